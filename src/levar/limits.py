@@ -1,0 +1,36 @@
+"""The stated limits. Input past one is refused before anything is allocated."""
+
+import math
+
+MAX_COLUMNS = 2048  # offsets times channels in one model: order 22 in an image
+MAX_BANDS = 16384
+MAX_PIXELS = 2**36  # 262144 x 262144
+
+# A method that cannot work block by block refuses to use more memory than this share.
+MEMORY_SHARE = 0.5
+
+# Files and results larger than this stay on disk, and are read block by block.
+LAZY_BYTES = 512 * 2**20
+
+
+def check_size(bands: int, grid: tuple[int, ...], what: str = "The image") -> None:
+    """Refuse a size that no real image has, such as one claimed by a damaged header."""
+    if bands > MAX_BANDS:
+        raise ValueError(f"{what} has {bands:,} bands; the limit is {MAX_BANDS:,}.")
+    if math.prod(grid) > MAX_PIXELS:
+        size = " x ".join(f"{side:,}" for side in grid)
+        raise ValueError(f"{what} is {size} pixels; the limit is {MAX_PIXELS:,} pixels in all.")
+
+
+def check_memory(needed: float, method: str, instead: str) -> None:
+    """Refuse work that must hold `needed` bytes at once, and name what to use `instead`."""
+    if needed < 64 * 2**20:  # not worth the import
+        return
+    from distributed.system import MEMORY_LIMIT  # knows of cgroups and resource limits
+
+    allowed = MEMORY_SHARE * MEMORY_LIMIT
+    if needed > allowed:
+        raise ValueError(
+            f"{method} cannot work block by block: it would need {needed / 1e9:,.1f} GB of "
+            f"memory here, and the limit is {allowed / 1e9:,.1f} GB. Use {instead}."
+        )

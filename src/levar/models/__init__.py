@@ -1,0 +1,1 @@
+"""Autoregressive models: fitting, order selection, LSAR and simulation."""

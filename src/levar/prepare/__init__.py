@@ -1,0 +1,1 @@
+"""Steps around a detector: region, fill, flattening and denoising."""

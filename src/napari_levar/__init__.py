@@ -1,0 +1,1 @@
+"""The napari plugin. It holds no numerics: those are in `levar`."""
