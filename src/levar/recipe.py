@@ -2,12 +2,27 @@
 
 import dataclasses
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
+
+from levar import recipe_file
+from levar.recipe_checks import checked, refuse_unknown
+
+# At most one setting of each group is in force.
+_ALTERNATIVES = (("threshold", "percentile", "false_alarm_rate"), ("bands", "wavelengths"))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """The settings of an analysis: the same in the widget, in Python and in the CLI."""
+    """The settings of an analysis: the same in the widget, in Python and in the CLI.
+
+    Values are checked, and stored as plain numbers and tuples, so equal settings compare equal.
+
+    >>> Recipe(bands=range(3), percentile=99).replace(threshold=5) == Recipe(
+    ...     bands=[0, 1, 2], threshold=5.0
+    ... )
+    True
+    """
 
     # Reading: answers for files that are ambiguous or say too little.
     variable: str | None = None
@@ -49,6 +64,48 @@ class Recipe:
     max_area: int | None = None
     fill_holes: bool = False
 
-    def replace(self, **changes: Any) -> "Recipe":
-        """A copy with the given settings changed."""
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None or field.default is not None:
+                object.__setattr__(self, field.name, checked(field.name, value))
+        for group in _ALTERNATIVES:
+            given = [f"{name}={getattr(self, name)!r}" for name in group if self._has(name)]
+            if len(given) > 1:
+                raise ValueError(f"Give only one of {' and '.join(given)}.")
+        if self.max_area is not None and self.max_area < self.min_area:
+            raise ValueError(
+                f"max_area must be at least min_area ({self.min_area}), not {self.max_area}."
+            )
+
+    def replace(self, /, **changes: Any) -> "Recipe":
+        """A copy with the given settings changed.
+
+        One way of thresholding, or of choosing bands, clears the others.
+        """
+        refuse_unknown(changes, vars(self))
+        for group in _ALTERNATIVES:
+            if any(changes.get(name) is not None for name in group):
+                changes = {**dict.fromkeys(group), **changes}
         return dataclasses.replace(self, **changes)
+
+    def changes(self) -> dict[str, Any]:
+        """The settings that differ from the defaults."""
+        defaults = vars(Recipe())
+        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write every setting to a TOML file. FileExistsError unless `overwrite`."""
+        recipe_file.write(path, vars(self), overwrite=overwrite)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Recipe":
+        """Read a recipe file. An unknown key or a newer version is an error."""
+        settings = recipe_file.read(path)
+        try:
+            return cls().replace(**settings)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"In the recipe {path}: {error}") from None
+
+    def _has(self, name: str) -> bool:
+        return getattr(self, name) is not None
