@@ -1,0 +1,176 @@
+"""Small controls that the docks share. All are magicgui widgets; `.native` is the Qt widget."""
+
+import html
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
+from napari.layers import Layer
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QFrame, QProgressBar, QScrollArea, QSizePolicy, QWidget
+
+from napari_levar.layers import unwrapped
+from napari_levar.worker import Runner
+
+SPACING = 3
+ERROR_COLOUR = "#e5533d"  # legible on the dark theme and on the light one
+
+
+def tip(text: str) -> str:
+    """`text` as a tooltip that wraps, and in which markup stays text."""
+    return f"<qt>{html.escape(text)}</qt>"
+
+
+def tighten(container: Container) -> Container:
+    """Take the margins off a container, so that nested ones line up."""
+    container.margins = (0, 0, 0, 0)
+    container.native.layout().setSpacing(SPACING)
+    return container
+
+
+def row(*widgets: Widget, **options: Any) -> Container:
+    """Widgets side by side, without labels."""
+    return tighten(Container(widgets=widgets, layout="horizontal", labels=False, **options))
+
+
+def scrolled(content: QWidget) -> QScrollArea:
+    """`content` in an area that scrolls up and down when the dock is short."""
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    return area
+
+
+class Note(Label):
+    """Wrapped plain text: a file or layer name in it is never taken for markup."""
+
+    def __init__(self, value: str = "", **options: Any) -> None:
+        super().__init__(value=value, **options)
+        self.native.setTextFormat(Qt.TextFormat.PlainText)
+        self.native.setWordWrap(True)
+        self.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.native.setSizePolicy(policy)  # a long path must not widen the dock
+        self.is_error = False
+
+    def say(self, text: str) -> None:
+        self._show(text, is_error=False)
+
+    def complain(self, text: str) -> None:
+        self._show(text, is_error=True)
+
+    def _show(self, text: str, *, is_error: bool) -> None:
+        if is_error != self.is_error:
+            self.native.setStyleSheet(f"QLabel {{ color: {ERROR_COLOUR} }}" if is_error else "")
+        self.is_error = is_error
+        self.value = text
+
+
+class Choice(ComboBox):
+    """A drop-down list that does not widen the dock to fit its longest entry."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        self.native.setSizeAdjustPolicy(policy)
+        self.native.setMinimumContentsLength(6)
+        self.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+
+    def reset_choices(self, *_: object) -> None:
+        """Keep the entries: napari asks for a reset whenever a layer comes or goes."""
+        if not len(self):
+            super().reset_choices()
+
+    def offer(self, entries: Sequence[tuple[str, Any]]) -> None:
+        """Replace the (text, value) entries. The chosen value stays chosen if it is still there."""
+        before = self.value
+        with self.changed.blocked():
+            self.native.clear()
+            self.choices = list(entries)
+            if before in self.choices:
+                self.value = before
+        if self.value != before:
+            self.changed.emit(self.value)
+
+
+class LayerChooser(Choice):
+    """The viewer's layers for which `accepts(layer)` holds, kept up to date.
+
+    `first` lists (text, value) entries to put before them, such as ("None", None).
+    """
+
+    def __init__(
+        self,
+        viewer: Any,
+        accepts: Callable[[Layer], bool],
+        *,
+        first: Sequence[tuple[str, Any]] = (),
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self._layers, self._accepts, self._first = unwrapped(viewer).layers, accepts, first
+        events = self._layers.events
+        for event in (events.inserted, events.removed, events.renamed):
+            event.connect(self.refresh)  # napari holds bound methods weakly
+        self.native.destroyed.connect(self._forget)
+        self.refresh()
+
+    def refresh(self, event: object = None) -> None:
+        layers = [(layer.name, layer) for layer in self._layers if self._accepts(layer)]
+        # Entries are told apart by their text, which a layer may share with one of the first.
+        taken = {text for text, _ in self._first}
+        layers = [(f"{name} (layer)" if name in taken else name, layer) for name, layer in layers]
+        self.offer([*self._first, *layers])
+
+    def _forget(self, *_: object) -> None:
+        self._layers.events.disconnect(self)
+
+
+class Section(Container):
+    """Labelled widgets under a heading that folds them away."""
+
+    def __init__(
+        self, title: str, widgets: Sequence[Widget], *, tooltip: str, expanded: bool = False
+    ) -> None:
+        heading = PushButton(tooltip=tip(tooltip))
+        heading.native.setStyleSheet("QPushButton { text-align: left; background: transparent }")
+        body = tighten(Container(widgets=widgets))
+        super().__init__(widgets=[heading, body], labels=False)
+        tighten(self)
+        self.title, self.heading, self.body = title, heading, body
+        heading.clicked.connect(self._toggle)
+        self.expand(expanded)
+
+    def expand(self, expanded: bool = True) -> None:
+        self.expanded = self.body.visible = expanded
+        self.heading.text = f"{'▾' if expanded else '▸'} {self.title}"
+
+    def _toggle(self) -> None:
+        self.expand(not self.expanded)
+
+
+class ProgressRow(Container):
+    """A progress bar and a Cancel button, shown while `runner` is busy."""
+
+    def __init__(self, runner: Runner) -> None:
+        cancel = PushButton(text="Cancel", tooltip="Stop this job. Earlier results stay.")
+        super().__init__(widgets=[cancel], layout="horizontal", labels=False, visible=False)
+        tighten(self)
+        self.cancel, self.bar = cancel, QProgressBar()
+        self.bar.setToolTip("How much of the job is done.")
+        self.native.layout().insertWidget(0, self.bar, 1)
+        cancel.native.clicked.connect(runner.cancel)
+        runner.busy_changed.connect(self._set_busy)
+        runner.progressed.connect(self._set_share)
+
+    def _set_busy(self, busy: bool) -> None:
+        self._set_share(0.0)
+        self.visible = busy
+
+    def _set_share(self, share: float) -> None:
+        # No range makes the bar move by itself, as it should while kernels are first compiled.
+        self.bar.setRange(0, 100 if share > 0 else 0)
+        self.bar.setValue(round(100 * share))

@@ -1,0 +1,179 @@
+"""From napari's layers to the core's scenes, and from results back to their place.
+
+`band_axis` is always an axis of the layer's array, counted from 0, or None where there is none.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels, Layer, Shapes
+
+from levar.arrays import Array, both
+from levar.scene import Scene
+from napari_levar.regions import Drawing
+
+ORIGIN = "levar_origin"  # metadata key: the `Origin` of a layer that this plugin opened
+ROLE = "levar_role"  # metadata key: "truth", "region", or the kind of result that a layer holds
+BAND_LABELS = {"band", "bands", "channel", "channels", "c", "wavelength", "lambda"}
+
+
+@dataclass(eq=False)
+class Origin:
+    """The scene behind a layer. `shown` is the array given to napari at full resolution."""
+
+    scene: Scene
+    shown: Array
+    reading: dict[str, Any] = field(default_factory=dict)  # the answers that `levar.read` needed
+
+
+def unwrapped(thing: Any) -> Any:
+    """The viewer or layer inside the proxy that napari hands to plugins, so that `is` works."""
+    return getattr(thing, "__wrapped__", thing)
+
+
+def full_data(layer: Layer) -> Array:
+    """The layer's array at full resolution."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def is_source(layer: Layer) -> bool:
+    """Whether the layer is an image to analyse, rather than a result."""
+    return isinstance(layer, Image) and ROLE not in layer.metadata
+
+
+def is_drawing(layer: Layer) -> bool:
+    """Whether the layer can mark a region or the truth."""
+    role = layer.metadata.get(ROLE, "region")
+    return isinstance(layer, Labels | Shapes) and role in ("truth", "region")
+
+
+def stated_wavelengths(layer: Layer) -> np.ndarray | None:
+    """The wavelengths in the layer's metadata. napari-hippo keeps them under "wav"."""
+    for key in ("wavelengths", "wav"):
+        if layer.metadata.get(key) is not None:
+            return np.ravel(layer.metadata[key])
+    return None
+
+
+def guess_band_axis(layer: Layer) -> int | None:
+    """The axis that most likely holds the bands."""
+    shape = full_data(layer).shape
+    if len(shape) == 2:
+        return None
+    if layer.rgb:
+        return len(shape) - 1
+    if ORIGIN in layer.metadata and layer.metadata[ORIGIN].shown.shape == shape:
+        return 0
+    for axis, label in enumerate(layer.axis_labels):
+        if label.lower() in BAND_LABELS:
+            return axis
+    wavelengths = stated_wavelengths(layer)
+    if wavelengths is not None and shape.count(len(wavelengths)) == 1:
+        return shape.index(len(wavelengths))
+    first, middle, last = shape[-3:]
+    bands_last = first == middle != last or (middle != last and last < first)
+    return len(shape) - (1 if bands_last else 3)
+
+
+def without_alpha(layer: Layer) -> tuple[Array, Array | None]:
+    """The layer's array less any alpha channel, and the pixels that are not transparent."""
+    data = full_data(layer)
+    if not layer.rgb or data.shape[-1] != 4:
+        return data, None
+    # napari also takes four measured bands for RGBA. Alpha is in bytes, or all or nothing.
+    sample = np.asarray(data[..., :256, :256, 3])
+    if data.dtype == np.uint8 or (np.isin(sample, (0, 1, 255, 65535)).all() and sample.any()):
+        return data[..., :3], data[..., 3] != 0
+    return data, None
+
+
+def scene_of(layer: Layer, band_axis: int | None) -> Scene:
+    """The layer as a scene, with all that its file said. Nothing is copied.
+
+    A 3-D layer without a band axis gives its planes as the bands.
+    """
+    layer = unwrapped(layer)
+    data, opaque = without_alpha(layer)
+    scene = Scene(data, valid=opaque, channel_axis=band_axis or 0, name=layer.name)
+    origin = layer.metadata.get(ORIGIN)
+    if origin is not None and origin.scene.data.shape == scene.data.shape:
+        valid = both(origin.scene.declared_valid, opaque)
+        scene = origin.scene.replace(valid=valid, truth=None, name=layer.name)
+        if full_data(layer) is not origin.shown or band_axis:  # no longer what the file holds
+            scene = scene.replace(data=data, channel_axis=band_axis or 0, path=None)
+    wavelengths = stated_wavelengths(layer)
+    if wavelengths is not None and len(wavelengths) == scene.band_count:
+        scene = scene.replace(wavelengths=wavelengths)
+    return scene
+
+
+def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
+    """The layer's axes that a result has too."""
+    return [axis for axis in range(layer.ndim) if axis != band_axis]
+
+
+def placement(layer: Layer, band_axis: int | None) -> dict[str, Any]:
+    """Layer keywords that lay a result, which lacks the band axis, exactly over `layer`."""
+    return placement_on(layer, grid_axes(layer, band_axis))
+
+
+def placement_on(layer: Layer, axes: list[int]) -> dict[str, Any]:
+    """The layer's transform, units and axis names, for the given axes in the given order."""
+    from napari.utils.transforms import Affine
+
+    # Composed and split again: a turn in the image plane may involve a flip of the band axis.
+    own = Affine(
+        scale=layer.scale, rotate=layer.rotate, shear=layer.shear, ndim=layer.ndim
+    ).linear_matrix[np.ix_(axes, axes)]
+    count = len(axes)
+    if np.allclose(own, np.diag(np.diag(own)), atol=0):
+        linear = {"scale": np.diag(own), "rotate": np.eye(count), "shear": np.eye(count)}
+    else:
+        parts = Affine(linear_matrix=own)
+        linear = {"scale": parts.scale, "rotate": parts.rotate, "shear": parts.shear}
+    numbered = all(label.lstrip("-").isdigit() for label in layer.axis_labels)
+    labels = [str(axis) for axis in range(-count, 0)]
+    return {
+        **linear,
+        "translate": np.asarray(layer.translate)[axes],
+        "affine": layer.affine.affine_matrix[np.ix_([*axes, -1], [*axes, -1])],
+        "units": tuple(layer.units[axis] for axis in axes),
+        "axis_labels": tuple(labels if numbered else (layer.axis_labels[axis] for axis in axes)),
+    }
+
+
+def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
+    """The homogeneous matrix from the layer's pixels to the world, on the given axes."""
+    origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    matrix = np.eye(len(axes) + 1)
+    for column, axis in enumerate(axes):
+        matrix[:-1, column] = (layer.data_to_world(np.eye(layer.ndim)[axis]) - origin)[axes]
+    matrix[:-1, -1] = origin[axes]
+    return matrix
+
+
+def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Drawing:
+    """What is drawn in a Labels or Shapes layer, ready to be made a mask on another thread."""
+    layer, source = unwrapped(layer), unwrapped(source)
+    axes = grid_axes(source, band_axis)[-2:]
+    shape = tuple(full_data(source).shape[axis] for axis in axes)
+    from_world = np.linalg.inv(to_world(source, axes))
+    if isinstance(layer, Shapes):
+        outlines = []
+        for vertices, kind in zip(layer.data, layer.shape_type, strict=True):
+            plane = sorted(np.argsort(np.ptp(vertices, axis=0))[-2:])  # the axes it was drawn on
+            outlines.append((kind, vertices[:, plane], from_world @ to_world(layer, plane)))
+        return Drawing(layer.name, shape, outlines=outlines)
+    labels = full_data(layer)
+    plane = axes if labels.shape == full_data(source).shape else [layer.ndim - 2, layer.ndim - 1]
+    placed = to_world(layer, plane)
+    # A map that was added without a transform is meant pixel for pixel.
+    bare = np.array_equal(placed, np.eye(3)) and tuple(labels.shape[i] for i in plane) == shape
+    to_pixels = np.eye(3) if bare else from_world @ placed
+    return Drawing(layer.name, shape, labels=labels, plane=plane, to_pixels=to_pixels)
+
+
+def mask_of(layer: Layer, source: Layer, band_axis: int | None) -> Array:
+    """The (row, col) pixels of `source` that a Labels or Shapes layer marks."""
+    return drawing_of(layer, source, band_axis).mask()

@@ -1,0 +1,38 @@
+name: napari-levar
+display_name: LevAR
+categories: [Image Processing, Segmentation, IO]
+contributions:
+  commands:
+    - id: napari-levar.detect
+      title: Detect anomalies
+      python_name: napari_levar.detect.widget:DetectWidget
+    - id: napari-levar.tune
+      title: Tune and review
+      python_name: napari_levar.tuning.widget:TuneWidget
+    - id: napari-levar.read
+      title: Open a hyperspectral cube
+      python_name: napari_levar.reader:get_reader
+    - id: napari-levar.airfield
+      title: Make the synthetic airfield
+      python_name: napari_levar.reader:airfield
+    - id: napari-levar.skin
+      title: Make the synthetic skin
+      python_name: napari_levar.reader:skin
+  widgets:
+    - command: napari-levar.detect
+      display_name: Detect anomalies
+    - command: napari-levar.tune
+      display_name: Tune and review
+  readers:
+    # TIFF, .npy, pictures and Zarr are left to napari. The Open button reads every format.
+    - command: napari-levar.read
+      accepts_directories: false
+      filename_patterns:
+        ["*.mat", "*.hdr", "*.img", "*.dat", "*.raw", "*.bil", "*.bip", "*.bsq", "*.h5", "*.hdf5"]
+  sample_data:
+    - command: napari-levar.airfield
+      key: airfield
+      display_name: Airfield (synthetic)
+    - command: napari-levar.skin
+      key: skin
+      display_name: Skin (synthetic)

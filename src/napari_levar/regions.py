@@ -1,0 +1,87 @@
+"""Turning what the user drew into a mask on the image's own pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from levar.arrays import Array
+
+ELLIPSE_SIDES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """The content of a Shapes or Labels layer, for an image of the given (row, col) shape.
+
+    `outlines` holds (shape type, vertices, matrix) for each shape. `labels` was painted on the
+    axes `plane`. The homogeneous matrices lead from the layer's coordinates to the image's pixels.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    outlines: Sequence[tuple[str, np.ndarray, np.ndarray]] = ()
+    labels: Array | None = None
+    plane: Sequence[int] = (0, 1)
+    to_pixels: np.ndarray = field(default_factory=lambda: np.eye(3))
+
+    def mask(self) -> Array:
+        """True on the marked pixels. Paint on any band counts for all."""
+        if self.labels is None:
+            return self._fill_outlines()
+        others = tuple(axis for axis in range(self.labels.ndim) if axis not in self.plane)
+        painted = self.labels.any(axis=others) if others else self.labels != 0
+        if painted.shape == self.shape and np.allclose(self.to_pixels, np.eye(3), atol=1e-6):
+            return painted
+        return self._resample(np.asarray(painted))
+
+    def _resample(self, painted: np.ndarray) -> np.ndarray:
+        """A layer made by napari's button spans all layers, so it need not match the image."""
+        from scipy.ndimage import affine_transform
+
+        to_layer = np.linalg.inv(self.to_pixels)
+        rows, columns = np.subtract(self.shape, 1)
+        corners = _move(np.array([(0, 0), (0, columns), (rows, 0), (rows, columns)]), to_layer)
+        if (corners < -1).any() or (corners > np.subtract(painted.shape, 0.25)).any():
+            raise ValueError(
+                f"The layer {self.name!r} has shape {painted.shape} and does not cover the "
+                f"image, which has shape {self.shape}. Choose a layer made for this image."
+            )
+        return affine_transform(painted, to_layer, output_shape=self.shape, order=0, mode="nearest")
+
+    def _fill_outlines(self) -> np.ndarray:
+        """The union of the shapes, except that one inside a larger one cuts a hole in it."""
+        from rasterio.features import rasterize
+        from skimage.measure import points_in_poly
+
+        polygons = [
+            _move(_ellipse(vertices) if kind == "ellipse" else vertices, matrix)
+            for kind, vertices, matrix in self.outlines
+            if len(vertices) > 2
+        ]
+        if not polygons:
+            return np.zeros(self.shape, dtype=bool)
+        polygons.sort(key=_area, reverse=True)
+        layers = []
+        for polygon in polygons:
+            larger = [other for other in polygons if _area(other) > _area(polygon)]
+            depth = sum(bool(points_in_poly(polygon, other).all()) for other in larger)
+            ring = (np.vstack([polygon, polygon[0]])[:, ::-1] + 0.5).tolist()  # x, y from a corner
+            layers.append(({"type": "Polygon", "coordinates": [ring]}, 1 - depth % 2))
+        return rasterize(layers, out_shape=self.shape, dtype="uint8").view(bool)
+
+
+def _move(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
+
+
+def _area(polygon: np.ndarray) -> float:
+    rows, columns = polygon.T
+    return abs(float(rows @ np.roll(columns, 1) - columns @ np.roll(rows, 1))) / 2
+
+
+def _ellipse(box: np.ndarray) -> np.ndarray:
+    """The outline of the ellipse that napari stores as the four corners of its box."""
+    angles = np.linspace(0, 2 * np.pi, ELLIPSE_SIDES, endpoint=False)[:, None]
+    first, second = (box[1] - box[0]) / 2, (box[3] - box[0]) / 2
+    return box.mean(axis=0) + np.cos(angles) * first + np.sin(angles) * second

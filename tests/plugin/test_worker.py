@@ -1,0 +1,91 @@
+import threading
+import time
+
+import pytest
+from qtpy.QtCore import QObject
+
+from napari_levar.controls import LayerChooser, Note, ProgressRow
+from napari_levar.layers import is_source
+from napari_levar.worker import Runner
+
+
+def endless(started, stopped):
+    def job(progress):
+        started.set()
+        try:
+            while True:
+                progress(0.5)
+                time.sleep(0.005)
+        finally:
+            stopped.set()
+
+    return job
+
+
+def test_the_job_runs_elsewhere_and_calls_back_here(wait_until):
+    runner, seen = Runner(), []
+    runner.start(
+        lambda progress: threading.get_ident(),
+        lambda there: seen.extend([there, threading.get_ident(), runner.busy]),
+        seen.append,
+    )
+    wait_until(lambda: seen)
+    assert seen[0] != threading.get_ident()
+    assert seen[1:] == [threading.get_ident(), False]
+
+
+@pytest.mark.parametrize("kind", [ValueError, RuntimeError, OSError])
+def test_an_error_is_one_sentence(wait_until, kind):
+    def job(progress):
+        raise kind("The order is too high.")
+
+    runner, errors = Runner(), []
+    runner.start(job, pytest.fail, errors.append)
+    wait_until(lambda: errors)
+    assert "The order is too high." in errors[0]
+    assert not runner.busy
+
+
+@pytest.mark.parametrize("how", ["cancel", "supersede", "destroy"])
+def test_a_dropped_job_stops_and_never_calls_back(qtbot, wait_until, how):
+    parent, seen = QObject(), []
+    runner = Runner(parent)
+    row = ProgressRow(runner)
+    qtbot.addWidget(row.native)
+    started, stopped = threading.Event(), threading.Event()
+    runner.start(endless(started, stopped), seen.append, seen.append)
+    wait_until(lambda: row.bar.value() == 50)
+    if how == "cancel":
+        row.cancel.native.click()
+        assert not runner.busy
+    elif how == "supersede":
+        runner.start(lambda progress: "new", seen.append, seen.append)
+    else:
+        parent.deleteLater()
+    wait_until(stopped.is_set)
+    qtbot.wait(100)
+    assert seen == (["new"] if how == "supersede" else [])
+
+
+def test_the_chooser_keeps_its_layer_through_renames_and_additions(qtbot):
+    import numpy as np
+    from napari.components import ViewerModel
+
+    viewer, changes = ViewerModel(), []
+    chooser = LayerChooser(viewer, is_source, first=[("None", None)])
+    first, second = (viewer.add_image(np.zeros((5, 5)), name=name) for name in "ab")
+    chooser.value = second
+    chooser.changed.connect(changes.append)
+    second.name = "None"
+    viewer.layers.remove(first)
+    chooser.reset_choices()
+    assert (chooser.value, chooser.choices, changes) == (second, (None, second), [])
+    viewer.layers.remove(second)
+    assert changes == [None]
+
+
+def test_a_note_shows_markup_as_text(qtbot):
+    note = Note()
+    note.complain("<b>name</b>")
+    assert note.native.textFormat().name == "PlainText"
+    assert note.value == "<b>name</b>"
