@@ -1,0 +1,70 @@
+"""Which axis of a 3-D array holds the bands."""
+
+import re
+from collections.abc import Iterable
+
+from levar.io.choices import AmbiguousFileError, size_text
+
+_BAND_NAME = r"c|s|e|z|t|time|(n_?)?bands?|channels?|wavelengths?|wl|wvl|lambda|spectral"
+_ROW_NAME = r"y|rows?|lines?|lat|latitude|northing|height|downtrack"
+_COLUMN_NAME = r"x|cols?|columns?|samples?|lon|longitude|easting|width|crosstrack"
+_FEW_BANDS = 32  # an image this narrow is rare
+_MANY_BANDS = 500  # so is a camera with more bands than this
+
+
+def without(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
+    return shape[:axis] + shape[axis + 1 :]
+
+
+def stated_axis(
+    shape: tuple[int, ...],
+    names: tuple[str, ...],
+    band_counts: Iterable[int],
+    grids: Iterable[tuple[int, ...]],
+) -> list[int]:
+    """The axes that agree with the axis names, the wavelengths and the maps in the file."""
+    counts, maps = set(band_counts), set(grids)
+    spatial = f"{_ROW_NAME}|{_COLUMN_NAME}"
+    clues = (
+        [axis for axis, name in enumerate(names) if not re.fullmatch(spatial, name, re.I)],
+        [axis for axis, name in enumerate(names) if re.fullmatch(_BAND_NAME, name, re.I)],
+        [axis for axis in range(3) if shape[axis] in counts],
+        [axis for axis in range(3) if without(shape, axis) in maps],
+    )
+    possible = [0, 1, 2]
+    for clue in clues:
+        possible = [axis for axis in possible if axis in clue] or possible
+    return possible
+
+
+def likely_axis(shape: tuple[int, ...], possible: list[int], usual: int | None) -> int | None:
+    """The band axis by the shape and the format's `usual` one, or None where that is unclear."""
+    ends = [axis for axis in possible if axis != 1]
+    if len(ends) == 1:
+        return ends[0]
+    apart = [axis for axis in ends if _stands_apart(shape, axis)]
+    if usual is not None:
+        return usual if usual in apart or not apart else None
+    return apart[0] if len(apart) == 1 else None
+
+
+def _stands_apart(shape: tuple[int, ...], axis: int) -> bool:
+    """Whether the other sides make a square, or this side is too short for an image."""
+    side, others = shape[axis], without(shape, axis)
+    if others[0] == others[1] != side:
+        return True
+    return 3 * side <= min(others) and (side <= _FEW_BANDS or shape[2 - axis] > _MANY_BANDS)
+
+
+def reading_of(shape: tuple[int, ...], axis: int) -> str:
+    return f"{shape[axis]} bands of {size_text(without(shape, axis))} pixels"
+
+
+def unclear_axis(what: str, shape: tuple[int, ...], numbers: list[int]) -> AmbiguousFileError:
+    """The question to ask. `numbers` are the three axes as the file counts them."""
+    places = ("first", "middle", "last")
+    return AmbiguousFileError(
+        f"{what} is {size_text(shape)}, and nothing says which is the band axis.",
+        "channel_axis",
+        {f"{reading_of(shape, axis)} (bands {places[axis]})": numbers[axis] for axis in (0, 2, 1)},
+    )

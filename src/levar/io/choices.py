@@ -1,0 +1,54 @@
+"""What the user may say about a file, and the error that asks for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from levar import limits
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The keywords of `levar.read` that the reader of a format needs."""
+
+    variable: str | None = None
+    truth_variable: str | None = None
+    channel_axis: int | None = None
+    lazy: bool | None = None
+
+    def stays_on_disk(self, nbytes: int) -> bool:
+        return nbytes > limits.LAZY_BYTES if self.lazy is None else self.lazy
+
+
+class FileContentError(ValueError):
+    """A file opened, but does not hold what is needed. The message is meant for the user."""
+
+
+class AmbiguousFileError(FileContentError):
+    """A file can be read in several ways.
+
+    Read it again with the keyword `option` set to a value of `candidates`, {label: value}.
+    """
+
+    def __init__(self, question: str, option: str, candidates: dict[str, Any]) -> None:
+        super().__init__(question, option, candidates)  # so that it crosses processes
+        self.question = question
+        self.option = option
+        self.candidates = candidates
+
+    def __str__(self) -> str:
+        answers = "; ".join(f"{value!r} for {label}" for label, value in self.candidates.items())
+        return f"{self.question} Set {self.option} to {answers}."
+
+
+def size_text(shape: tuple[int, ...]) -> str:
+    return " x ".join(str(side) for side in shape)
+
+
+def check_complete(path: Path, found: int, needed: int) -> None:
+    """Refuse a file that holds fewer bytes than its header describes."""
+    if found < needed:
+        raise FileContentError(
+            f"{path.name} is too short: it holds {found} bytes, but its header describes "
+            f"{needed} bytes. Either the copy is incomplete or the header is wrong."
+        )

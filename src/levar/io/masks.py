@@ -1,0 +1,108 @@
+"""What the maps stored beside a cube are: truth, valid pixels, or neither."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from levar import limits
+from levar.arrays import as_mask
+from levar.io.choices import AmbiguousFileError, FileContentError, size_text
+from levar.io.variable import Variable, named
+
+TRUTH_WORDS = r"gt|gnd|grt|truth|groundtruth|map|labels?|targets?|anomal(y|ies)"
+_OTHER_WORDS = (
+    r"(in)?valid|nodata|fill|bad|dead|hot|clouds?|shadows?|water|saturat\w*|quality|qa|flags?"
+    r"|roi|region|foreground|background|train\w*|pred\w*|detect\w*|results?|scores?"
+)
+_RARE = 0.1  # anomalies cover less of a scene than this
+_MOST = 0.5
+
+
+@dataclass
+class Map:
+    """A variable of whole numbers on the image's grid, with its nonzero pixels."""
+
+    variable: Variable
+    marked: np.ndarray
+    share: float
+    two_valued: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.variable.name} (marks {self.share:.1%} of the pixels)"
+
+
+def on_grid(variable: Variable, grid: tuple[int, ...]) -> bool:
+    return variable.sides == tuple(side for side in grid if side != 1)
+
+
+def as_map(variable: Variable) -> Map | None:
+    """`variable` as a map of marks, or None where it holds measurements."""
+    if variable.array.nbytes > 4 * limits.LAZY_BYTES:
+        return None
+    values = np.asarray(variable.array)
+    if values.dtype.kind == "f" and (values != np.rint(values))[values == values].any():
+        return None
+    marked = as_mask(values, values.shape)
+    marks = values[marked]
+    two_valued = not marks.size or marks.min() == marks.max()
+    share = marks.size / marked.size
+    if not two_valued and share > _MOST and not variable.is_called(TRUTH_WORDS):
+        return None
+    return Map(variable, marked.reshape(variable.sides), share, bool(two_valued))
+
+
+def maps_on(variables: list[Variable], grid: tuple[int, ...]) -> list[Map]:
+    maps = (as_map(variable) for variable in variables if on_grid(variable, grid))
+    return [found for found in maps if found is not None]
+
+
+def named_truth(
+    variables: list[Variable], name: str, grid: tuple[int, ...], path: Path
+) -> np.ndarray:
+    variable = named(variables, name, path)
+    if not on_grid(variable, grid):
+        raise FileContentError(
+            f"{variable.label} in {path.name} cannot be the truth: the image is {size_text(grid)}."
+        )
+    return as_mask(np.asarray(variable.array).reshape(grid), grid, "truth")
+
+
+def find_truth(maps: list[Map], path: Path, notes: list[str]) -> Map | None:
+    """The truth among `maps`, if there is one. Asks where a map may or may not be truth."""
+    open_to_it = [found for found in maps if not found.variable.is_called(_OTHER_WORDS)]
+    called = [found for found in open_to_it if found.variable.is_called(TRUTH_WORDS)]
+    candidates = called or [found for found in open_to_it if found.share <= _MOST]
+    if not candidates:
+        return None
+    first = candidates[0]
+    if all(np.array_equal(first.marked, other.marked) for other in candidates[1:]):
+        if called and first.share <= _MOST:
+            return first
+        if first.share <= _RARE or (called and first.two_valued):
+            notes.append(f"{first.label} was taken as the truth.")
+            return first
+    raise AmbiguousFileError(
+        f"It is unclear which map in {path.name}, if any, marks the true anomalies.",
+        "truth_variable",
+        {**{found.label: found.variable.name for found in candidates}, "no truth": ""},
+    )
+
+
+def find_valid(maps: list[Map], notes: list[str]) -> Map | None:
+    """The one map that, by its name and by covering most pixels, says where there is data."""
+    candidates = [
+        found
+        for found in maps
+        if found.two_valued and found.share > _MOST and found.variable.is_called("valid|mask")
+    ]
+    candidates = [
+        found
+        for found in candidates
+        if found.variable.is_called("valid") or not found.variable.is_called(_OTHER_WORDS)
+    ]
+    if len(candidates) != 1:
+        return None
+    notes.append(f"{candidates[0].label} was taken as the valid pixels, not as truth.")
+    return candidates[0]

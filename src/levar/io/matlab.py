@@ -1,0 +1,68 @@
+"""MATLAB files: v5 to v7 through SciPy, v7.3 through h5py."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from levar.io.choices import Choices
+from levar.io.variable import Variable
+
+_HDF5_SIGNATURE = b"\x89HDF"
+
+
+def variables(path: Path, choices: Choices) -> list[Variable]:
+    """The arrays of real numbers, with their axes in MATLAB's order."""
+    with path.open("rb") as file:
+        start = file.read(516)
+        if _HDF5_SIGNATURE in (start[:4], start[512:]):
+            return _version_73(path, choices)
+        from scipy.io import loadmat
+
+        file.seek(0)
+        stored = loadmat(file)
+    return [
+        variable
+        for name, value in stored.items()
+        if not name.startswith("__")
+        for variable in _unpacked(name, value)
+    ]
+
+
+def _unpacked(name: str, value: Any) -> Iterator[Variable]:
+    """The arrays in a value, which may be a struct or a cell array."""
+    if hasattr(value, "toarray"):  # a sparse truth map
+        if value.shape[0] * value.shape[1] > 2**28:
+            return
+        value = value.toarray()
+    if not isinstance(value, np.ndarray) or not value.size:
+        return
+    if value.dtype.kind in "biuf":
+        yield Variable(name, value)
+    elif value.dtype.names:
+        for number, item in enumerate(value.ravel(order="F"), 1):
+            prefix = name if value.size == 1 else f"{name}({number})"
+            for field in value.dtype.names:
+                yield from _unpacked(f"{prefix}.{field}", item[field])
+    elif value.dtype.kind == "O":
+        for number, item in enumerate(value.ravel(order="F"), 1):
+            yield from _unpacked(f"{name}{{{number}}}", item)
+
+
+def _version_73(path: Path, choices: Choices) -> list[Variable]:
+    import h5py
+
+    from levar.io import hdf5
+
+    with h5py.File(path, "r", locking=False) as file:
+        return [
+            Variable(
+                dataset.name.lstrip("/").replace("/", "."),
+                hdf5.array_of(path, dataset, choices).transpose(range(dataset.ndim)[::-1]),
+            )
+            for dataset in hdf5.datasets(file)
+            if not dataset.name.startswith("/#subsystem#")
+            and dataset.attrs.get("MATLAB_class") not in (b"char", "char")
+            and "MATLAB_empty" not in dataset.attrs
+        ]
