@@ -1,0 +1,202 @@
+"""Scores and masks as GeoTIFF, ENVI or Zarr, written strip by strip in bounded memory.
+
+GDAL only encodes the georeferencing. The pixels go through Python's own files, since GDAL can
+lose the error of a full disk when it closes a file, and is slow to import.
+"""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from levar.arrays import Array, is_dask
+from levar.progress import Progress, silent
+from levar.scene import Georeference
+
+# The suffixes of each format's files. The first holds the pixels.
+FORMATS = {"geotiff": (".tif",), "envi": (".img", ".hdr"), "zarr": (".zarr",)}
+
+TILE = 256
+ZARR_CHUNK = 1024
+STRIP_BYTES = 128 * 2**20
+
+_GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
+_NODATA_TAG = 42113
+
+
+def suffixes(format: str) -> tuple[str, ...]:
+    """The suffixes of a format's files, or an error that lists the formats."""
+    if format not in FORMATS:
+        raise ValueError(f"format must be {' or '.join(map(repr, FORMATS))}, not {format!r}.")
+    return FORMATS[format]
+
+
+def write_map(
+    path: Path,
+    array: Array,
+    *,
+    nodata: float,
+    georeference: Georeference | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Write (row, col) or (plane..., row, col), with planes as bands. The suffix sets the format.
+
+    `path` should be a draft from `levar.io.atomic`.
+    """
+    if array.ndim > 3:
+        array = array.reshape(-1, *array.shape[-2:])
+    writer = {".tif": _write_geotiff, ".img": _write_envi, ".zarr": _write_zarr}[path.suffix]
+    writer(path, array, nodata, georeference, progress)
+
+
+def strips(
+    array: Array, multiple: int = 1, progress: Progress = silent
+) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
+    """(index, values) of whole rows, in order. Each strip's height is a multiple of `multiple`."""
+    *planes, rows, columns = array.shape
+    fitting = STRIP_BYTES // (columns * array.dtype.itemsize)
+    if is_dask(array) and array.chunksize[-2] <= fitting:  # so that a chunk is computed once
+        fitting -= fitting % array.chunksize[-2]
+    height = max(fitting - fitting % multiple, multiple)
+    tops = range(0, rows, height)
+    for done, (*plane, step) in enumerate(np.ndindex(*planes, len(tops))):
+        share = done / (math.prod(planes) * len(tops))
+        progress(share)
+        index = (*plane, slice(tops[step], tops[step] + height))
+        values = array[index]
+        if is_dask(values):
+            from levar.engine.lazy import compute
+
+            (values,) = compute([values], lambda _, share=share: progress(share))
+        yield index, np.asarray(values)
+
+
+def _write_geotiff(
+    path: Path, array: Array, nodata: float, georeference: Georeference | None, progress: Progress
+) -> None:
+    import tifffile
+
+    height, width = (min(TILE, 16 * math.ceil(side / 16)) for side in array.shape[-2:])
+    tiles = (
+        strip[top : top + height, left : left + width]
+        for _, strip in strips(array, height, progress)
+        for top in range(0, strip.shape[0], height)
+        for left in range(0, strip.shape[1], width)
+    )
+    padded = math.prod(array.shape[:-2]) * (array.shape[-2] + height) * (array.shape[-1] + width)
+    is_mask = array.dtype.itemsize == 1  # a mask shrinks a hundredfold; a score hardly at all
+    tifffile.imwrite(
+        path,
+        tiles,
+        shape=array.shape,
+        dtype=array.dtype,
+        tile=(height, width),
+        photometric="minisblack",
+        planarconfig="separate" if array.ndim == 3 and array.shape[0] > 1 else None,
+        compression="zlib" if is_mask else None,
+        compressionargs={"level": 1} if is_mask else None,
+        maxworkers=1,  # more would gather hundreds of megabytes of tiles first
+        bigtiff=padded * array.dtype.itemsize > 2**32 - 2**25,
+        metadata=None,
+        software="levar",
+        extratags=[(_NODATA_TAG, "s", 0, f"{nodata:g}", True), *_geotiff_tags(georeference)],
+    )
+
+
+def _geotiff_tags(georeference: Georeference | None) -> list[Any]:
+    """The tags that GDAL gives a one-pixel image at this place."""
+    if georeference is None:
+        return []
+    import tifffile
+
+    buffer = io.BytesIO()
+    with _created(buffer, "GTiff", (1, 1, 1), "uint8", None, georeference) as dataset:
+        dataset.write(np.zeros((1, 1, 1), np.uint8))
+    buffer.seek(0)
+    with tifffile.TiffFile(buffer) as tiff:
+        return [tag.astuple() for tag in tiff.pages.first.tags if tag.code in _GEOTIFF_TAGS]
+
+
+def _write_envi(
+    path: Path, array: Array, nodata: float, georeference: Georeference | None, progress: Progress
+) -> None:
+    from tempfile import TemporaryDirectory
+
+    sizes = dict(zip(("bands", "lines", "samples"), (1, *array.shape)[-3:], strict=True))
+    with TemporaryDirectory() as scratch:
+        model = Path(scratch, "model.img")
+        with _created(model, "ENVI", (1, 2, 2), array.dtype.name, nodata, georeference):
+            pass
+        _check_envi_place(model, georeference)
+        header = model.with_suffix(".hdr").read_bytes()
+    header = re.sub(rb"(?m)^(description|band names) = \{[^}]*\}\s*", b"", header)
+    for key, size in sizes.items():
+        header = re.sub(rf"(?m)^{key} *= *\d+".encode(), f"{key} = {size}".encode(), header)
+    path.with_suffix(".hdr").write_bytes(header)
+    with path.open("wb") as file:
+        for _, strip in strips(array, progress=progress):
+            file.write(np.ascontiguousarray(strip).data)
+
+
+def _check_envi_place(model: Path, georeference: Georeference | None) -> None:
+    """Refuse a transform that does not come back from an ENVI header, such as a sheared one."""
+    if georeference is None:
+        return
+    import rasterio
+
+    with warnings.catch_warnings(action="ignore"), rasterio.open(model) as dataset:
+        stored = dataset.transform[:6]
+    pixel = math.hypot(georeference.transform[0], georeference.transform[3])
+    if not np.allclose(stored, georeference.transform, rtol=1e-12, atol=1e-8 * pixel):
+        raise ValueError(
+            f"An ENVI header cannot hold the map transform {georeference.transform}. "
+            "Use the GeoTIFF format."
+        )
+
+
+@contextmanager
+def _created(
+    target: Path | io.BytesIO,
+    driver: str,
+    shape: tuple[int, int, int],
+    dtype: str,
+    nodata: float | None,
+    georeference: Georeference | None,
+) -> Iterator[Any]:
+    import rasterio
+
+    profile: dict[str, Any] = dict(zip(("count", "height", "width"), shape, strict=True))
+    if georeference is not None:
+        profile |= {"transform": rasterio.Affine(*georeference.transform), "crs": georeference.crs}
+    with (
+        warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
+        rasterio.Env(GDAL_PAM_ENABLED="NO"),
+        rasterio.open(target, "w", driver, dtype=dtype, nodata=nodata, **profile) as dataset,
+    ):
+        yield dataset
+
+
+def _write_zarr(
+    path: Path, array: Array, nodata: float, georeference: Georeference | None, progress: Progress
+) -> None:
+    import zarr
+
+    chunks = (1, *(min(ZARR_CHUNK, side) for side in array.shape[-2:]))[-array.ndim :]
+    stored = zarr.create_array(
+        path,
+        shape=array.shape,
+        dtype=array.dtype,
+        chunks=chunks,
+        fill_value=nodata,
+        compressors="auto" if array.dtype.itemsize == 1 else None,
+        dimension_names=("band", "y", "x")[-array.ndim :],
+        attributes={} if georeference is None else vars(georeference),
+    )
+    for index, strip in strips(array, chunks[-2], progress):
+        stored[index] = strip
