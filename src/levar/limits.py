@@ -2,7 +2,8 @@
 
 import math
 
-MAX_COLUMNS = 2048  # offsets times channels in one model: order 22 in an image
+MAX_OFFSETS = 1024  # neighbours in a support: order 15 in an image
+MAX_COLUMNS = 2048  # neighbours times channels in one model
 MAX_BANDS = 16384
 MAX_PIXELS = 2**36  # 262144 x 262144
 

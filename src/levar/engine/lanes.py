@@ -1,0 +1,95 @@
+"""A Numba type for 16 float64 values that stay in vector registers.
+
+Numba vectorises an innermost loop by itself, but it cannot keep a row of pixels in registers
+while an inner loop runs over the columns of a model. With this type, scoring runs close to the
+processor's arithmetic limit. LLVM maps it to whatever vector width the machine has.
+
+`load` and `store` do not check bounds: callers leave LANES spare entries behind their arrays.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_lanes = _LanesType("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _stored(context, array_type).as_pointer())
+
+
+def _stored(context: Any, array_type: Any) -> Any:
+    return ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """array[index : index + LANES], from a contiguous float array."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, array, *args)
+        return builder.fpext(builder.load(pointer, align=1, typ=_stored(context, array)), _DOUBLES)
+
+    return _lanes(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, values: Any) -> Any:
+    """array[index : index + LANES] = values."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, array, *args[:2])
+        builder.store(builder.fptrunc(args[2], _stored(context, array)), pointer, align=1)
+
+    return types.void(array, types.intp, _lanes), build
+
+
+@intrinsic
+def repeat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_DOUBLES(None), args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+    return _lanes(types.float64), build
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
+        name = f"llvm.fmuladd.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
+
+    return _lanes(_lanes, _lanes, _lanes), build
+
+
+@intrinsic
+def smaller(_: Any, a: Any, b: Any) -> Any:
+    """a where a < b, else b: so a NaN in `a` is passed over."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args), *args)
+
+    return _lanes(_lanes, _lanes), build

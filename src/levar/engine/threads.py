@@ -1,0 +1,97 @@
+"""One shared pool of threads, with progress and cancelling between items."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+from levar.progress import Progress, silent
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+_LARGEST_SCRATCH = 2**21  # larger buffers are not worth holding on to
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return numba.config.NUMBA_NUM_THREADS
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="levar")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Keep `run_all` off the pool, for code that already runs beside other threads."""
+    before = getattr(_this_thread, "alone", False)
+    _this_thread.alone = True
+    try:
+        yield
+    finally:
+        _this_thread.alone = before
+
+
+def run_all(
+    func: Callable[[Item], Result], items: Iterable[Item], progress: Progress = silent
+) -> list[Result]:
+    """`[func(item) for item in items]`, shared between this thread and the pool."""
+    todo = list(items)
+    results: list[Any] = [None] * len(todo)
+    waiting = list(reversed(range(len(todo))))
+
+    def work(report: Progress) -> None:
+        try:
+            with on_this_thread():
+                while (index := _next_of(waiting)) is not None:
+                    report(index / len(todo))
+                    results[index] = func(todo[index])
+        finally:
+            waiting.clear()  # after an error or a cancel, the other threads stop too
+
+    alone = getattr(_this_thread, "alone", False)
+    extra_threads = 0 if alone else min(thread_count(), len(todo)) - 1
+    others = [_pool().submit(work, silent) for _ in range(extra_threads)]
+    try:
+        work(progress)
+    finally:
+        others = [other for other in others if not other.cancel()]
+        wait(others)
+    for other in others:
+        other.result()
+    progress(1.0)
+    return results
+
+
+def _next_of(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+def scratch(name: str, size: int) -> np.ndarray:
+    """Uninitialised float64 memory, reused by this thread's next request under the same name.
+
+    Fresh memory costs a page fault every 4 kB, which is more than a tile's arithmetic.
+    """
+    held = getattr(_this_thread, name, None)
+    if held is None or len(held) < size:
+        raw = np.empty(size + 8)
+        held = raw[-raw.ctypes.data % 64 // 8 :]  # starts on a cache line
+        if size <= _LARGEST_SCRATCH:
+            setattr(_this_thread, name, held)
+    return held[:size]
