@@ -41,7 +41,8 @@ _HOMES = {
     "analyse": "levar.workflow.analysis",
     "run_batch": "levar.workflow.batch",
     "export": "levar.workflow.results",
-    "reopen": "levar.workflow.results",
+    "reopen": "levar.workflow.reopening",
+    "study": "levar.workflow.study",
 }
 __all__ = [*_HOMES, "samples"]
 
@@ -75,8 +76,9 @@ if TYPE_CHECKING:
     from levar.workflow.analysis import Analysis as Analysis
     from levar.workflow.analysis import analyse as analyse
     from levar.workflow.batch import run_batch as run_batch
+    from levar.workflow.reopening import reopen as reopen
     from levar.workflow.results import export as export
-    from levar.workflow.results import reopen as reopen
+    from levar.workflow.study import study as study
 
 
 def __getattr__(name: str) -> Any:

@@ -3,7 +3,6 @@
 import base64
 import math
 import zlib
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,21 +11,22 @@ from levar.io.maps import strips
 
 
 def pack_mask(mask: Array) -> str:
-    """Each row's bits, deflated, in base 64."""
+    """The shape, such as "80x100:", then each row's bits, deflated, in base 64."""
     deflate = zlib.compressobj()
     rows = strips(as_mask(mask, np.shape(mask)))
     packed = b"".join(deflate.compress(np.packbits(strip, axis=-1).tobytes()) for _, strip in rows)
-    return base64.b64encode(packed + deflate.flush()).decode()
+    shape = "x".join(map(str, np.shape(mask)))
+    return f"{shape}:{base64.b64encode(packed + deflate.flush()).decode()}"
 
 
-def unpack_mask(text: str, shape: Sequence[int]) -> np.ndarray:
+def unpack_mask(text: str) -> np.ndarray:
     """The mask that `pack_mask` was given."""
-    size = math.prod(shape[:-1]) * math.ceil(shape[-1] / 8)
     try:
-        packed = zlib.decompressobj().decompress(base64.b64decode(text), size + 1)
-    except zlib.error:
-        packed = b""
-    if len(packed) != size:
-        raise ValueError(f"The packed mask is damaged, or is not of shape {tuple(shape)}.")
-    bits = np.frombuffer(packed, np.uint8).reshape(*shape[:-1], -1)
-    return np.unpackbits(bits, axis=-1, count=shape[-1]).view(bool)
+        shape, encoded = text.split(":")
+        *rows, columns = map(int, shape.split("x"))
+        size = math.prod(rows) * math.ceil(columns / 8)
+        packed = zlib.decompressobj().decompress(base64.b64decode(encoded), size + 1)
+        bits = np.frombuffer(packed, np.uint8).reshape(*rows, math.ceil(columns / 8))
+    except (zlib.error, ValueError, OverflowError):
+        raise ValueError(f"The packed mask {text[:20]!r}... is damaged.") from None
+    return np.unpackbits(bits, axis=-1, count=columns).view(bool)

@@ -1,0 +1,55 @@
+"""A name for each input's result that collides with nothing."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from levar.workflow.inputs import Input
+from levar.workflow.record import RECORD, Record, result_name
+from levar.workflow.results import safe_name
+
+
+def result_names(inputs: list[Input], folder: Path) -> list[str]:
+    """The file's stem; where two share it, or another input's result has it, a longer name.
+
+    An input keeps the name that it got in an earlier batch. No name leads to a file that is read.
+    """
+    records = {
+        name: record
+        for name in (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
+        if (record := Record.find(folder, name))
+    }
+    read = {
+        (result_name(file) or "").casefold()
+        for item in inputs
+        for file in map(Path.resolve, item.files())
+        if file.parent == folder.resolve()
+    }
+    # The result of an input that has since moved leaves its name open, to be resumed or replaced.
+    owners = {
+        name: Path(record.source).resolve()
+        for name, record in sorted(records.items(), reverse=True)
+        if record.source and Path(record.source).exists()
+    }
+    earlier = {source: name for name, source in owners.items() if name.casefold() not in read}
+    taken = read | {name.casefold() for name in owners}
+    stems = Counter(item.path.stem.casefold() for item in inputs)
+    neighbours = Counter((item.path.parent, item.path.stem.casefold()) for item in inputs)
+
+    def choose(path: Path) -> str:
+        stem = path.stem.casefold()
+        options = _names(path, stems[stem] == 1, neighbours[path.parent, stem] == 1)
+        name = next(name for name in options if name.casefold() not in taken)
+        taken.add(name.casefold())
+        return name
+
+    return [earlier.get(item.path.resolve()) or choose(item.path) for item in inputs]
+
+
+def _names(path: Path, alone_in_batch: bool, alone_in_folder: bool) -> Iterator[str]:
+    if alone_in_batch:
+        yield safe_name(path.stem)
+    longer = f"{path.parent.name}_{path.stem}" if alone_in_folder else path.name.replace(".", "_")
+    yield safe_name(longer)
+    yield from (f"{safe_name(longer)}-{number}" for number in count(2))
