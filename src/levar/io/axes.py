@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from levar.io.choices import AmbiguousFileError, size_text
 
-_BAND_NAME = r"c|s|e|z|t|time|(n_?)?bands?|channels?|wavelengths?|wl|wvl|lambda|spectral"
+_BAND_NAME = r"c|s|e|i|z|t|time|(n_?)?bands?|channels?|wavelengths?|wl|wvl|lambda|spectral"
 _ROW_NAME = r"y|rows?|lines?|lat|latitude|northing|height|downtrack"
 _COLUMN_NAME = r"x|cols?|columns?|samples?|lon|longitude|easting|width|crosstrack"
 _FEW_BANDS = 32  # an image this narrow is rare
@@ -28,8 +28,8 @@ def stated_axis(
     clues = (
         [axis for axis, name in enumerate(names) if not re.fullmatch(spatial, name, re.I)],
         [axis for axis, name in enumerate(names) if re.fullmatch(_BAND_NAME, name, re.I)],
-        [axis for axis in range(3) if shape[axis] in counts],
         [axis for axis in range(3) if without(shape, axis) in maps],
+        [axis for axis in range(3) if shape[axis] in counts],
     )
     possible = [0, 1, 2]
     for clue in clues:
@@ -40,9 +40,9 @@ def stated_axis(
 def likely_axis(shape: tuple[int, ...], possible: list[int], usual: int | None) -> int | None:
     """The band axis by the shape and the format's `usual` one, or None where that is unclear."""
     ends = [axis for axis in possible if axis != 1]
-    if len(ends) == 1:
-        return ends[0]
-    apart = [axis for axis in ends if _stands_apart(shape, axis)]
+    apart = [axis for axis in (0, 2) if _stands_apart(shape, axis)]
+    if len(ends) == 1:  # the file points to one of two equal sides
+        return ends[0] if ends[0] in (usual, *apart) or not apart else None
     if usual is not None:
         return usual if usual in apart or not apart else None
     return apart[0] if len(apart) == 1 else None

@@ -45,6 +45,14 @@ def size_text(shape: tuple[int, ...]) -> str:
     return " x ".join(str(side) for side in shape)
 
 
+def check_claim(path: Path, bands: int, grid: tuple[int, ...]) -> None:
+    """Refuse a file that claims a size past the limits."""
+    try:
+        limits.check_size(bands, grid, path.name)
+    except ValueError as error:
+        raise FileContentError(str(error)) from None
+
+
 def check_complete(path: Path, found: int, needed: int) -> None:
     """Refuse a file that holds fewer bytes than its header describes."""
     if found < needed:

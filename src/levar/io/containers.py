@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from levar.arrays import Array
 from levar.io import axes, masks
-from levar.io.choices import AmbiguousFileError, Choices, FileContentError, size_text
+from levar.io.choices import AmbiguousFileError, Choices, FileContentError, check_claim, size_text
 from levar.io.lazy import LazyArray, settle
 from levar.io.variable import Variable, contents, named
 from levar.io.wavelengths import in_nanometres
-from levar.limits import check_size
 from levar.scene import Georeference, Scene
 
 _WAVELENGTH_WORDS = r"wave(length)?s?|wavenumbers?|wl[ns]?|wv|wvls?|wav|lambdas?|bands?"
@@ -27,8 +27,8 @@ def scene_from(
     notes: list[str] = []
     data = _bands_first(image, others, path, choices.channel_axis, usual_axis, notes)
     bands, grid = (data.shape[0] if data.ndim == 3 else 1), data.shape[-2:]
-    check_size(bands, grid, path.name)
-    truth, valid = _truth_and_valid(others, grid, path, choices.truth_variable, notes)
+    check_claim(path, bands, grid)
+    truth, valid = _truth_and_valid(data, others, path, choices.truth_variable, notes)
     wavelengths = _wavelengths(image, others, bands, notes)
     nodata = image.attribute(*_NODATA_NAMES)
     return Scene(
@@ -126,7 +126,9 @@ def _bands_first(
     else:
         names = tuple(name for at, name in enumerate(image.axis_names) if at in kept)
         counts = [np.size(values) for values, _ in _wavelength_lists(image, others)]
-        possible = axes.stated_axis(array.shape, names, counts, [each.sides for each in others])
+        grids = {axes.without(array.shape, axis) for axis in range(3)}
+        grids = {grid for grid in grids if masks.maps_on(others, grid)}
+        possible = axes.stated_axis(array.shape, names, counts, grids)
         if len(possible) == 1:
             axis = possible[0]
         elif (likely := axes.likely_axis(array.shape, possible, usual_axis)) is not None:
@@ -139,14 +141,15 @@ def _bands_first(
 
 
 def _truth_and_valid(
-    others: list[Variable], grid: tuple[int, ...], path: Path, name: str | None, notes: list[str]
+    data: Array, others: list[Variable], path: Path, name: str | None, notes: list[str]
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
+    grid = data.shape[-2:]
     maps = masks.maps_on([variable for variable in others if variable.name != name], grid)
     truth = masks.named_truth(others, name, grid, path) if name else None
     if name is None and (found := masks.find_truth(maps, path, notes)) is not None:
         truth = found.marked.reshape(grid)
         maps = [each for each in maps if each is not found]
-    valid = masks.find_valid(maps, notes)
+    valid = masks.find_valid(maps, data, notes)
     if name is None and truth is None:
         unused = [each.label for each in maps if each is not valid]
         unused += [
@@ -197,7 +200,11 @@ def _good_bands(others: list[Variable], bands: int) -> np.ndarray | None:
 
 
 def _georeference(image: Variable, others: list[Variable]) -> Georeference | None:
-    """The place on the map, as rioxarray and GDAL record it."""
+    """The place on the map, as levar, rioxarray and GDAL record it."""
+    if np.shape(transform := image.attribute("transform")) in ((6,), (9,)):
+        a, b, c, d, e, f = map(float, transform[:6])
+        crs = image.attribute("crs")
+        return Georeference((a, b, c, d, e, f), crs if isinstance(crs, str) else None)
     for variable in (image, *others):
         if (text := variable.attribute("geotransform")) is not None:
             c, a, b, f, d, e = map(float, text.split() if isinstance(text, str) else text)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from levar import limits
-from levar.arrays import as_mask
+from levar.arrays import Array, as_mask
 from levar.io.choices import AmbiguousFileError, FileContentError, size_text
 from levar.io.variable import Variable, named
 
@@ -90,19 +90,20 @@ def find_truth(maps: list[Map], path: Path, notes: list[str]) -> Map | None:
     )
 
 
-def find_valid(maps: list[Map], notes: list[str]) -> Map | None:
-    """The one map that, by its name and by covering most pixels, says where there is data."""
-    candidates = [
-        found
-        for found in maps
-        if found.two_valued and found.share > _MOST and found.variable.is_called("valid|mask")
-    ]
-    candidates = [
-        found
-        for found in candidates
-        if found.variable.is_called("valid") or not found.variable.is_called(_OTHER_WORDS)
-    ]
-    if len(candidates) != 1:
-        return None
-    notes.append(f"{candidates[0].label} was taken as the valid pixels, not as truth.")
-    return candidates[0]
+def find_valid(maps: list[Map], data: Array, notes: list[str]) -> Map | None:
+    """The map that says where there is data: it is called so, or leaves out only fill."""
+    for found in maps:
+        if found.two_valued and found.share > 0 and _marks_data(found, data):
+            notes.append(f"{found.label} was taken as the valid pixels, not as truth.")
+            return found
+    return None
+
+
+def _marks_data(found: Map, data: Array) -> bool:
+    if found.variable.is_called("valid"):
+        return not found.variable.is_called("not?|non|in")
+    if not (_MOST < found.share < 1 and found.variable.is_called("mask")):
+        return False
+    band = data[len(data) // 2] if data.ndim == 3 else data[...]
+    left_out = band[~found.marked.reshape(band.shape)]
+    return len(left_out) > 1 and len(np.unique(left_out)) == 1

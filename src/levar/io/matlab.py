@@ -9,6 +9,8 @@ import numpy as np
 from levar.io.choices import Choices
 from levar.io.variable import Variable
 
+USUAL_BAND_AXIS = 2
+
 _HDF5_SIGNATURE = b"\x89HDF"
 
 

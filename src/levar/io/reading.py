@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
-from levar.io import matlab
+import numpy as np
+
 from levar.io.choices import Choices
 from levar.io.containers import scene_from
+from levar.io.formats import SUFFIXES, located, reader_for, scene_name
 from levar.io.lazy import plain_errors
+from levar.io.truth import truth_in
 from levar.io.wavelengths import evenly_spaced
 from levar.scene import Scene
 
-SUFFIXES = (".mat",)
+__all__ = ["SUFFIXES", "read", "read_truth"]
 
 
 def read(
@@ -22,12 +25,64 @@ def read(
     truth: str | Path | None = None,
     lazy: bool | None = None,
 ) -> Scene:
-    """Read an image or cube, with what its file says about it."""
-    path = Path(path).expanduser().absolute()
-    choices = Choices(variable, truth_variable, channel_axis, lazy)
+    """Read an image or cube, with what its file says about it.
+
+    Parameters
+    ----------
+    path
+        A MATLAB, ENVI (header or data), TIFF, PNG, JPEG, BMP, NumPy, HDF5 or Zarr file.
+    variable
+        The image, in a file that holds several.
+    truth_variable
+        The truth map, in `truth` if that is given and else in `path`. "" means no truth.
+    channel_axis
+        The band axis of a stored array (for MATLAB, in MATLAB's order, counted from 0).
+        Formats that state their band axis ignore it.
+    wavelength_range
+        The wavelengths of the first and the last band in nm, for a file that has none.
+    truth
+        A second file, which holds the truth map.
+    lazy
+        Whether the data stay on disk. By default they do past `limits.LAZY_BYTES`.
+
+    Raises
+    ------
+    AmbiguousFileError
+        If the file can be read in several ways. It names them, and the keyword that chooses.
+    ValueError
+        If the file is damaged, too short, past a limit, or holds no image.
+    OSError
+        If it cannot be opened.
+    """
+    path = located(path)
+    reader = reader_for(path)
+    choices = Choices(variable, truth_variable if truth is None else "", channel_axis, lazy)
     with plain_errors(path):
-        scene = scene_from(matlab.variables(path, choices), path, choices, usual_axis=2)
-    scene.name, scene.path = path.stem, path
-    if wavelength_range is not None and scene.wavelengths is None:
-        scene.wavelengths = evenly_spaced(wavelength_range, scene.band_count)
+        if hasattr(reader, "variables"):
+            usual_axis = getattr(reader, "USUAL_BAND_AXIS", None)
+            scene = scene_from(reader.variables(path, choices), path, choices, usual_axis)
+        else:
+            scene = reader.read(path, choices)
+    scene.name, scene.path = scene_name(path), path
+    if truth is not None and truth_variable != "":
+        scene.truth = read_truth(truth, scene.shape, variable=truth_variable)
+    if wavelength_range is not None:
+        typed = evenly_spaced(wavelength_range, scene.band_count)
+        if scene.wavelengths is None:
+            scene.wavelengths = typed
+        else:
+            scene.notes += ("The file has wavelengths of its own; the given range is not used.",)
     return scene
+
+
+def read_truth(
+    path: str | Path, shape: tuple[int, ...], *, variable: str | None = None
+) -> np.ndarray:
+    """Read a truth map of `shape` (rows, columns) from a file of any format, as booleans.
+
+    Nonzero marks an anomaly. `variable` names the map in a file that holds several; for a
+    picture it may be "dark" (marks on white) or "bright" (marks on black).
+    """
+    path = located(path)
+    with plain_errors(path):
+        return truth_in(path, tuple(shape), variable)

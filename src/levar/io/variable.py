@@ -54,5 +54,7 @@ def contents(variables: list[Variable]) -> str:
     """A sentence that lists what a file holds."""
     labels = ", ".join(variable.label for variable in variables[:20])
     return (
-        f"It holds {labels}{', ...' * (len(variables) > 20)}." if labels else "It holds no array."
+        f"It holds {labels}{', ...' * (len(variables) > 20)}."
+        if labels
+        else "It holds no array of real numbers."
     )
