@@ -1,0 +1,140 @@
+"""The Labels layer that shows what is flagged."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from napari.utils.colormaps import DirectLabelColormap
+
+from levar import Review
+from levar.arrays import Array
+from levar.objects.thresholds import flag
+from napari_levar.layers import ROLE, placement_on
+from napari_levar.tuning.lazy_mask import Flagged, as_dask
+from napari_levar.tuning.strokes import Pixels, Strokes
+
+COLOURS = {0: "transparent", 1: "#00e0ff", None: "#00e0ff"}
+
+
+class MaskLayer:
+    """One Labels layer over a score. It is made again if the user deletes it.
+
+    The mask of a score in memory can be painted; that of a lazy score is lazy too.
+    """
+
+    def __init__(
+        self,
+        viewer: Any,
+        *,
+        on_paint: Callable[[], None],
+        undo: Callable[[], None],
+        redo: Callable[[], None],
+    ) -> None:
+        self._viewer, self._on_paint, self._undo, self._redo = viewer, on_paint, undo, redo
+        self.layer: Any = None
+        self._strokes: Strokes | None = None
+        self._levels: list[Array] = []
+        self._views: list[Flagged] = []
+
+    @property
+    def is_lazy(self) -> bool:
+        return bool(self._views)
+
+    def set_score(self, levels: Sequence[Array]) -> None:
+        """Follow a new score, given from its finest level to its coarsest."""
+        lazy = not isinstance(levels[0], np.ndarray)
+        form = [level.shape for level in (levels if lazy else levels[:1])]
+        fits = form == [level.shape for level in self._levels] and lazy == self.is_lazy
+        self._levels = [as_dask(level) for level in levels] if lazy else [levels[0]]
+        if not fits:
+            stale = self.layer
+            self.release()
+            self._views = [Flagged(level, np.inf) for level in self._levels if lazy]
+            if stale is not None:
+                self._viewer.layers.remove(stale)
+
+    def place(self, score_layer: Any, name: str) -> None:
+        """Lay the mask exactly over the score, adding the layer if it is missing."""
+        placement = placement_on(score_layer, list(range(score_layer.ndim)))
+        if self.layer is not None:
+            for attribute, value in placement.items():
+                setattr(self.layer, attribute, value)
+            return
+        multiscale = len(self._views) > 1
+        data = self._views or [np.zeros(self._levels[0].shape, np.uint8)]
+        self.layer = Labels(
+            data if multiscale else data[0],
+            name=name,
+            multiscale=multiscale,
+            colormap=DirectLabelColormap(color_dict=COLOURS),
+            metadata={ROLE: "mask"},
+            **placement,
+        )
+        if not self.is_lazy:
+            self._strokes = Strokes(self.layer, undo=self._undo, redo=self._redo)
+            self.layer.events.paint.connect(self._painted)
+        self._viewer.add_layer(self.layer)
+        self.layer.editable = not self.is_lazy
+
+    def release(self) -> None:
+        """Let go of the layer, which stays as it is."""
+        if self._strokes is not None:
+            self._strokes.release()
+            self.layer.events.paint.disconnect(self._painted)
+        self.layer = self._strokes = None
+
+    def forget_score(self) -> None:
+        self._levels, self._views = [], []
+
+    def take_painting(self) -> list[tuple[Pixels, bool]]:
+        return [] if self._strokes is None else self._strokes.take()
+
+    def draw_threshold(self, threshold: float, review: Review) -> None:
+        """Show `score > threshold` at once. The size rules follow with `draw_final`."""
+        if self.layer is None:
+            return
+        if self.is_lazy:
+            self._draw_lazy(self._levels, threshold)
+            return
+        buffer, shown = self._buffer(), self._shown_part()
+        flag(self._levels[0][shown], threshold, buffer[shown])
+        review.apply(buffer)
+        self._refresh(thumbnail=False)
+
+    def draw_final(self, levels: Sequence[Array]) -> None:
+        """Show a finished mask, given from its finest level to its coarsest."""
+        if self.layer is None:
+            return
+        if self.is_lazy:
+            self._draw_lazy(levels, 0)
+            return
+        np.copyto(self._buffer(), levels[0])
+        self._refresh(thumbnail=True)
+
+    def _draw_lazy(self, levels: Sequence[Array], threshold: float) -> None:
+        for view, level in zip(self._views, levels, strict=False):
+            view.values, view.threshold = as_dask(level), threshold
+        self.layer.refresh(thumbnail=False, extent=False)
+
+    def _buffer(self) -> np.ndarray:
+        data, shape = self.layer.data, self._levels[0].shape
+        if not isinstance(data, np.ndarray) or (data.shape, data.dtype) != (shape, np.uint8):
+            self.layer.data = np.zeros(shape, np.uint8)  # a script had swapped the array
+        return self.layer.data.view(bool)
+
+    def _shown_part(self) -> tuple[int, ...]:
+        """The plane of a stack that is on the screen, or else everything."""
+        dims, shape = self._viewer.dims, self._levels[0].shape
+        if sorted(dims.displayed) != [dims.ndim - 2, dims.ndim - 1]:
+            return ()
+        position = np.round(self.layer.world_to_data(dims.point)).astype(int)
+        return tuple(np.clip(position, 0, np.subtract(shape, 1))[:-2])
+
+    def _refresh(self, *, thumbnail: bool) -> None:
+        assert self._strokes is not None
+        self._strokes.mark_drawn()
+        self.layer.refresh(thumbnail=thumbnail, extent=False)
+
+    def _painted(self) -> None:
+        self._on_paint()

@@ -1,0 +1,35 @@
+"""What a tuning has found, in words."""
+
+import math
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from napari_levar.tuning.state import Tuning
+
+ROC_NEEDS = "ROC needs a truth layer: a Labels or Shapes layer that marks the known anomalies."
+
+
+def counts(tuning: "Tuning") -> str:
+    found = tuning.found
+    if found is None:
+        return "Counting…" if tuning.busy else ""
+    share = 100 * found.flagged_pixels / max(found.valid_pixels, 1)
+    text = f"{plural(found.count, 'object')}, {found.flagged_pixels:,} px ({share:.2g}%)"
+    text = text.replace("1e+02%", "100%")
+    return f"{text} …" if tuning.busy else f"{text}. {tuning.note}" if tuning.note else text
+
+
+def roc(tuning: "Tuning") -> str:
+    """The area under the curves, or what is missing for them."""
+    if (curve := tuning.curve) is not None:
+        return f"AUC {curve.auc:.4f}, average precision {curve.average_precision:.3f}"
+    problem = tuning.scored and tuning.scored.truth_problem
+    return f"There is no ROC curve. {problem}" if problem else ROC_NEEDS
+
+
+def percent(share: float) -> str:
+    return "n/a" if math.isnan(share) else f"{share:.0%}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

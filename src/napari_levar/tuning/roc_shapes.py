@@ -1,0 +1,88 @@
+"""The ROC curve as a Shapes layer beside the image."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Shapes
+from napari.utils.theme import get_theme
+
+from napari_levar.tuning.plots import CURVE_COLOUR, QUIET_COLOUR
+
+if TYPE_CHECKING:
+    from levar import Curve
+
+SIDE = 100.0  # of the axes, in the layer's own coordinates
+ROOM = 16.0  # around the axes, for their text
+INVISIBLE = "#00000000"
+
+
+class RocShapes:
+    """One Shapes layer, made when there is a curve and updated in place."""
+
+    def __init__(self, viewer: Any) -> None:
+        self._viewer = viewer
+        self.layer: Shapes | None = None
+        viewer.events.theme.connect(self._colour_text)
+
+    def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
+        """Draw `curve` to the right of the score. Without one, take the old drawing away."""
+        present = self.layer is not None and self.layer in self._viewer.layers
+        if curve is None:
+            if present:
+                self._viewer.layers.remove(self.layer)
+            self.layer = None
+            return
+        layer: Any = self.layer if present else Shapes(name=name, ndim=2, opacity=1)
+        paths, colours, widths, texts = zip(*_strokes(curve), strict=True)
+        layer.editable = True
+        layer.data = []
+        layer.add_paths(list(paths), edge_color=list(colours), edge_width=list(widths))
+        layer.features = {"text": list(texts)}
+        layer.text = {"string": "{text}", "size": 9, "anchor": "center"}
+        layer.metadata.update(auc=curve.auc, average_precision=curve.average_precision)
+        _place_beside(layer, score_layer)
+        self.layer = layer
+        self._colour_text()
+        if not present:
+            self._viewer.add_layer(layer)
+            self._viewer.fit_to_view()
+        layer.editable = False
+
+    def _colour_text(self) -> None:
+        if self.layer is not None:
+            self.layer.text.color = get_theme(self._viewer.theme).text.as_hex()
+
+
+def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
+    """(vertices, colour, width, text) of each path. The curve is the first."""
+    thin = curve.thinned(200)
+    strokes = [
+        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 1.4, ""),
+        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.6, ""),
+        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.25, ""),
+    ]
+    for x, y, text in (
+        (0.62, 0.2, f"AUC {curve.auc:.4f}"),
+        (0.5, -0.09, "False-alarm rate"),
+        (0.5, 1.09, "Detection rate"),
+        (-0.06, -0.06, "0"),
+        (1, -0.06, "1"),
+        (-0.06, 1, "1"),
+    ):
+        strokes.append((_vertices([x - 0.05, x + 0.05], [y, y]), INVISIBLE, 0.1, text))
+    return strokes
+
+
+def _vertices(x: Any, y: Any) -> np.ndarray:
+    """(row, col) of points on the axes; rows grow downward."""
+    return SIDE * np.column_stack([1 - np.asarray(y), x])
+
+
+def _place_beside(layer: Shapes, score_layer: Any) -> None:
+    (top, _), (bottom, right) = score_layer.extent.world[:, -2:]
+    height = bottom - top + score_layer.extent.step[-2]
+    step = height / (SIDE + 2 * ROOM)
+    layer.scale = (step, step)
+    layer.translate = (top + ROOM * step, right + 1.2 * ROOM * step)
+    layer.units = score_layer.units[-2:]
+    layer.axis_labels = score_layer.axis_labels[-2:]

@@ -1,0 +1,322 @@
+"""The threshold, objects and review of one score layer."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
+from levar.arrays import Array
+from levar.objects.thresholds import ScoreSummary
+from levar.progress import Progress
+from napari_levar.layers import full_data, is_source, unwrapped
+from napari_levar.tuning import carry, jobs
+from napari_levar.tuning.geometry import pixel_area
+from napari_levar.tuning.history import History
+from napari_levar.tuning.mask import MaskLayer
+from napari_levar.tuning.roc_dock import show_roc_dock
+from napari_levar.tuning.roc_shapes import RocShapes
+from napari_levar.tuning.workspace import Workspace
+from napari_levar.worker import Job, Runner
+
+PAUSE_MS = 60  # objects are counted once a drag has rested this long
+LAYER_EVENTS = ("data", "scale", "translate", "rotate", "shear", "affine", "units")
+
+
+class Tuning(QObject):
+    """One score layer's settings and review, and the mask and ROC that follow from them.
+
+    Get one with `Tuning.of`. It needs no dock. The mask follows a new threshold at once, and
+    `found` a moment later, from a worker; `changed` is emitted at both.
+    """
+
+    changed = Signal()
+
+    def __init__(self, viewer: Any, score_layer: Any) -> None:
+        super().__init__()
+        self.viewer, self.score_layer = viewer, score_layer
+        self.source_layer: Any = None
+        self.scored: jobs.Scored | None = None
+        self.counted: jobs.Counted | None = None
+        self.recipe = Recipe()
+        self.threshold = np.nan
+        self.note = self.error = ""
+        self._workspace = Workspace.of(viewer)
+        # By the score's shape, so that a run as a stack does not cost the review of the image.
+        self._histories: defaultdict[tuple[int, ...], History] = defaultdict(History)
+        self._shape: tuple[int, ...] = ()
+        self._layer_data: Array = None
+        self._mask = MaskLayer(viewer, on_paint=self._painted, undo=self.undo, redo=self.redo)
+        self._roc = RocShapes(viewer)
+        self._counter, self._preparer = Runner(self), Runner(self)
+        self._pause = self._timer(PAUSE_MS, self._count)
+        self._layer_check = self._timer(0, self._follow_layer)
+        for name in LAYER_EVENTS:
+            getattr(score_layer.events, name).connect(self._layer_changed)
+        viewer.layers.events.removed.connect(self._layer_removed)
+        viewer.dims.events.point.connect(self._plane_changed)
+        self._layer_check.start()  # a score from elsewhere is never given to `show`
+
+    @classmethod
+    def of(cls, viewer: Any, score_layer: Any) -> "Tuning":
+        """The layer's tuning, made on first use."""
+        viewer, score_layer = unwrapped(viewer), unwrapped(score_layer)
+        tunings = Workspace.of(viewer).tunings
+        for tuning in tunings:
+            if tuning.score_layer is score_layer:
+                return tuning
+        tunings.append(cls(viewer, score_layer))
+        return tunings[-1]
+
+    @property
+    def name(self) -> str:
+        """The name of what was scored."""
+        return "" if self.score_layer is None else self.score_layer.name.removesuffix(" score")
+
+    @property
+    def mask_layer(self) -> Any:
+        return self._mask.layer
+
+    @property
+    def roc_layer(self) -> Any:
+        return self._roc.layer
+
+    @property
+    def curve(self) -> Curve | None:
+        return None if self.scored is None else self.scored.curve
+
+    @property
+    def found(self) -> Segmentation | None:
+        """The objects last counted. While `busy`, they are those of the settings before."""
+        return None if self.counted is None else self.counted.found
+
+    @property
+    def busy(self) -> bool:
+        timing = self._pause.isActive() or self._layer_check.isActive()
+        return timing or self._counter.busy or self._preparer.busy
+
+    @property
+    def review(self) -> Review:
+        """The user's decisions and painting. Assigning one can be undone."""
+        self._keep_painting()
+        return self._histories[self._shape].review
+
+    @review.setter
+    def review(self, review: Review | None) -> None:
+        self._revise(lambda history: history.replace(review or Review()))
+
+    def show(
+        self,
+        detection: Detection,
+        *,
+        scene: Scene | None = None,
+        truth: Array | None = None,
+        region: Array | None = None,
+        summary: ScoreSummary,
+        curve: Curve | None = None,
+    ) -> None:
+        """Take a new run, whose score is in the layer already."""
+        self._preparer.cancel()
+        layer = self.score_layer
+        levels = [detection.score, *(list(layer.data)[1:] if layer.multiscale else ())]
+        self._layer_data = full_data(layer)
+        self._set_scored(jobs.Scored(detection, levels, summary, scene, truth, region, curve))
+        self._workspace.make_current(self)
+        if truth is not None and curve is None:
+            self.set_truth(lambda: truth)  # to learn why there is no curve
+
+    def update(self, **settings: Any) -> None:
+        """Change how objects are found: `threshold`, `percentile`, `min_area` and so on."""
+        before, self.recipe = self.recipe, self.recipe.replace(**settings)
+        self.note = ""
+        if self.scored is not None:
+            self._workspace.make_current(self)
+            self._redraw(at_once=self._threshold_at_once() != self._threshold_at_once(before))
+
+    def set_truth(self, make_truth: Callable[[], Array | None]) -> None:
+        """Judge the score against another truth, which a worker gets from `make_truth`."""
+        if (scored := self.scored) is not None:
+            self._prepare(lambda progress: jobs.with_truth(scored, make_truth()))
+
+    def set_scene(self, scene: Scene | None) -> None:
+        """Name the image behind the score, for spectra and for export."""
+        if self.scored is not None:
+            self.scored = dataclasses.replace(self.scored, scene=scene)
+            self.changed.emit()
+
+    def decide(self, label: int, decision: str) -> None:
+        """Mark an object of `found` "accepted", "rejected" or ""."""
+        if (found := self.found) is not None:
+            self._revise(lambda history: history.edit(lambda r: r.decide(found, label, decision)))
+
+    def undo(self) -> None:
+        self._revise(History.undo)
+
+    def redo(self) -> None:
+        self._revise(History.redo)
+
+    def analysis_job(self) -> Job:
+        """A job that gives the `Analysis` of what is on the screen now."""
+        if self.scored is None:
+            raise ValueError("There is no score yet. Press Run, or choose a score layer.")
+        return self._job(jobs.analysis)
+
+    def _job(self, work: Callable[..., Any]) -> Job:
+        area = pixel_area(self.score_layer)
+        return partial(work, self.scored, self.recipe, self.review.copy(), area)
+
+    def _set_scored(self, scored: jobs.Scored) -> None:
+        self._keep_painting()
+        old, self.scored, self.counted = self.scored, scored, None
+        self._shape = tuple(scored.detection.score.shape)
+        self._find_source(scored.scene)
+        recipe, was_reset = scored.detection.recipe, False
+        if old is not None:
+            recipe, was_reset = carry.carry_over(self.recipe, old.detection, scored.detection)
+        self.note = "The score has another scale, so the threshold is its default." * was_reset
+        if carry.needs_truth(recipe) and scored.curve is None:
+            recipe = recipe.replace(**carry.NO_THRESHOLD)
+            self.note = "That threshold needs truth, so the default is used."
+        self.recipe, self.threshold = recipe, scored.detection.threshold
+        self._mask.set_score(scored.levels)
+        self._roc.draw(scored.curve, self.score_layer, f"{self.name} ROC")
+        self._mask.place(self.score_layer, f"{self.name} mask")
+        if scored.curve is not None:
+            show_roc_dock(self.viewer)
+        self._redraw(at_once=True)
+
+    def _find_source(self, scene: Scene | None) -> None:
+        """Note the image that was scored, and take over the review of a deleted score of it."""
+        layers = self.viewer.layers
+        if scene is not None and scene.name in layers and is_source(layers[scene.name]):
+            self.source_layer = layers[scene.name]
+        for other in list(self._workspace.tunings):
+            if other.score_layer is None and other.source_layer is self.source_layer:
+                other._keep_painting()
+                self._histories = other._histories
+                replaced = [other.mask_layer, other.roc_layer]
+                other._close()
+                for layer in replaced:
+                    if layer is not None and layer in layers:
+                        layers.remove(layer)
+
+    def _threshold_at_once(self, recipe: Recipe | None = None) -> float | None:
+        """The threshold, where it is known without a pass over the score."""
+        assert self.scored is not None
+        recipe = recipe or self.recipe
+        if recipe.percentile is not None:
+            return self.scored.summary.value_at(recipe.percentile)
+        if isinstance(recipe.threshold, str) or recipe.false_alarm_rate is not None:
+            return None
+        return self.scored.detection.threshold if recipe.threshold is None else recipe.threshold
+
+    def _redraw(self, *, at_once: bool) -> None:
+        """Show the threshold now if asked, and count the objects after a pause."""
+        review = self.review
+        if self.mask_layer is None:
+            self._mask.place(self.score_layer, f"{self.name} mask")
+            at_once = True
+        if at_once:
+            known = self._threshold_at_once()
+            self.threshold = self.threshold if known is None else known
+            self._mask.draw_threshold(self.threshold, review)
+        self.error = ""
+        self._counter.cancel()
+        self._pause.start()
+        self.changed.emit()
+
+    def _count(self) -> None:
+        self._counter.start(self._job(jobs.count), self._show_counted, self._fail)
+
+    def _show_counted(self, counted: jobs.Counted) -> None:
+        if self._keep_painting():  # the count lacks these strokes
+            self._pause.start()
+            return
+        self.counted, self.threshold = counted, counted.found.threshold
+        if counted.masks:
+            self._mask.draw_final(counted.masks)
+        else:
+            self._mask.draw_threshold(self.threshold, self.review)
+        self.changed.emit()
+
+    def _prepare(self, job: Callable[[Progress], jobs.Scored]) -> None:
+        self._preparer.start(job, self._set_scored, self._fail)
+        self.changed.emit()
+
+    def _fail(self, message: str) -> None:
+        self.counted, self.error = None, message
+        self.changed.emit()
+
+    def _keep_painting(self) -> bool:
+        """Move what was painted from the mask layer to the review. Tell whether there was any."""
+        painting = self._mask.take_painting()
+        if painting:
+            self._histories[self._shape].edit(lambda r: [r.paint(*stroke) for stroke in painting])
+        return bool(painting)
+
+    def _painted(self) -> None:
+        if self._keep_painting() and self.scored is not None:
+            self._redraw(at_once=False)
+
+    def _revise(self, change: Callable[[History], object]) -> None:
+        self._keep_painting()
+        change(self._histories[self._shape])
+        if self.scored is not None:
+            self._redraw(at_once=False)
+
+    def _plane_changed(self) -> None:
+        if self.scored is not None and len(self._shape) > 2 and self.busy:
+            self._mask.draw_threshold(self.threshold, self.review)  # a drag draws one plane
+
+    def _layer_changed(self) -> None:
+        self._layer_check.start()  # later: `show` may be about to explain the change
+
+    def _follow_layer(self) -> None:
+        data = full_data(self.score_layer)
+        if data is not self._layer_data:
+            self._layer_data = data
+            self._prepare(partial(jobs.describe, data, self.scored))
+        elif self.scored is not None and self.mask_layer is not None:
+            self._mask.place(self.score_layer, self.name)
+            self._redraw(at_once=False)
+
+    def _layer_removed(self, event: Any) -> None:
+        if event.value is self.mask_layer:
+            self._keep_painting()
+            self._mask.release()
+        elif event.value is self.source_layer:
+            self.source_layer = None
+        elif event.value is self.score_layer:
+            self._drop_score()
+        # Without its score, a tuning only keeps the review for the next run on its image.
+        if self.score_layer is None and self.source_layer is None:
+            self._close()
+
+    def _drop_score(self) -> None:
+        self.score_layer.events.disconnect(self)
+        self.score_layer = self.scored = self.counted = self._layer_data = None
+        for timer in (self._pause, self._layer_check):
+            timer.stop()
+        for runner in (self._counter, self._preparer):
+            runner.cancel()
+        self._mask.forget_score()
+        if self._workspace.current is self:
+            others = [other for other in self._workspace.tunings if other.scored is not None]
+            self._workspace.make_current(others[-1] if others else None)
+        self.changed.emit()
+
+    def _close(self) -> None:
+        self._mask.release()
+        self.viewer.layers.events.removed.disconnect(self._layer_removed)
+        self._workspace.tunings.remove(self)
+
+    def _timer(self, interval: int, slot: Callable[[], None]) -> QTimer:
+        timer = QTimer(self)
+        timer.setSingleShot(True)
+        timer.setInterval(interval)
+        timer.timeout.connect(slot)
+        return timer
