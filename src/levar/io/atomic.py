@@ -2,16 +2,16 @@
 
 import errno
 import os
+import platform
 import shutil
 import signal
-import tempfile
 import threading
+import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-
-DRAFT_PREFIX = ".levar-draft-"
 
 
 @contextmanager
@@ -40,9 +40,10 @@ def together(
     the last to come, so that even after a crash it vouches for the others.
     """
     folder = Path(folder)
+    work = folder / f"{_own_prefix()}{os.getpid()}-{uuid.uuid4().hex[:8]}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        work = Path(tempfile.mkdtemp(prefix=DRAFT_PREFIX, dir=folder))
+        work.mkdir()  # not by tempfile, whose private rights the files would keep on Windows
     except FileExistsError:
         raise NotADirectoryError(f"{folder} is a file, not a folder to write in.") from None
     except OSError as error:
@@ -65,6 +66,20 @@ def refuse_existing(paths: Iterable[Path]) -> None:
     for path in paths:
         if os.path.lexists(path):
             raise FileExistsError(f"{path} already exists.")
+
+
+def discard_abandoned(folder: Path) -> None:
+    """Remove the drafts of this machine's processes that were killed while they wrote."""
+    for work in folder.glob(_own_prefix() + "*"):
+        from psutil import pid_exists  # comes with distributed
+
+        process = work.name.removeprefix(_own_prefix()).split("-")[0]
+        if process.isdecimal() and not pid_exists(int(process)) and not any(work.glob("old/*")):
+            shutil.rmtree(work, ignore_errors=True)
+
+
+def _own_prefix() -> str:
+    return f".levar-draft-{zlib.crc32(platform.node().encode()):08x}-"
 
 
 def _publish(

@@ -5,15 +5,18 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 import levar
 from levar.arrays import Array, as_mask, is_dask
+from levar.io.folders import truth_beside
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
 from levar.scene import Scene
+from levar.workflow.inputs import Input
 
 if TYPE_CHECKING:
     from levar import Curve, Detection, Review, Segmentation
@@ -24,7 +27,8 @@ class Analysis:
     """Everything that one analysis used and found.
 
     `scene` is None for a score whose image is not at hand. `curve` is None without truth.
-    `region` is the mask that the user gave, not the automatic foreground.
+    `region` is the mask that the user gave, not the automatic foreground. `truth`, if set,
+    stands in for the scene's.
     """
 
     scene: Scene | None
@@ -34,6 +38,7 @@ class Analysis:
     curve: Curve | None = None
     review: Review | None = None
     region: Array | None = None
+    truth: Array | None = None
 
 
 def analyse(
@@ -41,6 +46,7 @@ def analyse(
     recipe: Recipe | None = None,
     *,
     mask: Array | None = None,
+    truth: Array | str | PathLike[str] | None = None,
     review: Review | None = None,
     progress: Progress | None = None,
 ) -> Analysis:
@@ -50,45 +56,51 @@ def analyse(
     ----------
     mask
         (row, col); True marks the pixels to analyse.
+    truth
+        A map of the true anomalies, or its file. By default the scene's, or the one beside a file.
     review
         Decisions and painting to apply to the objects.
     """
-    recipe = Recipe() if recipe is None else recipe
-    if not isinstance(recipe, Recipe):
-        raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
-    progress = progress or silent
+    recipe, progress = check_recipe(recipe), progress or silent
     if isinstance(scene, str | PathLike):
-        scene = read_scene(scene, recipe)
+        path = Path(scene)
+        if truth is None:
+            scene, _ = Input(path, truth_beside(path)).read(recipe)
+        else:
+            scene, _ = Input(path).read(recipe.replace(truth_variable=""))
+    elif not isinstance(scene, Scene) and _is_one_scene(scene, recipe):
+        scene = Scene(scene, channel_axis=recipe.channel_axis or 0)
     detection = score_scene(scene, recipe, mask=mask, progress=part(progress, 0, 0.8))
-    known = scene if isinstance(scene, Scene) else None
-    truth = None if known is None else truth_for(known, detection.score)
+    score = detection.score
+    if isinstance(truth, str | PathLike):
+        truth = levar.read_truth(Path(truth), score.shape[-2:], variable=recipe.truth_variable)
+    elif truth is None and isinstance(scene, Scene):
+        truth = scene.truth
+    truths = truth_for(truth, score)
     found = levar.segment(
-        detection, recipe=recipe, truth=truth, review=review, progress=part(progress, 0.8, 0.95)
+        detection, recipe=recipe, truth=truths, review=review, progress=part(progress, 0.8, 0.95)
     )
     curve = None
-    if truth is not None:
+    if truths is not None:
         try:
-            curve = levar.roc(detection.score, truth)
+            curve = levar.roc(score, truths)
         except ValueError as error:  # a clean scene's truth is empty, and its result still stands
             notes = (*detection.notes, f"There is no ROC curve. {error}")
             detection = dataclasses.replace(detection, notes=notes)
-    region = None if mask is None else as_mask(mask, np.shape(mask))
     progress(1.0)
-    return Analysis(known, recipe, detection, found, curve, review, region)
+    known = scene if isinstance(scene, Scene) else None
+    return Analysis(known, recipe, detection, found, curve, review, mask, truth)
 
 
-def read_scene(
-    path: str | PathLike[str], recipe: Recipe, *, truth: str | PathLike[str] | None = None
-) -> Scene:
-    """Read a file with the recipe's answers to what the file leaves open."""
-    return levar.read(
-        path,
-        variable=recipe.variable,
-        truth_variable=recipe.truth_variable,
-        channel_axis=recipe.channel_axis,
-        wavelength_range=recipe.wavelength_range,
-        truth=truth,
-    )
+def check_recipe(recipe: Recipe | None) -> Recipe:
+    """The recipe, or the default one. Refuses one that no file could be run with."""
+    if not isinstance(recipe, Recipe | None):
+        raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
+    recipe = recipe or Recipe()
+    if recipe.detector not in levar.DETECTORS:
+        names = " or ".join(map(repr, levar.DETECTORS))
+        raise ValueError(f"detector must be {names}, not {recipe.detector!r}.")
+    return recipe
 
 
 def score_scene(
@@ -103,8 +115,14 @@ def score_scene(
     return dataclasses.replace(detection, score=keep(detection.score, part(progress, 0.7, 1)))
 
 
-def truth_for(scene: Scene, score: Array) -> Array | None:
-    """The scene's truth in the shape of the score: a stack has the same truth in every plane."""
-    if scene.truth is None or scene.truth.shape == score.shape:
-        return scene.truth
-    return np.broadcast_to(scene.truth, score.shape)
+def truth_for(truth: Array | None, score: Array) -> Array | None:
+    """The truth in the shape of the score: one map may stand for every plane of a stack."""
+    if truth is None:
+        return None
+    if np.ndim(truth) == 2 and score.ndim > 2:
+        return np.broadcast_to(as_mask(truth, score.shape[-2:], "truth"), score.shape)
+    return as_mask(truth, score.shape, "truth")
+
+
+def _is_one_scene(array: Array, recipe: Recipe) -> bool:
+    return np.ndim(array) == 2 or (np.ndim(array) == 3 and recipe.channel_axis is not None)

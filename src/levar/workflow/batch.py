@@ -11,6 +11,7 @@ from levar.io import atomic
 from levar.progress import Cancelled, Progress, part, silent
 from levar.recipe import Recipe
 from levar.workflow.analysis import analyse, check_recipe
+from levar.workflow.errors import explain
 from levar.workflow.inputs import Input, gather
 from levar.workflow.naming import result_names
 from levar.workflow.record import Record, fingerprint
@@ -97,17 +98,6 @@ def run_batch(
     summary_path = write_summary(folder, rows, overwrite=overwrite, resume=resume)
     progress(1.0)
     return BatchReport(rows, failures, summary_path, skipped)
-
-
-def explain(error: BaseException) -> str:
-    """An error as a plain sentence."""
-    if isinstance(error, OSError) and error.strerror and error.filename:
-        return f"{error.filename}: {error.strerror}."
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this."
-    if isinstance(error, ValueError | TypeError | OSError):
-        return str(error)
-    return f"Unexpected {type(error).__name__}: {error}"
 
 
 @dataclass(frozen=True)

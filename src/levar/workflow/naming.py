@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
+from levar.io.formats import scene_name
 from levar.workflow.inputs import Input
 from levar.workflow.record import RECORD, Record, result_name
 from levar.workflow.results import safe_name
@@ -34,11 +35,11 @@ def result_names(inputs: list[Input], folder: Path) -> list[str]:
     }
     earlier = {source: name for name, source in owners.items() if name.casefold() not in read}
     taken = read | {name.casefold() for name in owners}
-    stems = Counter(item.path.stem.casefold() for item in inputs)
-    neighbours = Counter((item.path.parent, item.path.stem.casefold()) for item in inputs)
+    stems = Counter(scene_name(item.path).casefold() for item in inputs)
+    neighbours = Counter((item.path.parent, scene_name(item.path).casefold()) for item in inputs)
 
     def choose(path: Path) -> str:
-        stem = path.stem.casefold()
+        stem = scene_name(path).casefold()
         options = _names(path, stems[stem] == 1, neighbours[path.parent, stem] == 1)
         name = next(name for name in options if name.casefold() not in taken)
         taken.add(name.casefold())
@@ -49,7 +50,9 @@ def result_names(inputs: list[Input], folder: Path) -> list[str]:
 
 def _names(path: Path, alone_in_batch: bool, alone_in_folder: bool) -> Iterator[str]:
     if alone_in_batch:
-        yield safe_name(path.stem)
-    longer = f"{path.parent.name}_{path.stem}" if alone_in_folder else path.name.replace(".", "_")
+        yield safe_name(scene_name(path))
+    longer = path.name.replace(".", "_")
+    if alone_in_folder:
+        longer = f"{path.resolve().parent.name}_{scene_name(path)}"
     yield safe_name(longer)
     yield from (f"{safe_name(longer)}-{number}" for number in count(2))

@@ -15,6 +15,7 @@ from levar.io.maps import FORMATS
 from levar.io.packing import unpack_mask
 from levar.recipe import Recipe
 from levar.scene import Georeference
+from levar.workflow.analysis import truth_for
 from levar.workflow.record import RECORD, Record, result_name
 
 if TYPE_CHECKING:
@@ -41,8 +42,7 @@ class SavedWork:
     def segment(self) -> Segmentation:
         """The mask and the objects as they were exported."""
         detection = levar.Detection(self.score, self.default_threshold, self.recipe)
-        truth = None if self.truth is None else np.broadcast_to(self.truth, self.score.shape)
-        return levar.segment(detection, truth=truth, review=self.review)
+        return levar.segment(detection, truth=truth_for(self.truth, self.score), review=self.review)
 
 
 def reopen(path: str | PathLike[str]) -> SavedWork:

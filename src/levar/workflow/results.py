@@ -87,7 +87,9 @@ def planned_endings(format: str, *, region: bool, roc: bool, png: bool) -> list[
 def safe_name(name: str) -> str:
     """`name` as the start of a file's name on any system, with room left for the endings."""
     plain = "".join("_" if letter in _NOT_IN_NAMES else letter for letter in name).strip(" .")
-    return plain.encode(errors="replace")[:200].decode(errors="ignore").replace("?", "_") or "result"
+    return (
+        plain.encode(errors="replace")[:200].decode(errors="ignore").replace("?", "_") or "result"
+    )
 
 
 def figures(analysis: Analysis) -> dict[str, Any]:

@@ -1,0 +1,50 @@
+"""The `levar` command. Its modules import the core only when a command runs, so help is quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import levar
+from levar.cli.detect import detect
+from levar.cli.gui import gui
+from levar.cli.info import info
+from levar.cli.messages import describe, warn
+from levar.cli.study import study
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(detect)
+app.command()(info)
+app.command()(study)
+app.command()(gui)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"levar {levar.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _levar(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find small anomalies in images and hyperspectral cubes."""
+
+
+def main() -> None:
+    """Run the command line. An error is one plain sentence, and exit status 1."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
+    try:
+        app(prog_name="levar")
+    except Exception as error:
+        warn(f"Error: {describe(error)}")
+        sys.exit(1)

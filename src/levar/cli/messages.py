@@ -1,0 +1,60 @@
+"""What the commands print. It is plain text, so a file's name is never read as markup."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+from levar.progress import Progress, silent
+
+
+def say(text: str) -> None:
+    _print(text, sys.stdout)
+
+
+def warn(text: str) -> None:
+    _print(text, sys.stderr)
+
+
+def describe(error: Exception) -> str:
+    """An error as a sentence, with the flag that settles it where there is one."""
+    from levar.io.choices import AmbiguousFileError
+    from levar.workflow.errors import explain
+
+    if isinstance(error, AmbiguousFileError):
+        flag = "--" + error.option.replace("_", "-")
+        answers = (
+            f"\n  {flag} {shlex.quote(str(value))}" if value != "" else "\n  --no-truth"
+            for value in error.candidates.values()
+        )
+        lines = (f"{a}  for {label}" for a, label in zip(answers, error.candidates, strict=True))
+        return f"{error.question} Add one of:{''.join(lines)}"
+    return explain(error)
+
+
+def number(value: Any) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A callback that moves a bar, where there is a terminal to show it in."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    import rich.progress
+    from rich.console import Console
+
+    with rich.progress.Progress(
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(title, total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def _print(text: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
