@@ -16,6 +16,15 @@ def is_dask(array: object) -> bool:
     return module is not None and isinstance(array, getattr(module, "Array", ()))
 
 
+def sliceable(array: Array) -> Array:
+    """An array whose axes can be moved or added without reading it: NumPy's, or else Dask's."""
+    if isinstance(array, np.ndarray) or is_dask(array):
+        return array
+    import dask.array as da
+
+    return da.from_array(array, name=False, meta=np.empty((0,) * len(array.shape), array.dtype))
+
+
 def as_array(data: object, name: str = "The image") -> Array:
     """`data` as an array of real numbers. What is on disk stays there."""
     stored = all(hasattr(data, attribute) for attribute in ("shape", "dtype", "chunks"))

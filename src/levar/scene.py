@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.arrays import Array, as_array, as_mask, is_dask
+from levar.arrays import Array, as_array, as_mask, sliceable
 from levar.limits import check_size
 
 
@@ -127,8 +127,4 @@ def bands_first(data: Array, channel_axis: int, destination: int = 0) -> Array:
         )
     if channel_axis % ndim == destination % ndim:
         return data
-    if not (isinstance(data, np.ndarray) or is_dask(data)):
-        import dask.array as da
-
-        data = da.from_array(data, name=False)
-    return np.moveaxis(data, channel_axis, destination)
+    return np.moveaxis(sliceable(data), channel_axis, destination)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.arrays import Array, both, is_dask
+from levar.arrays import Array, both, is_dask, sliceable
 from levar.limits import LAZY_BYTES
 
 
@@ -24,11 +24,7 @@ class Field:
     @classmethod
     def of(cls, array: Array, mask: Array | None = None, nodata: float | None = None) -> "Field":
         """A field with `array` as its only channel."""
-        if not (isinstance(array, np.ndarray) or is_dask(array)):
-            import dask.array as da
-
-            array = da.from_array(array, name=False)
-        return cls(array[None], mask, nodata)
+        return cls(sliceable(array)[None], mask, nodata)
 
     @property
     def shape(self) -> tuple[int, ...]:

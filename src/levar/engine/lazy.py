@@ -81,6 +81,18 @@ def in_memory(field: Field, progress: Progress = silent) -> Field:
     return Field(compute([as_dask(field)], progress)[0], mask, field.nodata)
 
 
+def loaded_if_small(field: Field, progress: Progress = silent) -> Field:
+    small = max(field.nbytes, 8 * field.pixels) <= LAZY_BYTES
+    return in_memory(field, progress) if small else field
+
+
+def settled(result: Array, given: Array, progress: Progress = silent) -> Array:
+    """A result as users get it: lazy only if they gave a Dask array, or if it is too large."""
+    if is_dask(result) and not is_dask(given) and result.nbytes <= LAZY_BYTES:
+        return compute([result], progress)[0]
+    return result
+
+
 def compute(things: Sequence[Any], progress: Progress = silent) -> list[Any]:
     """Compute Dask collections together, on the active cluster if there is one."""
     import dask

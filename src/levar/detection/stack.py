@@ -1,0 +1,50 @@
+"""A time series or z-stack, scored plane by plane."""
+
+import math
+
+import numpy as np
+
+from levar.arrays import Array, as_mask
+from levar.bands import choose_bands
+from levar.detection.plane import score_scene
+from levar.detectors import Scored
+from levar.engine.gram import NothingToFitError
+from levar.limits import LAZY_BYTES
+from levar.progress import Progress, part
+from levar.recipe import Recipe
+from levar.scene import Scene
+
+
+def score_stack(
+    like: Scene, planes: Array, mask: Array | None, recipe: Recipe, progress: Progress
+) -> Scored:
+    """Score `planes`, (..., band, row, col), each as a scene `like` the given one.
+
+    Every plane has its own fit. A plane with nothing to fit is all NaN, unless all are so.
+    """
+    leading = planes.shape[:-3]
+    shape = (*leading, *like.shape)
+    if mask is not None:
+        mask = as_mask(mask, like.shape if np.ndim(mask) == 2 else shape)
+    if isinstance(planes, np.memmap) and 8 * math.prod(shape) > LAZY_BYTES:
+        import dask.array as da
+
+        planes = da.from_array(planes, (1,) * len(leading) + ("auto",) * 3, name=False)
+
+    scores, thresholds, notes = [], [], []
+    for done, index in enumerate(np.ndindex(leading)):
+        scene = like.replace(data=planes[index])
+        region = mask if mask is None or mask.ndim == 2 else mask[index]
+        step = part(progress, done / math.prod(leading), (done + 1) / math.prod(leading))
+        try:
+            scored = score_scene(scene, choose_bands(scene, recipe), region, recipe, step)
+            thresholds.append(scored.threshold)
+        except NothingToFitError as error:
+            failure = error
+            scored = Scored(np.full(like.shape, np.nan), 0.0, ("It has nothing to fit.",))
+        scores.append(scored.score)
+        notes += [f"Plane {', '.join(map(str, index))}: {note}" for note in scored.notes]
+    if not thresholds:
+        raise failure
+    # Blank planes have a lower rank, and so a higher threshold, which they do not need.
+    return Scored(np.stack(scores).reshape(shape), min(thresholds), tuple(notes))

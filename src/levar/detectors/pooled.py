@@ -1,0 +1,74 @@
+"""Pooled leverage with the guard against hot pixels: the score of `ar`, `var` and `ar3d`."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from levar.detectors import Scored
+from levar.engine.field import Field
+from levar.engine.gram import NothingToFitError
+from levar.engine.rows import Design
+from levar.engine.scoring import Fit, fit_design, pooled_map
+from levar.engine.support import offsets_of
+from levar.progress import Progress, part
+from levar.recipe import Recipe
+
+TOLERANCE = 1e-7  # a score needs fewer digits than `leverage` gives, which spares a second pass
+TAIL = 9.314161294266e-05  # the share of a chi-square of rank 8 that lies above 4 times its mean
+
+_HOT = 30.0  # times the mean leverage
+_MOST_REFITS = 3
+
+
+def chi_square_threshold(rank: int, tail: float = TAIL) -> float:
+    """What a Gaussian row's leverage, in units of the mean, exceeds with probability `tail`."""
+    if (rank, tail) == (8, TAIL) or rank == 0:
+        return 4.0
+    from scipy.special import chdtri
+
+    return float(chdtri(rank, tail)) / rank
+
+
+def pooled_leverage(field: Field, recipe: Recipe, progress: Progress, tail: float = TAIL) -> Scored:
+    def fitted(design: Design, progress: Progress) -> Fit:
+        return fit_design(
+            design, recipe.method, recipe.sample_size, recipe.seed, progress, TOLERANCE
+        )
+
+    design = Design(field, offsets_of(recipe.support, recipe.order, len(field.shape)))
+    fit = fitted(design, part(progress, 0, 0.3))
+    if fit.factor.count <= design.width:
+        raise NothingToFitError(
+            f"Only {fit.factor.count} pixel(s) can be fitted, too few for a model of "
+            f"{design.width} coefficients. Use a larger image or region, or a lower order."
+        )
+    start = 0.3
+    for refits in range(_MOST_REFITS + 1):
+        guarded = recipe.hot_pixel_guard and refits < _MOST_REFITS
+        stop = 1 - (1 - start) / 4
+        score, hot = pooled_map(
+            fit, part(progress, start, stop), limit=_HOT if guarded else math.inf
+        )
+        start = stop
+        if hot.total <= fit.factor.count / 2:  # in these units, all leverage sums to the count
+            break
+        left_out = hot.coordinates
+        if fit.design.left_out is not None:
+            left_out = np.concatenate([fit.design.left_out, left_out])
+        left_out = left_out[np.argsort(left_out[:, 0], kind="stable")]
+        refit = fitted(replace(design, left_out=left_out), part(progress, start, start))
+        if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
+            break
+        fit = refit
+    return Scored(score, chi_square_threshold(fit.factor.rank, tail), _notes(fit))
+
+
+def _notes(fit: Fit) -> tuple[str, ...]:
+    if fit.design.left_out is None:
+        return ()
+    count = len(fit.design.left_out)
+    return (
+        f"Hot pixels would have hidden everything else, so {count:,} pixel(s) beside them were "
+        "left out of the fit. They are still scored.",
+    )

@@ -1,0 +1,133 @@
+"""LEV-appr: each column is regressed on the earlier ones over a sample of the rows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from levar.arrays import as_integer
+from levar.engine.factor import Factor, whiten
+from levar.engine.gram import Gram, listed_gram
+from levar.engine.lazy import in_memory
+from levar.engine.products import Weights
+from levar.engine.rows import Design
+from levar.engine.sampling import RunningLeverage
+from levar.engine.threads import run_all
+from levar.engine.tiles import Tile
+from levar.limits import check_memory
+from levar.progress import Progress, silent
+
+_TOLERANCE = 1e-7  # far below the error of sampling
+_TASK_VALUES = 2**17  # of a sample, for one thread at a time
+
+
+def sample_size_for(requested: int | None, count: int, width: int) -> int:
+    """The rows to draw of `count`: as requested, or count / width, but at least 10 a column."""
+    if requested is None:
+        return min(max(count // width, 10 * width), count)
+    return min(as_integer(requested, f"sample_size, for {width} coefficients,", width + 1), count)
+
+
+def sample_size_from(epsilon: float, delta: float, width: int) -> int:
+    """The sample size of the error bound `epsilon`, which fails with probability `delta`."""
+    if not (0 < epsilon < 1 and 0 < delta < 1):
+        raise ValueError(f"epsilon and delta must lie between 0 and 1, not {epsilon} and {delta}.")
+    return math.ceil(width * math.log(width**2 / delta) / epsilon**2)
+
+
+def check_fits(pixels: int, channels: int) -> None:
+    """Sampling goes over the data once a column, so it holds them all in memory."""
+    needed = pixels * (8 * channels + 16)
+    check_memory(needed, 'LEV-appr (method="approx")', 'LEV-exact (method="exact")')
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One column's regression. `weights` is its row of the approximate `Factor.weights`."""
+
+    column: int
+    weights: np.ndarray
+    positions: np.ndarray  # the rows that it was fitted on
+
+
+class Sampler:
+    """Algorithm 1 on a design that is held in memory as one patch.
+
+    The regressions see only the sampled rows. The `exact` factor gives two things that would
+    otherwise cost a pass each: a residual's sum of squares, and whether it is rounding noise.
+    """
+
+    def __init__(self, design: Design, exact: Factor, rng: np.random.Generator) -> None:
+        self.exact, self.channel_of = exact, design.channel_of
+        loader = replace(design, scale=exact.scale).loader()
+        tile = Tile.whole(in_memory(design.source).window(()))
+        patch = loader(tile, exact.centre[:: len(design.offsets)].copy())
+        # The running leverage marks the fitted rows from here on, so the flags can be freed.
+        self.patch = replace(patch, valid=np.empty(0, bool), kinds=np.empty(0, np.uint8))
+        self.running = RunningLeverage(self.patch, patch.in_fit(), rng)
+
+    def steps(self, size: int, *, reweighted: bool = False) -> Iterator[Step]:
+        """Go through the independent columns; `running` is their leverage so far at each yield.
+
+        Rows are drawn without replacement and not weighted, or, if `reweighted`, with
+        replacement and weighted by 1 / sqrt(size * probability), as LSAR does.
+        """
+        from scipy.linalg import solve_triangular
+
+        columns, whitener = np.flatnonzero(self.exact.kept), self.exact.whitener
+        for done, column in enumerate(columns):
+            used = columns[: done + 1]
+            positions, scales = np.empty(0, np.int64), None
+            if done:
+                positions = self.running.draw(size, replace=reweighted)
+                scales = self.running.probability(positions) ** -0.5 if reweighted else None
+                residual = self.regress(used, positions, scales).weights[-1]
+            else:
+                residual = np.array([1.0, self.exact.centre[column]])
+            known = whitener[: done + 1, : done + 1]
+            exactly = solve_triangular(
+                known, residual[:-1], trans="T", lower=True, check_finite=False
+            )
+            weights = np.zeros(self.exact.weights.shape[1])
+            weights[np.append(used, -1)] = residual / np.linalg.norm(exactly)
+            yield Step(int(column), weights, positions)
+            self.running.add_squares(weights)
+
+    def regress(
+        self, columns: np.ndarray, positions: np.ndarray, scales: np.ndarray | None = None
+    ) -> Factor:
+        """The factor of the given columns (in rising order) over the rows at `positions`."""
+        values, flat = self.patch.values, self.patch.columns[columns]
+        size = max(_TASK_VALUES // len(columns), 1024)
+        tasks = [slice(first, first + size) for first in range(0, len(positions), size)]
+
+        def gram(matrix: np.ndarray | None = None) -> np.ndarray:
+            transform = None if matrix is None else Weights.of(matrix)
+
+            def one(task: slice) -> np.ndarray:
+                row_scales = None if scales is None else scales[task]
+                return listed_gram(values, flat, positions[task], transform, row_scales)
+
+            return np.sum(run_all(one, tasks), axis=0)
+
+        plain = gram()
+        sample = Gram(plain, self.exact.centre[columns], plain.diagonal())
+        return whiten(sample, self.channel_of[columns], gram, _TOLERANCE)
+
+
+def sampled_weights(
+    design: Design,
+    exact: Factor,
+    sample_size: int | None,
+    rng: np.random.Generator,
+    progress: Progress = silent,
+) -> np.ndarray:
+    """Weights whose squared norm on a row is its approximate leverage."""
+    size = sample_size_for(sample_size, exact.count, design.width)
+    weights = np.zeros((exact.rank, design.width + 1))
+    steps = Sampler(design, exact, rng).steps(size)
+    for done in range(exact.rank):
+        progress(done / exact.rank)
+        weights[done] = next(steps).weights
+    return weights

@@ -1,0 +1,131 @@
+"""Work across the channels of each pixel: their mean, and linear functions of them."""
+
+import math
+from functools import partial
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from levar.arrays import Array, is_dask
+from levar.engine.field import Field
+from levar.engine.jit import summing_kernel
+from levar.engine.lazy import as_dask
+from levar.engine.products import Weights
+from levar.engine.rows import FITTED, Design, Loader, blank
+from levar.engine.tiles import TILE_PIXELS, Tile, map_tiles
+from levar.progress import Progress, silent
+
+
+def spectra_of(field: Field) -> Design:
+    """The design whose rows are the pixels' own spectra, about their mean."""
+    return Design(field, np.zeros((1, len(field.shape)), np.int64), centred=True)
+
+
+def project(
+    design: Design, centre: np.ndarray, matrix: np.ndarray, progress: Progress = silent
+) -> Array:
+    """(functions, *grid): `matrix @ (row - centre, 1)` where the row is complete, else NaN.
+
+    `centre` has one value a channel.
+    """
+    loader = design.loader()
+    one = partial(_project_tile, loader, centre, Weights.of(matrix))
+    return map_tiles(
+        one, design.source, loader.halo, len(matrix), progress=progress, pixels=design.tile_pixels
+    )
+
+
+def _project_tile(
+    loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
+) -> None:
+    patch = loader(tile, centre)
+    planes = weights.apply(patch.values, patch.columns, patch.start, patch.stop, patch.stride)
+    for plane, target in zip(planes, out, strict=False):
+        blank(plane, patch.kinds, FITTED)
+        target[...] = patch.core_of(plane)
+
+
+def channel_mean(field: Field, progress: Progress = silent) -> Array:
+    """(row, col): the mean of the channels in float64, with NaN where a pixel is not valid."""
+    if is_dask(field.data) and field.data.numblocks[0] > 1:
+        return _mean_by_band_chunks(field)
+    if not field.lazy and abs(field.data.strides[1]) < abs(field.data.strides[2]):
+        # Column-major, as MATLAB stores it: read along the columns.
+        mask = None if field.mask is None else field.mask.T
+        turned = Field(field.data.swapaxes(1, 2), mask, field.nodata, field.bands)
+        return map_tiles(_mean_tile, turned, progress=progress, pixels=TILE_PIXELS).T
+    return map_tiles(_mean_tile, field, progress=progress, pixels=TILE_PIXELS)
+
+
+def _mean_by_band_chunks(field: Field) -> Array:
+    """Sum chunk after chunk, so that whole bands need not be in memory together."""
+    import dask.array as da
+
+    data = as_dask(field)
+    parts = [Field(data.blocks[k], None, field.nodata) for k in range(data.numblocks[0])]
+    means = [channel_mean(part) * part.channels for part in parts]
+    return channel_mean(Field.of(da.stack(means).sum(axis=0) / field.channels, field.mask))
+
+
+def _mean_tile(tile: Tile, out: np.ndarray) -> None:
+    field = tile.field
+    data = field.data
+    bands = np.arange(len(data)) if field.bands is None else field.bands
+    size = data.itemsize
+    plain = data.dtype.isnative and data.dtype.char not in "?eg" and data.flags.aligned
+    if not plain or min(data.strides) < 0 or size not in (data.strides[0], data.strides[2]):
+        data = data[field.band_index].astype(np.float64, order="C")
+        bands, size = np.arange(len(data)), 8
+    strides = np.array(data.strides) // size
+    extent = int(strides @ (np.array(data.shape) - 1)) + 1
+    flat = as_strided(data, (extent,), (size,), writeable=False)
+    mean = out if out.flags.c_contiguous else np.empty(out.shape)
+    if strides[2] == 1:
+        _mean_of_planes(flat, bands * strides[0], strides[1], field.marker, mean)
+    else:
+        breaks = np.flatnonzero(np.diff(bands) > 1) + 1
+        runs = np.stack([bands[np.append(0, breaks)], bands[np.append(breaks - 1, -1)] + 1], 1)
+        _mean_of_spectra(flat, runs, strides[1], strides[2], field.marker, mean)
+    if field.mask is not None:
+        np.copyto(mean, np.nan, where=~field.mask)
+    if mean is not out:
+        out[...] = mean
+
+
+@summing_kernel
+def _mean_of_planes(
+    flat: np.ndarray, planes: np.ndarray, row_stride: int, marker: float, out: np.ndarray
+) -> None:
+    for row in range(len(out)):
+        line = out[row]
+        for i in range(len(line)):
+            line[i] = 0.0
+        for plane in planes:
+            source = flat[plane + row * row_stride :]
+            for i in range(len(line)):
+                value = np.float64(source[i])
+                line[i] += math.nan if value == marker else value
+        for i in range(len(line)):
+            line[i] = line[i] / len(planes) if abs(line[i]) < math.inf else math.nan
+
+
+@summing_kernel
+def _mean_of_spectra(
+    flat: np.ndarray,
+    runs: np.ndarray,
+    row_stride: int,
+    pixel_stride: int,
+    marker: float,
+    out: np.ndarray,
+) -> None:
+    count = 0
+    for run in range(len(runs)):
+        count += runs[run, 1] - runs[run, 0]
+    for row in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            first, total = row * row_stride + i * pixel_stride, 0.0
+            for run in range(len(runs)):
+                for at in range(np.uintp(first + runs[run, 0]), np.uintp(first + runs[run, 1])):
+                    value = np.float64(flat[at])
+                    total += math.nan if value == marker else value
+            out[row, i] = total / count if abs(total) < math.inf else math.nan

@@ -1,0 +1,88 @@
+"""Leverage of rows that lack some entries: at the border, and beside no-data.
+
+For the entries o that a row has, it is x_o' (G_oo)^-1 x_o. That equals the least leverage that
+any filling of the missing entries could give, so it is what is left of the whitened row after
+the missing columns' directions are projected out.
+"""
+
+import math
+
+import numpy as np
+
+from levar.engine.jit import inlined, kernel, summing_kernel
+from levar.engine.rows import Patch
+
+
+def score_partial(
+    patch: Patch, positions: np.ndarray, directions: np.ndarray, out: np.ndarray
+) -> None:
+    """Set out[positions]. `directions` is the transpose of all of a factor's weights."""
+    if not len(positions):
+        return
+    keys = np.zeros(len(positions), np.uint64)
+    _pattern_keys(patch.valid, patch.steps, positions, keys)
+    # Rows that lack the same entries share their projection.
+    ordered = positions[np.argsort(keys)]
+    _score(patch.values, patch.valid, patch.columns, patch.steps, ordered, directions, out)
+
+
+@kernel
+def _pattern_keys(
+    valid: np.ndarray, steps: np.ndarray, positions: np.ndarray, keys: np.ndarray
+) -> None:
+    for i in range(len(positions)):
+        for step in steps:
+            keys[i] = keys[i] * np.uint64(1099511628211) + np.uint64(valid[positions[i] + step])
+
+
+@inlined
+def _project_out(rows: np.ndarray, count: int) -> float:
+    """Make rows[count] orthogonal to the rows before it; returns its sum of squares."""
+    width, squares = rows.shape[1], 0.0
+    for m in range(count):
+        share = 0.0
+        for k in range(width):
+            share += rows[m, k] * rows[count, k]
+        for k in range(width):
+            rows[count, k] -= share * rows[m, k]
+    for k in range(width):
+        squares += rows[count, k] ** 2
+    return squares
+
+
+@summing_kernel
+def _score(
+    values: np.ndarray,
+    valid: np.ndarray,
+    columns: np.ndarray,
+    steps: np.ndarray,
+    positions: np.ndarray,
+    directions: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    width = len(columns)
+    rows = np.empty((width + 1, width))  # the missing directions, then the row in hand
+    missing = 0
+    for i in range(len(positions)):
+        p = positions[i]
+        same = i > 0
+        for step in steps:
+            same = same and valid[p + step] == valid[positions[i - 1] + step]
+        if not same:
+            missing = 0
+            for j in range(width):
+                if not valid[p + steps[j % len(steps)]]:
+                    for k in range(width):
+                        rows[missing, k] = directions[j, k]
+                    norm = math.sqrt(_project_out(rows, missing))
+                    for k in range(width):
+                        rows[missing, k] /= norm
+                    missing += norm > 0
+        for k in range(width):
+            rows[missing, k] = directions[width, k]
+        for j in range(width):
+            value = values[p + columns[j]]
+            if value != 0:
+                for k in range(width):
+                    rows[missing, k] += value * directions[j, k]
+        out[p] = _project_out(rows, missing)

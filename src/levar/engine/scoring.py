@@ -1,0 +1,172 @@
+"""The scoring pass: leverage tile by tile, as it is or pooled."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from levar.arrays import Array
+from levar.engine.approx import check_fits, sampled_weights
+from levar.engine.factor import Factor, factor_of
+from levar.engine.jit import kernel
+from levar.engine.lanes import LANES, load, repeat, smaller, store
+from levar.engine.partial import score_partial
+from levar.engine.products import Weights
+from levar.engine.rows import COMPLETE, FITTED, VALID, Design, Loader, Patch, blank
+from levar.engine.threads import scratch
+from levar.engine.tiles import Tile, map_tiles
+from levar.progress import Progress, part, silent
+
+METHODS = ("exact", "approx")
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A design, its exact factor, and the weights that score it: exact, or from samples."""
+
+    design: Design
+    factor: Factor
+    weights: np.ndarray
+
+    @property
+    def unit(self) -> float:
+        """The mean leverage."""
+        return max(self.factor.rank, 1) / self.factor.count
+
+    @property
+    def centre(self) -> np.ndarray:
+        """One value a channel."""
+        return self.factor.centre[:: len(self.design.offsets)].copy()
+
+
+@dataclass(frozen=True, eq=False)
+class HighRows:
+    """Fitted rows above a limit: their (n, ndim) coordinates, and their summed score."""
+
+    coordinates: np.ndarray
+    total: float
+
+
+def fit_design(
+    design: Design,
+    method: str = "exact",
+    sample_size: int | None = None,
+    rng: np.random.Generator | int | None = None,
+    progress: Progress = silent,
+    tolerance: float = 1e-9,
+) -> Fit:
+    if method not in METHODS:
+        raise ValueError(f'method must be "exact" or "approx", not {method!r}.')
+    if method == "exact":
+        factor = factor_of(design, progress, tolerance)
+        weights = factor.weights[factor.kept]
+    else:
+        check_fits(design.source.pixels, design.source.channels)
+        generator = np.random.default_rng(rng)
+        factor = factor_of(design, part(progress, 0, 0.1), tolerance)
+        weights = sampled_weights(design, factor, sample_size, generator, part(progress, 0.1, 1))
+    return Fit(replace(design, scale=factor.scale), factor, weights)
+
+
+def leverage_map(fit: Fit, progress: Progress = silent, *, unit: float = 1.0) -> Array:
+    """The leverage of each fitted pixel in the given unit, and NaN elsewhere."""
+    design, loader = fit.design, fit.design.loader()
+    one = partial(_leverage_tile, loader, fit.centre, Weights.of(fit.weights / math.sqrt(unit)))
+    return map_tiles(one, design.source, loader.halo, progress=progress, pixels=design.tile_pixels)
+
+
+def pooled_map(
+    fit: Fit, progress: Progress = silent, *, limit: float = math.inf
+) -> tuple[Array, HighRows]:
+    """For each valid pixel, the least leverage among the valid pixels that have it in their row.
+
+    The unit is the mean leverage. Also returns the fitted rows above `limit`, if that is finite.
+    """
+    design, loader = fit.design, fit.design.loader(rings=1)
+    gain = fit.unit**-0.5
+    directions = np.ascontiguousarray(gain * fit.factor.weights.T)
+    one = partial(
+        _pooled_tile, loader, fit.centre, Weights.of(gain * fit.weights), directions, limit
+    )
+    found = [HighRows(np.empty((0, len(design.reach)), np.int64), 0.0)]
+    score = map_tiles(
+        one,
+        design.source,
+        loader.halo,
+        progress=progress,
+        pixels=design.tile_pixels,
+        summaries=found if math.isfinite(limit) else None,
+    )
+    coordinates = np.concatenate([rows.coordinates for rows in found])
+    return score, HighRows(coordinates, sum(rows.total for rows in found))
+
+
+def _row_scores(patch: Patch, weights: Weights, wanted: int) -> np.ndarray:
+    """Leverage at the positions whose kind has all the bits `wanted`, and NaN at the others."""
+    scores = scratch("scores", patch.stride)
+    weights.squared_norms(patch.values, patch.columns, patch.start, patch.stop, scores)
+    blank(scores, patch.kinds, wanted)
+    return scores
+
+
+def _leverage_tile(
+    loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
+) -> None:
+    patch = loader(tile, centre)
+    out[...] = patch.core_of(_row_scores(patch, weights, FITTED))
+
+
+def _pooled_tile(
+    loader: Loader,
+    centre: np.ndarray,
+    weights: Weights,
+    directions: np.ndarray,
+    limit: float,
+    tile: Tile,
+    out: np.ndarray,
+) -> HighRows:
+    patch = loader(tile, centre)
+    scores = _row_scores(patch, weights, VALID)
+    high = _high_rows(patch, scores, limit)
+    incomplete = np.flatnonzero(patch.kinds & (VALID | COMPLETE) == VALID)
+    score_partial(patch, incomplete, directions, scores)
+
+    pooled = scratch("pooled", patch.stride)
+    first, last = 2 * patch.start, 2 * patch.stop - math.prod(patch.shape)
+    _pool(scores, patch.steps, first, last, pooled)
+    # A pixel that is in no valid pixel's row is judged in the rows of the missing ones.
+    doubtful = incomplete if _is_symmetric(patch.steps) else np.flatnonzero(patch.kinds & VALID)
+    doubtful = doubtful[(doubtful >= first) & (doubtful < last)]
+    alone = doubtful[np.isinf(pooled[doubtful])]
+    if len(alone):
+        holders = alone[:, None] - patch.steps
+        score_partial(patch, np.unique(holders), directions, scores)
+        pooled[alone] = scores[holders].min(axis=1)
+    blank(pooled, patch.kinds, VALID)
+    out[...] = patch.core_of(pooled)
+    return high
+
+
+def _is_symmetric(steps: np.ndarray) -> bool:
+    return bool((steps == -steps[::-1]).all())
+
+
+def _high_rows(patch: Patch, scores: np.ndarray, limit: float) -> HighRows:
+    positions = np.flatnonzero(scores > limit)
+    positions = positions[patch.kinds[positions] == FITTED]
+    if len(patch.left_out):
+        positions = np.setdiff1d(positions, patch.left_out)
+    coordinates = patch.coordinates(positions)
+    within = coordinates - patch.tile.origin
+    own = ((within >= 0) & (within < patch.tile.shape)).all(axis=1)
+    return HighRows(coordinates[own], float(scores[positions[own]].sum()))
+
+
+@kernel
+def _pool(scores: np.ndarray, steps: np.ndarray, start: int, stop: int, out: np.ndarray) -> None:
+    for p in range(start, stop, LANES):
+        least = repeat(np.inf)
+        for k in range(len(steps)):
+            least = smaller(load(scores, p - steps[k]), least)
+        store(out, p, least)
