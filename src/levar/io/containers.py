@@ -11,6 +11,7 @@ from levar.io.choices import AmbiguousFileError, Choices, FileContentError, chec
 from levar.io.lazy import LazyArray, settle
 from levar.io.variable import Variable, contents, named
 from levar.io.wavelengths import in_nanometres
+from levar.limits import MAX_BANDS
 from levar.scene import Georeference, Scene
 
 _WAVELENGTH_WORDS = r"wave(length)?s?|wavenumbers?|wl[ns]?|wv|wvls?|wav|lambdas?|bands?"
@@ -44,9 +45,9 @@ def scene_from(
 
 
 def _find_image(variables: list[Variable], path: Path, choices: Choices) -> Variable:
-    if choices.variable is not None and len(variables) != 1:
+    if choices.variable is not None and any(variable.name for variable in variables):
         return named(variables, choices.variable, path)
-    rest = [variable for variable in variables if variable.name != choices.truth_variable]
+    rest = [variable for variable in variables if variable.name != (choices.truth_variable or None)]
     images = [variable for variable in rest if len(variable.sides) >= 3]
     if not images:
         images = [variable for variable in rest if len(variable.sides) == 2]
@@ -63,8 +64,6 @@ def _find_image(variables: list[Variable], path: Path, choices: Choices) -> Vari
             "variable",
             {variable.label: variable.name for variable in images},
         )
-    if choices.variable is not None and images[0].name:
-        return named(variables, choices.variable, path)
     return images[0]
 
 
@@ -167,9 +166,9 @@ def _wavelength_lists(image: Variable, others: list[Variable]) -> list[tuple[Any
     if (values := image.attribute("wavelength", "wavelengths")) is not None:
         lists.append((values, image.attribute("wavelength_units", "wavelength units") or ""))
     for each in sorted(others, key=lambda variable: not variable.is_called("wavelengths?")):
-        if len(each.sides) != 1 or each.is_called(_NOT_WAVELENGTH_WORDS):
+        if len(each.sides) != 1 or each.sides[0] > MAX_BANDS:
             continue
-        if each.is_called(_WAVELENGTH_WORDS):
+        if each.is_called(_WAVELENGTH_WORDS) and not each.is_called(_NOT_WAVELENGTH_WORDS):
             in_name = [unit for unit in ("nm", "um", "wavenumber") if each.is_called(f"{unit}s?")]
             unit = each.attribute("units", "unit") or "".join(in_name[:1])
             if unit or not each.is_called("bands?") or _are_wavelengths(each):

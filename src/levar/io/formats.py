@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 from levar.io.choices import FileContentError
-from levar.io.envi_files import DATA_SUFFIXES, header_of
+from levar.io.envi_files import DATA_SUFFIXES, data_files, header_of
 
 # A module has either read(path, choices) -> Scene or, where a file holds named arrays,
 # variables(path, choices). It is imported only for its own files.
@@ -24,10 +24,15 @@ SUFFIXES = tuple(suffix for suffixes in _MODULES.values() for suffix in suffixes
 
 
 def located(path: str | Path) -> Path:
-    """The absolute path of something that exists. A Zarr store's metadata stands for the store."""
+    """The absolute path of something that exists. A file of metadata stands for its data."""
     found = Path(path).expanduser().absolute()
     if not found.exists():
         raise FileNotFoundError(f"There is no file {path}.")
+    if found.suffix.lower() == ".hdr":
+        tiffs = [found.with_name(found.stem + suffix) for suffix in ("", ".tif", ".tiff")]
+        tiffs = [tiff for tiff in tiffs if tiff.suffix in _MODULES["tiff"] and tiff.is_file()]
+        if tiffs and not data_files(found, found.parent.iterdir()):
+            return tiffs[0]
     return found.parent if found.name in _ZARR_MARKERS else found
 
 

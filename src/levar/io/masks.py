@@ -41,8 +41,9 @@ def as_map(variable: Variable) -> Map | None:
     """`variable` as a map of marks, or None where it holds measurements."""
     if variable.array.nbytes > 4 * limits.LAZY_BYTES:
         return None
-    values = np.asarray(variable.array)
-    if values.dtype.kind == "f" and (values != np.rint(values))[values == values].any():
+    middle = [max(0, side // 2 - 32) for side in variable.array.shape]
+    sample = variable.array[tuple(slice(start, start + 64) for start in middle)]
+    if _has_fractions(sample) or _has_fractions(values := np.asarray(variable.array)):
         return None
     marked = as_mask(values, values.shape)
     marks = values[marked]
@@ -51,6 +52,10 @@ def as_map(variable: Variable) -> Map | None:
     if not two_valued and share > _MOST and not variable.is_called(TRUTH_WORDS):
         return None
     return Map(variable, marked.reshape(variable.sides), share, bool(two_valued))
+
+
+def _has_fractions(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
 
 
 def maps_on(variables: list[Variable], grid: tuple[int, ...]) -> list[Map]:

@@ -68,8 +68,8 @@ def _plain(picture: Image.Image) -> Image.Image:
 
 def _is_deep_colour(picture: Image.Image) -> bool:
     """Pillow keeps only 8 bits of a 16-bit PNG with several channels."""
-    tiles = getattr(picture, "tile", ())
-    return picture.format == "PNG" and tiles[0][3] in ("RGB;16B", "RGBA;16B", "LA;16B")
+    layouts = {tile[3] for tile in getattr(picture, "tile", ()) if picture.format == "PNG"}
+    return bool(layouts & {"RGB;16B", "RGBA;16B", "LA;16B"})
 
 
 def _read_deep_colour(path: Path) -> np.ndarray:

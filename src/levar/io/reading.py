@@ -1,10 +1,11 @@
 """Open a file of any supported format as a Scene."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from levar.io.choices import Choices
+from levar.io.choices import AmbiguousFileError, Choices
 from levar.io.containers import scene_from
 from levar.io.formats import SUFFIXES, located, reader_for, scene_name
 from levar.io.lazy import plain_errors
@@ -55,14 +56,17 @@ def read(
         If it cannot be opened.
     """
     path = located(path)
-    reader = reader_for(path)
     choices = Choices(variable, truth_variable if truth is None else "", channel_axis, lazy)
-    with plain_errors(path):
-        if hasattr(reader, "variables"):
-            usual_axis = getattr(reader, "USUAL_BAND_AXIS", None)
-            scene = scene_from(reader.variables(path, choices), path, choices, usual_axis)
-        else:
-            scene = reader.read(path, choices)
+    try:
+        scene = _scene_in(path, choices)
+    except AmbiguousFileError as error:
+        if error.option != "channel_axis" or truth is None:
+            raise
+        tries = [replace(choices, channel_axis=axis) for axis in error.candidates.values()]
+        fitting = [each for each in tries if _fits(truth, truth_variable, path, each)]
+        if len(fitting) != 1:
+            raise
+        scene = _scene_in(path, fitting[0])
     scene.name, scene.path = scene_name(path), path
     if truth is not None and truth_variable != "":
         scene.truth = read_truth(truth, scene.shape, variable=truth_variable)
@@ -73,6 +77,24 @@ def read(
         else:
             scene.notes += ("The file has wavelengths of its own; the given range is not used.",)
     return scene
+
+
+def _scene_in(path: Path, choices: Choices) -> Scene:
+    reader = reader_for(path)
+    with plain_errors(path):
+        if not hasattr(reader, "variables"):
+            return reader.read(path, choices)
+        usual_axis = getattr(reader, "USUAL_BAND_AXIS", None)
+        return scene_from(reader.variables(path, choices), path, choices, usual_axis)
+
+
+def _fits(truth: str | Path, variable: str | None, path: Path, choices: Choices) -> bool:
+    """Whether the truth has the size of the scene, were that read with these choices."""
+    try:
+        read_truth(truth, _scene_in(path, replace(choices, lazy=True)).shape, variable=variable)
+    except ValueError as error:
+        return isinstance(error, AmbiguousFileError)
+    return True
 
 
 def read_truth(

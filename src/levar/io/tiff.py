@@ -1,14 +1,16 @@
 """GeoTIFF, and any other TIFF of one page."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.io import DatasetReader
 
 from levar.arrays import Array
-from levar.io import gdal
+from levar.io import envi_header, gdal
 from levar.io.choices import Choices
+from levar.io.envi_files import header_of
 from levar.io.lazy import LazyArray
 from levar.scene import Scene
 
@@ -17,8 +19,7 @@ _SAMPLE_ROWS = 256  # of a large file's fourth band, to tell what it is
 
 def read(path: Path, choices: Choices) -> Scene:
     with gdal.open_raster(path, "GTiff") as dataset:
-        # Past 4 GB, ImageJ lists only the first page.
-        if dataset.subdatasets or "\nimages=" in dataset.tags().get("TIFFTAG_IMAGEDESCRIPTION", ""):
+        if _is_stack(dataset, path):
             from levar.io import tiff_stack
 
             scene = tiff_stack.read(path, choices)
@@ -26,6 +27,27 @@ def read(path: Path, choices: Choices) -> Scene:
                 scene.nodata, scene.georeference = dataset.nodata, gdal.georeference(dataset)
             return scene
         return _one_page(dataset, path, choices)
+
+
+def _is_stack(dataset: DatasetReader, path: Path) -> bool:
+    """Whether there is more than one page. GDAL would read the first without a word."""
+    about = dataset.get_tag_item("TIFFTAG_IMAGEDESCRIPTION") or ""
+    if "\nimages=" in about or '"truncated": true' in about:  # only the first page is listed
+        return True
+    if not _links_to_a_second_page(path):
+        return False
+    return bool(dataset.subdatasets) or not (dataset.overviews(1) or _has_mask_band(dataset))
+
+
+def _links_to_a_second_page(path: Path) -> bool:
+    """True also where that page is lost, as in a copy that broke off."""
+    with path.open("rb") as file:
+        start = file.read(16)
+        order: Literal["little", "big"] = "little" if start[:2] == b"II" else "big"
+        link, count, entry = (8, 8, 20) if b"+" in start[2:4] else (4, 2, 12)  # BigTIFF or not
+        file.seek(int.from_bytes(start[link : 2 * link], order))
+        file.seek(int.from_bytes(file.read(count), order) * entry, 1)
+        return any(file.read(link))
 
 
 def _one_page(dataset: DatasetReader, path: Path, choices: Choices) -> Scene:
@@ -51,12 +73,17 @@ def _one_page(dataset: DatasetReader, path: Path, choices: Choices) -> Scene:
     place = gdal.georeference(dataset)
     if place is None and (dataset.gcps[0] or dataset.tags(ns="RPC")):
         notes.append("The file is placed by control points, which results do not carry.")
+    wavelengths = gdal.band_wavelengths(dataset, bands, notes)
+    good = gdal.good_bands(gdal.band_tags(dataset, bands, "bbl"), len(bands), notes)
+    # ENVI keeps what it knows about a TIFF in a header beside it.
+    if wavelengths is None and (header := header_of(path)) and envi_header.is_for_tiff(header):
+        wavelengths, good = envi_header.parse(header, notes).band_facts(len(bands), notes)
     return Scene(
         cube if len(bands) > 1 else cube.squeeze((0,)),
-        gdal.band_wavelengths(dataset, bands, notes),
+        wavelengths,
         valid,
         nodata=dataset.nodata,
-        good_bands=gdal.good_bands(gdal.band_tags(dataset, bands, "bbl"), len(bands), notes),
+        good_bands=good,
         georeference=place,
         notes=tuple(notes),
     )

@@ -114,9 +114,10 @@ def _chosen(series: list[Any], path: Path, name: str | None) -> Any:
 
 def _check_page_list(file: tifffile.TiffFile, path: Path) -> None:
     """A file that was cut short ends in a link to a page that is not there."""
-    if file.is_imagej and file.series[0].is_truncated:
-        return
-    file.filehandle.seek(file.pages.next_page_offset)
+    listed = (file.imagej_metadata or {}).get("images", 1) * file.pages.first.nbytes
+    if file.pages.first.compression == tifffile.COMPRESSION.NONE:
+        check_complete(path, file.filehandle.size, listed)
+    file.filehandle.seek(file.pages.next_page_offset or 0)
     if any(file.filehandle.read(file.tiff.offsetsize)):
         raise FileContentError(
             f"{path.name} breaks off after page {len(file.pages)}; the copy may be incomplete."

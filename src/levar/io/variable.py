@@ -25,7 +25,7 @@ class Variable:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({size_text(self.array.shape)})"
+        return f"{self.name or 'one array'} ({size_text(self.array.shape)})"
 
     def is_called(self, pattern: str) -> bool:
         """Whether a word of the name, such as "gt" in "paviaGT_2", matches `pattern`."""

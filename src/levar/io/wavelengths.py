@@ -7,7 +7,7 @@ import numpy as np
 
 _NANOMETRES_PER = {
     r"nm|nanomet(er|re)s?": 1.0,
-    r"[uµμ]m|micromet(er|re)s?|microns?": 1e3,
+    r"[uµμ\ufffd]m|micromet(er|re)s?|microns?": 1e3,  # U+FFFD: a micro sign in Latin-1
     r"mm|millimet(er|re)s?": 1e6,
     r"cm|centimet(er|re)s?": 1e7,
     r"m|met(er|re)s?": 1e9,
