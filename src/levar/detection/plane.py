@@ -23,7 +23,6 @@ def score_scene(
 ) -> Scored:
     detector = detector_named(recipe.detector)
     field = field_of_bands(scene, bands).within(mask)
-    _refuse_oversized(field, recipe)
     reading = 0.6 if field.lazy else 0.2
     if detector.band_mean and field.channels > 1:
         averaging = part(progress, 0, reading)
@@ -59,15 +58,15 @@ def score_scene(
     return replace(scored, notes=notes + scored.notes)
 
 
-def _refuse_oversized(field: Field, recipe: Recipe) -> None:
-    """What cannot stream says so before anything is read."""
+def refuse_oversized(pixels: int, recipe: Recipe) -> None:
+    """What cannot stream says so before anything is read, if even one band is too much."""
     detector = detector_named(recipe.detector)
     if recipe.method == "approx" and "method" in detector.options:
-        check_fits(field.pixels, recipe.components if "components" in detector.options else 1)
+        check_fits(pixels, 1)
     if recipe.region == "foreground":
-        check_memory(24 * field.pixels, "The automatic foreground", "a mask")
+        check_memory(24 * pixels, "The automatic foreground", "a mask")
     if not detector.streams:
-        check_memory(field.nbytes, recipe.detector, "ar, spectral, var or rx")
+        check_memory(24 * pixels, recipe.detector, "ar, spectral, var or rx")
 
 
 def _region(field: Field, mask: Array | None, recipe: Recipe, progress: Progress) -> Array | None:

@@ -1,5 +1,6 @@
 """`levar.detect`."""
 
+import math
 import time
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from levar.arrays import Array, as_array, as_mask, is_dask, sliceable
 from levar.bands import choose_bands, wavelengths_of
-from levar.detection.plane import score_scene
+from levar.detection.plane import refuse_oversized, score_scene
 from levar.detection.result import Detection
 from levar.detection.stack import score_stack
 from levar.detectors import Scored, detector_named
@@ -60,6 +61,7 @@ def detect(
     started, progress = time.perf_counter(), progress or silent
     recipe = _recipe_of(recipe, rng, settings)
     scene, planes = _scene_of(data, channel_axis, recipe)
+    refuse_oversized(math.prod(scene.shape), recipe)
     bands = choose_bands(scene, recipe)
     if planes is None:
         region = None if mask is None else as_mask(mask, scene.shape)
