@@ -1,0 +1,226 @@
+"""The user's decisions and painting, tied to pixels so that they outlive thresholds and runs."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from levar.objects.runs import MAX_SIDE, PLANE, ROW, Runs, locate
+
+if TYPE_CHECKING:
+    from levar.objects.segmentation import Segmentation
+
+ACCEPTED, REJECTED, PAINTED, ERASED = KINDS = "accepted", "rejected", "painted", "erased"
+
+
+class Mark(NamedTuple):
+    """Pixels of one plane (its indices on the leading axes), and what was done to them.
+
+    A rejection also keeps the threshold at which it was made, and the pixels that were painted
+    or accepted, so that the object stays in the table and the decision can be undone.
+    """
+
+    kind: str
+    plane: tuple[int, ...]
+    runs: Runs
+    threshold: float = 0.0
+    drawn: Runs = Runs()
+
+
+class Review:
+    """What a person decided about the objects of one image. Pass it to `segment`.
+
+    - An **accepted** object keeps the pixels that it had, whatever the threshold and the size
+      limits. It may still grow.
+    - A **rejected** object leaves the mask and the count, and stays in the table. It remains
+      rejected as it grows or shrinks. If it merges with another object, only its own share of
+      the merged one is rejected.
+    - **Painting** wins over the threshold, the size limits, hole filling and every earlier
+      decision. Only a pixel without a score cannot be flagged.
+
+    Examples
+    --------
+    >>> import levar
+    >>> score = [[9, 0, 0, 5]]
+    >>> review = Review()
+    >>> review.decide(levar.segment(score), 2, "accepted")
+    >>> levar.segment(score, threshold=7, review=review).count
+    2
+    """
+
+    def __init__(self) -> None:
+        self._marks: tuple[Mark, ...] = ()
+        self._overlay: tuple[Any, ...] | None = None  # what `apply` last worked out
+
+    def decide(self, found: "Segmentation", label: int, decision: str) -> None:
+        """Mark object `label` of `found` "accepted" or "rejected", or undecided with ""."""
+        if decision not in (ACCEPTED, REJECTED, ""):
+            raise ValueError(f"decision must be 'accepted', 'rejected' or '', not {decision!r}.")
+        placed = found.runs_of(label)
+        number = int(locate(placed.starts[0])[0])
+        plane = tuple(map(int, np.unravel_index(number, found.score.shape[:-2])))
+        runs = placed.shifted(-number * PLANE)
+
+        marks, drawn = [], Runs()
+        for mark in self._marks:
+            if mark.plane != plane or mark.kind == ERASED or not _overlap(mark.runs, runs):
+                marks.append(mark)
+            elif mark.kind == PAINTED:
+                drawn |= mark.runs & runs
+                marks.append(mark._replace(runs=mark.runs - runs))
+            else:  # the new decision replaces this one, but for the pieces in other objects
+                drawn |= mark.drawn & runs
+                rest = (mark.runs & found.runs.shifted(-number * PLANE)) - runs
+                marks.append(mark._replace(runs=rest, drawn=mark.drawn - runs))
+        if decision == REJECTED:
+            marks.append(Mark(REJECTED, plane, runs, found.threshold, drawn))
+        else:
+            marks += [Mark(ACCEPTED, plane, runs)] if decision else []
+            marks.append(Mark(PAINTED, plane, drawn))
+        self._marks = tuple(mark for mark in marks if mark.runs)
+
+    def paint(self, indices: Sequence[Any], flagged: bool) -> None:
+        """Flag pixels, or erase them. `indices` has one array an axis, as from `np.nonzero`."""
+        *leading, rows, columns = _as_indices(indices)
+        positions = rows * ROW + columns
+        planes = np.column_stack([np.zeros_like(rows), *leading])
+        kind = PAINTED if flagged else ERASED
+        for key in np.unique(planes, axis=0) if leading else planes[:1]:
+            plane = tuple(key[1:].tolist())
+            stroke = Runs.of_positions(positions[(planes == key).all(axis=1)])
+            marks, same = [], [stroke]
+            for mark in self._marks:
+                if mark.plane != plane or mark.kind in (ACCEPTED, REJECTED):
+                    marks.append(mark)
+                elif mark.kind == kind:
+                    same.append(mark.runs)
+                else:
+                    marks.append(mark._replace(runs=mark.runs - stroke))
+            marks.append(Mark(kind, plane, Runs.union(same)))
+            self._marks = tuple(mark for mark in marks if mark.runs)
+
+    def apply(self, mask: np.ndarray, score: np.ndarray | None = None) -> None:
+        """Lay the review over a thresholded `mask` (bool or integer), in place.
+
+        This is the quick preview for a moving threshold. It clears the pixels that a rejected
+        object had when it was rejected; `segment` also follows it as it grows. Given the
+        `score`, it leaves pixels without one unflagged.
+        """
+        marks, shape = self._marks, mask.shape
+        if self._overlay is None or self._overlay[0] is not marks or self._overlay[1] != shape:
+            accepted, rejected, painted, erased = (self.pixels(kind, shape) for kind in KINDS)
+            sets = (rejected | erased, (accepted | painted) - erased)
+            self._overlay = (marks, shape, *(_flat_indices(runs, shape) for runs in sets))
+        *_, off, on = self._overlay
+        np.put(mask, off, 0)
+        np.put(mask, on, 1 if score is None else ~np.isnan(score.flat[on]))
+
+    def pixels(self, kind: str, shape: tuple[int, ...]) -> Runs:
+        """All that is "accepted", "rejected", "painted" or "erased", in a score of `shape`."""
+        chosen = [mark for mark in self._marks if mark.kind == kind]
+        runs = Runs.union(mark.runs.shifted(_offset(mark, shape)) for mark in chosen)
+        _, rows, ends = locate(runs.stops)
+        if runs and (rows.max() >= shape[-2] or ends.max() > shape[-1]):
+            raise ValueError(_ANOTHER_IMAGE.format(shape))
+        return runs
+
+    def rejections(self, shape: tuple[int, ...]) -> list[Mark]:
+        """Each rejection, with its pixels placed in a score of `shape`."""
+        self.pixels(REJECTED, shape)  # checks that they fit
+        chosen = [(mark, _offset(mark, shape)) for mark in self._marks if mark.kind == REJECTED]
+        return [
+            mark._replace(runs=mark.runs.shifted(offset), drawn=mark.drawn.shifted(offset))
+            for mark, offset in chosen
+        ]
+
+    def copy(self) -> "Review":
+        """A review that later changes to this one do not reach."""
+        other = Review()
+        other._marks = self._marks
+        return other
+
+    def clear(self) -> None:
+        """Forget every decision and all painting."""
+        self._marks = ()
+
+    def __bool__(self) -> bool:
+        return bool(self._marks)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Review) and self.to_dict() == other.to_dict()
+
+    def __repr__(self) -> str:
+        kinds = [mark.kind for mark in self._marks]
+        edited = sum(mark.runs.area for mark in self._marks if mark.kind in (PAINTED, ERASED))
+        return (
+            f"<Review: {kinds.count(ACCEPTED)} accepted, {kinds.count(REJECTED)} rejected, "
+            f"{edited:,} pixel(s) painted or erased>"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain lists and numbers, for JSON. Each run is [row, first column, length]."""
+        entries = []
+        for mark in self._marks:
+            entry = {"kind": mark.kind, "plane": list(mark.plane), "runs": _listed(mark.runs)}
+            if mark.kind == REJECTED:
+                entry |= {"threshold": mark.threshold, "drawn": _listed(mark.drawn)}
+            entries.append(entry)
+        return {"marks": entries}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Review":
+        """The review that `to_dict` described."""
+        review = cls()
+        try:
+            marks = [_as_mark(**entry) for entry in saved["marks"]]
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise ValueError(f"This is not a saved review: {error}") from error
+        review._marks = tuple(mark for mark in marks if mark.runs)
+        return review
+
+
+_ANOTHER_IMAGE = "The review marks pixels outside this score of shape {}; it is of another image."
+
+
+def _overlap(first: Runs, second: Runs) -> bool:
+    near = first.starts[0] < second.stops[-1] and second.starts[0] < first.stops[-1]
+    return bool(near and first.touches(second).any())
+
+
+def _offset(mark: Mark, shape: tuple[int, ...]) -> int:
+    if len(mark.plane) != len(shape) - 2 or any(map(np.greater_equal, mark.plane, shape)):
+        raise ValueError(_ANOTHER_IMAGE.format(shape))
+    return int(np.ravel_multi_index(mark.plane, shape[:-2])) * PLANE if mark.plane else 0
+
+
+def _flat_indices(runs: Runs, shape: tuple[int, ...]) -> np.ndarray:
+    planes, rows, columns = locate(runs.starts)
+    starts = (planes * shape[-2] + rows) * shape[-1] + columns
+    return Runs(starts, starts + runs.lengths).positions()
+
+
+def _as_indices(indices: Sequence[Any]) -> list[np.ndarray]:
+    axes = [np.ravel(axis) for axis in np.broadcast_arrays(*indices)]
+    if len(axes) < 2 or any(axis.size and axis.dtype.kind not in "iu" for axis in axes):
+        raise TypeError("Painting needs one array of whole numbers an axis, such as (rows, cols).")
+    for axis in axes:
+        if (wrong := axis[(axis < 0) | (axis >= MAX_SIDE)]).size:
+            raise ValueError(f"A painted index must be from 0 to {MAX_SIDE - 1}, not {wrong[0]}.")
+    return [axis.astype(np.int64) for axis in axes]
+
+
+def _listed(runs: Runs) -> list[list[int]]:
+    return np.column_stack([*locate(runs.starts)[1:], runs.lengths]).tolist()
+
+
+def _unlisted(listed: Sequence[Sequence[int]]) -> Runs:
+    rows, columns, lengths = np.array(listed, np.int64).reshape(len(listed), 3).T
+    _as_indices([rows, columns, lengths - 1, columns + lengths - 1])
+    return Runs.union([Runs(rows * ROW + columns, rows * ROW + columns + lengths)])
+
+
+def _as_mark(kind: str, plane: Any, runs: Any, threshold: float = 0.0, drawn: Any = ()) -> Mark:
+    if kind not in KINDS or any(index < 0 for index in plane):
+        raise ValueError(f"it has a mark of kind {kind!r} in plane {plane}.")
+    pixels = _unlisted(runs)
+    return Mark(kind, tuple(map(int, plane)), pixels, float(threshold), _unlisted(drawn) & pixels)

@@ -1,0 +1,111 @@
+"""The ranked table of objects."""
+
+import numpy as np
+
+from levar.arrays import Array, is_dask
+from levar.detection.result import Detection
+from levar.engine.jit import kernel
+from levar.objects.blocks import over_blocks, windows
+from levar.objects.runs import Runs, locate, origin
+from levar.progress import Progress
+
+Columns = dict[str, np.ndarray]
+
+
+def measure(
+    runs: Runs, objects: np.ndarray, count: int, score: Array, progress: Progress
+) -> tuple[Columns, np.ndarray]:
+    """The table's columns, highest peak first, and the label that each object gets.
+
+    `objects` numbers the object of each run, from 0 to `count`. Of equal peaks, the first in
+    reading order wins, so the answer does not depend on the blocks.
+    """
+    cuts = [(*runs.within(window), origin(window)) for window in windows(score)]
+    given = [(inside, first) if inside else None for inside, _, first in cuts]
+    measured = [(np.empty(0), np.empty(0), np.empty(0, np.int64))]
+    measured += over_blocks(_measure_block, score, given=given, progress=progress)
+    sums, peaks, places = (np.concatenate(column) for column in zip(*measured, strict=True))
+    owners = objects[np.concatenate([sources for _, sources, _ in cuts])]
+
+    peak, place = np.full(count, -np.inf), np.full(count, np.iinfo(np.int64).max)
+    np.maximum.at(peak, owners, peaks)
+    highest = peaks == peak[owners]
+    np.minimum.at(place, owners[highest], places[highest])
+    order = np.argsort(place, kind="stable")
+    order = order[np.argsort(-peak[order], kind="stable")]
+
+    lengths = runs.lengths
+    _, rows, columns = locate(runs.starts)
+    area = np.bincount(objects, lengths, count)[order]
+    plane, peak_row, peak_column = locate(place[order])
+    table = {
+        "label": np.arange(1, count + 1, dtype=np.int32),
+        **({"plane": plane} if score.ndim > 2 else {}),
+        "row": np.bincount(objects, rows * lengths, count)[order] / area,
+        "col": np.bincount(objects, (columns + (lengths - 1) / 2) * lengths, count)[order] / area,
+        "peak_row": peak_row,
+        "peak_col": peak_column,
+        "area": area.astype(np.int64),
+        "peak": peak[order],
+        "mean": np.bincount(owners, sums, count)[order] / area,
+    }
+    labels = np.empty(count, np.int32)
+    labels[order] = table["label"]
+    return table, labels
+
+
+def peak_bands(detection: Detection, table: Columns) -> Columns:
+    """The band (and wavelength) that scores highest at each object's peak, if bands are scored."""
+    voxels = detection.voxel_score
+    if voxels is None or "plane" in table:
+        return {}
+    rows, columns = table["peak_row"], table["peak_col"]
+    if is_dask(voxels) and len(rows):
+        spectra = voxels.vindex[:, rows, columns].compute()
+    else:
+        spectra = np.asarray(voxels[:, rows, columns].T) if len(rows) else np.zeros((0, 1))
+    best = np.where(np.isnan(spectra), -np.inf, spectra).argmax(axis=1)
+    found = {"peak_band": np.asarray(detection.bands or range(len(voxels)), np.int64)[best]}
+    if detection.band_wavelengths is not None:
+        found["peak_wavelength"] = np.asarray(detection.band_wavelengths, float)[best]
+    return found
+
+
+def as_table(columns: Columns, pixel_area: float | None) -> np.ndarray:
+    """A structured array of the columns, with the area in the image's units if that is known."""
+    named = list(columns.items())
+    if pixel_area is not None:
+        named.insert(list(columns).index("area") + 1, ("area_units", columns["area"] * pixel_area))
+    table = np.empty(len(columns["label"]), [(name, column.dtype) for name, column in named])
+    for name, column in named:
+        table[name] = column
+    return table
+
+
+def _measure_block(job: tuple[Runs, int], block: np.ndarray) -> tuple[np.ndarray, ...]:
+    runs, first = job
+    _, rows, columns = locate(runs.starts)
+    sums, peaks, steps = np.empty(len(runs)), np.empty(len(runs)), np.empty(len(runs), np.int64)
+    _measure_runs(np.ascontiguousarray(block), rows, columns, runs.lengths, sums, peaks, steps)
+    return sums, peaks, runs.starts + steps + first
+
+
+@kernel
+def _measure_runs(
+    block: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    lengths: np.ndarray,
+    sums: np.ndarray,
+    peaks: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    """The sum and the peak of each run, and how many steps into the run the peak is."""
+    for run in range(len(rows)):
+        total, peak, at = 0.0, -np.inf, 0
+        for step in range(lengths[run]):
+            value = block[rows[run], columns[run] + step]
+            total += value
+            if value > peak:
+                peak, at = value, step
+        sums[run], peaks[run], steps[run] = total, peak, at

@@ -1,0 +1,205 @@
+"""Ways to choose a threshold, and what a slider needs to move one live."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from levar.arrays import Array
+from levar.evaluate.curves import pooled_roc
+from levar.objects.blocks import as_score, as_truth
+from levar.objects.values import Values
+from levar.progress import Progress, part, silent
+from levar.recipe import Recipe
+
+_BINS = 256
+
+
+def flag(score: np.ndarray, threshold: float, out: np.ndarray | None = None) -> np.ndarray:
+    """Write ``score > threshold`` into `out` (bool or integer), and return it.
+
+    This is the live mask: one pass, with no size limits or hole filling. NaN is never flagged.
+    """
+    if out is None:
+        out = np.empty(score.shape, bool)
+    with np.errstate(over="ignore"):  # a threshold beyond float32 is as good as infinite
+        np.greater(score, float(threshold), out=out.view(bool) if out.itemsize == 1 else out)
+    return out
+
+
+def choose_threshold(
+    score: Array,
+    recipe: Recipe,
+    *,
+    default: float,
+    truth: Array | None = None,
+    progress: Progress = silent,
+) -> float:
+    """The threshold that `recipe` asks for, as a number: the mask is ``score > threshold``.
+
+    Parameters
+    ----------
+    score
+        In memory or lazy. Only its valid (not NaN) pixels count.
+    recipe
+        Its `threshold` (a value, "otsu", "f1" or "youden"), `percentile` or `false_alarm_rate`.
+    default
+        The answer when the recipe sets none of them, or the score has no finite pixel.
+    truth
+        The known anomalies, which "f1", "youden" and a false-alarm rate need.
+    progress
+        Called with the share done.
+    """
+    rule, rate = recipe.threshold, recipe.false_alarm_rate
+    if rule is not None and not isinstance(rule, str):
+        return float(rule)
+    if rule is None and rate is None and recipe.percentile is None:
+        return float(default)
+    score = as_score(score)
+    if rule == "otsu" or recipe.percentile is not None:
+        values = Values([score], progress=progress)
+        if np.isnan(values.survey.low):
+            return float(default)
+        return (
+            _otsu(values) if recipe.percentile is None else _percentile(values, recipe.percentile)
+        )
+    if truth is None:
+        asked = f"threshold={rule!r}" if rate is None else f"false_alarm_rate={rate!r}"
+        raise ValueError(
+            f"{asked} needs a truth map. Give one, or threshold by value, percentile or 'otsu'."
+        )
+    if rate is not None:
+        return at_false_alarm_rate([score], [as_truth(truth, score)], rate, progress)
+    return best_threshold([score], [as_truth(truth, score)], str(rule), progress)
+
+
+def at_false_alarm_rate(
+    scores: Sequence[Array], truths: Sequence[Array], rate: float, progress: Progress
+) -> float:
+    """The lowest threshold that flags at most the share `rate` of the normal pixels."""
+    normal = Values(scores, truths, progress)
+    size = normal.survey.size
+    if size == 0:
+        raise ValueError("A false-alarm rate needs valid pixels that the truth marks as normal.")
+    rank = max(size - 1 - int(rate * size * (1 + 1e-12)), 0)  # 0.29 * 100 falls short of 29
+    return _finite(normal.at_ranks(rank, rank)[0])
+
+
+def best_threshold(
+    scores: Sequence[Array], truths: Sequence[Array], rule: str, progress: Progress
+) -> float:
+    """The threshold with the best pixel F1 ("f1") or tpr - fpr ("youden").
+
+    It lies midway between the last score flagged and the next, so it survives rounding.
+    """
+    curve = pooled_roc(scores, truths, part(progress, 0, 0.8))
+    rises = np.flatnonzero(curve.tpr[1:] > curve.tpr[:-1]) + 1  # only these can be the best
+    tpr, fpr = curve.tpr[rises], curve.fpr[rises]
+    merit = tpr / (1 + tpr + fpr * curve.negatives / curve.positives) if rule == "f1" else tpr - fpr
+    last = _finite(curve.thresholds[rises[merit.argmax()]])
+    following = Values(scores, progress=part(progress, 0.8, 1)).next_below(last)
+    if following == -np.inf:
+        return _finite(last - max(abs(last), 1))
+    middle = last / 2 + following / 2
+    has_room = all(flag(np.array([last], score.dtype), middle)[0] for score in scores)
+    return middle if has_room else following
+
+
+def _finite(threshold: float) -> float:
+    """A threshold must be a number that a recipe can hold."""
+    return float(np.nan_to_num(threshold))
+
+
+def _percentile(values: Values, percentile: float) -> float:
+    size, low, high, _ = values.survey
+    place = (size - 1) * (percentile / 100)
+    pair = values.at_ranks(int(place), min(int(place) + 1, size - 1)).clip(low, high)
+    return float(pair[0] + (pair[-1] - pair[0]) * (place - int(place)))
+
+
+def _otsu(values: Values) -> float:
+    """The split of a 256-bin histogram with the most variance between the two sides."""
+    _, low, high, _ = values.survey
+    if low == high:
+        return high
+    counts = np.sum(list(values.each(partial(_histogram, low, high))), axis=0, dtype=float)
+    below, moment = np.cumsum(counts), np.cumsum(counts * np.arange(_BINS))
+    between = (moment[-1] * below[:-1] - moment[:-1] * below[-1]) ** 2
+    best = np.argmax(between / (below[:-1] * (below[-1] - below[:-1])))
+    return float(low + (best + 0.5) * (high - low) / _BINS)
+
+
+def _histogram(low: float, high: float, values: np.ndarray) -> np.ndarray:
+    bins = (values[np.isfinite(values)] - np.float64(low)) / (high - low) * _BINS
+    return np.bincount(np.minimum(bins.astype(np.intp), _BINS - 1), minlength=_BINS)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreSummary:
+    """The distribution of a score, small enough to consult at every move of a slider.
+
+    Attributes
+    ----------
+    low, high
+        The least and the greatest finite value; 0 and 1 if there is none.
+    edges, counts
+        A histogram of the finite values. The bins are even across the bulk of the values and
+        widen geometrically along the tails, so that one hot pixel does not squeeze the rest.
+    contrast_limits
+        A display range that shows the background and lets anomalies stand out.
+    knots, percentiles
+        Ascending values, and the percentile of each.
+    """
+
+    low: float
+    high: float
+    edges: np.ndarray = field(repr=False)
+    counts: np.ndarray = field(repr=False)
+    knots: np.ndarray = field(repr=False)
+    percentiles: np.ndarray = field(repr=False)
+
+    @property
+    def contrast_limits(self) -> tuple[float, float]:
+        low, high = self.value_at(0.1), self.value_at(99.9)
+        return (low, high) if low < high else (float(self.edges[0]), float(self.edges[-1]))
+
+    def value_at(self, percentile: float) -> float:
+        """About the score below which `percentile` per cent of the valid pixels lie."""
+        return float(np.interp(percentile, self.percentiles, self.knots))
+
+    def percentile_of(self, value: float) -> float:
+        """About the percentage of the valid pixels that a threshold of `value` leaves unflagged."""
+        return float(np.interp(value, self.knots, self.percentiles, left=0, right=100))
+
+
+def summarise(score: Array, progress: Progress = silent) -> ScoreSummary:
+    """Summarise the valid pixels of a score, in memory or lazy, in two passes."""
+    values = Values([as_score(score)], progress=progress)
+    _, low, high, sample = values.survey
+    if np.isnan(low):
+        low, high = 0.0, 1.0
+    sample = np.concatenate([[low], sample[np.isfinite(sample)], [high]])
+    edges = _long_tail_edges(sample)
+    # Exact counts at many knots, which crowd towards the top, where thresholds lie.
+    last = len(sample) - 1
+    ranks = np.concatenate([np.linspace(0, last, 1024), last + 1 - np.geomspace(1, last, 1024)])
+    knots = np.unique(np.concatenate([sample[ranks.astype(int)], edges.clip(low, high)]))
+    limits = np.concatenate([knots, np.nextafter(knots, np.inf), edges])
+    below = values.count_below(limits)
+    under, up_to, at_edges = np.split(below - below[0], [len(knots), 2 * len(knots)])
+    at_edges[-1] = up_to[-1]
+    # A tied value spans a range of percentiles, so each knot is listed with both its ends.
+    spans = np.column_stack([np.minimum(under, up_to - 1), up_to - 1]).ravel().clip(0)
+    percentiles = 100 * spans / max(up_to[-1] - 1, 1)
+    return ScoreSummary(low, high, edges, np.diff(at_edges), np.repeat(knots, 2), percentiles)
+
+
+def _long_tail_edges(sample: np.ndarray) -> np.ndarray:
+    low, lower, middle, upper, high = np.quantile(sample, [0, 0.25, 0.5, 0.75, 1])
+    if low == high:
+        return np.linspace(low, low + max(abs(low), 1), _BINS + 1)
+    spread = max(upper - lower, (high - low) * 1e-12) if upper > lower else high - low
+    ends = np.arcsinh((np.array([low, high]) - middle) / spread)
+    inner = middle + spread * np.sinh(np.linspace(*ends, _BINS + 1)[1:-1])
+    return np.unique(np.concatenate([[low], inner.clip(low, high), [high]]))

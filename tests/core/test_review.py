@@ -1,0 +1,159 @@
+import json
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import levar
+from levar.objects.thresholds import flag
+
+
+def hills(*peaks, noise=0.0, width=4):
+    """Round hills of the given (column, height) along row 30."""
+    rows, columns = np.indices((60, 120))
+    score = 1 + noise * np.random.default_rng(0).normal(size=rows.shape)
+    for column, height in peaks:
+        score += height * np.exp(-((rows - 30) ** 2 + (columns - column) ** 2) / (2 * width**2))
+    return score
+
+
+def decided(score, column, decision, review=None, **options):
+    review = levar.Review() if review is None else review
+    found = levar.segment(score, review=review, **options)
+    review.decide(found, found.labels[30, column], decision)
+    return review
+
+
+def test_an_accepted_object_outlives_the_threshold_and_the_size_limits():
+    score = hills((30, 9), (80, 5))
+    review = decided(score, 80, "accepted")
+    own = levar.segment(score).labels == 2
+    for options in ({"threshold": 50}, {"min_area": 999}, {"max_area": 1}):
+        found = levar.segment(score, review=review, **options)
+        np.testing.assert_array_equal(found.mask, own)
+        assert found.table["decision"].tolist() == ["accepted"]
+    grown = levar.segment(score, review=review, threshold=2)
+    np.testing.assert_array_equal(grown.mask, score > 2)
+    assert grown.table["decision"].tolist() == ["", "accepted"]
+
+
+@pytest.mark.parametrize("noise", [0, 0.15])
+@pytest.mark.parametrize("threshold", [2, 3, 4, 8])
+def test_a_rejected_object_stays_so_as_it_grows_or_shrinks(threshold, noise):
+    score = hills((30, 9), (80, 12), noise=noise)
+    plain = levar.segment(score, threshold=threshold)
+    found = levar.segment(score, threshold=threshold, review=decided(score, 30, "rejected"))
+    np.testing.assert_array_equal(found.labels, plain.labels)
+    np.testing.assert_array_equal(found.mask, plain.mask & (plain.labels != 2))
+    assert (found.count, found.flagged_pixels) == (plain.count - 1, found.mask.sum())
+    assert found.table["decision"][:2].tolist() == ["", "rejected"]
+
+
+@pytest.mark.parametrize(("rejected", "other"), [(9, 9), (1000, 4), (5, 50), (9, 2.5)])
+def test_a_rejected_object_does_not_swallow_one_that_merges_with_it(rejected, other):
+    score = hills((30, rejected), (52, other))
+    review = decided(score, 30, "rejected")
+    assert levar.segment(score, threshold=1.1).count == 1
+    found = levar.segment(score, threshold=1.1, review=review)
+    assert (found.count, len(found.table)) == (1, 2)
+    assert found.mask[30, 48:58].all()
+    assert not found.mask[:, :38].any()
+    lazy = levar.segment(da.from_array(score, 35), threshold=1.1, review=review)
+    np.testing.assert_array_equal(lazy.labels, found.labels)
+
+
+def test_a_rejection_does_not_take_a_flood_with_it():
+    score = np.ones((200, 200))
+    score[30, 30] = 9
+    found = levar.segment(score, threshold=0, review=decided(score, 30, "rejected"))
+    assert found.flagged_pixels == score.size - 1
+
+
+def test_decisions_outlive_a_run_on_another_scale():
+    first = hills((30, 9), (80, 12))
+    review = decided(first, 80, "accepted", decided(first, 30, "rejected"))
+    found = levar.segment(10 * hills((31, 9), (81, 12), noise=0.05), threshold=30, review=review)
+    assert found.table["decision"].tolist() == ["accepted", "rejected"]
+
+
+def test_a_decision_can_be_changed_and_withdrawn_at_any_threshold():
+    score = hills((30, 9))
+    review = decided(score, 30, "rejected")
+    decided(score, 30, "accepted", review, threshold=8)
+    assert levar.segment(score, review=review).table["decision"].tolist() == ["accepted"]
+    decided(score, 30, "", review, threshold=2)
+    assert not review
+
+
+def test_a_decision_on_one_piece_leaves_the_other():
+    score = hills((30, 9), (46, 8))
+    review = decided(score, 30, "rejected", threshold=2)
+    decided(score, 46, "accepted", review, threshold=6)
+    found = levar.segment(score, threshold=6, review=review)
+    assert found.table["decision"].tolist() == ["rejected", "accepted"]
+
+
+def test_painting_wins_but_never_flags_nan():
+    score = hills((30, 9), (80, 12))
+    score[5, 6] = np.nan
+    review = decided(score, 80, "accepted", decided(score, 30, "rejected"))
+    review.paint(([5, 5, 30, 9], [5, 6, 30, 9]), True)
+    review.paint(([30, 9], [80, 9]), False)
+    for threshold in (2, 4, 99):
+        found = levar.segment(
+            score, threshold=threshold, min_area=5, fill_holes=True, review=review
+        )
+        assert found.mask[[5, 30, 5, 30, 9], [5, 30, 6, 80, 9]].tolist() == [1, 1, 0, 0, 0]
+
+
+def test_a_painted_object_can_be_rejected_and_restored():
+    score, review = hills(), levar.Review()
+    review.paint((30, np.arange(28, 33)), True)
+    painted = review.copy()
+    found = levar.segment(score, review=decided(score, 30, "rejected", review))
+    assert (found.count, found.table["area"].tolist()) == (0, [5])
+    assert decided(score, 30, "", review) == painted
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8])
+def test_the_preview_matches_the_full_answer(dtype):
+    score = hills((30, 9), (80, 5))
+    score[2, 2] = np.nan
+    review = decided(score, 80, "accepted", decided(score, 30, "rejected"))
+    mask = np.empty(score.shape, dtype)
+    for indices, flagged in ((([1, 2, 30], [1, 2, 30]), True), (([30], [80]), False)):
+        review.paint(indices, flagged)
+        review.apply(flag(score, 7, mask), score)
+        np.testing.assert_array_equal(mask, levar.segment(score, threshold=7, review=review).mask)
+
+
+def test_a_review_of_a_stack_round_trips_through_json():
+    score = np.broadcast_to(hills((30, 9)), (2, 2, 60, 120))
+    review = levar.Review()
+    review.decide(levar.segment(score), 3, "rejected")
+    review.paint(([0, 1], [1, 1], [2, 3], [4, 5]), True)
+    again = levar.Review.from_dict(json.loads(json.dumps(review.to_dict())))
+    assert again == review
+    mask = levar.segment(score, review=again).mask
+    assert mask[:, :, 30, 30].tolist() == [[1, 1], [0, 1]]
+    assert np.argwhere(mask[:, :, :9]).tolist() == [[0, 1, 2, 4], [1, 1, 3, 5]]
+    review.clear()
+    assert again
+    assert not review
+
+
+def test_bad_input_is_named():
+    score = hills((30, 9))
+    found, review = levar.segment(score), decided(score, 30, "accepted")
+    with pytest.raises(ValueError, match="no object 2"):
+        review.decide(found, 2, "accepted")
+    with pytest.raises(ValueError, match="'maybe'"):
+        review.decide(found, 1, "maybe")
+    with pytest.raises(ValueError, match="-1"):
+        review.paint(([-1], [0]), True)
+    for other in (score[:20], score[None]):
+        with pytest.raises(ValueError, match="another image"):
+            levar.segment(other, review=review)
+    for saved in ({}, {"marks": [{"kind": "painted", "plane": [], "runs": [[1, 1, -4]]}]}):
+        with pytest.raises(ValueError, match="not a saved review"):
+            levar.Review.from_dict(saved)
