@@ -88,6 +88,17 @@ def test_two_cubes(save):
         levar.read(path, variable="x")
 
 
+def test_a_complex_cube_is_refused_and_its_truth_not_read_instead(save):
+    with pytest.raises(ValueError, match="complex"):
+        levar.read(save(data=cube(8, 9, 4) * 1j, map=marks((8, 9), 0.05)))
+
+
+def test_an_hdf5_file_that_is_already_open(tmp_path):
+    save_hdf5(tmp_path / "a.h5", {"x": cube(8, 9)})
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert_array_equal(levar.read(tmp_path / "a.h5").data, file["x"])
+
+
 def test_a_grey_image_with_its_truth(save):
     scene = levar.read(save(a=marks((8, 9), 0.05), b=cube(8, 9)))
     assert_array_equal(scene.data, cube(8, 9))
@@ -145,6 +156,7 @@ def test_a_truth_file_shows_the_band_axis(tmp_path):
         ("cloud_mask", 0.02, False),
         ("validMask", 0.4, False),
         ("mask", 0.3, None),
+        ("gt", 0.98, None),
     ],
 )
 def test_what_a_mask_is(mat, name, share, is_truth):

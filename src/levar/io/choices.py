@@ -6,6 +6,8 @@ from typing import Any
 
 from levar import limits
 
+UNSCALED = "Values are as stored: the file's scale and offset are not applied."
+
 
 @dataclass(frozen=True)
 class Choices:

@@ -7,7 +7,14 @@ import numpy as np
 
 from levar.arrays import Array
 from levar.io import axes, masks
-from levar.io.choices import AmbiguousFileError, Choices, FileContentError, check_claim, size_text
+from levar.io.choices import (
+    UNSCALED,
+    AmbiguousFileError,
+    Choices,
+    FileContentError,
+    check_claim,
+    size_text,
+)
 from levar.io.lazy import LazyArray, settle
 from levar.io.variable import Variable, contents, named
 from levar.io.wavelengths import in_nanometres
@@ -24,8 +31,12 @@ def scene_from(
 ) -> Scene:
     """Find the image among `variables`, then its band axis, wavelengths and truth."""
     image = _find_image(variables, path, choices)
-    others = [variable for variable in variables if variable is not image]
+    if not image.is_real:
+        raise FileContentError(f"{path.name} holds complex numbers. Save their magnitude instead.")
+    others = [variable for variable in variables if variable is not image and variable.is_real]
     notes: list[str] = []
+    if image.attribute("scale_factor", "add_offset") is not None:
+        notes.append(UNSCALED)
     data = _bands_first(image, others, path, choices.channel_axis, usual_axis, notes)
     bands, grid = (data.shape[0] if data.ndim == 3 else 1), data.shape[-2:]
     check_claim(path, bands, grid)

@@ -38,7 +38,7 @@ def read(path: Path, choices: Choices) -> Scene:
     needed = int(tags["header_offset"]) + math.prod(stated.shape) * stated.dtype.itemsize
     data = _data_file(path, header, needed, choices)
     _check_length(data, needed, tags, notes)
-    cube = _cube(data, stated.shape, stated.dtype, tags)
+    cube = _cube(data, stated, choices)
     wavelengths, good = stated.band_facts(len(cube), notes)
     if data.with_name(f"{data.name}.aux.xml").is_file():  # where a GIS keeps its additions
         with suppress(OSError), gdal.open_raster(data, "ENVI") as dataset:
@@ -104,18 +104,33 @@ def _unpacked_size(data: Path, likely: int) -> int:
     return size
 
 
-def _cube(data: Path, shape: tuple[int, ...], dtype: np.dtype, tags: dict[str, str]) -> LazyArray:
-    if _is_compressed(tags) or re.search("[1-9]", tags.get("major_frame_offsets", "")):
-        with gdal.open_raster(data, "ENVI") as dataset:
-            seen = gdal.lower_keys(dataset.tags(ns="ENVI"))
-            envi_header.check_layout(seen, shape, data)
-            if any(seen.get(key) != tags.get(key) for key in ("byte_order", "file_compression")):
-                raise FileContentError(f"The header of {data.name} has a line that is too long.")
-            return LazyArray(gdal.GdalSource(data, dataset, list(dataset.indexes)))
+def _cube(data: Path, stated: envi_header.Header, choices: Choices) -> np.ndarray | LazyArray:
+    """The numbers, as (band, row, col)."""
+    tags, count = stated.tags, math.prod(stated.shape)
+    if re.search("[1-9]", tags.get("major_frame_offsets", "")) or (
+        _is_compressed(tags) and choices.stays_on_disk(count * stated.dtype.itemsize)
+    ):
+        return _through_gdal(data, stated)
     order = _STORED_ORDER.get(tags["interleave"], (0, 1, 2))
-    stored = dtype.newbyteorder(">" if tags["byte_order"] == "1" else "<")
-    source = RawSource(data, int(tags["header_offset"]), tuple(shape[at] for at in order), stored)
-    return LazyArray(source, [order.index(axis) for axis in range(3)])
+    shape, axes = tuple(stated.shape[axis] for axis in order), np.argsort(order).tolist()
+    dtype = stated.dtype.newbyteorder(">" if tags["byte_order"] == "1" else "<")
+    offset = int(tags["header_offset"])
+    if not _is_compressed(tags):
+        return LazyArray(RawSource(data, offset, shape, dtype), axes)
+    with gzip.open(data) as file:
+        numbers = np.frombuffer(file.read(offset + count * dtype.itemsize), dtype, count, offset)
+    return numbers.astype(stated.dtype).reshape(shape).transpose(axes)
+
+
+def _through_gdal(data: Path, stated: envi_header.Header) -> LazyArray:
+    """For the layouts in which only GDAL can seek. It must have read the header as we did."""
+    with gdal.open_raster(data, "ENVI") as dataset:
+        seen = gdal.lower_keys(dataset.tags(ns="ENVI"))
+        envi_header.check_layout(seen, stated.shape, data)
+        keys = ("byte_order", "header_offset", "file_compression")
+        if any(seen.get(key) != stated.tags.get(key) for key in keys):
+            raise FileContentError(f"Break the longest line in the header of {data.name}.")
+        return LazyArray(gdal.GdalSource(data, dataset, list(dataset.indexes)))
 
 
 def _read_esri(path: Path, header: Path, text: str, choices: Choices) -> Scene:

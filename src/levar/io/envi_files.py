@@ -23,6 +23,10 @@ def header_of(data: Path) -> Path | None:
     return None
 
 
+def may_be_data(path: Path) -> bool:
+    return path.suffix.lower() not in _NOT_DATA
+
+
 def data_files(header: Path, siblings: Iterable[Path]) -> list[Path]:
     """Those of `siblings` that `header` may describe."""
     stem = header.stem
@@ -30,7 +34,7 @@ def data_files(header: Path, siblings: Iterable[Path]) -> list[Path]:
         path
         for path in siblings
         if stem in (path.name, path.stem)
-        and path.suffix.lower() not in _NOT_DATA
+        and may_be_data(path)
         and path.is_file()
         and (own := header_of(path)) is not None
         and own.samefile(header)

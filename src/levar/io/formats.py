@@ -5,7 +5,7 @@ from pathlib import Path
 from types import ModuleType
 
 from levar.io.choices import FileContentError
-from levar.io.envi_files import DATA_SUFFIXES, data_files, header_of
+from levar.io.envi_files import DATA_SUFFIXES, data_files, header_of, may_be_data
 
 # A module has either read(path, choices) -> Scene or, where a file holds named arrays,
 # variables(path, choices). It is imported only for its own files.
@@ -47,7 +47,7 @@ def format_of(path: Path) -> str | None:
     for name, suffixes in _MODULES.items():
         if path.suffix.lower() in suffixes:
             return name
-    return "envi" if header_of(path) else None
+    return "envi" if may_be_data(path) and header_of(path) else None
 
 
 def reader_for(path: Path) -> ModuleType:
@@ -56,8 +56,8 @@ def reader_for(path: Path) -> ModuleType:
         raise IsADirectoryError(f"{path} is a folder, and no Zarr store. Choose a file in it.")
     if name is None:
         raise FileContentError(
-            f"{path.name} is not of a known kind ({', '.join(SUFFIXES)}), and has no ENVI "
-            f"header {path.name}.hdr beside it."
+            f"{path.name} is not of a known kind ({', '.join(SUFFIXES)}), nor the "
+            "data file of an ENVI header."
         )
     if path.is_file() and not path.stat().st_size and name != "envi":
         raise FileContentError(f"{path.name} is empty: it holds 0 bytes.")

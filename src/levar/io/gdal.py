@@ -14,7 +14,7 @@ from rasterio.enums import Interleaving
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 
-from levar.io.choices import FileContentError, check_claim
+from levar.io.choices import UNSCALED, FileContentError, check_claim
 from levar.io.lazy import Selection
 from levar.io.wavelengths import in_nanometres
 from levar.scene import Georeference
@@ -153,4 +153,4 @@ def good_bands(flags: list[str], bands: int, notes: list[str]) -> np.ndarray | N
 
 def note_scaling(dataset: DatasetReader, notes: list[str]) -> None:
     if set(dataset.scales) != {1} or set(dataset.offsets) != {0}:
-        notes.append("Values are as stored: the file's scale and offset are not applied.")
+        notes.append(UNSCALED)

@@ -1,5 +1,6 @@
 """HDF5 files, NetCDF-4 among them."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,12 @@ class Hdf5Source:
         self.chunks = dataset.chunks or (1, *dataset.shape[1:])
 
     def read(self, selection: Selection) -> np.ndarray:
-        with h5py.File(self.path, "r", locking=False) as file:
+        with h5py.File(self.path, "r") as file:
             return file[self.name][as_key(selection)]
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:
-    with h5py.File(path, "r", locking=False) as file:
+    with h5py.File(path, "r") as file:
         shared = _attributes(file)
         return [
             Variable(
@@ -39,18 +40,20 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
             )
             for dataset in datasets(file)
             # NetCDF keeps an empty dataset for each dimension.
-            if b"not a netCDF variable" not in np.bytes_(dataset.attrs.get("NAME", b""))
+            if "not a netCDF variable" not in str(dataset.attrs.get("NAME"))
         ]
 
 
 def datasets(file: h5py.File) -> list[h5py.Dataset]:
-    """Every dataset of real numbers, in any group."""
+    """Every dataset of numbers, in any group."""
     found: list[Any] = []
     file.visititems(lambda _, item: found.append(item))
     return [
         item
         for item in found
-        if isinstance(item, h5py.Dataset) and item.size and item.dtype.kind in "biuf"
+        if isinstance(item, h5py.Dataset)
+        and item.size
+        and (item.dtype.kind in "biufc" or item.dtype.names == ("real", "imag"))
     ]
 
 
@@ -67,7 +70,11 @@ def array_of(path: Path, dataset: h5py.Dataset, choices: Choices) -> np.ndarray 
 
 
 def _attributes(item: h5py.HLObject) -> dict[str, Any]:
-    return {name: item.attrs[name] for name in item.attrs if not name.endswith("_LIST")}
+    found = {}
+    for name in item.attrs:
+        with suppress(OSError, TypeError):  # of a type that NumPy lacks
+            found[name] = item.attrs[name]
+    return found
 
 
 def _axis_names(dataset: h5py.Dataset) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ _OTHER_WORDS = (
 )
 _RARE = 0.1  # anomalies cover less of a scene than this
 _MOST = 0.5
+MOSTLY = 0.75  # marks on more of a map than this may be its background
 
 
 @dataclass
@@ -39,14 +40,14 @@ def on_grid(variable: Variable, grid: tuple[int, ...]) -> bool:
 
 def as_map(variable: Variable) -> Map | None:
     """`variable` as a map of marks, or None where it holds measurements."""
-    if variable.array.nbytes > 4 * limits.LAZY_BYTES:
+    if not variable.is_real or variable.array.nbytes > 4 * limits.LAZY_BYTES:
         return None
     middle = [max(0, side // 2 - 32) for side in variable.array.shape]
     sample = variable.array[tuple(slice(start, start + 64) for start in middle)]
     if _has_fractions(sample) or _has_fractions(values := np.asarray(variable.array)):
         return None
     marked = as_mask(values, values.shape)
-    marks = values[marked]
+    marks = values.ravel("K")[marked.ravel("K")]
     two_valued = not marks.size or marks.min() == marks.max()
     share = marks.size / marked.size
     if not two_valued and share > _MOST and not variable.is_called(TRUTH_WORDS):
@@ -85,7 +86,7 @@ def find_truth(maps: list[Map], path: Path, notes: list[str]) -> Map | None:
     if all(np.array_equal(first.marked, other.marked) for other in candidates[1:]):
         if called and first.share <= _MOST:
             return first
-        if first.share <= _RARE or (called and first.two_valued):
+        if first.share <= _RARE or (called and first.two_valued and first.share <= MOSTLY):
             notes.append(f"{first.label} was taken as the truth.")
             return first
     raise AmbiguousFileError(

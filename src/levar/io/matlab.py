@@ -15,7 +15,7 @@ _HDF5_SIGNATURE = b"\x89HDF"
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:
-    """The arrays of real numbers, with their axes in MATLAB's order."""
+    """The arrays of numbers, with their axes in MATLAB's order."""
     with path.open("rb") as file:
         start = file.read(516)
         if _HDF5_SIGNATURE in (start[:4], start[512:]):
@@ -40,7 +40,7 @@ def _unpacked(name: str, value: Any) -> Iterator[Variable]:
         value = value.toarray()
     if not isinstance(value, np.ndarray) or not value.size:
         return
-    if value.dtype.kind in "biuf":
+    if value.dtype.kind in "biufc":
         yield Variable(name, value)
     elif value.dtype.names:
         for number, item in enumerate(value.ravel(order="F"), 1):
@@ -57,7 +57,7 @@ def _version_73(path: Path, choices: Choices) -> list[Variable]:
 
     from levar.io import hdf5
 
-    with h5py.File(path, "r", locking=False) as file:
+    with h5py.File(path, "r") as file:
         return [
             Variable(
                 dataset.name.lstrip("/").replace("/", "."),

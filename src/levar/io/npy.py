@@ -20,7 +20,7 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
     with path.open("rb") as file:
         shape, by_column, dtype = _header(file)
         offset = file.tell()
-    if dtype.kind not in "biuf":
+    if dtype.kind not in "biufc":
         held = "Python objects, which are never unpickled" if dtype.hasobject else f"{dtype} values"
         raise FileContentError(f"{path.name} holds {held}. Save an array of real numbers.")
     if not shape or min(shape) < 1:
@@ -44,7 +44,7 @@ def _archived(path: Path) -> list[Variable]:
                 continue
             with archive.open(member) as file:
                 shape, _, dtype = _header(file)
-                if dtype.kind not in "biuf" or 0 in shape:
+                if dtype.kind not in "biufc" or 0 in shape:
                     continue
                 check_complete(path, member.file_size, math.prod(shape) * dtype.itemsize)
                 file.seek(0)

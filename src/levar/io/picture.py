@@ -29,7 +29,8 @@ def read(path: Path, choices: Choices) -> Scene:
         notes.append("The picture was turned upright, as its EXIF orientation asks.")
     valid = None
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4):
-        valid = None if pixels[..., -1].all() else pixels[..., -1]
+        alpha = pixels[..., -1]
+        valid = alpha if alpha.any() and not alpha.all() else None  # all zero: an unused channel
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
     place = None if turned else _georeference(path, driver)
     return Scene(pixels, valid=valid, channel_axis=-1, georeference=place, notes=tuple(notes))
@@ -40,8 +41,8 @@ def open_picture(path: Path) -> Image.Image:
         return Image.open(path, formats=("PNG", "JPEG", "BMP"))
     except Image.DecompressionBombError as error:
         raise FileContentError(
-            f"{path.name} is too large for its format; save it as TIFF. {error}".split(", could")[0]
-            + "."
+            f"{path.name} claims more than {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels, which is "
+            "the limit for a picture. Save it as TIFF."
         ) from error
 
 

@@ -36,7 +36,9 @@ def _is_stack(dataset: DatasetReader, path: Path) -> bool:
         return True
     if not _links_to_a_second_page(path):
         return False
-    return bool(dataset.subdatasets) or not (dataset.overviews(1) or _has_mask_band(dataset))
+    if about.startswith('{"shape"'):  # from tifffile; spares GDAL a walk through the pages
+        return True
+    return not (dataset.overviews(1) or _has_mask_band(dataset)) or bool(dataset.subdatasets)
 
 
 def _links_to_a_second_page(path: Path) -> bool:

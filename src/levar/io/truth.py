@@ -11,8 +11,6 @@ from levar.io.formats import format_of, reader_for
 from levar.io.variable import Variable, contents
 from levar.scene import Scene
 
-_MOSTLY = 0.75  # marks on more of a picture than this may be its background
-
 
 def truth_in(path: Path, shape: tuple[int, ...], name: str | None) -> np.ndarray:
     reader = reader_for(path)
@@ -59,7 +57,7 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
     shown = np.ones(scene.shape, bool)
     if scene.declared_valid is not None:
         shown = np.array(scene.declared_valid)
-        if not shown.all() and (values[:, shown] == values[:, shown][:, :1]).all():
+        if shown.mean() < 0.5 and (values[:, shown] == values[:, shown][:, :1]).all():
             return shown  # painted in one colour on a transparent layer
     if scene.nodata is not None:
         shown &= (values != scene.nodata).any(axis=0)
@@ -77,7 +75,7 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
                 if labelled.mean() < 0.5:
                     return labelled
     bright = shown & as_mask(values, values.shape).any(axis=0)
-    if side == "bright" or (side != "dark" and bright.mean() <= _MOSTLY):
+    if side == "bright" or (side != "dark" and bright.mean() <= masks.MOSTLY):
         return bright
     dark = shown & (values < np.nanmax(values)).any(axis=0)
     if side == "dark":

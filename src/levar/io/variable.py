@@ -24,6 +24,10 @@ class Variable:
         return tuple(side for side in self.array.shape if side != 1)
 
     @property
+    def is_real(self) -> bool:
+        return self.array.dtype.kind in "biuf"
+
+    @property
     def label(self) -> str:
         return f"{self.name or 'one array'} ({size_text(self.array.shape)})"
 
@@ -56,5 +60,5 @@ def contents(variables: list[Variable]) -> str:
     return (
         f"It holds {labels}{', ...' * (len(variables) > 20)}."
         if labels
-        else "It holds no array of real numbers."
+        else "It holds no array of numbers."
     )

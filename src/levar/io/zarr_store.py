@@ -37,7 +37,7 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
 def _walk(node: Any, path: Path, inherited: dict[str, Any]) -> Iterator[Variable]:
     attributes = {**inherited, **node.attrs}
     if isinstance(node, zarr.Array):
-        if node.dtype.kind in "biuf" and node.size:
+        if node.dtype.kind in "biufc" and node.size:
             names = attributes.get("_ARRAY_DIMENSIONS")
             names = names or getattr(node.metadata, "dimension_names", None) or ()
             yield _variable(node.path, node, path, attributes, [name or "" for name in names])
