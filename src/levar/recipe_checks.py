@@ -52,9 +52,9 @@ def _flag(value: Any, name: str) -> bool:
 
 def _one_of(*choices: str, besides: str = "") -> Check:
     def check(value: Any, name: str) -> str:
-        if not isinstance(value, str) or value not in choices:
+        if not isinstance(value, str) or value.lower() not in choices:
             raise ValueError(_wrong(name, besides + " or ".join(map(repr, choices)), value))
-        return str(value)
+        return value.lower()
 
     return check
 

@@ -44,7 +44,9 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
     version = settings.pop("version", None)
     if version is None:
         raise ValueError(f"The recipe {path} has no version. Start it with `version = {VERSION}`.")
-    if type(version) is not int or not 1 <= version <= VERSION:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"The recipe {path} has version {version!r}; write `version = {VERSION}`.")
+    if version > VERSION:
         raise ValueError(
             f"The recipe {path} has version {version!r}, but this levar reads version {VERSION}. "
             "A newer recipe needs a newer napari-levar."

@@ -9,6 +9,7 @@ import typer
 
 import levar
 from levar.cli.flags import (
+    FLAGS,
     Files,
     NoTruth,
     Preset,
@@ -16,7 +17,6 @@ from levar.cli.flags import (
     RegionFile,
     Truth,
     build_recipe,
-    settings_but,
     with_flags,
 )
 from levar.cli.messages import describe, number, progress_bar, say, warn
@@ -25,7 +25,7 @@ _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-@with_flags(settings_but())
+@with_flags(FLAGS)
 def detect(
     files: Files,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write.")],
@@ -45,7 +45,7 @@ def detect(
     ] = None,
     **flags: Any,
 ) -> None:
-    """Write a score, a mask and an object table for each input, and one summary.
+    """Write a score, a mask and an object table for each input.
 
     Flags override the recipe or the preset. The value "none" clears a setting.
     """

@@ -44,7 +44,7 @@ def _support(text: str) -> str | list[int | tuple[int, ...]]:
 
 
 def _threshold(text: str) -> str | float:
-    return text.lower() if text[:1].isalpha() else float(text)
+    return text if text[:1].isalpha() else float(text)
 
 
 class Flag(NamedTuple):
@@ -54,52 +54,46 @@ class Flag(NamedTuple):
 
 
 FLAGS = {
-    "Reading": {
-        "variable": Flag(str, "NAME", "The image, in a file that holds several."),
-        "truth_variable": Flag(str, "NAME", "The truth map, in a file that holds several maps."),
-        "channel_axis": Flag(int, "AXIS", "The band axis (0, 1 or 2), where it is unclear."),
-        "wavelength_range": Flag(
-            _span, "400-700", "First and last band in nm, if not in the file."
-        ),
-    },
-    "What is analysed": {
-        "bands": Flag(_bands, "0-9,20", "Bands, counted from 0; a range includes both ends."),
-        "wavelengths": Flag(_span, "880-950", "One wavelength or a range, in nm."),
-        "wavelengths_optional": Flag(bool, "", "Use all bands where wavelengths are unknown."),
-        "stack": Flag(bool, "", "The bands are separate images, scored one by one."),
-        "region": Flag(str, "all|foreground", "The whole image, or its automatic foreground."),
-        "margin": Flag(int, "PIXELS", "Shrink the region by this much."),
-        "flatten": Flag(float, "PIXELS", "Subtract a smooth background of this scale."),
-        "fill_guard": Flag(bool, "", "Take a constant area at the border for no-data."),
-    },
-    "Detector": {
-        "detector": Flag(str, "NAME", "Such as ar (the default), spectral or rx."),
-        "order": Flag(_whole_numbers, "P[,Q]", "How far the model looks; BAND,ROW,COL for ar3d."),
-        "support": Flag(_support, "full|causal", "Or offsets, such as '0,-1;-1,0'."),
-        "method": Flag(str, "exact|approx", "Exact leverage, or leverage from a sample."),
-        "sample_size": Flag(int, "PIXELS", "The size of each sample, for approx."),
-        "seed": Flag(int, "NUMBER", "The seed of the samples, for approx."),
-        "hot_pixel_guard": Flag(bool, "", "Refit without pixels that swamp the model."),
-        "components": Flag(int, "NUMBER", "Principal components, for var."),
-        "window": Flag(_whole_numbers, "9,21", "Inner and outer side, for local-rx."),
-        "target_size": Flag(int, "PIXELS", "The expected width of a target, for spectral."),
-        "denoise": Flag(str, "METHOD", "Smooth the score: gaussian, median or nl-means."),
-        "scaling": Flag(str, "mean|unit", "1 is the average score, or scores run from 0 to 1."),
-    },
-    "Objects": {
-        "threshold": Flag(_threshold, "NUMBER|otsu", "A score or a rule; with truth: f1, youden."),
-        "percentile": Flag(float, "99.5", "Flag the scores above this percentile."),
-        "false_alarm_rate": Flag(float, "0.001", "Flag this share of the background; needs truth."),
-        "min_area": Flag(int, "PIXELS", "Drop smaller objects."),
-        "max_area": Flag(int, "PIXELS", "Drop larger objects."),
-        "fill_holes": Flag(bool, "", "Fill the holes in objects."),
-    },
+    # Reading
+    "variable": Flag(str, "NAME", "The image, in a file that holds several."),
+    "truth_variable": Flag(str, "NAME", "The truth map, in a file that holds several maps."),
+    "channel_axis": Flag(int, "AXIS", "The band axis (0, 1 or 2), where it is unclear."),
+    "wavelength_range": Flag(_span, "400-700", "First and last band in nm, if not in the file."),
+    # What is analysed
+    "bands": Flag(_bands, "0-9,20", "Bands, counted from 0; a range includes both ends."),
+    "wavelengths": Flag(_span, "880-950", "One wavelength or a range, in nm."),
+    "wavelengths_optional": Flag(bool, "", "Use all bands where wavelengths are unknown."),
+    "stack": Flag(bool, "", "The bands are separate images, scored one by one."),
+    "region": Flag(str, "all|foreground", "The whole image, or its automatic foreground."),
+    "margin": Flag(int, "PIXELS", "Shrink the region by this much."),
+    "flatten": Flag(float, "PIXELS", "Subtract a smooth background of this scale."),
+    "fill_guard": Flag(bool, "", "Take a constant area at the border for no-data."),
+    # Detector
+    "detector": Flag(str, "NAME", "Such as ar (the default), spectral or rx."),
+    "order": Flag(_whole_numbers, "1|1,2", "The model's reach: row,col; ar3d: band,row,col."),
+    "support": Flag(_support, "full|causal", "Or offsets, such as '0,-1;-1,0'."),
+    "method": Flag(str, "exact|approx", "Exact leverage, or leverage from a sample."),
+    "sample_size": Flag(int, "PIXELS", "The size of each sample, for approx."),
+    "seed": Flag(int, "NUMBER", "The seed of the samples, for approx."),
+    "hot_pixel_guard": Flag(bool, "", "Refit without pixels that swamp the model."),
+    "components": Flag(int, "NUMBER", "Principal components, for var."),
+    "window": Flag(_whole_numbers, "9,21", "Inner and outer side, for local-rx."),
+    "target_size": Flag(int, "PIXELS", "The expected width of a target, for spectral."),
+    "denoise": Flag(str, "METHOD", "Smooth the score: gaussian, median or nl-means."),
+    "scaling": Flag(str, "mean|unit", "1 is the average score, or scores run from 0 to 1."),
+    # Objects
+    "threshold": Flag(_threshold, "4.5|otsu", "A score or a rule; with truth: f1, youden."),
+    "percentile": Flag(float, "99.5", "Flag the scores above this percentile."),
+    "false_alarm_rate": Flag(float, "0.001", "Flag this share of the background; needs truth."),
+    "min_area": Flag(int, "PIXELS", "Drop smaller objects."),
+    "max_area": Flag(int, "PIXELS", "Drop larger objects."),
+    "fill_holes": Flag(bool, "", "Fill the holes in objects."),
 }
-_BY_NAME = {name: flag for panel in FLAGS.values() for name, flag in panel.items()}
+_KINDS: dict[object, str] = {int: "a whole number", float: "a number such as 2.5"}
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="Images, cubes, or folders of them.", readable=False),
+    typer.Argument(metavar="FILE", help="Images, cubes, or folders of them.", readable=False),
 ]
 RecipeFile = Annotated[
     Path | None, typer.Option("--recipe", metavar="FILE", help="Start from a saved recipe.")
@@ -124,15 +118,11 @@ def with_flags(names: Collection[str]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         *own, _ = signature.parameters.values()
-        added = [_parameter(n, panel) for panel in FLAGS for n in FLAGS[panel] if n in names]
+        added = [_parameter(name) for name in FLAGS if name in names]
         command.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
         return command
 
     return decorate
-
-
-def settings_but(*left_out: str) -> set[str]:
-    return set(_BY_NAME) - set(left_out)
 
 
 def build_recipe(
@@ -150,15 +140,14 @@ def _spelled(name: str) -> str:
     return name.replace("_", "-")
 
 
-def _parameter(name: str, panel: str) -> inspect.Parameter:
-    flag, spelled = _BY_NAME[name], _spelled(name)
+def _parameter(name: str) -> inspect.Parameter:
+    flag, spelled = FLAGS[name], _spelled(name)
     is_switch = flag.parse is bool
     option = typer.Option(
         None,
         f"--{spelled}/--no-{spelled}" if is_switch else f"--{spelled}",
         metavar=flag.form or None,
         help=flag.help,
-        rich_help_panel=panel,
         show_default=False,
     )
     kind = bool | None if is_switch else str | None
@@ -170,12 +159,12 @@ def _parsed(name: str, text: str | bool) -> Any:
         return text
     if text.lower() == "none":  # clears what a recipe or a preset sets
         return None
+    flag = FLAGS[name]
     try:
-        return _BY_NAME[name].parse(text)
+        return flag.parse(text)
     except ValueError:
-        flag = _BY_NAME[name]
-        kind = {int: " (a whole number)", float: " (a number, with a point)"}.get(flag.parse, "")  # type: ignore[call-overload]
-        raise ValueError(f"--{_spelled(name)} takes {flag.form}{kind}, not {text!r}.") from None
+        wanted = _KINDS.get(flag.parse, f"a value like {flag.form}")
+        raise ValueError(f"--{_spelled(name)} takes {wanted}, not {text!r}.") from None
 
 
 def _preset(wanted: str) -> Recipe:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from levar.cli.flags import FLAGS, Files, NoTruth, Truth, build_recipe, with_flags
+from levar.cli.flags import Files, NoTruth, Truth, build_recipe, with_flags
 from levar.cli.messages import describe, say, warn
 
 if TYPE_CHECKING:
     from levar import Georeference, Scene
 
 
-@with_flags(FLAGS["Reading"])
+@with_flags({"variable", "truth_variable", "channel_axis", "wavelength_range"})
 def info(files: Files, truth: Truth = None, no_truth: NoTruth = False, **flags: Any) -> None:
-    """Show how each file is read: its size, bands, wavelengths, truth and place."""
+    """Show a file's size, bands, wavelengths, truth and place."""
     from levar.workflow.inputs import gather
 
     recipe = build_recipe(flags, None, no_truth=no_truth)

@@ -7,19 +7,19 @@ import typer
 
 import levar
 from levar.cli.flags import (
+    FLAGS,
     Files,
     Preset,
     RecipeFile,
     RegionFile,
     Truth,
     build_recipe,
-    settings_but,
     with_flags,
 )
 from levar.cli.messages import number, progress_bar, say
 
 
-@with_flags(settings_but("threshold", "percentile", "false_alarm_rate"))
+@with_flags(set(FLAGS) - {"threshold", "percentile", "false_alarm_rate"})
 def study(
     files: Files,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The recipe to write.")],
@@ -36,7 +36,7 @@ def study(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the recipe.")] = False,
     **flags: Any,
 ) -> None:
-    """Choose one threshold over labelled images, and save it in a recipe."""
+    """Choose one threshold over labelled images, as a recipe."""
     settings = build_recipe(flags, recipe, preset)
     if rule is not None and false_alarm_rate is not None:
         raise ValueError("Give only one of --rule and --false-alarm-rate.")

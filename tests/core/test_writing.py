@@ -1,0 +1,148 @@
+import csv
+import errno
+import signal
+import tracemalloc
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+import rasterio
+import zarr
+from hypothesis import given
+from hypothesis.extra.numpy import array_shapes, arrays
+from rasterio import Affine
+
+from levar import Georeference
+from levar.io import atomic, maps
+from levar.io.packing import pack_mask, unpack_mask
+from levar.io.tables import write_csv
+
+pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+
+TRANSFORMS = {
+    "north up": Affine(30, 0, 5e5, 0, -30, 4e6),
+    "south up": Affine(30, 0, 5e5, 0, 20, 4e6),
+    "rotated": Affine(24, 18, 5e5, 18, -24, 4e6),
+}
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir()}
+
+
+def write_pair(folder, text, **options):
+    with atomic.together(folder, **options) as drafts:
+        (drafts / "a").write_text(text)
+        (drafts / "b").write_text(text)
+
+
+def test_one_taken_name_keeps_all_files_out(tmp_path):
+    (tmp_path / "b").write_text("mine")
+    with pytest.raises(FileExistsError):
+        write_pair(tmp_path, "new")
+    assert contents(tmp_path) == {"b": "mine"}
+
+
+@pytest.mark.parametrize("failing", range(4))
+def test_a_failed_move_is_rolled_back(tmp_path, monkeypatch, failing):
+    write_pair(tmp_path, "old")
+    rename, calls = Path.rename, iter(range(99))
+
+    def locked(source, target):
+        if next(calls) == failing:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", locked)
+    with pytest.raises(PermissionError, match="Cannot write in"):
+        write_pair(tmp_path, "new", overwrite=True)
+    assert contents(tmp_path) == {"a": "old", "b": "old"}
+
+
+def test_ctrl_c_waits_until_all_files_have_moved(tmp_path, monkeypatch):
+    write_pair(tmp_path, "old")
+    rename = Path.rename
+
+    def interrupted(source, target):
+        signal.raise_signal(signal.SIGINT)
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        write_pair(tmp_path, "new", overwrite=True)
+    signal.signal(signal.SIGINT, handler)
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+def test_only_the_drafts_of_dead_processes_are_discarded(tmp_path):
+    with atomic.together(tmp_path) as drafts:
+        dead = tmp_path / f"{drafts.parent.name.rsplit('-', 2)[0]}-{2**30}-0"
+        (dead / "new").mkdir(parents=True)
+        atomic.discard_abandoned(tmp_path)
+        assert list(tmp_path.iterdir()) == [drafts.parent]
+
+
+def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
+    names = ["=1+1", "-a", " @b", "x;=2", 'Zoë, "2"\n', "plain"]
+    values = np.array([-1.5, 1 / 3, -1e-30, np.nan, -np.inf, 2])
+    write_csv(tmp_path / "t.csv", {"+name": names, "value": values})
+    assert (tmp_path / "t.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        text, numbers = zip(*csv.reader(file), strict=True)
+    assert text == ("'+name", "'=1+1", "'-a", "' @b", "x;'=2", names[4], "plain")
+    assert numbers[1:] == ("-1.5", repr(1 / 3), "-1e-30", "", "", "2.0")
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".img"])
+@pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
+@pytest.mark.parametrize("epsg", [32611, 3035])
+def test_rasterio_reads_the_place_back(tmp_path, suffix, transform, epsg):
+    score, crs = np.random.default_rng(0).random((30, 17)), rasterio.CRS.from_epsg(epsg)
+    path, place = tmp_path / f"a{suffix}", Georeference(transform[:6], crs.to_wkt())
+    maps.write_map(path, score, nodata=np.nan, georeference=place)
+    with rasterio.open(path) as dataset:
+        assert dataset.transform.almost_equals(transform, 1e-7)
+        assert dataset.crs == crs
+        assert np.isnan(dataset.nodata)
+        np.testing.assert_array_equal(dataset.read(1), score)
+
+
+def test_envi_refuses_a_transform_that_it_would_lose(tmp_path):
+    sheared = Georeference((30, 7, 5e5, 0, -30, 4e6))
+    with pytest.raises(ValueError, match="GeoTIFF"):
+        maps.write_map(tmp_path / "a.img", np.ones((3, 3)), nodata=0, georeference=sheared)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".img", ".zarr"])
+@pytest.mark.parametrize("shape", [(1, 5), (1100, 300), (1, 20, 3), (3, 300, 4), (2, 2, 9, 9)])
+@pytest.mark.parametrize("dtype", ["uint8", "float64"])
+def test_values_survive_strips(tmp_path, monkeypatch, suffix, shape, dtype):
+    monkeypatch.setattr(maps, "STRIP_BYTES", 2**18)
+    values = (np.random.default_rng(0).random(shape) * 200).astype(dtype)
+    path = tmp_path / f"a{suffix}"
+    maps.write_map(path, da.from_array(values, 270), nodata=255)
+    if suffix == ".zarr":
+        stored = zarr.open_array(path)[...]
+    else:
+        with rasterio.open(path) as dataset:
+            stored = dataset.read()
+    assert stored.shape[-2:] == shape[-2:]
+    np.testing.assert_array_equal(stored.reshape(shape), values)
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".img", ".zarr"])
+def test_a_lazy_map_is_never_whole_in_memory(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(maps, "STRIP_BYTES", 2**21)
+    score = da.ones((16384, 512), chunks=512) * 2
+    tracemalloc.start()
+    maps.write_map(tmp_path / f"a{suffix}", score, nodata=np.nan)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < score.nbytes / 2
+
+
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=3, max_side=19)))
+def test_a_packed_mask_unpacks(mask):
+    np.testing.assert_array_equal(unpack_mask(pack_mask(mask)), mask, strict=True)
