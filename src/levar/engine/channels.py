@@ -4,12 +4,12 @@ import math
 from functools import partial
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from levar.arrays import Array, is_dask
 from levar.engine.field import Field
 from levar.engine.jit import summing_kernel
 from levar.engine.lazy import as_dask
+from levar.engine.loading import Flat
 from levar.engine.products import Weights
 from levar.engine.rows import FITTED, Design, Loader, blank
 from levar.engine.tiles import TILE_PIXELS, Tile, map_tiles
@@ -69,23 +69,15 @@ def _mean_by_band_chunks(field: Field) -> Array:
 
 def _mean_tile(tile: Tile, out: np.ndarray) -> None:
     field = tile.field
-    data = field.data
-    bands = np.arange(len(data)) if field.bands is None else field.bands
-    size = data.itemsize
-    plain = data.dtype.isnative and data.dtype.char not in "?eg" and data.flags.aligned
-    if not plain or min(data.strides) < 0 or size not in (data.strides[0], data.strides[2]):
-        data = data[field.band_index].astype(np.float64, order="C")
-        bands, size = np.arange(len(data)), 8
-    strides = np.array(data.strides) // size
-    extent = int(strides @ (np.array(data.shape) - 1)) + 1
-    flat = as_strided(data, (extent,), (size,), writeable=False)
+    flat = Flat.of(field)
     mean = out if out.flags.c_contiguous else np.empty(out.shape)
-    if strides[2] == 1:
-        _mean_of_planes(flat, bands * strides[0], strides[1], field.marker, mean)
+    if flat.strides[1] == 1:
+        _mean_of_planes(flat.values, flat.channels, flat.strides[0], field.marker, mean)
     else:
-        breaks = np.flatnonzero(np.diff(bands) > 1) + 1
-        runs = np.stack([bands[np.append(0, breaks)], bands[np.append(breaks - 1, -1)] + 1], 1)
-        _mean_of_spectra(flat, runs, strides[1], strides[2], field.marker, mean)
+        # Bands that lie side by side in memory are summed as one run.
+        pieces = np.split(flat.channels, np.flatnonzero(np.diff(flat.channels) != 1) + 1)
+        runs = np.array([(piece[0], piece[-1] + 1) for piece in pieces])
+        _mean_of_spectra(flat.values, runs, *flat.strides, field.marker, mean)
     if field.mask is not None:
         np.copyto(mean, np.nan, where=~field.mask)
     if mean is not out:

@@ -14,6 +14,7 @@ import numpy as np
 from levar.engine.field import Field
 from levar.engine.jit import kernel
 from levar.engine.lanes import LANES
+from levar.engine.loading import line_starts, load_planes
 from levar.engine.products import padded
 from levar.engine.threads import scratch
 from levar.engine.tiles import TILE_PIXELS, TILE_VALUES, Tile
@@ -148,17 +149,12 @@ class Loader:
         size = math.prod(shape)
         stride = padded(size + 2 * LANES)
         values = scratch("patch", source.channels * stride)
-        planes = values.reshape(source.channels, stride)
-        grids = planes[:, :size].reshape(-1, *shape)
-        np.copyto(grids[(slice(None), *known)], source.data[source.band_index], casting="unsafe")
         valid = np.zeros(stride, bool)
         valid[:size].reshape(shape)[known] = True if source.mask is None else source.mask
+        strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+        targets = line_starts(source.shape, strides) + [side.start for side in known] @ strides
+        centre = load_planes(source, targets, values.reshape(-1, stride), valid, self.scale, centre)
 
-        own_centre = centre is None
-        centre = np.zeros(source.channels) if centre is None else centre
-        _clean(planes, valid, source.marker, self.scale, centre, own_centre)
-
-        strides = np.cumprod((1, *shape[:0:-1]))[::-1]
         steps = self.offsets @ strides
         start = int(self.reach @ strides)
         kinds = np.zeros(stride, np.uint8)
@@ -189,43 +185,6 @@ def _inside(shape: tuple[int, ...], margin: tuple[int, ...]) -> np.ndarray:
     """Flat flags of the positions at least `margin` from the patch's edge."""
     build = _small_inside if math.prod(shape) <= TILE_VALUES else _small_inside.__wrapped__
     return build(shape, margin)
-
-
-@kernel
-def _clean(
-    planes: np.ndarray,
-    valid: np.ndarray,
-    marker: float,
-    scale: float,
-    centre: np.ndarray,
-    find_centre: bool,
-) -> None:
-    """Clear `valid` where a channel has no data; then centre the values, or zero them."""
-    size = len(valid)
-    for channel in range(len(planes)):
-        plane = planes[channel]
-        for p in range(size):
-            valid[p] &= (abs(plane[p]) < np.inf) & (plane[p] != marker)
-    if find_centre:
-        # The median of three valid pixels, so that one hot pixel cannot be the centre.
-        picks = np.empty(3, np.int64)
-        p = size // 2 + size // 61
-        for k in range(3):
-            for _ in range(size):
-                p = p + 1 if p + 1 < size else 0
-                if valid[p]:
-                    break
-            picks[k] = p
-        if valid[p]:
-            for channel in range(len(planes)):
-                plane = planes[channel]
-                a, b, c = plane[picks[0]], plane[picks[1]], plane[picks[2]]
-                centre[channel] = scale * max(min(a, b), min(max(a, b), c))
-    for channel in range(len(planes)):
-        plane, middle = planes[channel], centre[channel]
-        for p in range(size):
-            centred = scale * plane[p] - middle
-            plane[p] = centred if valid[p] else 0.0
 
 
 @kernel
