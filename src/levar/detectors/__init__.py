@@ -51,6 +51,12 @@ DETECTORS = {
         _LEVERAGE,
         band_mean=True,
     ),
+    "spectral": Detector(
+        "spectral",
+        "Spectral leverage",
+        "Finds small things whose spectrum is unlike their surroundings; best for most cubes.",
+        frozenset({"target_size"}),
+    ),
     "var": Detector(
         "var",
         "Vector AR",

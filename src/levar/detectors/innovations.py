@@ -1,0 +1,138 @@
+"""Spectral components, measured by how much they change from one pixel to the next.
+
+The differences between adjacent pixels are the innovations of the simplest vector autoregression,
+a random walk. Components are whitened against them, so that the squared distance between two
+pixels is the leverage of their difference among those of all adjacent pairs, in units of the mean.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from levar.engine.channels import project, spectra_of
+from levar.engine.field import Field
+from levar.engine.gram import gram_of
+from levar.engine.products import cross_products, rows_of
+from levar.engine.rows import Design
+from levar.engine.tiles import Tile, reduce_tiles
+from levar.progress import Progress, part
+
+COMPONENTS = 16
+HALF_WEIGHT = 4  # the component that counts half as much as the first
+
+_FAINTEST = 1e-12  # a component with less of the first one's variance is rounding noise
+_RIDGE = 1e-8  # for a component that changes nowhere but at hot pixels
+_HOT = 30.0  # times the mean leverage
+_LEAST_ORDINARY = 0.5  # refit while the pixels that are not hot hold less of the variance
+_MOST_REFITS = 3
+_TILE_PIXELS = 2**13
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Linear functions of a spectrum: `matrix @ (spectrum - centre, 1)`."""
+
+    centre: np.ndarray
+    matrix: np.ndarray
+
+    @property
+    def rank(self) -> int:
+        return int(self.matrix.any(axis=1).sum())
+
+    def of(self, field: Field) -> np.ndarray:
+        """(component, row, col) for a field in memory, with NaN where it is not valid."""
+        return project(spectra_of(field), self.centre, self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """`freedom` is the number of components that the scene really varies in, at least 1."""
+
+    components: Components
+    freedom: float
+    left_out: int  # hot pixels that the principal components had to be refitted without
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """Mean products over the ordinary pixels and over their differences; where the others are."""
+
+    spread: np.ndarray
+    change: np.ndarray
+    hot: np.ndarray
+
+
+def whitening_of(field: Field, progress: Progress) -> Whitening:
+    """It takes two passes, and two more for each refit without hot pixels."""
+    design, idle = spectra_of(field), part(progress, 1, 1)
+    principal = _principal(design, part(progress, 0, 0.4))
+    survey = _survey(principal, field, part(progress, 0.4, 1))
+    left_out = 0
+    for _ in range(_MOST_REFITS):
+        ordinary = _weights(len(survey.spread)) @ survey.spread.diagonal()
+        if ordinary >= _LEAST_ORDINARY or not len(survey.hot):
+            break
+        refit = _principal(replace(design, left_out=survey.hot), idle)
+        if refit.rank < principal.rank:  # spots on a ground that has none of their colours
+            break
+        principal, left_out = refit, len(survey.hot)
+        survey = _survey(principal, field, idle)
+
+    # A triangular whitener keeps the components' order, which the weights rely on.
+    count = len(survey.change)
+    lower = np.linalg.cholesky(survey.change + _RIDGE * np.eye(count))
+    whitener = np.sqrt(_weights(count))[:, None] * np.linalg.inv(lower)
+    spread = whitener @ survey.spread @ whitener.T
+    freedom = spread.trace() ** 2 / (spread**2).sum() if spread.any() else 1.0
+    return Whitening(replace(principal, matrix=whitener @ principal.matrix), freedom, left_out)
+
+
+def _weights(count: int) -> np.ndarray:
+    """Late components are mostly noise, but a faint target may show nowhere else."""
+    weights = 1 / (1 + (np.arange(count) / HALF_WEIGHT) ** 2)
+    return weights / weights.sum()
+
+
+def _principal(design: Design, progress: Progress) -> Components:
+    mean, covariance = gram_of(design, progress).covariance()
+    variances, directions = np.linalg.eigh(covariance)
+    real = variances > max(_FAINTEST * variances[-1], (_FAINTEST * np.abs(mean).max()) ** 2)
+    chosen = np.flatnonzero(real)[::-1][:COMPONENTS]
+    matrix = np.zeros((max(len(chosen), 1), len(mean) + 1))
+    matrix[: len(chosen), :-1] = (directions[:, chosen] / np.sqrt(variances[chosen])).T
+    return Components(mean, matrix)
+
+
+def _survey(principal: Components, field: Field, progress: Progress) -> _Survey:
+    parts = reduce_tiles(partial(_survey_tile, principal), field, 1, progress, pixels=_TILE_PIXELS)
+    sums, counts, hot = zip(*parts, strict=True)
+    spread, change = np.sum(sums, axis=0) / np.sum(counts, axis=0).clip(1)[:, None, None]
+    places = np.concatenate(hot)
+    return _Survey(spread, change, places[np.argsort(places[:, 0], kind="stable")])
+
+
+def _survey_tile(principal: Components, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    # A tile owns the pairs whose upper or left pixel is in its core.
+    height, width = tile.shape
+    planes = principal.of(tile.field.window(tuple(slice(side.start, None) for side in tile.core)))
+    leverage = np.einsum("k,kij,kij->ij", _weights(len(planes)), planes, planes)
+    hot = leverage > _HOT
+    planes[:, hot] = np.nan
+    own, own_count = _products(planes[:, :height, :width].copy())
+    down, down_count = _products(np.diff(planes[:, :, :width], axis=1))
+    across, across_count = _products(np.diff(planes[:, :height], axis=2))
+    return (
+        np.stack([own, down + across]),
+        np.array([own_count, down_count + across_count]),
+        np.argwhere(hot[:height, :width]) + tile.origin,
+    )
+
+
+def _products(planes: np.ndarray) -> tuple[np.ndarray, int]:
+    """The Gram matrix of the pixels that are not NaN, and their number. It zeroes the others."""
+    lines = planes.reshape(len(planes), -1)
+    missing = np.flatnonzero(np.isnan(lines[0]))
+    lines[:, missing] = 0.0
+    size = lines.shape[1]
+    return cross_products(*rows_of(lines, len(lines)), 0, size), size - len(missing)

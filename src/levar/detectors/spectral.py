@@ -1,0 +1,97 @@
+"""`spectral`: what is unlike its surroundings in every direction, and does not go on for long.
+
+    evidence = contrast^(2/3) * ar^(1/3)
+    score    = evidence / clutter^0.8
+
+`contrast` is the leverage of a pixel's spectral differences from its surroundings, `ar` the pooled
+leverage of the band mean, and `clutter` the evidence that lasts along a line through the pixel.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from levar.detectors import Scored
+from levar.detectors.innovations import Components, whitening_of
+from levar.detectors.pooled import pooled_leverage
+from levar.detectors.surroundings import clutter_of, contrast_of
+from levar.engine.channels import channel_mean
+from levar.engine.field import Field
+from levar.engine.lazy import keep
+from levar.engine.tiles import Tile, map_tiles
+from levar.progress import Progress, part
+from levar.recipe import Recipe
+
+TARGET_SIZE = 6
+MAX_TARGET_SIZE = 250
+MARGIN = 6  # how far past a target's width its surroundings reach
+AR_SHARE = 1 / 3
+CLUTTER_POWER = 0.8
+FLOOR = 0.1  # added to each leverage, whose unit is its mean, so that neither has a veto
+
+_TILE_PIXELS = 2**16
+
+
+def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
+    reach = _reach(recipe.target_size)
+    order = _order(field.shape)
+    whitening = whitening_of(field, part(progress, 0, 0.4))
+
+    # Maps that are read more than once are kept, so that a cube on disk is not read again.
+    mean = keep(channel_mean(field, part(progress, 0.4, 0.45)), part(progress, 0.45, 0.5))
+    texture = pooled_leverage(Field.of(mean), Recipe(order=order), part(progress, 0.5, 0.55))
+    one = partial(_contrast_tile, whitening.components, reach)
+    contrast = map_tiles(one, field, reach, progress=part(progress, 0.55, 0.8), pixels=_TILE_PIXELS)
+    contrast = keep(contrast, part(progress, 0.8, 0.85))
+
+    cues = Field(np.stack([contrast, texture.score]))
+    halo = 2 * reach + reach // 4
+    final = map_tiles(partial(_score_tile, reach), cues, halo, progress=part(progress, 0.85, 1))
+    return Scored(final, _threshold(whitening.freedom), texture.notes or _notes(whitening.left_out))
+
+
+def _reach(target_size: int | None) -> int:
+    size = TARGET_SIZE if target_size is None else target_size
+    if size > MAX_TARGET_SIZE:
+        raise ValueError(
+            f"target_size={size} is past the limit of {MAX_TARGET_SIZE}. It is a target's width "
+            "in pixels; for wider targets, downsample the image."
+        )
+    return size + MARGIN
+
+
+def _order(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Order 1, along each axis that has room for it."""
+    if max(shape) < 3:
+        raise ValueError(f"The data have shape {shape}; spectral needs 3 pixels along a side.")
+    return tuple(int(side >= 3) for side in shape)
+
+
+def _contrast_tile(components: Components, reach: int, tile: Tile, out: np.ndarray) -> None:
+    distances = np.array([round(reach / 4), round(reach / 2), reach])
+    contrast = contrast_of(components.of(tile.field), tile.core, distances)
+    out[...] = np.where(np.isinf(contrast), 1.0, contrast)  # no surroundings: call it average
+
+
+def _score_tile(reach: int, tile: Tile, out: np.ndarray) -> None:
+    contrast, texture = np.log(tile.field.data + FLOOR)
+    evidence = (1 - AR_SHARE) * contrast + AR_SHARE * texture
+    clutter = clutter_of(evidence, reach, reach // 4)[tile.core]
+    clutter = np.where(np.isinf(clutter), 0.0, clutter)  # no room for a line: call it average
+    evidence = evidence[tile.core]
+    np.exp(evidence - CLUTTER_POWER * np.minimum(clutter, evidence), out=out)
+
+
+def _threshold(freedom: float) -> float:
+    """Above all but a few pixels in a million of a Gaussian texture, by simulation."""
+    return round(2.5 + 16 / float(freedom), 1)
+
+
+def _notes(left_out: int) -> tuple[str, ...]:
+    if not left_out:
+        return ()
+    return (
+        f"Hot pixels would have hidden everything else, so {left_out:,} pixel(s) were left out of "
+        "the fit. They are still scored.",
+    )
