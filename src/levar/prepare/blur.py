@@ -1,0 +1,72 @@
+"""The Gaussian-weighted mean of the valid pixels, which flattening and denoising share."""
+
+import numpy as np
+
+from levar.engine.jit import kernel
+
+_STRETCH = 512  # values summed at a time, so that they stay in the fastest cache
+
+
+def reach_of(sigma: float, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """How far a Gaussian reaches along each axis: four sigma, or across the whole image."""
+    return tuple(int(min(4 * sigma + 0.5, side - 1)) for side in shape)
+
+
+def local_mean(
+    values: np.ndarray, sigma: float, reach: tuple[int, ...], core: tuple[slice, ...]
+) -> np.ndarray:
+    """For each pixel in `core`, the weighted mean of the `values` around it that are not NaN."""
+    taps = [np.exp(-0.5 * (np.arange(side + 1) / sigma) ** 2) for side in reach]
+    missing = np.isnan(values)
+    if not missing.any():  # then the sum of the weights is a product of two lines
+        down, across = (
+            np.convolve(np.ones(length), np.append(half[:0:-1], half))[len(half) - 1 :][side]
+            for length, half, side in zip(values.shape, taps, core, strict=True)
+        )
+        return _blur(values, taps, core) / np.outer(down, across)
+    with np.errstate(invalid="ignore"):
+        return _blur(np.where(missing, 0, values), taps, core) / _blur(~missing, taps, core)
+
+
+def padded(
+    values: np.ndarray, core: tuple[slice, ...], reach: tuple[int, ...], fill: float
+) -> np.ndarray:
+    """A float64 copy of `core` with exactly `reach` pixels around it; `fill` beyond the image."""
+    sides = list(zip(core, reach, strict=True))
+    out = np.full([side.stop - side.start + 2 * more for side, more in sides], fill, np.float64)
+    known = values[
+        tuple(slice(max(side.start - more, 0), side.stop + more) for side, more in sides)
+    ]
+    top, left = (max(more - side.start, 0) for side, more in sides)
+    out[top : top + known.shape[0], left : left + known.shape[1]] = known
+    return out
+
+
+def _blur(values: np.ndarray, taps: list[np.ndarray], core: tuple[slice, ...]) -> np.ndarray:
+    down, across = (len(half) - 1 for half in taps)
+    source = padded(values, core, (down, across), 0)
+    width = source.shape[1]
+    columns = np.empty(source.size - 2 * down * width)
+    _correlate(source.ravel(), taps[0], width, columns)
+    rows = source.ravel()[: len(columns)]  # the source is spent, so its memory is used again
+    _correlate(columns, taps[1], 1, rows[: len(rows) - 2 * across])
+    return rows.reshape(-1, width)[:, : width - 2 * across]
+
+
+@kernel
+def _correlate(source: np.ndarray, taps: np.ndarray, stride: int, out: np.ndarray) -> None:
+    """A symmetric filter along either axis of a flattened image; `taps` start at its centre."""
+    reach = len(taps) - 1
+    for start in range(0, len(out), _STRETCH):
+        total = out[start : start + _STRETCH]
+        centre = start + reach * stride
+        middle = source[centre:]
+        for i in range(len(total)):
+            total[i] = taps[0] * middle[i]
+        for near in range(1, reach + 1, 2):  # two taps a sweep halve the stores
+            far = min(near + 1, reach)
+            first, second = taps[near], taps[far] if far > near else 0.0
+            a, b = source[centre - near * stride :], source[centre + near * stride :]
+            c, d = source[centre - far * stride :], source[centre + far * stride :]
+            for i in range(len(total)):
+                total[i] += first * (a[i] + b[i]) + second * (c[i] + d[i])

@@ -1,0 +1,52 @@
+"""Subtracting a smooth background, so that faint, smooth spots stand out."""
+
+from functools import partial
+
+import numpy as np
+
+from levar.engine.field import Field
+from levar.engine.tiles import TILE_PIXELS, Tile, map_tiles
+from levar.prepare.blur import local_mean, reach_of
+from levar.progress import Progress, part, silent
+
+_LEAST_SCALE = 0.5
+_ROUNDING = 1e-13  # leverage ignores scale, so it would take rounding noise for texture
+
+
+def flatten(field: Field, scale: float, progress: Progress = silent) -> Field:
+    """Subtract from each channel the Gaussian-weighted mean of its valid pixels, twice.
+
+    Once leaves a rim where shading meets the edge of the region; the second time, on the
+    remainder, takes most of that away.
+
+    Parameters
+    ----------
+    field
+        Channels over (row, col), in memory or lazy. Pixels that are not valid affect nothing.
+    scale
+        The Gaussian's sigma in pixels. Choose it larger than the spots.
+    progress
+        Called with the share done.
+
+    Returns
+    -------
+    Field
+        float64, with NaN where `field` is not valid; lazy if `field` is.
+    """
+    if not scale >= _LEAST_SCALE:
+        raise ValueError(f"flatten must be at least {_LEAST_SCALE} pixels, not {scale!r}.")
+    reach = reach_of(scale, field.shape)
+    subtract = partial(_subtract_mean, scale, reach)
+    for half in (part(progress, 0, 0.5), part(progress, 0.5, 1)):
+        pixels = TILE_PIXELS if field.channels <= 8 else TILE_PIXELS // 4
+        field = Field(
+            map_tiles(subtract, field, reach, field.channels, progress=half, pixels=pixels)
+        )
+    return field
+
+
+def _subtract_mean(scale: float, reach: tuple[int, ...], tile: Tile, out: np.ndarray) -> None:
+    for values, remainder in zip(tile.field.floats(), out, strict=True):
+        mean = local_mean(values, scale, reach, tile.core)
+        np.subtract(values[tile.core], mean, out=remainder)
+        remainder[abs(remainder) < _ROUNDING * abs(mean)] = 0

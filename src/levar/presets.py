@@ -1,0 +1,19 @@
+"""Recipes to start from."""
+
+from levar.recipe import Recipe
+
+PRESETS: dict[str, Recipe] = {
+    # The mean of all good bands, order (1, 1), the full support and exact leverage.
+    "Paper, airborne": Recipe(),
+    # Faint, smooth spots on a shaded face.
+    "Skin": Recipe(
+        wavelengths=(860, 940),
+        wavelengths_optional=True,
+        region="foreground",
+        margin=3,
+        flatten=8,
+        denoise="gaussian",
+        min_area=4,
+        fill_holes=True,
+    ),
+}
