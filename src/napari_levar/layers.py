@@ -3,28 +3,50 @@
 `band_axis` is always an axis of the layer's array, counted from 0, or None where there is none.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Shapes
+from napari.utils.transforms import Affine
 
+import levar
 from levar.arrays import Array, both
 from levar.scene import Scene
+from napari_levar.band_axis import band_axis_of_array
 from napari_levar.regions import Drawing
 
-ORIGIN = "levar_origin"  # metadata key: the `Origin` of a layer that this plugin opened
-ROLE = "levar_role"  # metadata key: "truth", "region", or the kind of result that a layer holds
+# Keys of a layer's metadata.
+ORIGIN = "levar_origin"  # the `Origin` of an image that this plugin opened
+ROLE = "levar_role"  # "truth", "region", or the kind of result that the layer holds
+PAIR = "levar_pair"  # the same text on an image and on the truth that came with it
+
 BAND_LABELS = {"band", "bands", "channel", "channels", "c", "wavelength", "lambda"}
 
 
 @dataclass(eq=False)
 class Origin:
-    """The scene behind a layer. `shown` is the array given to napari at full resolution."""
+    """The scene behind a layer.
+
+    `shown` is the array given to napari at full resolution, with its bands on `band_axis`.
+    `reading` holds the answers that `levar.read` needed. `code` is a Python expression for a
+    scene that is not simply one file.
+    """
 
     scene: Scene
-    shown: Array
-    reading: dict[str, Any] = field(default_factory=dict)  # the answers that `levar.read` needed
+    shown: Array = None
+    band_axis: int = 0
+    reading: dict[str, Any] = field(default_factory=dict)
+    code: str | None = None
+
+    def __deepcopy__(self, memo: object) -> "Origin":
+        return self  # napari copies the metadata of a duplicated layer, and this holds the cube
+
+
+_TIFF_ORIGINS: WeakKeyDictionary[Layer, Origin | None] = WeakKeyDictionary()
 
 
 def unwrapped(thing: Any) -> Any:
@@ -48,12 +70,25 @@ def is_drawing(layer: Layer) -> bool:
     return isinstance(layer, Labels | Shapes) and role in ("truth", "region")
 
 
+def origin_of(layer: Layer) -> Origin | None:
+    """What the layer's file says. napari reads a TIFF itself, and drops its no-data and map."""
+    path = layer.source.path
+    if ORIGIN in layer.metadata or not path or Path(path).suffix.lower() not in (".tif", ".tiff"):
+        return layer.metadata.get(ORIGIN)
+    if layer not in _TIFF_ORIGINS:
+        _TIFF_ORIGINS[layer] = None
+        with suppress(ValueError, OSError):  # then the layer is all there is to know
+            _TIFF_ORIGINS[layer] = Origin(levar.read(path, lazy=True))
+    return _TIFF_ORIGINS[layer]
+
+
 def stated_wavelengths(layer: Layer) -> np.ndarray | None:
     """The wavelengths in the layer's metadata. napari-hippo keeps them under "wav"."""
     for key in ("wavelengths", "wav"):
         if layer.metadata.get(key) is not None:
             return np.ravel(layer.metadata[key])
-    return None
+    origin = origin_of(layer)
+    return None if origin is None else origin.scene.wavelengths
 
 
 def guess_band_axis(layer: Layer) -> int | None:
@@ -63,17 +98,17 @@ def guess_band_axis(layer: Layer) -> int | None:
         return None
     if layer.rgb:
         return len(shape) - 1
-    if ORIGIN in layer.metadata and layer.metadata[ORIGIN].shown.shape == shape:
-        return 0
+    if (origin := origin_of(layer)) is not None:
+        for axis in (0, 2):
+            if (shape[axis], *shape[:axis], *shape[axis + 1 :]) == origin.scene.data.shape:
+                return axis
     for axis, label in enumerate(layer.axis_labels):
         if label.lower() in BAND_LABELS:
             return axis
     wavelengths = stated_wavelengths(layer)
     if wavelengths is not None and shape.count(len(wavelengths)) == 1:
         return shape.index(len(wavelengths))
-    first, middle, last = shape[-3:]
-    bands_last = first == middle != last or (middle != last and last < first)
-    return len(shape) - (1 if bands_last else 3)
+    return band_axis_of_array(full_data(layer))
 
 
 def without_alpha(layer: Layer) -> tuple[Array, Array | None]:
@@ -96,16 +131,32 @@ def scene_of(layer: Layer, band_axis: int | None) -> Scene:
     layer = unwrapped(layer)
     data, opaque = without_alpha(layer)
     scene = Scene(data, valid=opaque, channel_axis=band_axis or 0, name=layer.name)
-    origin = layer.metadata.get(ORIGIN)
+    origin = origin_of(layer)
     if origin is not None and origin.scene.data.shape == scene.data.shape:
         valid = both(origin.scene.declared_valid, opaque)
         scene = origin.scene.replace(valid=valid, truth=None, name=layer.name)
-        if full_data(layer) is not origin.shown or band_axis:  # no longer what the file holds
-            scene = scene.replace(data=data, channel_axis=band_axis or 0, path=None)
+        if not is_as_opened(layer, band_axis):
+            scene = scene.replace(data=data, channel_axis=band_axis or 0)
+    elif origin is not None:
+        scene = scene.replace(nodata=origin.scene.nodata)
     wavelengths = stated_wavelengths(layer)
     if wavelengths is not None and len(wavelengths) == scene.band_count:
         scene = scene.replace(wavelengths=wavelengths)
     return scene
+
+
+def is_as_opened(layer: Layer, band_axis: int | None) -> bool:
+    """Whether reading the layer's origin again gives the layer's scene."""
+    origin = layer.metadata.get(ORIGIN)
+    return bool(
+        origin and full_data(layer) is origin.shown and (band_axis or 0) == origin.band_axis
+    )
+
+
+def data_of(layer: Layer, band_axis: int | None) -> Scene | Array:
+    """What `levar.detect` takes: a scene, or the bare array of a layer with more dimensions."""
+    layer = unwrapped(layer)
+    return scene_of(layer, band_axis) if full_data(layer).ndim <= 3 else without_alpha(layer)[0]
 
 
 def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
@@ -120,8 +171,6 @@ def placement(layer: Layer, band_axis: int | None) -> dict[str, Any]:
 
 def placement_on(layer: Layer, axes: list[int]) -> dict[str, Any]:
     """The layer's transform, units and axis names, for the given axes in the given order."""
-    from napari.utils.transforms import Affine
-
     # Composed and split again: a turn in the image plane may involve a flip of the band axis.
     own = Affine(
         scale=layer.scale, rotate=layer.rotate, shear=layer.shear, ndim=layer.ndim

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from levar.arrays import Array
+from levar.arrays import Array, as_mask, sliceable
 
 ELLIPSE_SIDES = 256
 
@@ -30,10 +30,21 @@ class Drawing:
         if self.labels is None:
             return self._fill_outlines()
         others = tuple(axis for axis in range(self.labels.ndim) if axis not in self.plane)
-        painted = self.labels.any(axis=others) if others else self.labels != 0
+        labels = sliceable(self.labels)
+        painted = labels.any(axis=others) if others else as_mask(labels, labels.shape, self.name)
         if painted.shape == self.shape and np.allclose(self.to_pixels, np.eye(3), atol=1e-6):
             return painted
         return self._resample(np.asarray(painted))
+
+    def truth(self) -> Array:
+        """The mask, where a plain map of another size is a mistake rather than a larger canvas."""
+        size = self.shape if self.labels is None else self.labels.shape
+        if len(size) == 2 and size != self.shape and np.allclose(self.to_pixels, np.eye(3)):
+            raise ValueError(
+                f"The truth {self.name!r} has shape {size}, but the image has shape "
+                f"{self.shape}. Choose another truth layer, or None."
+            )
+        return self.mask()
 
     def _resample(self, painted: np.ndarray) -> np.ndarray:
         """A layer made by napari's button spans all layers, so it need not match the image."""

@@ -9,6 +9,7 @@ from napari.qt.threading import FunctionWorker
 from qtpy.QtCore import QCoreApplication, QObject, QThreadPool, QTimer, Signal
 
 from levar.progress import Cancelled, Progress
+from levar.workflow.errors import explain
 
 Job = Callable[[Progress], Any]
 
@@ -18,15 +19,10 @@ LEAST_THREADS = 16
 
 
 def sentence(error: BaseException) -> str:
-    """What to tell the user about an error."""
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this. Choose fewer bands or a smaller image."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
-    if isinstance(error, ValueError | TypeError | OSError):
-        return str(error)
-    logging.getLogger("napari_levar").error("Unexpected error", exc_info=error)
-    return f"Something unexpected went wrong ({type(error).__name__}: {error})."
+    """What to tell the user about an error. A fault of ours is logged with its traceback."""
+    if not isinstance(error, ValueError | TypeError | OSError | MemoryError):
+        logging.getLogger("napari_levar").error("Unexpected error", exc_info=error)
+    return explain(error)
 
 
 class _Run:

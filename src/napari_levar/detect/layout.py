@@ -1,0 +1,161 @@
+"""The Detect dock's buttons, and where everything goes."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from magicgui.widgets import Container, PushButton
+from qtpy.QtCore import QEvent, QObject, Signal
+from qtpy.QtWidgets import QMenu, QSizePolicy, QWidget
+
+from napari_levar.controls import SPACING, Choice, Section, row, scrolled, tighten, tip
+
+if TYPE_CHECKING:
+    from napari_levar.detect.widget import DetectWidget
+
+LEAST_WIDTH = 22  # of the dock, in lines of text
+
+
+class Buttons:
+    def __init__(self, dock: "DetectWidget", presets: list[str]) -> None:
+        loader, saver = dock.loader, dock.saver
+        self.open = _button(
+            "Open…",
+            "Open a MATLAB, ENVI, TIFF, HDF5, Zarr, NumPy or picture file, or drop one here.",
+            loader.ask_open,
+        )
+        self.join = _button(
+            "Join…",
+            "Open a visible (VIS) and a near-infrared (NIR) file as one cube.",
+            loader.ask_join,
+        )
+        self.reopen = _button(
+            "Reopen…",
+            "Go on with exported work: its score, settings and review.",
+            loader.ask_reopen,
+        )
+        self.truth = _button(
+            "File…", "Open the map of the known anomalies from a file.", loader.ask_open_truth
+        )
+        self.preset = Choice(
+            choices=presets, tooltip=tip("Ready-made settings for a kind of image.")
+        )
+        self.recipe = PushButton(
+            text="Recipe", tooltip=tip("Save or load the settings, or copy them as a script.")
+        )
+        menu = QMenu(self.recipe.native)
+        menu.setToolTipsVisible(True)
+        for text, hint, slot in (
+            ("Load…", "Take all settings from a recipe file.", dock.ask_load_recipe),
+            ("Save…", "Write all settings, with the threshold, to a file.", saver.ask_save_recipe),
+            ("Copy as Python", "Copy a script that makes this result.", saver.copy_as_python),
+        ):
+            action = menu.addAction(text)
+            action.setToolTip(hint)
+            action.triggered.connect(slot)
+        self.recipe.native.setMenu(menu)
+        self.run = _button(
+            "Run", "Score every pixel, and flag those above the threshold.", dock.run
+        )
+        self.run.native.setStyleSheet("QPushButton { font-weight: bold; padding: 5px 18px }")
+        self.tune = _button(
+            "Tune…", "Tune the threshold and sizes, and review each object.", dock.open_tuning_dock
+        )
+        self.export = _button(
+            "Export…",
+            "Write the score, the mask, the table of objects, the ROC, a picture and the recipe.",
+            saver.ask_export,
+        )
+        self.folder = _button(
+            "Folder…",
+            "Run these settings, with this threshold, on every image in a folder. "
+            "A drawn region and a review belong to one image, and are not used.",
+            saver.ask_run_folder,
+        )
+
+    def enable(self, *, run: bool, files: bool, result: bool) -> None:
+        self.run.enabled = run
+        for button in (self.open, self.join, self.reopen, self.truth, self.recipe, self.folder):
+            button.enabled = files
+        self.export.enabled, self.tune.enabled = files and result, result
+
+
+def arrange(dock: "DetectWidget") -> list[Section]:
+    """Fill the dock: settings that scroll if they must, above Run and what follows from it."""
+    inputs, form, buttons, activity = dock.inputs, dock.form, dock.buttons, dock.activity
+    main = [
+        inputs.image,
+        inputs.band_axis,
+        row(inputs.truth, buttons.truth, label="Truth", tooltip=inputs.truth.tooltip),
+        row(buttons.preset, buttons.recipe, label="Preset", tooltip=buttons.preset.tooltip),
+        *(form.band_mode, form.band_numbers, form.wavelengths, form.wavelength_range),
+        *(form.detector, form.order, form.method, form.sample_size, form.seed),
+        *(form.components, form.window, form.target_size),
+    ]
+    sections = [
+        Section(
+            "Region and smoothing",
+            [
+                inputs.region,
+                inputs.left_out,
+                form.foreground,
+                form.margin,
+                form.flatten,
+                form.denoise,
+            ],
+            tooltip="Confine the search to a part of the image, and take out shading and noise.",
+        ),
+        Section(
+            "More options",
+            [form.support, form.scaling, form.hot_pixel_guard, form.fill_guard],
+            tooltip="Settings that seldom need a change.",
+        ),
+    ]
+    settings = tighten(
+        Container(widgets=[tighten(Container(widgets=main)), *sections], labels=False)
+    )
+    settings.native.layout().addStretch()
+    dock.extend(
+        [
+            row(buttons.open, buttons.join, buttons.reopen),
+            settings,
+            row(buttons.run, activity.progress),
+            activity.status,
+            row(buttons.tune, buttons.export, buttons.folder),
+        ]
+    )
+    layout = dock.native.layout()
+    layout.insertWidget(1, scrolled(settings.native), 1)
+    layout.insertWidget(4, dock.slider)
+    layout.setSpacing(2 * SPACING)
+    dock.margins = (2 * SPACING,) * 4
+    dock.native.setMinimumWidth(LEAST_WIDTH * dock.native.fontMetrics().height())
+    dock.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+    return sections
+
+
+class Dropping(QObject):
+    """Lets a file be dropped on a widget."""
+
+    dropped = Signal(str)
+
+    def __init__(self, widget: QWidget) -> None:
+        super().__init__(widget)
+        widget.setAcceptDrops(True)
+        widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
+            return False
+        urls = event.mimeData().urls()
+        if len(urls) != 1 or not urls[0].isLocalFile():
+            return False
+        event.acceptProposedAction()
+        if event.type() == QEvent.Type.Drop:
+            self.dropped.emit(urls[0].toLocalFile())
+        return True
+
+
+def _button(text: str, hint: str, slot: Callable[[], None]) -> PushButton:
+    button = PushButton(text=text, tooltip=tip(hint))
+    button.clicked.connect(slot)
+    return button

@@ -1,0 +1,251 @@
+"""The "Detect anomalies" dock."""
+
+from contextlib import suppress
+from functools import partial
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import Container
+from napari.layers import Layer
+
+import levar
+from levar.recipe import Recipe
+from napari_levar import band_label, dialogs
+from napari_levar.detect import job, typed
+from napari_levar.detect.activity import Activity
+from napari_levar.detect.form import BY_NUMBER, Form, rescaled, set_shown
+from napari_levar.detect.inputs import Inputs
+from napari_levar.detect.layout import Buttons, Dropping, arrange
+from napari_levar.detect.loader import READING, Loader
+from napari_levar.detect.results import Results
+from napari_levar.detect.saver import RECIPES, Saver
+from napari_levar.layers import ORIGIN, data_of, full_data, stated_wavelengths, unwrapped
+from napari_levar.tuning import carry
+from napari_levar.tuning.slider import ThresholdSlider
+from napari_levar.tuning.state import Tuning
+from napari_levar.worker import Runner
+
+DEFAULT, CUSTOM = "Default", "Custom"
+
+
+class DetectWidget(Container):
+    """Builds a recipe from its controls, and runs `levar.detect` on a layer with it."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__(labels=False)
+        self.viewer = unwrapped(napari_viewer)
+        self.activity = Activity(self.native)
+        self.inputs, self.form = Inputs(self.viewer), Form()
+        self.loader = Loader(self.viewer, self.activity, self.inputs, self._show_saved_work)
+        self.saver = Saver(self.activity, self.recipe, self.tuning)
+        self.slider = ThresholdSlider(self.native)
+        self._presets = {DEFAULT: Recipe(), **levar.PRESETS}
+        self.buttons = Buttons(self, [*self._presets, CUSTOM])
+        self.sections = arrange(self)
+        self._running_on: Layer | None = None
+        # The tuned object settings that a preset or recipe overrules, until the next run.
+        self._overruled: dict[str, Any] | None = None
+
+        self.inputs.image_changed.connect(self._follow_image)
+        self.inputs.truth_picked.connect(self._judge_by_new_truth)
+        for control in self.form.controls():
+            control.changed.connect(self._name_preset)
+        self.form.band_mode.changed.connect(self._suggest_band)
+        self.form.wavelength_range.changed.connect(self._label_bands)
+        self.buttons.preset.changed.connect(self._apply_preset)
+        self.activity.runner.busy_changed.connect(self._follow_activity)
+        self.viewer.layers.events.removed.connect(self._layer_removed)
+        self.native_parent_changed.connect(self._stop_if_closed)
+        self.native.destroyed.connect(self._forget)
+        Dropping(self.native).dropped.connect(self._open_dropped)
+        self.form.show(Recipe())
+        self._follow_image()
+        Runner(self.native).start(lambda progress: job.warm_up(), _ignore, _ignore)
+
+    @property
+    def busy(self) -> bool:
+        return self.activity.runner.busy
+
+    def tuning(self) -> Tuning | None:
+        """The result that the slider acts on."""
+        tuning = self.slider.tuning
+        return tuning if tuning is not None and tuning.scored is not None else None
+
+    def recipe(self) -> Recipe:
+        """The settings on the screen, with the threshold and the sizes as they were tuned."""
+        recipe, tuning = self._run_recipe(), self.tuning()
+        if tuning is None or _object_settings(tuning.recipe) == self._overruled:
+            return recipe
+        return rescaled(tuning.recipe, recipe.replace(**_object_settings(tuning.recipe)))
+
+    def set_recipe(self, recipe: Recipe) -> None:
+        self.form.show(recipe)
+        self.inputs.treat_as_stack(recipe.stack)
+        tuning = self.tuning()
+        self._overruled = tuning and _object_settings(tuning.recipe)
+        self._name_preset()
+
+    def ask_load_recipe(self) -> None:
+        if path := dialogs.file_to_open(self.native, "Load a recipe", RECIPES):
+            self.load_recipe(path)
+
+    def load_recipe(self, path: str | PathLike[str]) -> None:
+        with self.activity.reporting():
+            self.set_recipe(Recipe.load(path))
+            self.activity.status.say("Loaded the recipe. Press Run to apply it.")
+
+    def run(self) -> None:
+        inputs = self.inputs
+        source, band_axis = inputs.image.value, inputs.band_axis.value
+        self.activity.runner.cancel()
+        with self.activity.reporting():
+            if source is None:
+                raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
+            drawings = map(inputs.drawing, (inputs.truth, inputs.region, inputs.left_out))
+            work = partial(job.run, data_of(source, band_axis), self._run_recipe(), *drawings)
+            self._running_on = source
+            self.activity.start("Running", work, partial(self._show, source, band_axis))
+
+    def open_tuning_dock(self) -> None:
+        dock, _ = self.viewer.window.add_plugin_dock_widget(
+            "napari-levar", "Tune and review", tabify=True
+        )
+        dock.show()
+        dock.raise_()
+
+    def _run_recipe(self) -> Recipe:
+        """The form's recipe, with what the chosen layer settles."""
+        recipe, source = self.form.recipe(), self.inputs.image.value
+        if source is None:
+            return recipe
+        band_axis, ndim = self.inputs.band_axis.value, full_data(source).ndim
+        settled: dict[str, Any] = {}
+        if ndim > 2:
+            settled["stack"] = ndim > 3 or band_axis is None
+        if (origin := source.metadata.get(ORIGIN)) is not None:
+            settled |= {key: origin.reading[key] for key in READING if key in origin.reading}
+        elif ndim > 3 or (ndim == 3 and source.source.path and not source.rgb):
+            settled["channel_axis"] = band_axis
+        return recipe.replace(**settled)
+
+    def _show(self, source: Layer, band_axis: int | None, outcome: job.Outcome) -> None:
+        before, recipe = self.tuning(), outcome.detection.recipe
+        overrule = before is not None and _object_settings(before.recipe) == self._overruled
+        tuning = Results.of(source).show(self.viewer, source, band_axis, outcome, source.name)
+        if overrule and (outcome.curve is not None or not carry.needs_truth(recipe)):
+            tuning.update(**_object_settings(recipe))
+        self._overruled = None
+        self._follow_image()
+        self.activity.status.say(job.describe(outcome))
+
+    def _show_saved_work(
+        self, source: Layer | None, saved: Any, outcome: job.Outcome, name: str
+    ) -> None:
+        results = Results() if source is None else Results.of(source)
+        self.form.show(saved.recipe)
+        self.inputs.treat_as_stack(saved.recipe.stack)
+        band_axis = self.inputs.band_axis.value
+        tuning = results.show(
+            self.viewer, source, band_axis, outcome, source.name if source else name
+        )
+        tuning.review = saved.review
+        self._overruled = None
+        self.slider.attach(tuning)
+        self._follow_activity()
+        missing = " Its image is not at hand, so only the results are shown." * (source is None)
+        self.activity.status.say(f"Reopened {name}.{missing}")
+
+    def _follow_image(self) -> None:
+        source = self.inputs.image.value
+        has_axes = source is not None and full_data(source).ndim > 2
+        has_bands = has_axes and self.inputs.band_axis.value is not None
+        set_shown(self.inputs.band_axis, has_axes)
+        unknown = has_bands and not source.rgb and stated_wavelengths(source) is None
+        set_shown(self.form.wavelength_range, unknown or bool(self.form.wavelength_range.value))
+        score = None if source is None else Results.of(source).layer(self.viewer, "score")
+        self.slider.attach(None if score is None else Tuning.of(self.viewer, score))
+        self._label_bands()
+        self._follow_activity()
+
+    def _follow_activity(self) -> None:
+        if not self.busy:
+            self._running_on = None
+        # A new run may replace a run, but nothing may cut short the reading or writing of files.
+        self.buttons.enable(
+            run=not self.busy or self._running_on is not None,
+            files=not self.busy,
+            result=self.tuning() is not None,
+        )
+
+    def _cubes(self) -> list[tuple[Layer, int]]:
+        """The chosen image and its bands-first view, each with its band axis."""
+        source, band_axis = self.inputs.image.value, self.inputs.band_axis.value
+        if source is None or band_axis is None or source.rgb:
+            return []
+        view = Results.of(source).layer(self.viewer, "view")
+        return [(source, band_axis), *([] if view is None else [(view, view.ndim - 3)])]
+
+    def _label_bands(self) -> None:
+        for layer, band_axis in self._cubes():
+            wavelengths = stated_wavelengths(self.inputs.image.value)
+            with suppress(ValueError):  # half typed
+                ends = typed.read_range(self.form.wavelength_range.value)
+                if wavelengths is None and ends is not None:
+                    wavelengths = np.linspace(*ends, full_data(layer).shape[band_axis])
+            band_label.watch(self.viewer).tell(layer, band_axis, wavelengths)
+
+    def _suggest_band(self, mode: str) -> None:
+        for layer, band_axis in self._cubes():
+            band = band_label.band_on_screen(self.viewer, layer, band_axis)
+            if mode == BY_NUMBER and band is not None and not self.form.band_numbers.value:
+                self.form.band_numbers.value = str(band)
+
+    def _judge_by_new_truth(self) -> None:
+        tuning = self.tuning()
+        if tuning is not None and tuning.source_layer is self.inputs.image.value is not None:
+            with self.activity.reporting():
+                drawing = self.inputs.drawing(self.inputs.truth)
+                tuning.set_truth(_ignore if drawing is None else drawing.truth)
+
+    def _apply_preset(self, name: str) -> None:
+        if name != CUSTOM:
+            about_the_image = self.form.wavelength_range.value
+            self.set_recipe(self._presets[name])
+            self.form.wavelength_range.value = about_the_image
+
+    def _name_preset(self) -> None:
+        names = [CUSTOM]
+        with suppress(ValueError):
+            recipe = self.form.recipe().replace(wavelength_range=None)
+            names = [name for name, preset in self._presets.items() if preset == recipe] or names
+        if self.buttons.preset.value not in names:
+            with self.buttons.preset.changed.blocked():
+                self.buttons.preset.value = names[0]
+
+    def _open_dropped(self, path: str) -> None:
+        if not self.busy:
+            (self.load_recipe if path.endswith(".toml") else self.loader.open)(path)
+
+    def _layer_removed(self, event: Any) -> None:
+        if event.value is self._running_on:
+            self.activity.stop("The image was deleted, so the run was stopped.")
+        tuning = self.slider.tuning
+        if tuning is not None and tuning.score_layer in (None, event.value):
+            self.slider.attach(None)
+            self._follow_activity()
+
+    def _stop_if_closed(self) -> None:
+        if self.native.parent() is None:
+            self.activity.stop("Cancelled.")
+
+    def _forget(self, *_: object) -> None:
+        self.viewer.layers.events.disconnect(self)
+
+
+def _object_settings(recipe: Recipe) -> dict[str, Any]:
+    return {name: getattr(recipe, name) for name in carry.THRESHOLD_SETTINGS + carry.AREA_SETTINGS}
+
+
+def _ignore(*_: object) -> None:
+    """Do nothing."""

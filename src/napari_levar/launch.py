@@ -1,0 +1,23 @@
+"""`levar gui`."""
+
+from os import PathLike
+from typing import Any
+
+import napari
+
+
+def open_window(path: str | PathLike[str] | None = None) -> tuple[Any, Any]:
+    """A viewer and its Detect widget, which opens `path` or else the synthetic airfield."""
+    viewer = napari.Viewer(title="napari with LevAR")
+    _, widget = viewer.window.add_plugin_dock_widget("napari-levar", "Detect anomalies")
+    if path is None:
+        viewer.open_sample("napari-levar", "airfield")
+    else:
+        widget.loader.open(path)
+    return viewer, widget
+
+
+def launch(path: str | PathLike[str] | None = None) -> None:
+    """Open that window, and return when it is closed."""
+    viewer, _ = open_window(path)  # noqa: RUF059 (the viewer must stay referenced)
+    napari.run()

@@ -1,0 +1,52 @@
+"""What napari calls for a dropped file and for the samples."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import napari
+from qtpy.QtCore import QThread
+
+import levar
+from levar.io.choices import AmbiguousFileError
+from levar.io.formats import format_of
+from napari_levar.band_label import watch
+from napari_levar.display import LayerData, scene_layers
+from napari_levar.opening import File
+
+
+def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
+    return read if all(format_of(one) for one in _paths(path)) else None
+
+
+def read(path: str | list[str]) -> list[LayerData]:
+    _label_bands()
+    return [layer for one in _paths(path) for layer in _ask_and_read(File(one))]
+
+
+def airfield() -> list[LayerData]:
+    _label_bands()
+    return scene_layers(levar.samples.airfield(), code="levar.samples.airfield()")
+
+
+def skin() -> list[LayerData]:
+    _label_bands()
+    return scene_layers(levar.samples.skin(), code="levar.samples.skin()")
+
+
+def _paths(path: str | list[str]) -> list[Path]:
+    return [Path(one) for one in (path if isinstance(path, list) else [path])]
+
+
+def _ask_and_read(file: File) -> list[LayerData]:
+    while True:
+        try:
+            return file.layers()
+        except AmbiguousFileError as error:
+            # A script has no event loop running, and gets the error instead of a dialog.
+            if not (QThread.currentThread().loopLevel() and file.ask(None, error)):
+                raise
+
+
+def _label_bands() -> None:
+    if (viewer := napari.current_viewer()) is not None:
+        watch(viewer)
