@@ -107,9 +107,10 @@ def test_ar3d_equals_its_definition():
     cube = CUBE[:5, :20, :24]
     standard = (cube - cube.mean((1, 2), keepdims=True)) / cube.std((1, 2), keepdims=True)
     expected = pooled_score(standard[None], box((1, 1, 1)))
+    expected *= expected.mean() / expected.mean((1, 2), keepdims=True)
     result = run(cube, "ar3d")
     np.testing.assert_allclose(result.voxel_score, expected, rtol=1e-7)
-    np.testing.assert_array_equal(result.score, result.voxel_score.max(axis=0))
+    np.testing.assert_allclose(result.score, np.sqrt((expected**2).mean(axis=0)), rtol=1e-7)
 
 
 def test_ar3d_names_the_wavelength():

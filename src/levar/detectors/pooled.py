@@ -15,22 +15,22 @@ from levar.progress import Progress, part
 from levar.recipe import Recipe
 
 TOLERANCE = 1e-7  # a score needs fewer digits than `leverage` gives, which spares a second pass
-TAIL = 9.314161294266e-05  # the share of a chi-square of rank 8 that lies above 4 times its mean
+_TAIL = 9.314161294266e-05  # the share of a chi-square of rank 8 that lies above 4 times its mean
 
-_HOT = 30.0  # times the mean leverage
+HOT = 30.0  # times the mean leverage
 _MOST_REFITS = 3
 
 
-def chi_square_threshold(rank: int, tail: float = TAIL) -> float:
+def chi_square_threshold(rank: int, tail: float = _TAIL) -> float:
     """What a Gaussian row's leverage, in units of the mean, exceeds with probability `tail`."""
-    if (rank, tail) == (8, TAIL) or rank == 0:
+    if (rank, tail) == (8, _TAIL) or rank == 0:
         return 4.0
     from scipy.special import chdtri
 
     return float(chdtri(rank, tail)) / rank
 
 
-def pooled_leverage(field: Field, recipe: Recipe, progress: Progress, tail: float = TAIL) -> Scored:
+def pooled_leverage(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     def fitted(design: Design, progress: Progress) -> Fit:
         return fit_design(
             design, recipe.method, recipe.sample_size, recipe.seed, progress, TOLERANCE
@@ -48,7 +48,7 @@ def pooled_leverage(field: Field, recipe: Recipe, progress: Progress, tail: floa
         guarded = recipe.hot_pixel_guard and refits < _MOST_REFITS
         stop = 1 - (1 - start) / 4
         score, hot = pooled_map(
-            fit, part(progress, start, stop), limit=_HOT if guarded else math.inf
+            fit, part(progress, start, stop), limit=HOT if guarded else math.inf
         )
         start = stop
         if hot.total <= fit.factor.count / 2:  # in these units, all leverage sums to the count
@@ -61,7 +61,7 @@ def pooled_leverage(field: Field, recipe: Recipe, progress: Progress, tail: floa
         if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
             break
         fit = refit
-    return Scored(score, chi_square_threshold(fit.factor.rank, tail), _notes(fit))
+    return Scored(score, chi_square_threshold(fit.factor.rank), _notes(fit))
 
 
 def _notes(fit: Fit) -> tuple[str, ...]:
