@@ -1,0 +1,30 @@
+# Shared by start.sh and test.sh, which source it.
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+QT_LIBRARIES=(
+  libgl1 libegl1 libgl1-mesa-dri libfontconfig1 libdbus-1-3 libglib2.0-0 libxkbcommon-x11-0
+  libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 fonts-dejavu-core
+)
+
+# Install those of the named Debian packages that are missing. Other systems are left alone.
+install_debian_packages() {
+  command -v apt-get >/dev/null || return 0
+  local installed missing=() as_root=()
+  installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package}\n')
+  for package in "$@"; do
+    grep -qxE "installed $package(t64)?" <<<"$installed" || missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
+}
+
+# Make the virtual environment $1 if needed, activate it, and pip-install the other arguments.
+install_into() {
+  "${PYTHON:-python3}" -c "import ensurepip" 2>/dev/null || install_debian_packages python3-venv
+  [ -x "$1/bin/pip" ] || "${PYTHON:-python3}" -m venv "$1"
+  source "$1/bin/activate"
+  echo "Installing into $1 ..."
+  pip install --quiet "${@:2}"
+}
