@@ -101,12 +101,18 @@ def test_nine_bands_of_a_large_cube(tmp_path, monkeypatch, interleave):
     monkeypatch.setattr(raw.RawSource, "_read_into", counted)
     data = levar.read(tmp_path / "a.hdr").data
     assert not sizes
+    assert data.chunks == (100 if interleave == "bip" else 1, 1, 2000)
     tracemalloc.start()
     piece = data[list(range(5, 95, 10)), :100]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < piece.nbytes + 3 * raw.PIECE_BYTES
     assert sum(sizes) == (100 * 2000 * 100 * 4 if interleave == "bip" else piece.nbytes)
+    if interleave == "bsq":
+        sizes.clear()
+        assert data[0, :800].nbytes == sum(sizes)
+        assert data[0, :800, ::8].shape == (800, 250)
+        assert len(sizes) < 20
 
 
 def test_a_file_cut_short_after_opening(tmp_path):

@@ -140,6 +140,14 @@ def test_a_stack_that_lists_only_its_first_page(tmp_path):
     assert_array_equal(levar.read(tmp_path / "a.tif").data, CUBE)
 
 
+def test_a_stack_with_unnamed_axes_of_like_length_is_asked_about(tmp_path):
+    cube = RNG.integers(0, 255, (40, 50, 70), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", cube)
+    with pytest.raises(levar.AmbiguousFileError, match="band axis"):
+        levar.read(tmp_path / "a.tif")
+    assert_array_equal(levar.read(tmp_path / "a.tif", channel_axis=2).data, cube.transpose(2, 0, 1))
+
+
 def test_a_tiff_with_two_images_or_a_thumbnail(tmp_path):
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, CUBE)

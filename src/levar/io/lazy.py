@@ -64,7 +64,11 @@ class LazyArray:
         self.source = source
         self.axes = tuple(range(len(source.shape)) if axes is None else axes)
         self.shape = tuple(source.shape[axis] for axis in self.axes)
-        self.chunks = tuple(min(source.chunks[axis], source.shape[axis]) for axis in self.axes)
+        chunks = np.minimum(source.chunks, source.shape).tolist()
+        if len(self.axes) == 3 and math.prod(chunks) == chunks[self.axes[0]] > 1:
+            # The file holds spectrum after spectrum, so a whole line of them is one read.
+            chunks[max(self.axes[1:])] = source.shape[max(self.axes[1:])]
+        self.chunks = tuple(chunks[axis] for axis in self.axes)
         self.dtype = source.dtype
         self.ndim = len(self.shape)
         self.size = math.prod(self.shape)

@@ -28,10 +28,7 @@ class RawSource:
         ]
         self.end = offset + math.prod(shape) * stored.itemsize
         check_complete(path, path.stat().st_size, self.end)
-        self.chunks = tuple(
-            min(side, max(1, PIECE_BYTES // max(stride, 1)))
-            for side, stride in zip(shape, self.strides, strict=True)
-        )
+        self.chunks = (*[1] * (len(shape) - 1), shape[-1])
 
     def read(self, selection: Selection) -> np.ndarray:
         out = np.empty([len(part) for part in selection], self.dtype)
@@ -47,8 +44,8 @@ class RawSource:
         if not skipped:
             for place, first, count in _runs(part[0], len(out)):
                 self._read_into(file, out[place : place + count], start + first * stride)
-        elif skipped <= GAP_BYTES * math.prod(out.shape[1:-1]):
-            scratch = np.empty((min(self.chunks[axis], len(out)), *inner), self.dtype)
+        elif skipped <= GAP_BYTES or (len(part) == 2 and _has_gaps(part[1])):
+            scratch = np.empty((min(max(1, PIECE_BYTES // stride), len(out)), *inner), self.dtype)
             key = (slice(None), *as_key(part[1:]))
             for place, first, count in _runs(part[0], len(scratch)):
                 self._read_into(file, scratch[:count], start + first * stride)
@@ -63,11 +60,13 @@ class RawSource:
             check_complete(self.path, self.path.stat().st_size, self.end)
 
 
+def _has_gaps(indices: range | list[int]) -> bool:
+    return indices[-1] - indices[0] >= len(indices)
+
+
 def _runs(indices: range | list[int], longest: int) -> Iterator[tuple[int, int, int]]:
     """(place in `indices`, first index, length) of each run of consecutive indices."""
-    breaks = []
-    if indices[-1] - indices[0] >= len(indices):
-        breaks = (np.flatnonzero(np.diff(indices) > 1) + 1).tolist()
+    breaks = (np.flatnonzero(np.diff(indices) > 1) + 1).tolist() if _has_gaps(indices) else []
     for begin, end in zip([0, *breaks], [*breaks, len(indices)], strict=True):
         for place in range(begin, end, longest):
             yield place, indices[place], min(longest, end - place)

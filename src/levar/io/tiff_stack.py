@@ -54,7 +54,8 @@ def read(path: Path, choices: Choices) -> Scene:
         image = _image(file, path, choices)
     shape = image.array.shape
     # tifffile writes a (row, col, band) array as one page a row, and leaves the axes unnamed.
-    usual = 0 if shape[0] <= shape[-1] else None
+    few_pages = shape[0] <= min(shape[-1], max(16, min(shape[-2:]) // 2))
+    usual = 0 if few_pages else None
     return scene_from([image], path, choices, usual_axis=usual)
 
 
