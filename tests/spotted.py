@@ -32,4 +32,7 @@ def read_table(path):
 def snapshot(folder):
     """Every file's content and time of writing."""
     files = (path for path in folder.rglob("*") if path.is_file())
-    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+    return {
+        str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in files
+    }

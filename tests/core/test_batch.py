@@ -126,6 +126,18 @@ def test_results_beside_the_inputs_replace_none_and_are_not_read_back(scenes):
     assert mask.read_bytes() == before
 
 
+def test_truth_beside_a_file_counts_only_if_it_has_none_and_fits(scenes, out):
+    write_mat(scenes / "d.mat", labelled=False)
+    Image.fromarray(np.eye(40, 50, dtype=bool)).save(scenes / "a_gt.png")
+    Image.fromarray(~spotted()[1]).save(scenes / "c_gt.png")
+    Image.fromarray(np.eye(9, dtype=bool)).save(scenes / "d_gt.png")
+    report = levar.run_batch(scenes, out)
+    assert column(report, "status") == ["done", "done", "failed", "done"]
+    assert column(report, "auc") == ["1.0", "1.0", "", ""]
+    assert "d_gt.png is not used" in report.rows[3]["notes"]
+    assert levar.analyse(scenes / "c.mat", Recipe(truth_variable="dark")).curve.auc == 1
+
+
 def test_each_scene_gets_its_own_region(tmp_path, scenes, out):
     (regions := tmp_path / "regions").mkdir()
     for name, width in (("a.png", 45), ("b_roi.png", 30)):

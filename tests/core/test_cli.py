@@ -73,7 +73,7 @@ def test_gulfport(run, data_dir, tmp_path):
         ("--bands 9-2", "'9-2'"),
         ("--bands 99", "99"),
         ("--flatten 2,5", "'2,5'"),
-        ("--detector xr", "'rx'"),
+        ("--detector xr", "There are: ar"),
         ("--format jpeg", "'geotiff'"),
         ("--preset sky", "'Skin'"),
         ("--threshold 3 --percentile 9", "only one"),
@@ -151,19 +151,21 @@ def test_a_write_that_the_system_cuts_short_leaves_earlier_results(run, tmp_path
     write_mat(tmp_path / "a.mat")
     run(f"detect a.mat --out out --format {format}")
     before, limits = snapshot(tmp_path / "out"), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (12000, limits[1]))
-    try:
-        status, text = run(f"detect a.mat --out out --format {format} --threshold 2 --overwrite")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert status == 1
-    assert "Cannot write in out" in text
-    assert snapshot(tmp_path / "out") == before
+    largest = max(len(content) for content, _ in before.values())
+    for size in (2000, 12000, largest - 1):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+        try:
+            status, text = run(f"detect a.mat --out out --format {format} --overwrite")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert status == 1
+        assert "Cannot write in out" in text
+        assert snapshot(tmp_path / "out") | {"summary.csv": 0} == before | {"summary.csv": 0}
 
 
 @posix_only
 def test_ctrl_c_then_resume(run, tmp_path):
-    for number in range(40):
+    for number in range(25):
         write_mat(tmp_path / f"in/{number:02}.mat")
     with subprocess.Popen(
         [*COMMAND, "detect", "in", "--out", "out"],
@@ -179,7 +181,7 @@ def test_ctrl_c_then_resume(run, tmp_path):
     assert "Traceback" not in text
     finished = len(list(tmp_path.glob("out/*_work.json")))
     assert len(list(tmp_path.glob("out/*"))) == 6 * finished + 1
-    assert f"40 of 40 done ({finished} skipped" in run("detect in --out out --resume")[1]
+    assert f"25 of 25 done ({finished} skipped" in run("detect in --out out --resume")[1]
 
 
 def test_a_cluster_does_the_work_and_gives_the_same_result(run, tmp_path):

@@ -8,9 +8,11 @@ import io
 import math
 import re
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -83,14 +85,14 @@ def _write_geotiff(
     import tifffile
 
     height, width = (min(TILE, 16 * math.ceil(side / 16)) for side in array.shape[-2:])
+    is_mask = array.dtype.itemsize == 1  # a mask shrinks a hundredfold; a score hardly at all
     tiles = (
-        strip[top : top + height, left : left + width]
+        _encoded(strip[top : top + height, left : left + width], (height, width), is_mask)
         for _, strip in strips(array, height, progress)
         for top in range(0, strip.shape[0], height)
         for left in range(0, strip.shape[1], width)
     )
     padded = math.prod(array.shape[:-2]) * (array.shape[-2] + height) * (array.shape[-1] + width)
-    is_mask = array.dtype.itemsize == 1  # a mask shrinks a hundredfold; a score hardly at all
     tifffile.imwrite(
         path,
         tiles,
@@ -100,8 +102,6 @@ def _write_geotiff(
         photometric="minisblack",
         planarconfig="separate" if array.ndim == 3 and array.shape[0] > 1 else None,
         compression="zlib" if is_mask else None,
-        compressionargs={"level": 1} if is_mask else None,
-        maxworkers=1,  # more would gather hundreds of megabytes of tiles first
         bigtiff=padded * array.dtype.itemsize > 2**32 - 2**25,
         metadata=None,
         software="levar",
@@ -109,15 +109,24 @@ def _write_geotiff(
     )
 
 
+def _encoded(tile: np.ndarray, shape: tuple[int, int], deflate: bool) -> bytes:
+    """A tile as stored. Given an array, tifffile would use `tofile`, which hides why it failed."""
+    if tile.shape != shape:
+        tile = np.pad(
+            tile, [(0, full - side) for full, side in zip(shape, tile.shape, strict=True)]
+        )
+    return zlib.compress(tile.tobytes(), 1) if deflate else tile.tobytes()
+
+
 def _geotiff_tags(georeference: Georeference | None) -> list[Any]:
-    """The tags that GDAL gives a one-pixel image at this place."""
+    """The tags that GDAL gives a tiny image at this place."""
     if georeference is None:
         return []
     import tifffile
 
     buffer = io.BytesIO()
-    with _created(buffer, "GTiff", (1, 1, 1), "uint8", None, georeference) as dataset:
-        dataset.write(np.zeros((1, 1, 1), np.uint8))
+    with _tiny_model(buffer, "GTiff", "uint8", None, georeference) as dataset:
+        dataset.write(np.zeros((1, 2, 2), np.uint8))
     buffer.seek(0)
     with tifffile.TiffFile(buffer) as tiff:
         return [tag.astuple() for tag in tiff.pages.first.tags if tag.code in _GEOTIFF_TAGS]
@@ -126,12 +135,11 @@ def _geotiff_tags(georeference: Georeference | None) -> list[Any]:
 def _write_envi(
     path: Path, array: Array, nodata: float, georeference: Georeference | None, progress: Progress
 ) -> None:
-    from tempfile import TemporaryDirectory
-
+    # The header is that of a tiny model with this place, with the real sizes put in.
     sizes = dict(zip(("bands", "lines", "samples"), (1, *array.shape)[-3:], strict=True))
     with TemporaryDirectory() as scratch:
         model = Path(scratch, "model.img")
-        with _created(model, "ENVI", (1, 2, 2), array.dtype.name, nodata, georeference):
+        with _tiny_model(model, "ENVI", array.dtype.name, nodata, georeference):
             pass
         _check_envi_place(model, georeference)
         header = model.with_suffix(".hdr").read_bytes()
@@ -161,17 +169,16 @@ def _check_envi_place(model: Path, georeference: Georeference | None) -> None:
 
 
 @contextmanager
-def _created(
+def _tiny_model(
     target: Path | io.BytesIO,
     driver: str,
-    shape: tuple[int, int, int],
     dtype: str,
     nodata: float | None,
     georeference: Georeference | None,
 ) -> Iterator[Any]:
     import rasterio
 
-    profile: dict[str, Any] = dict(zip(("count", "height", "width"), shape, strict=True))
+    profile: dict[str, Any] = {"count": 1, "height": 2, "width": 2}
     if georeference is not None:
         profile |= {"transform": rasterio.Affine(*georeference.transform), "crs": georeference.crs}
     with (

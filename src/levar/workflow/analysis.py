@@ -12,6 +12,7 @@ import numpy as np
 
 import levar
 from levar.arrays import Array, as_mask, is_dask
+from levar.detectors import detector_named
 from levar.io.folders import truth_beside
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
@@ -65,7 +66,7 @@ def analyse(
     if isinstance(scene, str | PathLike):
         path = Path(scene)
         if truth is None:
-            scene, _ = Input(path, truth_beside(path)).read(recipe)
+            scene, _ = Input(path, beside=truth_beside(path)).read(recipe)
         else:
             scene, _ = Input(path).read(recipe.replace(truth_variable=""))
     elif not isinstance(scene, Scene) and _is_one_scene(scene, recipe):
@@ -83,7 +84,7 @@ def analyse(
     curve = None
     if truths is not None:
         try:
-            curve = levar.roc(score, truths)
+            curve = levar.roc(score, truths, progress=part(progress, 0.95, 1))
         except ValueError as error:  # a clean scene's truth is empty, and its result still stands
             notes = (*detection.notes, f"There is no ROC curve. {error}")
             detection = dataclasses.replace(detection, notes=notes)
@@ -97,9 +98,7 @@ def check_recipe(recipe: Recipe | None) -> Recipe:
     if not isinstance(recipe, Recipe | None):
         raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
     recipe = recipe or Recipe()
-    if recipe.detector not in levar.DETECTORS:
-        names = " or ".join(map(repr, levar.DETECTORS))
-        raise ValueError(f"detector must be {names}, not {recipe.detector!r}.")
+    detector_named(recipe.detector)
     return recipe
 
 

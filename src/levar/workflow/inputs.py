@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from levar.io.choices import Choices
+from levar.io.choices import AmbiguousFileError, Choices, FileContentError
 from levar.io.envi_files import data_files, header_of
 from levar.io.folders import list_scenes, truth_beside
 from levar.io.formats import format_of, is_zarr, located, reader_for, scene_name
@@ -17,38 +17,44 @@ from levar.recipe import Recipe
 from levar.scene import Scene
 from levar.workflow.record import is_result
 
+_READING = ("variable", "truth_variable", "channel_axis", "wavelength_range")
 _MASK_WORDS = {"truth": "gt|truth|labels?|mask", "region": "region|roi|mask"}
 
 
 @dataclass(frozen=True)
 class Input:
-    """A scene's file, the masks that go with it, and why they could not be paired, if so."""
+    """A scene's file and the masks that go with it.
+
+    `truth` was given; `beside` is only named like truth, and counts if the file has none.
+    `problem` says why the masks could not be paired with the scene.
+    """
 
     path: Path
     truth: Path | None = None
+    beside: Path | None = None
     region: Path | None = None
     problem: str | None = None
 
+    def masks(self) -> list[Path]:
+        return [path for path in (self.truth, self.beside, self.region) if path]
+
     def files(self) -> list[Path]:
         """Every file that is read."""
-        given = (self.path, self.truth, self.region)
-        return [file for path in given if path for file in _with_partner(path)]
+        return [file for path in (self.path, *self.masks()) for file in _with_partner(path)]
 
     def read(self, recipe: Recipe, *, lazy: bool | None = None) -> tuple[Scene, np.ndarray | None]:
         """The scene, read with the recipe's answers to what the file leaves open; the region."""
         if self.problem:
             raise ValueError(self.problem)
-        scene = read(
-            self.path,
-            variable=recipe.variable,
-            truth_variable=recipe.truth_variable,
-            channel_axis=recipe.channel_axis,
-            wavelength_range=recipe.wavelength_range,
-            truth=self.truth,
-            lazy=lazy,
-        )
-        if self.truth and scene.truth is not None:
-            scene.notes += (f"The truth is {self.truth.name}.",)
+        answers = {name: getattr(recipe, name) for name in _READING}
+        try:
+            scene = read(self.path, truth=self.truth, lazy=lazy, **answers)
+        except FileContentError:
+            if not (self.beside and recipe.truth_variable):
+                raise
+            scene = read(self.path, truth=self.beside, lazy=lazy, **answers)  # it names a map there
+        if self.beside and scene.truth is None and recipe.truth_variable != "":
+            _add_truth(scene, self.beside, recipe.truth_variable)
         return scene, None if self.region is None else _read_region(self.region, scene.shape)
 
 
@@ -68,7 +74,7 @@ def gather(
         for scene in found:
             scenes.setdefault(frozenset(file.resolve() for file in _with_partner(scene)), scene)
     inputs = [_paired(path, places) for path in scenes.values()]
-    used = {mask.resolve() for item in inputs for mask in (item.truth, item.region) if mask}
+    used = {mask.resolve() for item in inputs for mask in item.masks()}
     inputs = [item for item, files in zip(inputs, scenes, strict=True) if not files & used]
     if not inputs:
         raise ValueError(
@@ -99,7 +105,8 @@ def _paired(path: Path, places: dict[str, Path]) -> Input:
             problem = f"{place} must hold one {kind} file named like {path.name}, but has {names}."
             return Input(path, problem=problem)
         masks[kind] = found[0] if found else None
-    return Input(path, masks.get("truth") or truth_beside(path), masks.get("region"))
+    truth = masks.get("truth")
+    return Input(path, truth, None if truth else truth_beside(path), masks.get("region"))
 
 
 def _named_like(scene: Path, folder: Path, words: str) -> list[Path]:
@@ -113,6 +120,16 @@ def _named_like(scene: Path, folder: Path, words: str) -> list[Path]:
         if path.resolve() not in own and ("_region." in path.name or not is_result(path))
     }
     return sorted(found)
+
+
+def _add_truth(scene: Scene, path: Path, variable: str | None) -> None:
+    try:
+        scene.truth = read_truth(path, scene.shape, variable=variable)
+        scene.notes += (f"The truth is {path.name}.",)
+    except AmbiguousFileError:
+        raise
+    except FileContentError as error:  # nobody asked for this file, so it stops nothing
+        scene.notes += (f"{path.name} is not used as truth. {error}",)
 
 
 def _read_region(path: Path, shape: tuple[int, ...]) -> np.ndarray:

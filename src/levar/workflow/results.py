@@ -131,12 +131,9 @@ def _write_maps(
         )
 
     # The score is never rounded, so any threshold gives the same mask after reopening.
-    score, mask = analysis.detection.score, analysis.found.mask
-    if score.dtype not in (np.float32, np.float64):
-        score = score.astype(np.float64)
+    score, mask = analysis.found.score, analysis.found.mask
     write("score", score, np.nan, 0, 0.6)
-    without_data = (np.isnan(score) & ~mask).astype(np.uint8)
-    write("mask", without_data * np.uint8(MASK_NODATA) + mask, MASK_NODATA, 0.6, 0.9)
+    write("mask", np.isnan(score) * np.uint8(MASK_NODATA) + mask, MASK_NODATA, 0.6, 0.9)
     if analysis.region is not None:
         region = as_mask(analysis.region, np.shape(analysis.region), "region")
         write("region", region.astype(np.uint8), MASK_NODATA, 0.9, 1)
@@ -173,7 +170,7 @@ def _write_overview(analysis: Analysis, path: Path, title: str) -> None:
     write_overview(
         path,
         None if scene is None else band_image(scene, analysis.recipe),
-        analysis.detection.score,
+        found.score,
         found.mask,
         curve=analysis.curve,
         threshold=found.threshold,

@@ -65,7 +65,11 @@ def study(
             "anomalies for some of them: in the file, beside it (NAME_truth.png), or given."
         )
     threshold = levar.study_threshold(
-        list(scores.values()), list(truths.values()), rule=rule, false_alarm_rate=false_alarm_rate
+        list(scores.values()),
+        list(truths.values()),
+        rule=rule,
+        false_alarm_rate=false_alarm_rate,
+        progress=part(progress, 0.9, 1),
     )
     recipe = recipe.replace(threshold=threshold)
     rows: list[dict[str, object]] = []
