@@ -4,8 +4,10 @@ import numpy as np
 
 from levar.engine.jit import kernel, summing_kernel
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
+from levar.engine.products import Weights
 from levar.engine.rows import Patch
-from levar.engine.threads import run_all
+from levar.engine.threads import run_all, scratch
+from levar.progress import Progress, silent
 
 _BLOCK = 2 * LANES  # rows that share one total, so that a draw can skip them together
 _TASK_BLOCKS = 2**12
@@ -34,6 +36,27 @@ class RunningLeverage:
             _add_squares(values, columns, factors, weights[-1], first, last, scores, totals)
 
         run_all(one, range(0, len(self._totals), _TASK_BLOCKS))
+
+    def add_norms(self, weights: Weights, progress: Progress = silent) -> None:
+        """Add the squares of several functions in one pass."""
+
+        def one(first: int) -> None:
+            scores = self._scores[first * _BLOCK : (first + _TASK_BLOCKS) * _BLOCK]
+            columns = self.patch.columns + self.patch.start + first * _BLOCK
+            norms = scratch("scores", len(scores))
+            weights.squared_norms(self.patch.values, columns, 0, len(scores), norms)
+            scores += norms
+            totals = np.einsum("ij->i", np.fmax(scores, 0).reshape(-1, _BLOCK))
+            self._totals[first : first + _TASK_BLOCKS] = totals
+
+        run_all(one, range(0, len(self._totals), _TASK_BLOCKS), progress)
+
+    def picture(self) -> np.ndarray:
+        """The scores in the shape of the data."""
+        patch = self.patch
+        flat = np.full(patch.stride, np.nan)
+        flat[patch.start : patch.stop] = self._scores[: patch.stop - patch.start]
+        return patch.core_of(flat)
 
     def probability(self, positions: np.ndarray) -> np.ndarray:
         return self._scores[positions - self.patch.start] / self._totals.sum()
