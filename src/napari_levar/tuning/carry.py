@@ -1,16 +1,15 @@
 """Which of the user's object settings outlive a new run."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from levar import Detection, Recipe
+from levar import Detection, Recipe
 
 THRESHOLD_SETTINGS = ("threshold", "percentile", "false_alarm_rate")
 AREA_SETTINGS = ("min_area", "max_area", "fill_holes")
 NO_THRESHOLD = dict.fromkeys(THRESHOLD_SETTINGS)
 
 
-def carry_over(tuned: "Recipe", old: "Detection", new: "Detection") -> tuple["Recipe", bool]:
+def carry_over(tuned: Recipe, old: Detection, new: Detection) -> tuple[Recipe, bool]:
     """The recipe for the `new` run, and whether a threshold had to go back to the default.
 
     What the new run asks for anew, from a preset or a recipe file, wins. Otherwise the tuned
@@ -26,15 +25,20 @@ def carry_over(tuned: "Recipe", old: "Detection", new: "Detection") -> tuple["Re
     return recipe, False
 
 
-def needs_truth(recipe: "Recipe") -> bool:
+def detector_settings(recipe: Recipe) -> Recipe:
+    """The recipe with only the settings that shape the score."""
+    return recipe.replace(**_values(Recipe(), THRESHOLD_SETTINGS + AREA_SETTINGS))
+
+
+def needs_truth(recipe: Recipe) -> bool:
     return recipe.threshold in ("f1", "youden") or recipe.false_alarm_rate is not None
 
 
-def _values(recipe: "Recipe", names: tuple[str, ...]) -> dict[str, Any]:
+def _values(recipe: Recipe, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: getattr(recipe, name) for name in names}
 
 
-def _scale(detection: "Detection") -> tuple[object, ...]:
+def _scale(detection: Detection) -> tuple[object, ...]:
     recipe = detection.recipe
     # A score stretched from 0 to 1 has a scale of its own, which its default threshold shows.
     stretch = detection.threshold if recipe.scaling == "unit" else None

@@ -2,27 +2,29 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 import levar
 from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
-from levar.arrays import Array, as_array
+from levar.arrays import Array, is_dask
+from levar.engine.lazy import keep
+from levar.evaluate.agreement import Agreement
+from levar.objects.blocks import as_score
 from levar.objects.pyramid import pyramid
 from levar.objects.thresholds import ScoreSummary, summarise
 from levar.progress import Progress, part
-from napari_levar.tuning.lazy_mask import as_dask
+from levar.workflow.analysis import truth_for
 
 # A score from elsewhere has no default threshold, so tuning starts with its top half percent.
-FOREIGN_RECIPE = Recipe(percentile=99.5)
+FOREIGN_PERCENTILE = 99.5
+FOREIGN_RECIPE = Recipe(percentile=FOREIGN_PERCENTILE)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
     """A score and all that is known of it before any threshold.
 
-    `levels` is the score from its finest level to its coarsest. `truth` is (row, col).
+    `levels` is the score from its finest level to its coarsest. `truth` is (row, col), or has the
+    shape of the score.
     """
 
     detection: Detection
@@ -37,10 +39,12 @@ class Scored:
     @property
     def full_truth(self) -> Array | None:
         """The truth in the shape of the score: a stack has the same in every plane."""
-        shape = self.detection.score.shape
-        if self.truth is None or self.truth.shape == shape:
-            return self.truth
-        return np.broadcast_to(self.truth, shape)
+        return truth_for(self.truth, self.detection.score)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether the score was made elsewhere, so that no recipe can make it again."""
+        return self.detection.recipe is FOREIGN_RECIPE
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +53,17 @@ class Counted:
 
     found: Segmentation
     masks: list[Array]
-    agreement: Any
+    agreement: Agreement | None
 
 
 def describe(data: Array, before: Scored | None, progress: Progress) -> Scored:
     """Get ready to tune a score that was made elsewhere, with the truth from `before`."""
-    score = as_array(data, "The score")
-    if score.ndim < 2:
-        raise ValueError(f"A score is an image or a stack of them, not of shape {score.shape}.")
-    lazy = not isinstance(score, np.ndarray)
-    score = as_dask(score) if lazy else score
-    summary = summarise(score)
-    progress(0.5)
-    threshold = summary.value_at(FOREIGN_RECIPE.percentile)
-    levels = pyramid(score) if lazy else [score]
+    score = as_score(data)
+    if is_dask(score):
+        score = keep(score, part(progress, 0, 0.4))  # it is read again at every threshold
+    summary = summarise(score, part(progress, 0.4, 0.7))
+    threshold = summary.value_at(FOREIGN_PERCENTILE)
+    levels = pyramid(score, part(progress, 0.7, 1)) if is_dask(score) else [score]
     scored = Scored(Detection(score, threshold, FOREIGN_RECIPE), levels, summary)
     if before is None or before.detection.score.shape != score.shape:
         return scored
@@ -99,9 +100,9 @@ def count(
 ) -> Counted:
     found = segment(scored, recipe, review, pixel_area, part(progress, 0, 0.8))
     masks = [found.mask]
-    if not isinstance(found.mask, np.ndarray):
+    if is_dask(found.mask):
         if review or recipe.min_area > 1 or recipe.max_area or recipe.fill_holes:
-            masks = pyramid(found.mask) if len(scored.levels) > 1 else masks
+            masks = pyramid(found.mask, part(progress, 0.8, 0.9))
         else:
             masks = []  # the threshold alone says it all, at every level
     progress(0.9)
@@ -113,7 +114,13 @@ def analysis(
     scored: Scored, recipe: Recipe, review: Review, pixel_area: float | None, progress: Progress
 ) -> "levar.Analysis":
     found = segment(scored, recipe, review, pixel_area, progress)
-    scene = scored.scene and scored.scene.replace(truth=scored.truth)
     return levar.Analysis(
-        scene, recipe, scored.detection, found, scored.curve, review or None, scored.region
+        scored.scene,
+        recipe,
+        scored.detection,
+        found,
+        scored.curve,
+        review or None,
+        scored.region,
+        scored.truth,
     )

@@ -99,8 +99,14 @@ class MaskLayer:
             return
         buffer, shown = self._buffer(), self._shown_part()
         flag(self._levels[0][shown], threshold, buffer[shown])
-        review.apply(buffer)
+        review.apply(buffer, self._levels[0])
         self._refresh(thumbnail=False)
+
+    def draw_review(self, review: Review) -> None:
+        """Show a new decision at once."""
+        if self.layer is not None and not self.is_lazy:
+            review.apply(self._buffer(), self._levels[0])
+            self._refresh(thumbnail=False)
 
     def draw_final(self, levels: Sequence[Array]) -> None:
         """Show a finished mask, given from its finest level to its coarsest."""

@@ -14,8 +14,7 @@ def counts(tuning: "Tuning") -> str:
     if found is None:
         return "Counting…" if tuning.busy else ""
     share = 100 * found.flagged_pixels / max(found.valid_pixels, 1)
-    text = f"{plural(found.count, 'object')}, {found.flagged_pixels:,} px ({share:.2g}%)"
-    text = text.replace("1e+02%", "100%")
+    text = f"{plural(found.count, 'object')}, {found.flagged_pixels:,} px ({share:.3g}%)"
     return f"{text} …" if tuning.busy else f"{text}. {tuning.note}" if tuning.note else text
 
 
@@ -25,6 +24,18 @@ def roc(tuning: "Tuning") -> str:
         return f"AUC {curve.auc:.4f}, average precision {curve.average_precision:.3f}"
     problem = tuning.scored and tuning.scored.truth_problem
     return f"There is no ROC curve. {problem}" if problem else ROC_NEEDS
+
+
+def agreement(tuning: "Tuning") -> str:
+    shares = tuning.counted and tuning.counted.agreement
+    if not shares:
+        return ""
+    return (
+        f"By pixel: precision {percent(shares.pixel_precision)}, "
+        f"recall {percent(shares.pixel_recall)}\n"
+        f"By object: precision {percent(shares.object_precision)}, "
+        f"recall {percent(shares.object_recall)}"
+    )
 
 
 def percent(share: float) -> str:

@@ -9,6 +9,7 @@ from napari_levar.controls import Note, tip
 from napari_levar.tuning import readout
 from napari_levar.tuning.curves import CurvePlots
 from napari_levar.tuning.follower import Follower
+from napari_levar.tuning.plots import CURVE_COLOUR
 from napari_levar.tuning.workspace import Workspace
 
 NAME = "ROC"
@@ -39,11 +40,13 @@ class RocDock(Follower):
         self._follow_current()
 
     def refresh(self) -> None:
-        tuning, kept = self.tuning, self._workspace.kept
+        tuning = self.tuning
         curve = tuning and tuning.curve
-        if self._drawn != (drawing := (id(curve), kept)):
-            self._drawn, self._curve = drawing, curve  # held, so that its id stays its own
-            self.plots.draw(curve, [(run.curve, run.colour) for run in kept])
+        curves = [(run.curve, run.colour) for run in self._workspace.kept]
+        curves += [(curve, CURVE_COLOUR)] if curve else []
+        if curves != self._drawn:
+            self._drawn = curves
+            self.plots.draw(curves)
         self.plots.mark(curve, tuning and tuning.threshold)
         self.caption.say(f"{tuning.name}: {readout.roc(tuning)}" if tuning else readout.ROC_NEEDS)
 
@@ -58,4 +61,8 @@ def show_roc_dock(viewer: Any) -> None:
         workspace.roc_dock = RocDock(viewer)
     if workspace.roc_dock.parent() is None:
         dock = viewer.window.add_dock_widget(workspace.roc_dock, name=NAME, area="bottom")
-        dock.parent().resizeDocks([dock], [HEIGHT], Qt.Orientation.Vertical)
+        window = dock.parent()
+        # Under the canvas only: under the side docks too, it would not fit a laptop's screen.
+        window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        window.resizeDocks([dock], [HEIGHT], Qt.Orientation.Vertical)

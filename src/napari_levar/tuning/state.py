@@ -11,12 +11,14 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
 from levar.arrays import Array
+from levar.objects.blocks import as_score
 from levar.objects.thresholds import ScoreSummary
 from levar.progress import Progress
-from napari_levar.layers import full_data, is_source, unwrapped
+from napari_levar.layers import full_data, unwrapped
 from napari_levar.tuning import carry, jobs
 from napari_levar.tuning.geometry import pixel_area
 from napari_levar.tuning.history import History
+from napari_levar.tuning.inputs import scene_under
 from napari_levar.tuning.mask import MaskLayer
 from napari_levar.tuning.roc_dock import show_roc_dock
 from napari_levar.tuning.roc_shapes import RocShapes
@@ -40,6 +42,8 @@ class Tuning(QObject):
         super().__init__()
         self.viewer, self.score_layer = viewer, score_layer
         self.source_layer: Any = None
+        self.truth_layer: Any = None
+        self.wants_source = True  # no run said which image was scored
         self.scored: jobs.Scored | None = None
         self.counted: jobs.Counted | None = None
         self.recipe = Recipe()
@@ -122,8 +126,9 @@ class Tuning(QObject):
         """Take a new run, whose score is in the layer already."""
         self._preparer.cancel()
         layer = self.score_layer
-        levels = [detection.score, *(list(layer.data)[1:] if layer.multiscale else ())]
+        levels = [as_score(detection), *(list(layer.data)[1:] if layer.multiscale else ())]
         self._layer_data = full_data(layer)
+        self.truth_layer, self.wants_source = None, scene is None and self.source_layer is None
         self._set_scored(jobs.Scored(detection, levels, summary, scene, truth, region, curve))
         self._workspace.make_current(self)
         if truth is not None and curve is None:
@@ -137,14 +142,17 @@ class Tuning(QObject):
             self._workspace.make_current(self)
             self._redraw(at_once=self._threshold_at_once() != self._threshold_at_once(before))
 
-    def set_truth(self, make_truth: Callable[[], Array | None]) -> None:
+    def set_truth(self, make_truth: Callable[[], Array | None], layer: Any = None) -> None:
         """Judge the score against another truth, which a worker gets from `make_truth`."""
         if (scored := self.scored) is not None:
+            self.truth_layer = layer
             self._prepare(lambda progress: jobs.with_truth(scored, make_truth()))
 
-    def set_scene(self, scene: Scene | None) -> None:
-        """Name the image behind the score, for spectra and for export."""
+    def set_source(self, layer: Any) -> None:
+        """Name the image layer behind a score that came without one, for spectra and export."""
         if self.scored is not None:
+            scene = None if layer is None else scene_under(layer, self._shape)
+            self.source_layer = unwrapped(layer)
             self.scored = dataclasses.replace(self.scored, scene=scene)
             self.changed.emit()
 
@@ -152,6 +160,7 @@ class Tuning(QObject):
         """Mark an object of `found` "accepted", "rejected" or ""."""
         if (found := self.found) is not None:
             self._revise(lambda history: history.edit(lambda r: r.decide(found, label, decision)))
+            self._mask.draw_review(self.review)
 
     def undo(self) -> None:
         self._revise(History.undo)
@@ -173,7 +182,8 @@ class Tuning(QObject):
         self._keep_painting()
         old, self.scored, self.counted = self.scored, scored, None
         self._shape = tuple(scored.detection.score.shape)
-        self._find_source(scored.scene)
+        if old is None:
+            self._take_over_review()
         recipe, was_reset = scored.detection.recipe, False
         if old is not None:
             recipe, was_reset = carry.carry_over(self.recipe, old.detection, scored.detection)
@@ -189,11 +199,9 @@ class Tuning(QObject):
             show_roc_dock(self.viewer)
         self._redraw(at_once=True)
 
-    def _find_source(self, scene: Scene | None) -> None:
-        """Note the image that was scored, and take over the review of a deleted score of it."""
+    def _take_over_review(self) -> None:
+        """Succeed a deleted score of the same image: take its review, and replace its layers."""
         layers = self.viewer.layers
-        if scene is not None and scene.name in layers and is_source(layers[scene.name]):
-            self.source_layer = layers[scene.name]
         for other in list(self._workspace.tunings):
             if other.score_layer is None and other.source_layer is self.source_layer:
                 other._keep_painting()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, ref
 
 from qtpy.QtCore import QObject, Signal
 
@@ -16,12 +16,17 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class KeptRun:
-    """A run put aside for comparison."""
+    """A run put aside for comparison. Its curve is thinned: a whole one can take gigabytes."""
 
     name: str
     curve: "Curve"
     seconds: float
     colour: str
+    whole_curve: "ref[Curve]"
+
+    @classmethod
+    def of(cls, name: str, curve: "Curve", seconds: float, colour: str) -> "KeptRun":
+        return cls(name, curve.thinned(), seconds, colour, ref(curve))
 
 
 class Workspace(QObject):

@@ -1,0 +1,37 @@
+"""Layers that the user pairs with a score: its truth, and the image that was scored."""
+
+from collections.abc import Callable
+from typing import Any
+
+from napari.layers import Image, Labels
+
+from levar import Scene
+from levar.arrays import Array
+from napari_levar.layers import ROLE, drawing_of, full_data, guess_band_axis, scene_of
+
+
+def can_be_score(layer: Any) -> bool:
+    """Any grey image or stack can be tuned, but for the other kinds of result."""
+    return (
+        isinstance(layer, Image) and not layer.rgb and layer.metadata.get(ROLE, "score") == "score"
+    )
+
+
+def truth_reader(layer: Any, score_layer: Any) -> Callable[[], Array | None]:
+    """A function for a worker that gives the pixels of the score which `layer` marks."""
+    if layer is None:
+        return lambda: None
+    shape = full_data(score_layer).shape
+    if len(shape) > 2 and isinstance(layer, Labels) and full_data(layer).shape == shape:
+        labels = full_data(layer)
+        return lambda: labels[...] != 0  # each plane has its own truth
+    return drawing_of(layer, score_layer, None).truth
+
+
+def scene_under(layer: Any, score_shape: tuple[int, ...]) -> Scene:
+    scene = scene_of(layer, guess_band_axis(layer))
+    if scene.shape != score_shape[-2:]:
+        raise ValueError(
+            f"{layer.name!r} has shape {scene.shape}, but the score has shape {score_shape[-2:]}."
+        )
+    return scene

@@ -1,0 +1,123 @@
+"""A table over NumPy columns, which stays quick with any number of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from napari_levar.controls import tip
+
+Role = Qt.ItemDataRole
+ROWS_MEASURED = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    title: str
+    values: np.ndarray
+    tooltip: str
+    form: str = "{}"
+    colours: Sequence[str] = ()  # of a square beside each value
+
+
+class ColumnModel(QAbstractTableModel):
+    """`order[row]` is the record shown in a row. Only the cells on the screen are formatted."""
+
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.columns: list[Column] = []
+        self.order = np.arange(0)
+
+    def arrange(self, columns: list[Column], sorted_by: int, *, descending: bool) -> None:
+        self.beginResetModel()
+        self.columns = columns
+        self.order = np.arange(len(columns[0].values) if columns else 0)
+        if 0 <= sorted_by < len(columns):
+            order = np.argsort(columns[sorted_by].values, kind="stable")
+            self.order = order[::-1] if descending else order
+        self.endResetModel()
+
+    def rowCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: QModelIndex | None = None) -> int:
+        return len(self.columns)
+
+    def data(self, index: QModelIndex, role: int = Role.DisplayRole) -> Any:
+        column = self.columns[index.column()]
+        is_text = column.values.dtype.kind == "U"
+        if role == Role.TextAlignmentRole and not is_text:
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == Role.DecorationRole and column.colours:
+            return QColor(column.colours[self.order[index.row()]])
+        if role == Role.DisplayRole or (role == Role.ToolTipRole and is_text):
+            value = column.values[self.order[index.row()]].item()
+            text = "" if value != value else column.form.format(value)
+            return text if role == Role.DisplayRole else tip(text)
+        return None
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole
+    ) -> Any:
+        if orientation == Qt.Orientation.Horizontal and section < len(self.columns):
+            if role == Role.DisplayRole:
+                return self.columns[section].title
+            if role == Role.ToolTipRole:
+                return tip(f"{self.columns[section].tooltip} Click to sort.")
+        return None
+
+
+class Table(QTableView):
+    """Read-only rows that sort by a click on a title. The chosen record stays chosen."""
+
+    def __init__(self, tooltip: str) -> None:
+        super().__init__()
+        self.records = ColumnModel(self)
+        self.setModel(self.records)
+        self.setToolTip(tip(tooltip))
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setTabKeyNavigation(False)
+        self.setWordWrap(False)
+        self.setMinimumHeight(90)
+        self.setStyleSheet("QHeaderView::section { padding: 2px }")
+        rows, titles = self.verticalHeader(), self.horizontalHeader()
+        rows.hide()
+        rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
+        titles.setHighlightSections(False)  # this would visit every row
+        titles.setResizeContentsPrecision(ROWS_MEASURED)
+        titles.setMinimumSectionSize(20)
+        titles.setStretchLastSection(True)
+        titles.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        titles.sortIndicatorChanged.connect(self._sort)
+
+    @property
+    def chosen(self) -> int | None:
+        """The index of the chosen record."""
+        row = self.currentIndex().row()
+        return int(self.records.order[row]) if row >= 0 else None
+
+    def choose(self, record: int, *, scroll: bool = True) -> None:
+        row = int(np.flatnonzero(self.records.order == record)[0])
+        self.setAutoScroll(scroll)
+        self.setCurrentIndex(self.records.index(row, 0))
+        self.setAutoScroll(True)
+
+    def fill(self, columns: list[Column]) -> None:
+        titles, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
+        descending = titles.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+        self.records.arrange(columns, titles.sortIndicatorSection(), descending=descending)
+        self.resizeColumnsToContents()
+        self.verticalScrollBar().setValue(scrolled)
+
+    def _sort(self) -> None:
+        chosen = self.chosen
+        self.fill(self.records.columns)
+        if chosen is not None:
+            self.choose(chosen)
+        self.scrollToTop()

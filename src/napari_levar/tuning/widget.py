@@ -1,0 +1,135 @@
+"""The "Tune and review" dock."""
+
+from collections.abc import Callable
+from typing import Any
+
+from magicgui.widgets import Container
+from qtpy.QtCore import QEvent, QSize, QTimer
+from qtpy.QtWidgets import QDockWidget, QTabWidget, QVBoxLayout, QWidget
+
+from levar import Recipe
+from napari_levar.controls import SPACING, LayerChooser, row, scrolled, tighten, tip
+from napari_levar.detect.activity import Activity
+from napari_levar.detect.saver import Saver
+from napari_levar.layers import unwrapped
+from napari_levar.tuning import pointer
+from napari_levar.tuning.compare_tab import CompareTab
+from napari_levar.tuning.follower import button, set_quietly
+from napari_levar.tuning.inputs import can_be_score
+from napari_levar.tuning.review_tab import ReviewTab
+from napari_levar.tuning.state import Tuning
+from napari_levar.tuning.study_tab import StudyTab
+from napari_levar.tuning.tune_tab import TuneTab
+from napari_levar.tuning.workspace import Workspace
+
+LEAST_WIDTH = 23  # of the dock, in lines of text
+
+
+class TuneWidget(QWidget):
+    """Four tabs on one score layer. All that they change lives in its `Tuning`."""
+
+    def __init__(self, napari_viewer: Any) -> None:
+        super().__init__()
+        self.viewer = unwrapped(napari_viewer)
+        self.tuning: Tuning | None = None
+        self._workspace = Workspace.of(self.viewer)
+        self.activity = Activity(self)
+        self.saver = _ReportingSaver(self.activity, self._recipe, lambda: self.tuning)
+        self.score = LayerChooser(
+            self.viewer,
+            can_be_score,
+            first=[("None", None)],
+            tooltip=tip(
+                "The score to tune: one from Detect anomalies, or any image in which higher "
+                "means more unusual. Tuning never runs the detector again."
+            ),
+        )
+        self.export = button(
+            "Export…",
+            "Write the score, the mask, the objects with your decisions, the ROC and the recipe.",
+            self.saver.ask_export,
+        )
+        self.tune, self.review = TuneTab(self.viewer), ReviewTab(self.viewer)
+        self.compare, self.study = CompareTab(self.viewer), StudyTab(self.activity, self.saver)
+        self.saver.on_report = self.study.show_report
+        self.tabs = QTabWidget()
+        for tab, title, hint in (
+            (self.tune, "Tune", "Set the threshold and the sizes of the objects."),
+            (self.review, "Review", "Go through the objects, and accept or reject each."),
+            (self.compare, "Compare", "See the curves of several runs together."),
+            (self.study, "Study", "Pick one threshold on labelled images, and run a folder."),
+        ):
+            self.tabs.setTabToolTip(self.tabs.addTab(scrolled(tab), title), tip(hint))
+        self._head = tighten(Container(widgets=[row(self.score, self.export, label="Score")]))
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(*[2 * SPACING] * 4)
+        layout.setSpacing(SPACING)
+        layout.addWidget(self._head.native)
+        layout.addWidget(self.tabs, 1)
+        layout.addWidget(self.activity.progress.native)
+        layout.addWidget(self.activity.status.native)
+        self.setMinimumWidth(LEAST_WIDTH * self.fontMetrics().height())
+        self.score.changed.connect(self._choose)
+        self.activity.runner.busy_changed.connect(self._enable_export)
+        self._workspace.current_changed.connect(self._follow_current)
+        self._follow_current()
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.minimumWidth(), super().sizeHint().height())
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ParentChange:
+            QTimer.singleShot(0, self._docked_or_closed)
+        return super().event(event)
+
+    def _docked_or_closed(self) -> None:
+        dock = self.parent()
+        if isinstance(dock, QDockWidget):
+            _share_place(dock)
+            self._follow_current()
+        elif dock is None:
+            self.activity.stop("Cancelled.")
+            self._attach(None)
+            pointer.remove(self.viewer)
+
+    def _choose(self, layer: Any) -> None:
+        self._workspace.make_current(None if layer is None else Tuning.of(self.viewer, layer))
+
+    def _follow_current(self) -> None:
+        self._attach(self._workspace.current)
+
+    def _attach(self, tuning: Tuning | None) -> None:
+        self.tuning = tuning
+        set_quietly(self.score, tuning and tuning.score_layer)
+        for tab in (self.tune, self.review, self.compare, self.study):
+            tab.attach(tuning)
+        self._enable_export()
+
+    def _enable_export(self) -> None:
+        self.export.enabled = self.tuning is not None and not self.activity.runner.busy
+
+    def _recipe(self) -> Recipe:
+        if self.tuning is None:
+            raise ValueError("Choose a score first.")
+        return self.tuning.recipe
+
+
+class _ReportingSaver(Saver):
+    on_report: Callable[[Any], None]
+
+    def _report(self, report: Any) -> None:
+        super()._report(report)
+        self.on_report(report)
+
+
+def _share_place(dock: QDockWidget) -> None:
+    """Become a tab of a dock on the same side: one above the other, neither fits a laptop."""
+    window = dock.parent()
+    if window is None or window.tabifiedDockWidgets(dock):
+        return
+    for other in window.findChildren(QDockWidget):
+        beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
+        if other is not dock and beside and not other.isHidden() and not other.isFloating():
+            window.tabifyDockWidget(other, dock)
+            dock.raise_()
+            return
