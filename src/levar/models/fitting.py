@@ -1,0 +1,104 @@
+"""`levar.fit`."""
+
+import math
+
+import numpy as np
+
+from levar.arrays import Array, as_array
+from levar.engine.api import field_of
+from levar.engine.factor import Factor, factor_of
+from levar.engine.support import Order, Support, offsets_of
+from levar.models.draws import Estimator, factor_of_sample
+from levar.models.model import Model
+from levar.models.regression import (
+    check_enough,
+    coefficients_of,
+    criteria,
+    residual_norm,
+    root_of,
+    with_response,
+)
+from levar.progress import Progress, silent
+
+
+def fit(
+    array: Array,
+    order: Order = 1,
+    *,
+    support: Support = "causal",
+    method: str = "ols",
+    mask: Array | None = None,
+    sample_size: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    rng: np.random.Generator | int | None = None,
+    progress: Progress | None = None,
+) -> Model:
+    """Fit ``y[p] = sum(phi[k] * y[p + offsets[k]]) + noise`` by least squares.
+
+    There is no intercept and no centring. The fitted pixels are those that have a `leverage`.
+
+    Parameters
+    ----------
+    array
+        A series, an image or a volume: NumPy (masked or memory-mapped too), Dask or Zarr.
+    order
+        How far the support reaches: one number, or one for each axis.
+    support
+        "causal", "full", or a list of offsets. Only a causal support gives consistent estimates
+        and valid p-values.
+    method
+        "ols" uses every pixel, block by block. The others hold the array in memory and use a
+        sample: "uniform", or by "exact" or "approx" (LEV-appr) leverage.
+    mask
+        True where a pixel may be used.
+    sample_size, epsilon, delta
+        The pixels in a sample: N / d by default, or ``d ln(d^2 / delta) / epsilon^2`` for a
+        relative error `epsilon` that is exceeded with probability `delta` (0.1 by default).
+    rng
+        A seed or generator for the sample.
+    progress
+        Called with the share done; raise `levar.Cancelled` from it to stop.
+
+    Examples
+    --------
+    >>> import levar
+    >>> series = levar.simulate(100_000, coefficients=[0.5, -0.3], rng=0).data
+    >>> fit(series, 2).coefficients.round(1)
+    array([ 0.5, -0.3])
+    """
+    progress = progress or silent
+    estimator = Estimator(method, sample_size, epsilon, delta, rng)
+    array = as_array(array, "The array")
+    offsets = offsets_of(support, order, len(array.shape))
+    design = with_response(field_of(array, mask), offsets)
+    if method == "ols":
+        exact = factor = factor_of(design, progress)
+        check_enough(exact.count, len(offsets))
+        sampled = None
+    else:
+        sampler, positions = estimator.sample(design, [len(offsets)], progress)
+        exact, factor = sampler.exact, factor_of_sample(sampler, positions)
+        sampled = sampler.patch.coordinates(positions)
+    coefficients, rank = coefficients_of(factor), int(factor.kept[:-1].sum())
+    spread = residual_norm(factor) / math.sqrt(max(factor.count - rank, 1))
+    overall = _residual_spread(exact, None if sampled is None else coefficients)
+    noise = overall if sampled is None else spread / factor.scale
+    aic, bic = criteria(2 * math.log(overall) if overall else -math.inf, rank, exact.count)
+    errors = np.linalg.norm(spread * factor.weights[:-1, :-2][factor.kept[:-1]], axis=0)
+    errors[~factor.kept[:-1]] = np.nan
+    progress(1.0)
+    return Model(
+        offsets, coefficients, errors, noise * noise, aic, bic, method, exact.count, rank, sampled,
+        _factor=factor, _array=array, _mask=mask,
+    )  # fmt: skip
+
+
+def _residual_spread(exact: Factor, coefficients: np.ndarray | None) -> float:
+    """The root mean square residual over all fitted pixels; None stands for the best fit."""
+    norm = residual_norm(exact) / exact.scale
+    if coefficients is not None:
+        excess = root_of(exact)[:, :-1] @ (coefficients - coefficients_of(exact))
+        perfect = not norm and np.allclose(coefficients, coefficients_of(exact))
+        norm = 0.0 if perfect else math.hypot(norm, *excess)
+    return norm / math.sqrt(exact.count)
