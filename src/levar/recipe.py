@@ -38,6 +38,7 @@ class Recipe:
     region: str = "all"  # or "foreground"
     margin: int = 0
     flatten: float | None = None
+    robust_flatten: bool = False  # with flatten: keep spots out of the background and the fit
     fill_guard: bool = True
 
     # The detector.

@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import sys
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from itertools import islice
@@ -62,7 +63,7 @@ def _one_of(*choices: str, besides: str = "") -> Check:
 def _number(value: Any, name: str, low: float = -math.inf, high: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(_wrong(name, "a number", value))
-    if not -math.inf < float(value) < math.inf:
+    if not abs(value) <= sys.float_info.max:  # type: ignore[operator]
         raise ValueError(_wrong(name, "a finite number", value))
     if not low <= float(value) <= high:
         raise ValueError(_wrong(name, f"from {low:g} to {high:g}", value))
@@ -167,6 +168,7 @@ _CHECKS: dict[str, Check] = {
     "region": _one_of("all", "foreground"),
     "margin": as_integer,
     "flatten": _positive,
+    "robust_flatten": _flag,
     "fill_guard": _flag,
     "detector": _text,  # the table of detectors knows the names
     "order": _order,

@@ -9,6 +9,7 @@ from spotted import read_table, snapshot, spotted, write_mat
 
 import levar
 from levar import Recipe
+from levar.io.maps import write_map
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def test_resume_leaves_somebody_elses_summary(scenes, out):
 def test_resume_redoes_what_is_not_whole(scenes, out):
     rows = levar.run_batch(scenes, out).rows
     whole = (out / "a_score.tif").read_bytes()
-    (out / "a_score.tif").write_bytes(whole[:-100] + bytes(100)[::-1].replace(b"\0", b"\1"))
+    (out / "a_score.tif").write_bytes(whole[:-100] + b"x" * 100)
     (out / "b_roc.csv").unlink()
     report = levar.run_batch(scenes, out, resume=True)
     assert (report.rows, report.skipped) == (rows, [scenes / "c.mat"])
@@ -136,6 +137,15 @@ def test_truth_beside_a_file_counts_only_if_it_has_none_and_fits(scenes, out):
     assert column(report, "auc") == ["1.0", "1.0", "", ""]
     assert "d_gt.png is not used" in report.rows[3]["notes"]
     assert levar.analyse(scenes / "c.mat", Recipe(truth_variable="dark")).curve.auc == 1
+
+
+def test_an_envi_pair_is_one_input_by_either_name(tmp_path, out):
+    write_map(tmp_path / "a.img", spotted()[0][..., 0], nodata=0)
+    assert column(levar.run_batch(tmp_path.glob("a.*"), out), "objects") == ["3"]
+    for name in ("a.img", "a.hdr"):
+        assert levar.run_batch(tmp_path / name, out, resume=True).skipped
+    write_map(tmp_path / "a.img", spotted(1)[0][..., 0], nodata=0)
+    assert not levar.run_batch(tmp_path / "a.hdr", out, resume=True).skipped
 
 
 def test_each_scene_gets_its_own_region(tmp_path, scenes, out):

@@ -1,4 +1,5 @@
 import dataclasses
+import gc
 import os
 import signal
 import subprocess
@@ -23,7 +24,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and re
 def run(tmp_path, monkeypatch, capsys):
     """Run a command line in an empty folder; give its status and all that it printed."""
     monkeypatch.chdir(tmp_path)
-    handler = signal.getsignal(signal.SIGTERM)
+    handler, thresholds = signal.getsignal(signal.SIGTERM), gc.get_threshold()
 
     def run(line, *more):
         monkeypatch.setattr(sys, "argv", ["levar", *line.split(), *map(str, more)])
@@ -33,6 +34,7 @@ def run(tmp_path, monkeypatch, capsys):
 
     yield run
     signal.signal(signal.SIGTERM, handler)
+    gc.set_threshold(*thresholds)
 
 
 def test_every_setting_has_a_flag():
@@ -159,7 +161,7 @@ def test_a_write_that_the_system_cuts_short_leaves_earlier_results(run, tmp_path
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert status == 1
-        assert "Cannot write in out" in text
+        assert "Cannot write in out: File too large." in text
         assert snapshot(tmp_path / "out") | {"summary.csv": 0} == before | {"summary.csv": 0}
 
 

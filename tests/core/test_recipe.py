@@ -94,6 +94,7 @@ def test_one_way_of_choosing_clears_the_others():
         ({"bands": "1-3"}, "1-3"),
         ({"wavelengths": (950, 880)}, "low, high"),
         ({"threshold": float("nan")}, "nan"),
+        ({"threshold": 10**400}, "finite"),
         ({"threshold": "4"}, "a number or 'otsu'"),
         ({"threshold": 4, "percentile": 99}, "only one"),
         ({"percentile": 101}, "0 to 100, not 101"),

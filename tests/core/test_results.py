@@ -43,6 +43,7 @@ def test_the_files_hold_the_analysis(tmp_path, scene):
     with rasterio.open(tmp_path / "field_mask.tif") as dataset:
         mask, rows = dataset.read(1, masked=True), read_table(tmp_path / "field_objects.csv")
         assert {dataset.index(float(r["x"]), float(r["y"])) for r in rows} == set(SPOTS)
+    assert {float(row["map_area"]) for row in rows} == {30 * 30}
     np.testing.assert_array_equal(mask.filled(0), scene.truth)
     np.testing.assert_array_equal(mask.mask, np.isnan(scene.data[0]))
     roc = np.array([[r["fpr"], r["tpr"]] for r in read_table(tmp_path / "field_roc.csv")], float)

@@ -1,5 +1,7 @@
 """The `levar` command. Its modules import the core only when a command runs, so help is quick."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -44,6 +46,9 @@ def _levar(
 def main() -> None:
     """Run the command line. An error is one plain sentence, and exit status 1."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
+    # Imports make many objects and no garbage; sweeping them would slow a small run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="levar")
     except Exception as error:

@@ -105,10 +105,11 @@ def _publish(
 
 def _explained(error: OSError, folder: Path) -> OSError:
     """The error in terms of the user's folder, not of a draft."""
-    if error.errno is None:
+    if error.errno in (None, errno.ENOENT):  # a lazy input that has gone is no fault of the folder
         return error
+    reason = os.strerror(error.errno or 0)
     advice = "Make room there, or choose" if error.errno == errno.ENOSPC else "Choose"
-    explained = type(error)(f"Cannot write in {folder}: {error.strerror}. {advice} another folder.")
+    explained = type(error)(f"Cannot write in {folder}: {reason}. {advice} another folder.")
     explained.errno = error.errno
     return explained
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from levar.arrays import Array, is_dask
-from levar.progress import Progress, silent
+from levar.progress import Progress, part, silent
 from levar.scene import Georeference
 
 # The suffixes of each format's files. The first holds the pixels.
@@ -75,7 +75,7 @@ def strips(
         if is_dask(values):
             from levar.engine.lazy import compute
 
-            (values,) = compute([values], lambda _, share=share: progress(share))
+            (values,) = compute([values], part(progress, share, share))
         yield index, np.asarray(values)
 
 

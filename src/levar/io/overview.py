@@ -37,7 +37,7 @@ def write_overview(
     peaks, flagged = _pooled(score, step), _pooled(mask, step) > 0
     ground = peaks if image is None else _pooled(image, step)
     panels = ["Image"] * (image is not None) + ["Score", "Objects"] + ["ROC"] * (curve is not None)
-    figure = Figure(figsize=(5.2 * len(panels), 5.4), dpi=140, layout="constrained")
+    figure = Figure(figsize=(5.2 * len(panels), 5.8), dpi=140, layout="compressed")
     figure.suptitle(title, parse_math=False)
     axes = dict(zip(panels, figure.subplots(1, len(panels)), strict=True))
 

@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 
 from levar.io import atomic
+from levar.io.maps import suffixes
 from levar.progress import Cancelled, Progress, part, silent
 from levar.recipe import Recipe
 from levar.workflow.analysis import analyse, check_recipe
@@ -112,10 +113,10 @@ class _Batch:
 
     def prepare(self, inputs: list[Input], names: list[str]) -> None:
         """Refuse, before any work, what would fail for every file or cost a result."""
-        for item, name in zip(inputs, names, strict=True):
-            paths = [self.folder / (name + ending) for ending in self._endings(item)]
-            if not (self.overwrite or self.resume):
-                atomic.refuse_existing(paths)
+        suffixes(self.format)
+        if not (self.overwrite or self.resume):
+            for item, name in zip(inputs, names, strict=True):
+                self._refuse_existing(item, name)
         with atomic.together(self.folder):  # can the folder be written in?
             pass
         if self.resume:
@@ -135,6 +136,8 @@ class _Batch:
             elif not overwrite:
                 how = "with another recipe" if same_input else "from other input, or by hand"
                 raise FileExistsError(f"The result {name} in {self.folder} was made {how}.")
+        if not overwrite:
+            self._refuse_existing(item, name)
         scene, region = item.read(self.recipe, lazy=self.lazy)
         analysis = analyse(scene, self.recipe, mask=region, progress=part(progress, 0, 0.8))
         export(
@@ -148,6 +151,9 @@ class _Batch:
             origin=origin,
         )
         return summary_row(item.path, name, "done", **figures(analysis)), True
+
+    def _refuse_existing(self, item: Input, name: str) -> None:
+        atomic.refuse_existing(self.folder / (name + ending) for ending in self._endings(item))
 
     def _endings(self, item: Input) -> list[str]:
         return planned_endings(self.format, region=bool(item.region), roc=False, png=self.overview)

@@ -35,6 +35,9 @@ class Input:
     region: Path | None = None
     problem: str | None = None
 
+    def own_files(self) -> list[Path]:
+        return _with_partner(self.path)
+
     def masks(self) -> list[Path]:
         return [path for path in (self.truth, self.beside, self.region) if path]
 

@@ -38,14 +38,18 @@ def result_names(inputs: list[Input], folder: Path) -> list[str]:
     stems = Counter(scene_name(item.path).casefold() for item in inputs)
     neighbours = Counter((item.path.parent, scene_name(item.path).casefold()) for item in inputs)
 
-    def choose(path: Path) -> str:
+    def choose(item: Input) -> str:
+        for file in map(Path.resolve, item.own_files()):
+            if file in earlier:
+                return earlier[file]
+        path = item.path
         stem = scene_name(path).casefold()
         options = _names(path, stems[stem] == 1, neighbours[path.parent, stem] == 1)
         name = next(name for name in options if name.casefold() not in taken)
         taken.add(name.casefold())
         return name
 
-    return [earlier.get(item.path.resolve()) or choose(item.path) for item in inputs]
+    return [choose(item) for item in inputs]
 
 
 def _names(path: Path, alone_in_batch: bool, alone_in_folder: bool) -> Iterator[str]:

@@ -148,6 +148,8 @@ def _object_columns(analysis: Analysis) -> dict[str, np.ndarray]:
             row, col = table[prefix + "row"] + 0.5, table[prefix + "col"] + 0.5  # pixel centres
             columns[prefix + "x"] = a * col + b * row + c
             columns[prefix + "y"] = d * col + e * row + f
+        if not (georeference.crs or "").startswith("GEOG"):  # square degrees mean nothing
+            columns["map_area"] = table["area"] * abs(a * e - b * d)
     return columns
 
 
@@ -181,6 +183,9 @@ def _write_overview(analysis: Analysis, path: Path, title: str) -> None:
 def _record(analysis: Analysis, files: dict[str, str], origin: str | None) -> Record:
     scene, georeference = analysis.scene, _georeference(analysis)
     truth = scene.truth if scene and analysis.truth is None else analysis.truth
+    place = None
+    if georeference:
+        place = {"transform": list(map(float, georeference.transform)), "crs": georeference.crs}
     return Record(
         source=str(scene.path) if scene and scene.path else None,
         origin=origin,
@@ -189,8 +194,7 @@ def _record(analysis: Analysis, files: dict[str, str], origin: str | None) -> Re
         recipe=vars(analysis.recipe),
         default_threshold=float(analysis.detection.threshold),
         figures=figures(analysis),
-        georeference=georeference
-        and {"transform": list(map(float, georeference.transform)), "crs": georeference.crs},
+        georeference=place,
         review=analysis.review.to_dict() if analysis.review else None,
         truth=None if truth is None else pack_mask(truth),
     )
