@@ -71,6 +71,19 @@ DETECTORS = {
         streams=False,
     ),
     "rx": Detector("rx", "RX", "Finds spectra that are unlike those of the whole scene."),
+    "local-rx": Detector(
+        "local_rx",
+        "Local RX",
+        "Finds spectra that are unlike those in a ring around them.",
+        frozenset({"window"}),
+        streams=False,
+    ),
+    "lartvad": Detector(
+        "lartvad",
+        "LARTVAD",
+        "Finds what a smooth mixture of the scene's typical spectra cannot explain. Slow.",
+        streams=False,
+    ),
 }
 
 
