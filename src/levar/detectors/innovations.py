@@ -2,7 +2,8 @@
 
 The differences between adjacent pixels are the innovations of the simplest vector autoregression,
 a random walk. Components are whitened against them, so that the squared distance between two
-pixels is the leverage of their difference among those of all adjacent pairs, in units of the mean.
+pixels is the (weighted) leverage of their difference among those of all adjacent pairs, in units
+of the mean. Outliers stay out of that fit, or a strong target would make its colour look common.
 """
 
 from dataclasses import dataclass, replace
@@ -22,9 +23,9 @@ COMPONENTS = 16
 HALF_WEIGHT = 4  # the component that counts half as much as the first
 
 _FAINTEST = 1e-12  # a component with less of the first one's variance is rounding noise
-_RIDGE = 1e-8  # for a component that changes nowhere but at hot pixels
-_HOT = 30.0  # times the mean leverage
-_LEAST_ORDINARY = 0.5  # refit while the pixels that are not hot hold less of the variance
+_RIDGE = 1e-8  # for a component that is constant over the ordinary pixels
+_ORDINARY = 4.0  # a pixel is ordinary within this many standard deviations in every component
+_LEAST_ORDINARY = 0.25  # refit while the ordinary pixels hold less of the variance than this
 _MOST_REFITS = 3
 _TILE_PIXELS = 2**13
 
@@ -51,16 +52,16 @@ class Whitening:
 
     components: Components
     freedom: float
-    left_out: int  # hot pixels that the principal components had to be refitted without
+    left_out: int  # pixels that the principal components had to be refitted without
 
 
 @dataclass(frozen=True, eq=False)
 class _Survey:
-    """Mean products over the ordinary pixels and over their differences; where the others are."""
+    """The covariance of the ordinary pixels and of their differences; where the others are."""
 
     spread: np.ndarray
     change: np.ndarray
-    hot: np.ndarray
+    outliers: np.ndarray
 
 
 def whitening_of(field: Field, progress: Progress) -> Whitening:
@@ -71,12 +72,12 @@ def whitening_of(field: Field, progress: Progress) -> Whitening:
     left_out = 0
     for _ in range(_MOST_REFITS):
         ordinary = _weights(len(survey.spread)) @ survey.spread.diagonal()
-        if ordinary >= _LEAST_ORDINARY or not len(survey.hot):
+        if ordinary >= _LEAST_ORDINARY or not len(survey.outliers):
             break
-        refit = _principal(replace(design, left_out=survey.hot), idle)
+        refit = _principal(replace(design, left_out=survey.outliers), idle)
         if refit.rank < principal.rank:  # spots on a ground that has none of their colours
             break
-        principal, left_out = refit, len(survey.hot)
+        principal, left_out = refit, len(survey.outliers)
         survey = _survey(principal, field, idle)
 
     # A triangular whitener keeps the components' order, which the weights rely on.
@@ -95,7 +96,14 @@ def _weights(count: int) -> np.ndarray:
 
 
 def _principal(design: Design, progress: Progress) -> Components:
-    mean, covariance = gram_of(design, progress).covariance()
+    with np.errstate(over="ignore", invalid="ignore"):
+        mean, covariance = gram_of(design, progress).covariance()
+    size = np.max(np.abs(mean) + np.sqrt(np.abs(covariance.diagonal())))
+    if size != 0 and not 1e-100 < size < 1e100:
+        raise ValueError(
+            f"The values (about {np.abs(mean).max():.0e}) are too large or too small to square. "
+            "Rescale them to between 1e-100 and 1e100, or declare the no-data value."
+        )
     variances, directions = np.linalg.eigh(covariance)
     real = variances > max(_FAINTEST * variances[-1], (_FAINTEST * np.abs(mean).max()) ** 2)
     chosen = np.flatnonzero(real)[::-1][:COMPONENTS]
@@ -106,33 +114,30 @@ def _principal(design: Design, progress: Progress) -> Components:
 
 def _survey(principal: Components, field: Field, progress: Progress) -> _Survey:
     parts = reduce_tiles(partial(_survey_tile, principal), field, 1, progress, pixels=_TILE_PIXELS)
-    sums, counts, hot = zip(*parts, strict=True)
-    spread, change = np.sum(sums, axis=0) / np.sum(counts, axis=0).clip(1)[:, None, None]
-    places = np.concatenate(hot)
-    return _Survey(spread, change, places[np.argsort(places[:, 0], kind="stable")])
+    pixels, pairs, outliers = zip(*parts, strict=True)
+    own, change = (gram[:-1] / max(gram[-1, -1], 1) for gram in np.sum([pixels, pairs], axis=1))
+    spread = own[:, :-1] - np.outer(own[:, -1], own[:, -1])
+    places = np.concatenate(outliers)
+    return _Survey(spread, change[:, :-1], places[np.argsort(places[:, 0], kind="stable")])
 
 
 def _survey_tile(principal: Components, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # A tile owns the pairs whose upper or left pixel is in its core.
     height, width = tile.shape
     planes = principal.of(tile.field.window(tuple(slice(side.start, None) for side in tile.core)))
-    leverage = np.einsum("k,kij,kij->ij", _weights(len(planes)), planes, planes)
-    hot = leverage > _HOT
-    planes[:, hot] = np.nan
-    own, own_count = _products(planes[:, :height, :width].copy())
-    down, down_count = _products(np.diff(planes[:, :, :width], axis=1))
-    across, across_count = _products(np.diff(planes[:, :height], axis=2))
-    return (
-        np.stack([own, down + across]),
-        np.array([own_count, down_count + across_count]),
-        np.argwhere(hot[:height, :width]) + tile.origin,
-    )
+    outlying = np.maximum(planes.max(axis=0), -planes.min(axis=0)) > _ORDINARY
+    planes[:, outlying] = np.nan
+    own = _gram(planes[:, :height, :width].copy())
+    down, across = np.diff(planes[:, :, :width], axis=1), np.diff(planes[:, :height], axis=2)
+    return own, _gram(down) + _gram(across), np.argwhere(outlying[:height, :width]) + tile.origin
 
 
-def _products(planes: np.ndarray) -> tuple[np.ndarray, int]:
-    """The Gram matrix of the pixels that are not NaN, and their number. It zeroes the others."""
+def _gram(planes: np.ndarray) -> np.ndarray:
+    """U'U, where a row of U is a pixel that is not NaN, followed by a 1. It zeroes the others."""
     lines = planes.reshape(len(planes), -1)
     missing = np.flatnonzero(np.isnan(lines[0]))
     lines[:, missing] = 0.0
-    size = lines.shape[1]
-    return cross_products(*rows_of(lines, len(lines)), 0, size), size - len(missing)
+    gram = np.full((len(lines) + 1,) * 2, float(lines.shape[1] - len(missing)))
+    gram[:-1, :-1] = cross_products(*rows_of(lines, len(lines)), 0, lines.shape[1])
+    gram[:-1, -1] = gram[-1, :-1] = lines.sum(axis=1)
+    return gram

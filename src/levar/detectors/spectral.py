@@ -7,7 +7,6 @@
 leverage of the band mean, and `clutter` the evidence that lasts along a line through the pixel.
 """
 
-import math
 from functools import partial
 
 import numpy as np
@@ -24,7 +23,7 @@ from levar.progress import Progress, part
 from levar.recipe import Recipe
 
 TARGET_SIZE = 6
-MAX_TARGET_SIZE = 250
+MAX_TARGET_SIZE = 100
 MARGIN = 6  # how far past a target's width its surroundings reach
 AR_SHARE = 1 / 3
 CLUTTER_POWER = 0.8
@@ -36,19 +35,18 @@ _TILE_PIXELS = 2**16
 def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     reach = _reach(recipe.target_size)
     order = _order(field.shape)
-    whitening = whitening_of(field, part(progress, 0, 0.4))
+    whitening = whitening_of(field, part(progress, 0, 0.45))
 
-    # Maps that are read more than once are kept, so that a cube on disk is not read again.
-    mean = keep(channel_mean(field, part(progress, 0.4, 0.45)), part(progress, 0.45, 0.5))
-    texture = pooled_leverage(Field.of(mean), Recipe(order=order), part(progress, 0.5, 0.55))
-    one = partial(_contrast_tile, whitening.components, reach)
-    contrast = map_tiles(one, field, reach, progress=part(progress, 0.55, 0.8), pixels=_TILE_PIXELS)
-    contrast = keep(contrast, part(progress, 0.8, 0.85))
+    measure = partial(_measure_tile, whitening.components, reach)
+    pixels = min(_TILE_PIXELS, field.pixels * 2 // 3)  # a small scene, too, is shared by threads
+    maps = map_tiles(measure, field, reach, 2, progress=part(progress, 0.45, 0.6), pixels=pixels)
+    contrast, band_mean = keep(maps, part(progress, 0.6, 0.8))  # the last read of a cube on disk
+    texture = pooled_leverage(Field.of(band_mean), Recipe(order=order), part(progress, 0.8, 0.85))
 
     cues = Field(np.stack([contrast, texture.score]))
     halo = 2 * reach + reach // 4
     final = map_tiles(partial(_score_tile, reach), cues, halo, progress=part(progress, 0.85, 1))
-    return Scored(final, _threshold(whitening.freedom), texture.notes or _notes(whitening.left_out))
+    return Scored(final, _threshold(whitening.freedom), _notes(whitening.left_out) or texture.notes)
 
 
 def _reach(target_size: int | None) -> int:
@@ -68,13 +66,16 @@ def _order(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(int(side >= 3) for side in shape)
 
 
-def _contrast_tile(components: Components, reach: int, tile: Tile, out: np.ndarray) -> None:
+def _measure_tile(components: Components, reach: int, tile: Tile, out: np.ndarray) -> None:
+    """The contrast and the band mean."""
     distances = np.array([round(reach / 4), round(reach / 2), reach])
     contrast = contrast_of(components.of(tile.field), tile.core, distances)
-    out[...] = np.where(np.isinf(contrast), 1.0, contrast)  # no surroundings: call it average
+    out[0] = np.where(np.isinf(contrast), 1.0, contrast)  # no surroundings: call it average
+    out[1] = channel_mean(tile.field.window(tile.core))
 
 
 def _score_tile(reach: int, tile: Tile, out: np.ndarray) -> None:
+    # In logarithms throughout.
     contrast, texture = np.log(tile.field.data + FLOOR)
     evidence = (1 - AR_SHARE) * contrast + AR_SHARE * texture
     clutter = clutter_of(evidence, reach, reach // 4)[tile.core]

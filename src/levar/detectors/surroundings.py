@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from levar.engine.jit import kernel, summing_kernel
+from levar.engine.jit import inlined, kernel, summing_kernel
 from levar.engine.lanes import LANES, load, smaller, store
 
 _DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
@@ -18,10 +18,12 @@ def contrast_of(planes: np.ndarray, core: tuple[slice, ...], distances: np.ndarr
     """How far each pixel of `core` is from the direction that is most like it.
 
     In each of eight directions, take the mean squared difference (summed over `planes`) from the
-    valid pixels at `distances`; keep the least. It is infinite where there is no such pixel.
+    valid pixels at `distances`; keep the least. A direction whose last pixel is missing may not
+    have left the target, so it counts only where all are like that. With no valid pixel at any of
+    the distances, the contrast is infinite.
     """
     rows, cols = core
-    out = np.full((rows.stop - rows.start, cols.stop - cols.start), np.inf)
+    out = np.empty((rows.stop - rows.start, cols.stop - cols.start))
     _contrast(planes, _DIRECTIONS[:, None] * distances[:, None], rows.start, cols.start, out)
     return out
 
@@ -54,36 +56,46 @@ def clutter_of(level: np.ndarray, reach: int, spread: int) -> np.ndarray:
 
 @summing_kernel
 def _contrast(planes: np.ndarray, rays: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-    channels, height, width = planes.shape
     length = out.shape[1]
     squares, totals, counts = np.empty(length), np.empty(length), np.empty(length)
+    cut_short = np.empty(length)
     for row in range(len(out)):
-        for ray in rays:
+        least = out[row]
+        for i in range(length):
+            least[i] = cut_short[i] = np.inf
+        for ray in range(len(rays)):
             for i in range(length):
                 totals[i] = counts[i] = 0.0
-            for offset in ray:
-                other, shift = top + row + offset[0], left + offset[1]
-                first, last = max(-shift, 0), min(width - shift, length)
-                if not 0 <= other < height or first >= last:
-                    continue
-                for i in range(last - first):
-                    squares[i] = 0.0
-                for k in range(channels):
-                    here, there = (
-                        planes[k, top + row, left + first :],
-                        planes[k, other, shift + first :],
-                    )
-                    for i in range(last - first):
-                        squares[i] += (here[i] - there[i]) ** 2
-                total, count = totals[first:], counts[first:]
-                for i in range(last - first):
+            for k in range(rays.shape[1]):
+                _squared_differences(planes, top + row, left, rays[ray, k], squares)
+                for i in range(length):
                     known = not math.isnan(squares[i])
-                    total[i] += squares[i] if known else 0.0
-                    count[i] += 1.0 if known else 0.0
-            least = out[row]
+                    totals[i] += squares[i] if known else 0.0
+                    counts[i] += 1.0 if known else 0.0
             for i in range(length):
-                mean = totals[i] / counts[i]
-                least[i] = mean if mean < least[i] else least[i]
+                mean, whole = totals[i] / counts[i], not math.isnan(squares[i])
+                least[i] = mean if whole & (mean < least[i]) else least[i]
+                cut_short[i] = mean if mean < cut_short[i] else cut_short[i]
+        for i in range(length):
+            least[i] = least[i] if least[i] < np.inf else cut_short[i]
+
+
+@inlined
+def _squared_differences(
+    planes: np.ndarray, row: int, left: int, offset: np.ndarray, out: np.ndarray
+) -> None:
+    """Of a run of pixels from the run at `offset`; NaN where that lies outside."""
+    other, shift = row + offset[0], left + offset[1]
+    first, last = max(-shift, 0), min(planes.shape[2] - shift, len(out))
+    if not 0 <= other < planes.shape[1]:
+        last = first
+    for i in range(len(out)):
+        out[i] = 0.0 if first <= i < last else np.nan
+    for k in range(len(planes) if first < last else 0):
+        here, there = planes[k, row, left + first :], planes[k, other, shift + first :]
+        total = out[first:]
+        for i in range(last - first):
+            total[i] += (here[i] - there[i]) ** 2
 
 
 @kernel
