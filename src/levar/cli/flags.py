@@ -67,6 +67,7 @@ FLAGS = {
     "region": Flag(str, "all|foreground", "The whole image, or its automatic foreground."),
     "margin": Flag(int, "PIXELS", "Shrink the region by this much."),
     "flatten": Flag(float, "PIXELS", "Subtract a smooth background of this scale."),
+    "robust_flatten": Flag(bool, "", "With --flatten: keep spots out of background and fit."),
     "fill_guard": Flag(bool, "", "Take a constant area at the border for no-data."),
     # Detector
     "detector": Flag(str, "NAME", "Such as ar (the default), spectral or rx."),
