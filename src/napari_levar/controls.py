@@ -6,7 +6,7 @@ from typing import Any
 
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
 from napari.layers import Layer
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QComboBox, QFrame, QProgressBar, QScrollArea, QSizePolicy, QWidget
 
 from napari_levar.layers import unwrapped
@@ -33,14 +33,29 @@ def row(*widgets: Widget, **options: Any) -> Container:
     return tighten(Container(widgets=widgets, layout="horizontal", labels=False, **options))
 
 
+def column(*widgets: Widget) -> Container:
+    """Widgets one below the other, with labels of one width."""
+    container = tighten(Container())
+    container.extend(widgets)  # magicgui lines up only those that are added later
+    return container
+
+
 def scrolled(content: QWidget) -> QScrollArea:
-    """`content` in an area that scrolls up and down when the dock is short."""
-    area = QScrollArea()
+    """`content` in an area that scrolls up and down when the dock is short, but never sideways."""
+    area = _WideEnough()
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setWidget(content)
     return area
+
+
+class _WideEnough(QScrollArea):
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest and self.widget() is not None:
+            bar = self.verticalScrollBar().sizeHint().width()
+            self.setMinimumWidth(self.widget().minimumSizeHint().width() + bar + 2 * SPACING)
+        return super().event(event)
 
 
 class Note(Label):
@@ -115,7 +130,6 @@ class LayerChooser(Choice):
         events = self._layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self.refresh)  # napari holds bound methods weakly
-        self.native.destroyed.connect(self._forget)
         self.refresh()
 
     def refresh(self, event: object = None) -> None:
@@ -124,9 +138,6 @@ class LayerChooser(Choice):
         taken = {text for text, _ in self._first}
         layers = [(f"{name} (layer)" if name in taken else name, layer) for name, layer in layers]
         self.offer([*self._first, *layers])
-
-    def _forget(self, *_: object) -> None:
-        self._layers.events.disconnect(self)
 
 
 class Section(Container):
@@ -137,7 +148,7 @@ class Section(Container):
     ) -> None:
         heading = PushButton(tooltip=tip(tooltip))
         heading.native.setStyleSheet("QPushButton { text-align: left; background: transparent }")
-        body = tighten(Container(widgets=widgets))
+        body = column(*widgets)
         super().__init__(widgets=[heading, body], labels=False)
         tighten(self)
         self.title, self.heading, self.body = title, heading, body

@@ -176,8 +176,9 @@ def placement_on(layer: Layer, axes: list[int]) -> dict[str, Any]:
         scale=layer.scale, rotate=layer.rotate, shear=layer.shear, ndim=layer.ndim
     ).linear_matrix[np.ix_(axes, axes)]
     count = len(axes)
+    no_shear = np.zeros(count * (count - 1) // 2)
     if np.allclose(own, np.diag(np.diag(own)), atol=0):
-        linear = {"scale": np.diag(own), "rotate": np.eye(count), "shear": np.eye(count)}
+        linear = {"scale": np.diag(own), "rotate": np.eye(count), "shear": no_shear}
     else:
         parts = Affine(linear_matrix=own)
         linear = {"scale": parts.scale, "rotate": parts.rotate, "shear": parts.shear}

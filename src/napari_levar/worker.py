@@ -1,8 +1,8 @@
 """Jobs that run off the GUI thread."""
 
 import logging
+import weakref
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from napari.qt.threading import FunctionWorker
@@ -54,7 +54,7 @@ class _Run:
         self.finished = True
 
 
-def _drop(runs: list[_Run], *_: object) -> None:
+def _drop(runs: list[_Run]) -> None:
     while runs:
         run = runs.pop()
         run.dropped, run.result = True, None
@@ -77,7 +77,8 @@ class Runner(QObject):
         self._timer = QTimer(self)
         self._timer.setInterval(PROGRESS_INTERVAL_MS)
         self._timer.timeout.connect(self._look)
-        self.destroyed.connect(partial(_drop, self._current))
+        # Not a method or a partial: the garbage collector may have emptied those by then.
+        self.destroyed.connect(weakref.finalize(self, _drop, self._current))
         QCoreApplication.instance().aboutToQuit.connect(self.cancel)
 
     @property

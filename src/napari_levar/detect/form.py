@@ -11,10 +11,10 @@ from napari_levar.detect import typed
 
 ALL, BY_NUMBER, BY_WAVELENGTH = "All", "By number", "By wavelength"
 CUSTOM_SUPPORT = "custom"
-# Settings that one control holds as they are. Where its value is 0, the setting is None.
+# Settings that one control holds as they are.
 PLAIN = ("detector", "method", "seed", "components", "margin", "denoise", "scaling")
 PLAIN += ("fill_guard", "hot_pixel_guard")
-OPTIONAL = ("sample_size", "target_size", "flatten")
+OPTIONAL = {"sample_size": int, "target_size": int, "flatten": float}  # 0 stands for None
 DETECTOR_OPTIONS = ("order", "support", "method", "sample_size", "seed", "hot_pixel_guard")
 DETECTOR_OPTIONS += ("components", "window", "target_size")
 
@@ -75,7 +75,9 @@ class Form:
     def _settings(self) -> dict[str, Any]:
         mode, (p, q) = self.band_mode.value, (box.value for box in self.order)
         settings = {name: getattr(self, name).value for name in PLAIN}
-        settings |= {name: getattr(self, name).value or None for name in OPTIONAL}
+        settings |= {
+            name: kind(getattr(self, name).value) or None for name, kind in OPTIONAL.items()
+        }
         settings |= {"bands": None, "wavelengths": None}
         if mode == BY_NUMBER:
             settings["bands"] = typed.read_bands(self.band_numbers.value)
@@ -114,7 +116,9 @@ class Form:
             "Numbers", "12, or 10-20", "One band, a range or a list. The first band is 0."
         )
         self.wavelengths = _text(
-            "nm", "900, or 880-950", "One wavelength picks the nearest band, a range all within it."
+            "Wavelength",
+            "900, or 880-950",
+            "In nm. One number picks the nearest band, a range all within it.",
         )
         self.wavelength_range = _text(
             "Range (nm)",
@@ -141,8 +145,8 @@ class Form:
             label="Method",
             tooltip=tip("LEV-exact uses every pixel. LEV-appr estimates it from random samples."),
         )
-        self.sample_size = _number(
-            "Sample size", "The pixels drawn at each step.", 0, 10**9, zero="Automatic", step=100
+        self.sample_size = _optional(
+            "Sample size", "How many pixels are drawn at each step.", "Automatic", 10**9
         )
         self.seed = _number("Seed", "The same seed draws the same samples again.", 0, 2**31 - 1)
         self.components = _number(
@@ -154,8 +158,8 @@ class Form:
             label="Windows",
             tooltip=tip("A pixel is compared with the ring between these two windows."),
         )
-        self.target_size = _number(
-            "Target size", "About how many pixels wide a target is.", 0, 999, zero="Automatic"
+        self.target_size = _optional(
+            "Target size", "About how many pixels wide the largest target is.", "Default", 999
         )
         self.support = Choice(
             label="Neighbours",
@@ -174,17 +178,14 @@ class Form:
         self.margin = _number(
             "Margin", "Shrink the region by this many pixels, to keep its rim out.", 0, 9999
         )
-        self.flatten = FloatSpinBox(
-            min=0,
-            max=9999,
-            step=1,
-            label="Flatten",
-            tooltip=tip(
-                "Subtract shading that is smoother than this many pixels. It reveals faint, "
-                "soft spots; 8 suits skin."
-            ),
+        self.flatten = _optional(
+            "Flatten",
+            "Subtract shading that is smoother than this many pixels. It reveals faint, soft "
+            "spots; 8 suits skin.",
+            "Off",
+            9999,
+            decimals=1,
         )
-        self.flatten.native.setSpecialValueText("Off")
         methods = [("Gaussian", "gaussian"), ("Median", "median"), ("Non-local means", "nl-means")]
         self.denoise = Choice(
             choices=[("Off", None), *methods],
@@ -221,8 +222,14 @@ def _set(control: Widget, value: Any) -> None:
     control.value = value
 
 
-def _number(label: str, hint: str, low: int, high: int, zero: str = "", step: int = 1) -> SpinBox:
-    box = SpinBox(value=low, min=low, max=high, step=step, label=label, tooltip=tip(hint))
+def _number(label: str, hint: str, low: int, high: int, step: int = 1) -> SpinBox:
+    return SpinBox(value=low, min=low, max=high, step=step, label=label, tooltip=tip(hint))
+
+
+def _optional(label: str, hint: str, zero: str, high: int, decimals: int = 0) -> FloatSpinBox:
+    """A number whose 0 is shown as a word, which magicgui's box for whole numbers cannot do."""
+    box = FloatSpinBox(value=0, min=0, max=high, step=1, label=label, tooltip=tip(hint))
+    box.native.setDecimals(decimals)
     box.native.setSpecialValueText(zero)
     return box
 

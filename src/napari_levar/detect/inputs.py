@@ -3,6 +3,7 @@
 import weakref
 from typing import Any
 
+import numpy as np
 from napari.layers import Image, Layer
 from psygnal import Signal
 
@@ -77,12 +78,24 @@ class Inputs:
         self.band_axis.changed.connect(self._announce)
         self.truth.native.activated.connect(self._announce_truth)
         viewer.layers.events.inserted.connect(self._offer_new_layer, position="last")
-        self.image.native.destroyed.connect(self._forget)
 
     def drawing(self, chooser: LayerChooser) -> Drawing | None:
         """What the chooser's layer marks on the image."""
         layer = chooser.value
         return None if layer is None else drawing_of(layer, self.image.value, self.band_axis.value)
+
+    def settings(self) -> dict[str, Any]:
+        """The settings of a recipe that follow from the image and from how it was opened."""
+        layer, band_axis = self.image.value, self.band_axis.value
+        if layer is None:
+            return {}
+        ndim = full_data(layer).ndim
+        settings: dict[str, Any] = {"stack": ndim > 3 or band_axis is None} if ndim > 2 else {}
+        if ORIGIN in layer.metadata:
+            settings |= layer.metadata[ORIGIN].reading
+        elif ndim > 3 or (ndim == 3 and layer.source.path and not layer.rgb):
+            settings["channel_axis"] = band_axis
+        return settings
 
     def treat_as_stack(self, stack: bool) -> None:
         layer = self.image.value
@@ -123,10 +136,10 @@ class Inputs:
         self.truth_picked.emit()
 
     def _offer_new_layer(self, event: Any) -> None:
-        layer, image = event.value, self.image.value
+        layer = event.value
         if self._came_with_image(layer):
             self.truth.value = layer
-        elif layer in self.image.choices and not _looks_like_truth(layer, image):
+        elif layer in self.image.choices and not _looks_like_truth(layer):
             self.image.value = layer
 
     def _came_with_image(self, layer: Layer | None) -> bool:
@@ -134,11 +147,6 @@ class Inputs:
             return False
         pair = layer.metadata.get(PAIR)
         return pair is not None and pair == self.image.value.metadata.get(PAIR)
-
-    def _forget(self, *_: object) -> None:
-        for layer in self._viewer.layers:
-            layer.events.data.disconnect(self._restore)
-        self._viewer.layers.events.disconnect(self)
 
 
 def _axes(layer: Layer) -> list[tuple[str, int | None]]:
@@ -160,7 +168,8 @@ def _may_be_truth(layer: Layer) -> bool:
     return is_drawing(layer) or (is_source(layer) and layer.ndim == 2)
 
 
-def _looks_like_truth(layer: Image, image: Image | None) -> bool:
-    if image is None or ORIGIN in layer.metadata or layer.ndim > 2 or image.ndim == 2:
-        return False
-    return set(full_data(layer).shape[:2]) <= set(full_data(image).shape)
+def _looks_like_truth(layer: Image) -> bool:
+    """A picture of two values is more likely the truth than the next image to search."""
+    data = full_data(layer)
+    small = isinstance(data, np.ndarray) and layer.ndim == 2 and data.size < 2**24
+    return small and bool(((data == data.min()) | (data == data.max())).all())

@@ -7,7 +7,7 @@ from magicgui.widgets import Container, PushButton
 from qtpy.QtCore import QEvent, QObject, Signal
 from qtpy.QtWidgets import QMenu, QSizePolicy, QWidget
 
-from napari_levar.controls import SPACING, Choice, Section, row, scrolled, tighten, tip
+from napari_levar.controls import SPACING, Choice, Section, column, row, scrolled, tighten, tip
 
 if TYPE_CHECKING:
     from napari_levar.detect.widget import DetectWidget
@@ -53,6 +53,7 @@ class Buttons:
             action.setToolTip(hint)
             action.triggered.connect(slot)
         self.recipe.native.setMenu(menu)
+        self.recipe.native.setStyleSheet("QPushButton { padding: 3px 12px 3px 5px }")
         self.run = _button(
             "Run", "Score every pixel, and flag those above the threshold.", dock.run
         )
@@ -72,11 +73,11 @@ class Buttons:
             saver.ask_run_folder,
         )
 
-    def enable(self, *, run: bool, files: bool, result: bool) -> None:
+    def enable(self, *, run: bool, files: bool) -> None:
         self.run.enabled = run
-        for button in (self.open, self.join, self.reopen, self.truth, self.recipe, self.folder):
+        for button in (self.open, self.join, self.reopen, self.truth, self.recipe):
             button.enabled = files
-        self.export.enabled, self.tune.enabled = files and result, result
+        self.export.enabled = self.folder.enabled = files
 
 
 def arrange(dock: "DetectWidget") -> list[Section]:
@@ -110,9 +111,7 @@ def arrange(dock: "DetectWidget") -> list[Section]:
             tooltip="Settings that seldom need a change.",
         ),
     ]
-    settings = tighten(
-        Container(widgets=[tighten(Container(widgets=main)), *sections], labels=False)
-    )
+    settings = tighten(Container(widgets=[column(*main), *sections], labels=False))
     settings.native.layout().addStretch()
     dock.extend(
         [

@@ -12,23 +12,29 @@ from napari_levar.detect.job import Outcome
 from napari_levar.layers import ROLE, full_data, placement, placement_on
 from napari_levar.tuning.state import Tuning
 
-# Added to the image below, so that a low score leaves the image as it is.
-SCORE_LOOK = {"colormap": "inferno", "blending": "additive"}
+SCORE_LOOK = {"colormap": "inferno", "opacity": 0.55}
+MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Results:
-    """The result layers of one image. They belong to no dock."""
+    """The "score", "voxels" and "view" layers of one image. They belong to no dock."""
 
     def __init__(self) -> None:
         self._layers: weakref.WeakValueDictionary[str, Image] = weakref.WeakValueDictionary()
-        self.band_axis: int | None = None  # of the last run
+        # Of the last run.
+        self.band_axis: int | None = None
+        self._first_band = self._source_ndim = 0
 
     @staticmethod
     def of(source: Layer) -> "Results":
-        return _RESULTS.setdefault(source, Results())
+        if source not in _RESULTS:
+            _RESULTS[source] = Results()
+            for move in MOVES:
+                getattr(source.events, move).connect(_RESULTS[source]._follow)
+        return _RESULTS[source]
 
     def layer(self, viewer: Any, role: str) -> Image | None:
-        """The "score", "voxels" or "view" layer, unless the user has deleted it."""
+        """That layer, unless the user has deleted it."""
         layer = self._layers.get(role)
         return layer if layer is not None and layer in viewer.layers else None
 
@@ -36,54 +42,77 @@ class Results:
         self, viewer: Any, source: Layer | None, band_axis: int | None, outcome: Outcome, name: str
     ) -> Tuning:
         """Update the layers, adding those that are missing. Saved work may lack its `source`."""
-        self.band_axis = band_axis
-        place = {} if source is None else placement(source, band_axis)
-        cube = None if source is None else self._show_bands_first(viewer, source, band_axis)
-        limits = outcome.summary.contrast_limits
-        limits = limits[0], max(limits[1], outcome.detection.threshold)  # noise stays dark
+        detection, summary = outcome.detection, outcome.summary
+        self.band_axis, self._first_band = band_axis, min(detection.bands, default=0)
+        self._source_ndim = 0 if source is None else source.ndim
+        places = {"score": {}} if source is None else self._places(source)
+        if "view" in places:
+            self._show_bands_first(viewer, source, places["view"])
+        else:
+            self._remove(viewer, "view")
+        low, high = summary.contrast_limits
+        limits = low, max(high, detection.threshold)  # so that mere noise stays dark
         look = {**SCORE_LOOK, "contrast_limits": limits}
-        if outcome.voxels is None or cube is None:
+        scores = []
+        if outcome.voxels is None:
             self._remove(viewer, "voxels")
         else:
-            where = _over_bands(cube, outcome.detection.bands[0])
             hidden = {"name": f"{name} voxel score", "visible": False, **look}
-            self._put(viewer, "voxels", [outcome.voxels], where, hidden).contrast_limits = limits
-        score = self._put(viewer, "score", outcome.levels, place, {"name": f"{name} score", **look})
-        ends = min(outcome.summary.low, limits[0]), max(outcome.summary.high, limits[1])
-        score.contrast_limits_range, score.contrast_limits = ends, limits
-        tuning = Tuning.of(viewer, score)
+            scores.append(self._put(viewer, "voxels", [outcome.voxels], places["voxels"], hidden))
+        named = {"name": f"{name} score", **look}
+        scores.append(self._put(viewer, "score", outcome.levels, places["score"], named))
+        for layer in scores:
+            layer.contrast_limits_range = min(summary.low, low), max(summary.high, limits[1])
+            layer.contrast_limits = limits
+        tuning = Tuning.of(viewer, scores[-1])
         tuning.source_layer = source
         tuning.show(
-            outcome.detection,
+            detection,
             scene=outcome.scene and outcome.scene.replace(name=name),
             truth=outcome.truth,
             region=outcome.region,
-            summary=outcome.summary,
+            summary=summary,
             curve=outcome.curve,
         )
         return tuning
 
+    def _places(self, source: Layer) -> dict[str, dict[str, Any]]:
+        """Where each layer lies."""
+        axis = self.band_axis
+        places = {"score": placement(source, axis)}
+        if axis is None:
+            return places
+        if source.rgb:  # its colours are on no slider, so the voxels get one of their own
+            cube = _with_band_axis(places["score"]) if source.ndim == 2 else None
+        elif axis >= source.ndim - 2:
+            cube = places["view"] = _beside(source, axis)
+        else:
+            cube = placement(source, None)
+        if cube is not None:
+            translate = np.array(cube["translate"], float)
+            translate[0] += self._first_band * cube["rotate"][0, 0] * cube["scale"][0]
+            places["voxels"] = {**cube, "translate": translate}
+        return places
+
+    def _follow(self, event: Any) -> None:
+        """Keep the results on an image that is moved or scaled after the run."""
+        if event.source.ndim == self._source_ndim:
+            for role, place in self._places(event.source).items():
+                if (layer := self._layers.get(role)) is not None:
+                    _move(layer, place)
+
     def _put(
         self, viewer: Any, role: str, levels: list[Array], place: dict, look: dict[str, Any]
     ) -> Image:
-        layer, multiscale = self.layer(viewer, role), len(levels) > 1
+        layer, multiscale, ndim = self.layer(viewer, role), len(levels) > 1, levels[0].ndim
         data = levels if multiscale else levels[0]
-        if layer is not None and (layer.multiscale, layer.ndim) == (multiscale, levels[0].ndim):
+        if layer is not None and (layer.multiscale, layer.ndim) == (multiscale, ndim):
             layer.data = data
-            for attribute, value in place.items():
-                now = (
-                    layer.affine.affine_matrix
-                    if attribute == "affine"
-                    else getattr(layer, attribute)
-                )
-                if not np.array_equal(now, value):
-                    setattr(layer, attribute, value)
+            _move(layer, place)
             return layer
-        self._remove(viewer, role)  # napari cannot change these two in place
-        layer = Image(
-            data, rgb=False, multiscale=multiscale, metadata={ROLE: role}, **look, **place
-        )
-        self._layers[role] = layer
+        self._remove(viewer, role)  # napari cannot change those two in place
+        options = {"rgb": False, "multiscale": multiscale, "metadata": {ROLE: role}}
+        layer = self._layers[role] = Image(data, **options, **look, **place)
         viewer.add_layer(layer)
         return layer
 
@@ -91,30 +120,48 @@ class Results:
         if (layer := self.layer(viewer, role)) is not None:
             viewer.layers.remove(layer)
 
-    def _show_bands_first(self, viewer: Any, source: Layer, band_axis: int | None) -> Layer | None:
-        """The layer on whose slider the bands are, under the results.
+    def _show_bands_first(self, viewer: Any, source: Layer, place: dict[str, Any]) -> None:
+        """Put the bands on a slider, and the image under its results.
 
         napari shows a layer's last two axes, so a cube with its bands last is seen from the side.
         Such a cube gets a second layer on the same memory, and the user's own stays as it is.
         """
-        if band_axis is None or source.rgb or band_axis < source.ndim - 2:
-            self._remove(viewer, "view")
-            return None if band_axis is None or source.rgb else source
         levels = list(source.data) if source.multiscale else [source.data]
+        levels = [bands_first(level, self.band_axis or 0, -3) for level in levels]
         look = {
             "name": f"{source.name} by band",
             "contrast_limits": source.contrast_limits,
             "colormap": source.colormap,
         }
         before = self.layer(viewer, "view")
-        levels = [bands_first(level, band_axis, -3) for level in levels]
-        view = self._put(viewer, "view", levels, _beside(source, band_axis), look)
+        view = self._put(viewer, "view", levels, place, look)
         if view is not before:
             viewer.layers.move(viewer.layers.index(view), viewer.layers.index(source) + 1)
             viewer.dims.order = tuple(range(viewer.dims.ndim))
             middle = view.data_to_world(np.array(full_data(view).shape) // 2)
             viewer.dims.set_point(viewer.dims.ndim - 3, middle[-3])
-        return view
+
+
+def _move(layer: Layer, place: dict[str, Any]) -> None:
+    """Set what differs: every assignment makes napari draw the layer again."""
+    for name, value in place.items():
+        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if not np.array_equal(now, value):
+            setattr(layer, name, value)
+
+
+def _with_band_axis(place: dict[str, Any]) -> dict[str, Any]:
+    """A (row, col) placement with a plain axis in front."""
+    wider = {name: np.eye(len(place[name]) + 1) for name in ("rotate", "affine")}
+    for name, matrix in wider.items():
+        matrix[1:, 1:] = place[name]
+    return {
+        **wider,
+        "scale": np.array([1, *place["scale"]]),
+        "shear": np.array([0, 0, *place["shear"]]),
+        "translate": np.array([0, *place["translate"]]),
+        "units": ("pixel", *place["units"]),
+    }
 
 
 def _beside(source: Layer, band_axis: int) -> dict[str, Any]:
@@ -129,13 +176,6 @@ def _beside(source: Layer, band_axis: int) -> dict[str, Any]:
     place["rotate"][-3] = np.eye(source.ndim)[-3]
     place["affine"][-4] = np.eye(source.ndim + 1)[-4]
     return place
-
-
-def _over_bands(cube: Layer, first_band: int) -> dict[str, Any]:
-    where = placement_on(cube, [0, 1, 2])
-    along = where["rotate"][0, 0] * where["scale"][0]
-    where["translate"] = where["translate"] + (first_band * along, 0, 0)
-    return where
 
 
 _RESULTS: weakref.WeakKeyDictionary[Layer, Results] = weakref.WeakKeyDictionary()

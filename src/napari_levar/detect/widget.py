@@ -56,8 +56,8 @@ class DetectWidget(Container):
         self.buttons.preset.changed.connect(self._apply_preset)
         self.activity.runner.busy_changed.connect(self._follow_activity)
         self.viewer.layers.events.removed.connect(self._layer_removed)
+        self.viewer.layers.events.inserted.connect(self._layer_inserted)
         self.native_parent_changed.connect(self._stop_if_closed)
-        self.native.destroyed.connect(self._forget)
         Dropping(self.native).dropped.connect(self._open_dropped)
         self.form.show(Recipe())
         self._follow_image()
@@ -74,7 +74,7 @@ class DetectWidget(Container):
 
     def recipe(self) -> Recipe:
         """The settings on the screen, with the threshold and the sizes as they were tuned."""
-        recipe, tuning = self._run_recipe(), self.tuning()
+        recipe, tuning = self.form.recipe().replace(**self.inputs.settings()), self.tuning()
         if tuning is None or _object_settings(tuning.recipe) == self._overruled:
             return recipe
         return rescaled(tuning.recipe, recipe.replace(**_object_settings(tuning.recipe)))
@@ -103,7 +103,10 @@ class DetectWidget(Container):
             if source is None:
                 raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
             drawings = map(inputs.drawing, (inputs.truth, inputs.region, inputs.left_out))
-            work = partial(job.run, data_of(source, band_axis), self._run_recipe(), *drawings)
+            # A loaded recipe's answers are about other files than this one.
+            reading = dict.fromkeys(READING) if ORIGIN in source.metadata else {}
+            recipe = self.form.recipe().replace(**reading | inputs.settings())
+            work = partial(job.run, data_of(source, band_axis), recipe, *drawings)
             self._running_on = source
             self.activity.start("Running", work, partial(self._show, source, band_axis))
 
@@ -113,21 +116,6 @@ class DetectWidget(Container):
         )
         dock.show()
         dock.raise_()
-
-    def _run_recipe(self) -> Recipe:
-        """The form's recipe, with what the chosen layer settles."""
-        recipe, source = self.form.recipe(), self.inputs.image.value
-        if source is None:
-            return recipe
-        band_axis, ndim = self.inputs.band_axis.value, full_data(source).ndim
-        settled: dict[str, Any] = {}
-        if ndim > 2:
-            settled["stack"] = ndim > 3 or band_axis is None
-        if (origin := source.metadata.get(ORIGIN)) is not None:
-            settled |= {key: origin.reading[key] for key in READING if key in origin.reading}
-        elif ndim > 3 or (ndim == 3 and source.source.path and not source.rgb):
-            settled["channel_axis"] = band_axis
-        return recipe.replace(**settled)
 
     def _show(self, source: Layer, band_axis: int | None, outcome: job.Outcome) -> None:
         before, recipe = self.tuning(), outcome.detection.recipe
@@ -152,31 +140,22 @@ class DetectWidget(Container):
         tuning.review = saved.review
         self._overruled = None
         self.slider.attach(tuning)
-        self._follow_activity()
+        self._name_preset()
         missing = " Its image is not at hand, so only the results are shown." * (source is None)
         self.activity.status.say(f"Reopened {name}.{missing}")
 
     def _follow_image(self) -> None:
         source = self.inputs.image.value
-        has_axes = source is not None and full_data(source).ndim > 2
-        has_bands = has_axes and self.inputs.band_axis.value is not None
-        set_shown(self.inputs.band_axis, has_axes)
-        unknown = has_bands and not source.rgb and stated_wavelengths(source) is None
-        set_shown(self.form.wavelength_range, unknown or bool(self.form.wavelength_range.value))
+        set_shown(self.inputs.band_axis, source is not None and full_data(source).ndim > 2)
         score = None if source is None else Results.of(source).layer(self.viewer, "score")
         self.slider.attach(None if score is None else Tuning.of(self.viewer, score))
         self._label_bands()
-        self._follow_activity()
 
     def _follow_activity(self) -> None:
         if not self.busy:
             self._running_on = None
         # A new run may replace a run, but nothing may cut short the reading or writing of files.
-        self.buttons.enable(
-            run=not self.busy or self._running_on is not None,
-            files=not self.busy,
-            result=self.tuning() is not None,
-        )
+        self.buttons.enable(run=not self.busy or self._running_on is not None, files=not self.busy)
 
     def _cubes(self) -> list[tuple[Layer, int]]:
         """The chosen image and its bands-first view, each with its band axis."""
@@ -187,11 +166,13 @@ class DetectWidget(Container):
         return [(source, band_axis), *([] if view is None else [(view, view.ndim - 3)])]
 
     def _label_bands(self) -> None:
-        for layer, band_axis in self._cubes():
-            wavelengths = stated_wavelengths(self.inputs.image.value)
+        cubes, box = self._cubes(), self.form.wavelength_range
+        wavelengths = stated_wavelengths(self.inputs.image.value) if cubes else None
+        unknown = bool(cubes) and wavelengths is None
+        set_shown(box, unknown or bool(box.value))
+        for layer, band_axis in cubes:
             with suppress(ValueError):  # half typed
-                ends = typed.read_range(self.form.wavelength_range.value)
-                if wavelengths is None and ends is not None:
+                if unknown and (ends := typed.read_range(box.value)):
                     wavelengths = np.linspace(*ends, full_data(layer).shape[band_axis])
             band_label.watch(self.viewer).tell(layer, band_axis, wavelengths)
 
@@ -233,14 +214,15 @@ class DetectWidget(Container):
         tuning = self.slider.tuning
         if tuning is not None and tuning.score_layer in (None, event.value):
             self.slider.attach(None)
-            self._follow_activity()
+
+    def _layer_inserted(self, event: Any) -> None:
+        source = self.inputs.image.value
+        if source is not None and event.value is Results.of(source).layer(self.viewer, "score"):
+            self._follow_image()  # another dock may have made it
 
     def _stop_if_closed(self) -> None:
         if self.native.parent() is None:
             self.activity.stop("Cancelled.")
-
-    def _forget(self, *_: object) -> None:
-        self.viewer.layers.events.disconnect(self)
 
 
 def _object_settings(recipe: Recipe) -> dict[str, Any]:

@@ -1,0 +1,233 @@
+"""Files in and out through the dock, and by dropping them on napari."""
+
+import csv
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from plugin.detecting import SPOTS, box, flagged, score, spotted_cube, status
+from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from qtpy.QtGui import QDragEnterEvent, QDropEvent
+from qtpy.QtWidgets import QApplication
+from rasterio import Affine
+from scipy.io import savemat
+
+import levar
+from napari_levar import dialogs, display, reader
+
+ON_THE_MAP = Affine(30, 0, 500_000, 0, -30, 4_000_000)
+
+
+def write_mat(path, seed=0, **others):
+    cube, truth = spotted_cube(seed)
+    savemat(path, {"data": np.moveaxis(cube, 0, -1), "map": truth, **others})
+    return path
+
+
+def write_geotiff(path):
+    cube, _ = spotted_cube()
+    cube[:, 18:24, 20:30] = -9999
+    profile = {"count": 6, "height": 40, "width": 52, "dtype": "float32", "nodata": -9999}
+    with rasterio.open(path, "w", crs="EPSG:32611", transform=ON_THE_MAP, **profile) as file:
+        file.write(cube)
+    return path
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """`answer(dialog, *replies)` replies to that dialog in turn, and gives what it was asked."""
+
+    def install(dialog, *replies):
+        asked, replies = [], iter(replies)
+        monkeypatch.setattr(dialogs, dialog, lambda *words: asked.append(words) or next(replies))
+        return asked
+
+    return install
+
+
+def test_an_ambiguous_file_asks_which_cube(viewer, dock, settle, answer, tmp_path):
+    cubes = {name: np.moveaxis(spotted_cube(seed)[0], 0, -1) for seed, name in enumerate("ab")}
+    savemat(tmp_path / "two.mat", cubes)
+    with pytest.raises(levar.AmbiguousFileError) as caught:
+        reader.read(str(tmp_path / "two.mat"))
+    label = next(label for label, value in caught.value.candidates.items() if value == "b")
+    answer("file_to_open", *[tmp_path / "two.mat"] * 2)
+    asked = answer("choose", None, label)
+    for layers in (0, 1):
+        dock.buttons.open.native.click()
+        settle(dock)
+        assert len(viewer.layers) == layers
+    assert asked[0][-1] == list(caught.value.candidates)
+    np.testing.assert_array_equal(viewer.layers[0].data, spotted_cube(1)[0])
+    assert dock.recipe().variable == "b"
+
+    (tmp_path / "bad.mat").write_text("not MATLAB")
+    dock.loader.open(tmp_path / "bad.mat")
+    settle(dock)
+    assert dock.activity.status.is_error
+    assert "bad.mat" in status(dock)
+
+
+@pytest.mark.parametrize("how", ["on the dock", "on napari"])
+def test_a_dropped_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, settle, tmp_path, how):
+    path = write_geotiff(tmp_path / "scene.tif")
+    if how == "on napari":
+        viewer.open(path)
+    else:
+        mime = QMimeData()
+        mime.setUrls([QUrl.fromLocalFile(str(path))])
+        drag = (Qt.DropAction.CopyAction, mime, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0))
+        QApplication.sendEvent(dock.native, QDragEnterEvent(QPoint(5, 5), *drag))
+        QApplication.sendEvent(dock.native, QDropEvent(QPointF(5, 5), *drag))
+        settle(dock)
+        assert viewer.layers[0].contrast_limits[0] > 90
+    run(dock)
+    assert flagged(dock) == SPOTS
+    assert np.isnan(score(dock)).sum() == 60
+    dock.saver.export(tmp_path / "out", overview=False)
+    settle(dock)
+    with rasterio.open(tmp_path / "out" / "scene_score.tif") as file:
+        assert (file.transform, file.crs.to_epsg()) == (ON_THE_MAP, 32611)
+
+
+def test_truth_from_another_file_gives_a_roc_without_a_new_run(dock, run, settle, tmp_path):
+    cube, truth = spotted_cube()
+    np.save(tmp_path / "cube.npy", cube)
+    Image.fromarray(truth * 255).save(tmp_path / "marks.png")
+    dock.loader.open(tmp_path / "cube.npy")
+    settle(dock)
+    run(dock)
+    before = score(dock)
+    dock.loader.open_truth(tmp_path / "marks.png")
+    settle(dock)
+    assert dock.tuning().curve.auc == 1
+    assert score(dock) is before
+
+
+def copied_script(dock, settle):
+    dock.saver.copy_as_python()
+    settle(dock)
+    names = {}
+    exec(QApplication.clipboard().text(), names)
+    return names
+
+
+def test_joined_files_are_one_cube_with_wavelengths(viewer, dock, run, settle, answer, tmp_path):
+    paths = [write_mat(tmp_path / f"{name}.mat", seed) for seed, name in enumerate(("vis", "nir"))]
+    answer("type_in", "400-700", "700-1000")
+    dock.loader.join(paths)
+    settle(dock)
+    assert list(viewer.layers[0].metadata["wavelengths"]) == list(range(400, 1001, 60))
+    dock.form.band_mode.value, dock.form.wavelengths.value = "By wavelength", "870-950"
+    run(dock)
+    expected = levar.detect(spotted_cube(1)[0][3:5], channel_axis=0).score
+    np.testing.assert_array_equal(score(dock), expected)
+    np.testing.assert_array_equal(copied_script(dock, settle)["score"], expected)
+
+
+@pytest.mark.parametrize("source", ["file", "layer", "sample"])
+def test_the_copied_script_makes_what_is_on_the_screen(viewer, dock, run, settle, tmp_path, source):
+    if source == "file":
+        viewer.open(write_mat(tmp_path / "it's.mat"), plugin="napari-levar")
+    elif source == "layer":
+        viewer.add_image(np.moveaxis(spotted_cube()[0], 0, -1), name="it's")
+    else:
+        viewer.open_sample("napari-levar", "airfield")
+    dock.set_recipe(levar.Recipe(variable="from another file", order=2))
+    dock.inputs.region.value = viewer.add_shapes([box(2, 2, 35, 45)])
+    run(dock)
+    dock.tuning().update(percentile=98)
+    settle(dock)
+    dock.tuning().decide(1, "rejected")
+    settle(dock)
+    names = copied_script(dock, settle)
+    np.testing.assert_array_equal(names["score"], score(dock))
+    np.testing.assert_array_equal(names["mask"], dock.tuning().mask_layer.data)
+
+
+def test_export_asks_before_replacing_and_can_be_reopened(
+    viewer, dock, run, settle, answer, tmp_path
+):
+    dock.buttons.export.native.click()
+    path = write_mat(tmp_path / "scene.mat")
+    assert "Run first" in status(dock)
+    viewer.open(path, plugin="napari-levar")
+    dock.inputs.region.value = viewer.add_shapes([box(2, 2, 35, 45)])
+    dock.form.order[1].value = 2
+    run(dock)
+    dock.tuning().decide(1, "rejected")
+    answer("file_to_save", *[(tmp_path / "a.tif", "GeoTIFF (*.tif)")] * 3)
+    answer("decide", None, "Replace")
+    for threshold, kept in ((3, 3), (2.5, 3), (2.5, 2.5)):
+        dock.slider.number.setValue(threshold)
+        dock.buttons.export.native.click()
+        settle(dock)
+        assert levar.Recipe.load(tmp_path / "a_recipe.toml").threshold == kept
+    assert (tmp_path / "a_overview.png").exists()
+    mask, recipe, values = flagged(dock), dock.recipe(), score(dock)
+
+    viewer.layers.clear()
+    dock.set_recipe(levar.Recipe())
+    dock.loader.reopen(tmp_path / "a_mask.tif")
+    settle(dock)
+    assert (flagged(dock), dock.recipe()) == (mask, recipe)
+    run(dock)
+    np.testing.assert_array_equal(score(dock), values)
+    assert flagged(dock) == mask
+
+    viewer.layers.clear()
+    path.unlink()
+    dock.loader.reopen(tmp_path / "a_score.tif")
+    settle(dock)
+    assert flagged(dock) == mask
+    assert "not at hand" in status(dock)
+
+
+def test_recipes_and_folders_take_the_tuned_threshold(viewer, dock, run, settle, answer, tmp_path):
+    images = tmp_path / "images"
+    images.mkdir()
+    viewer.open(write_mat(images / "a.mat"), plugin="napari-levar")
+    write_mat(images / "b.mat", seed=1)
+    (images / "c.mat").write_text("damaged")
+    run(dock)
+    dock.slider.number.setValue(5.5)
+    dock.saver.save_recipe(tmp_path / "recipe.toml")
+    assert levar.Recipe.load(tmp_path / "recipe.toml") == levar.Recipe(threshold=5.5)
+    (tmp_path / "typo.toml").write_text((tmp_path / "recipe.toml").read_text() + "\nordre = 2\n")
+    dock.load_recipe(tmp_path / "typo.toml")
+    assert "ordre" in status(dock)
+
+    asked = answer("decide", "Resume")
+    for _ in range(2):
+        dock.saver.run_folder(images, tmp_path / "out", overview=False)
+        settle(dock)
+        assert "2 of 3" in status(dock)
+        assert "c.mat" in status(dock)
+    assert len(asked) == 1
+    with (tmp_path / "out" / "summary.csv").open(encoding="utf-8-sig") as file:
+        assert [row["threshold"] for row in csv.DictReader(file)][:2] == ["5.5", "5.5"]
+
+
+def test_a_big_file_is_shown_as_a_lazy_pyramid(viewer, dock, run, tmp_path, monkeypatch):
+    monkeypatch.setattr(display, "MULTISCALE_SIDE", 30)
+    monkeypatch.setattr(display, "COARSEST_SIDE", 15)
+    monkeypatch.setattr(levar.limits, "LAZY_BYTES", 100)
+    path = write_geotiff(tmp_path / "scene.tif")
+    [(levels, options, _)] = reader.read(str(path))
+    layer = viewer.add_image(levels, **options)
+    assert not isinstance(layer.data[0], np.ndarray)
+    with rasterio.open(path) as file:
+        np.testing.assert_array_equal(layer.data[2][3, 2:, :5], file.read(4)[::4, ::4][2:, :5])
+    run(dock)
+    assert flagged(dock) == SPOTS
+
+
+def test_every_real_file_opens(viewer, dock, settle, data_dir):
+    from levar.io.folders import list_scenes
+
+    for path in [*list_scenes(data_dir / "formats"), data_dir / "layouts" / "SDData"]:
+        dock.loader.open(path)
+        settle(dock)
+        assert status(dock).startswith("Opened"), status(dock)
+    assert dock.inputs.truth.value.data.sum() == 77

@@ -1,0 +1,145 @@
+"""The controls, and the recipe that they stand for."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plugin.detecting import spotted_cube, status
+from qtpy.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QScrollArea,
+    QSlider,
+    QWidget,
+)
+
+import levar
+from levar import Recipe
+from napari_levar.detect import typed
+from napari_levar.detect.form import DETECTOR_OPTIONS
+from napari_levar.detect.widget import DetectWidget
+
+
+@given(st.lists(st.integers(0, 300), min_size=1, unique=True))
+def test_band_lists_round_trip(bands):
+    assert typed.read_bands(typed.write_bands(bands)) == tuple(bands)
+
+
+def test_what_people_type():
+    assert typed.read_bands(" 3; 10 to 12 7,") == (3, 10, 11, 12, 7)
+    assert typed.read_wavelengths("880 \N{EN DASH} 950.5 nm") == (880, 950.5)
+    assert typed.read_wavelengths("900") == 900
+    with pytest.raises(ValueError, match="'400'"):
+        typed.read_range("400")
+
+
+def test_a_recipe_survives_the_form(viewer, dock):
+    viewer.add_image(spotted_cube()[0])
+    odd = Recipe(
+        variable="cube",
+        support=((0, 2), (-2, 0)),
+        order=(2, 1, 3),
+        detector="ar3d",
+        flatten=2.125,
+        seed=2**40,
+        wavelengths=(500.25, 600),
+        wavelengths_optional=True,
+        wavelength_range=(400, 700),
+        target_size=5,
+        percentile=99,
+        max_area=50,
+    )
+    for recipe in (odd, Recipe(bands=(4, 1, 2), stack=True), *levar.PRESETS.values(), Recipe()):
+        dock.inputs.band_axis.value = 0
+        dock.set_recipe(recipe)
+        assert dock.recipe() == recipe
+    dock.set_recipe(odd)
+    dock.form.margin.value = 3
+    assert dock.recipe() == odd.replace(margin=3)
+    assert dock.buttons.preset.value == "Custom"
+
+
+def test_only_the_options_that_apply_are_shown(dock):
+    def shown():
+        controls = {name: getattr(dock.form, name).native for name in DETECTOR_OPTIONS}
+        return {name for name, control in controls.items() if control.isVisibleTo(dock.native)}
+
+    for section in dock.sections:
+        section.expand()
+    assert not shown() & {"sample_size", "seed"}
+    dock.form.method.value = "approx"
+    for name, detector in levar.DETECTORS.items():
+        dock.form.detector.value = name
+        assert shown() == detector.options
+    dock.form.detector.value = "rx"
+    assert dock.recipe() == Recipe(detector="rx")
+
+
+def test_the_skin_preset_and_a_tuned_threshold(viewer, dock, run, settle):
+    viewer.open_sample("napari-levar", "skin")
+    dock.buttons.preset.value = "Skin"
+    run(dock)
+    expected = levar.analyse(levar.samples.skin(), levar.PRESETS["Skin"])
+    np.testing.assert_array_equal(dock.tuning().mask_layer.data, expected.found.mask)
+    assert "nm" in status(dock)
+
+    dock.slider.number.setValue(7.5)
+    assert dock.recipe() == levar.PRESETS["Skin"].replace(threshold=7.5)
+    run(dock)
+    assert dock.tuning().threshold == 7.5
+    dock.form.detector.value = "rx"
+    assert dock.recipe().threshold is None  # it was chosen for another scale
+    dock.buttons.preset.value = "Skin"
+    assert dock.recipe() == levar.PRESETS["Skin"]
+    run(dock)
+    assert dock.tuning().recipe == levar.PRESETS["Skin"]
+
+
+def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
+    airfield, its_truth = viewer.open_sample("napari-levar", "airfield")
+    skin, skin_truth = viewer.open_sample("napari-levar", "skin")
+    assert "ynthetic" in airfield.name
+    assert (dock.inputs.image.value, dock.inputs.truth.value) == (skin, skin_truth)
+    viewer.dims.set_current_step(0, 5)
+    wavelength = levar.samples.skin().wavelengths[5]
+    assert viewer.canvas.overlays.text.text == f"Band 5: {wavelength:.5g} nm"
+    dock.form.band_mode.value = "By number"
+    assert dock.recipe().bands == (5,)
+    dock.inputs.image.value = airfield
+    assert dock.inputs.truth.value is its_truth
+    dock.inputs.image.value = viewer.add_image(np.zeros((9, 9)))
+    assert dock.inputs.truth.value is None
+
+
+def test_every_control_has_a_tooltip(dock):
+    kinds = (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QSlider)
+    controls = [child for child in dock.native.findChildren(QWidget) if isinstance(child, kinds)]
+    assert len(controls) > 35
+    for control in controls:
+        assert control.toolTip() or isinstance(control.parent(), QAbstractSpinBox), control
+
+
+def test_it_fits_a_small_screen(make_napari_viewer, qtbot, run):
+    viewer = make_napari_viewer(show=True)
+    dock = DetectWidget(viewer)
+    window = viewer.window.add_dock_widget(dock).parent()
+    viewer.open_sample("napari-levar", "airfield")
+    run(dock)
+    dock.form.method.value = "approx"
+    for section in dock.sections:
+        section.expand()
+    window.resize(1366, 700)
+    qtbot.wait(200)
+    assert window.width() <= 1366
+    assert window.height() <= 768
+    for widget in (dock.buttons.run.native, dock.slider.slider, dock.buttons.export.native):
+        assert widget.visibleRegion().boundingRect() == widget.rect()
+    area = dock.native.findChild(QScrollArea)
+    assert area.widget().width() <= area.viewport().width()
+    for child in dock.native.findChildren(QWidget):
+        one_line = isinstance(child, QLabel) and not child.wordWrap()
+        if child.isVisible() and (one_line or isinstance(child, QAbstractButton)):
+            assert child.width() >= child.sizeHint().width(), child.text()

@@ -1,0 +1,148 @@
+"""Cancelling, deleting and closing, at any moment."""
+
+import gc
+import random
+import threading
+import time
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+from plugin.detecting import SPOTS, flagged, score, spotted_cube, status
+from qtpy.QtCore import QThreadPool
+
+import levar
+import napari_levar
+from napari_levar.detect import job
+from napari_levar.detect.widget import DetectWidget
+from napari_levar.launch import open_window
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Holds each run, which goes on reporting its progress, until it is set."""
+    gate, real = threading.Event(), job.run
+
+    def held(*arguments):
+        while not gate.wait(0.005):
+            arguments[-1](0.1)
+        return real(*arguments)
+
+    job.warm_up()
+    monkeypatch.setattr(job, "run", held)
+    yield gate
+    gate.set()
+
+
+def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until):
+    def stopped_without_results():
+        assert not dock.busy
+        wait_until(lambda: QThreadPool.globalInstance().activeThreadCount() == 0)
+        return not any("score" in layer.name for layer in viewer.layers)
+
+    cube, _ = spotted_cube()
+    image = viewer.add_image(cube)
+    dock.run()
+    wait_until(lambda: dock.activity.progress.bar.value() == 10)
+    dock.activity.progress.cancel.native.click()
+    assert stopped_without_results()
+    assert status(dock) == "Cancelled."
+
+    dock.run()
+    viewer.layers.remove(image)
+    assert stopped_without_results()
+
+    image = viewer.add_image(cube)
+    dock.run()
+    viewer.window.remove_dock_widget(dock.native)
+    assert stopped_without_results()
+
+    viewer.window.add_dock_widget(dock)
+    dock.run()
+    dock.form.order[0].value = 2
+    dock.buttons.run.native.click()
+    image.name = "renamed"
+    gate.set()
+    settle(dock)
+    assert [layer.name for layer in viewer.layers] == ["renamed", "renamed score", "renamed mask"]
+    assert dock.tuning().recipe.order == (2, 1)
+
+
+def test_two_docks_at_once(viewer, dock, settle):
+    other = DetectWidget(viewer)
+    viewer.window.add_dock_widget(other, name="other")
+    cubes = [spotted_cube(seed)[0] for seed in (1, 2)]
+    images = [viewer.add_image(cube) for cube in cubes]
+    for widget, image in zip((dock, other), images, strict=True):
+        widget.inputs.image.value = image
+        widget.run()
+    for widget, cube in zip((dock, other), cubes, strict=True):
+        settle(widget)
+        np.testing.assert_array_equal(score(widget), levar.detect(cube, channel_axis=0).score)
+    other.inputs.image.value = images[0]
+    assert other.tuning() is dock.tuning()
+
+
+def test_200_rounds_leave_no_stale_result_and_nothing_behind(viewer, qtbot, settle, wait_until):
+    def new_dock(name):
+        widget = DetectWidget(viewer)
+        viewer.window.add_dock_widget(widget, name=name)
+        closed.append(weakref.ref(widget))
+        return widget
+
+    chance, closed, arrays = random.Random(0), [], []
+    docks = [new_dock("0"), new_dock("1")]
+    viewer.add_image(np.zeros((2, 2, 2)), name="stays", metadata={"levar_role": "bystander"})
+    actions = ["finish"] * 40 + ["cancel"] * 120 + ["delete"] * 20 + ["close"] * 20
+    chance.shuffle(actions)
+    image = viewer.add_image(spotted_cube()[0])
+    for seed, action in enumerate(actions):
+        image.data = spotted_cube(seed)[0]
+        arrays.append(weakref.ref(image.data))
+        at = chance.randrange(2)
+        for dock in docks[::-1] if at else docks:
+            dock.run()
+        time.sleep(chance.random() * 0.004)
+        if action == "finish":
+            for dock in docks:
+                settle(dock)
+            expected = levar.detect(image.data, channel_axis=0).score
+            np.testing.assert_array_equal(score(dock), expected)
+            arrays.append(weakref.ref(score(dock)))
+        elif action == "cancel":
+            docks[at].activity.progress.cancel.native.click()
+        elif action == "delete":
+            del viewer.layers[1:]
+            qtbot.wait(5)
+            assert len(viewer.layers) == 1
+            image = viewer.add_image(spotted_cube()[0])
+        else:
+            viewer.window.remove_dock_widget(docks[at].native)
+            docks[at] = new_dock(str(at))
+        qtbot.wait(1)
+    for dock in docks:
+        settle(dock)
+    wait_until(lambda: QThreadPool.globalInstance().activeThreadCount() == 0)
+    for _ in range(3):
+        qtbot.wait(20)
+        gc.collect()
+    assert sum(widget() is not None for widget in closed) == 2
+    assert sum(array() is not None for array in arrays) <= 4
+
+
+def test_the_window_of_levar_gui(viewer, monkeypatch, run, settle, tmp_path):
+    monkeypatch.setattr("napari.Viewer", lambda **options: viewer)
+    _, dock = open_window()
+    assert dock.inputs.truth.value is viewer.layers[1]
+    np.save(tmp_path / "cube.npy", spotted_cube()[0])
+    open_window(tmp_path / "cube.npy")
+    settle(dock)
+    run(dock)
+    assert flagged(dock) == SPOTS
+
+
+def test_the_two_manifests_are_one_file():
+    top = Path(__file__).parents[2] / "napari.yaml"
+    assert top.samefile(top.parent / "src" / "napari_levar" / "napari.yaml")
+    assert (Path(napari_levar.__file__).parent / "napari.yaml").read_text() == top.read_text()
