@@ -85,7 +85,7 @@ def _score_tile(reach: int, tile: Tile, out: np.ndarray) -> None:
 
 
 def _threshold(freedom: float) -> float:
-    """Above all but a few pixels in a million of a Gaussian texture, by simulation."""
+    """Above all but about ten pixels in a million of a Gaussian texture, by simulation."""
     return round(2.5 + 16 / float(freedom), 1)
 
 
