@@ -41,7 +41,7 @@ class Histogram(Follower):
         self.line.sigDragged.connect(self._dragged)
         self.plot.addItem(self.bars)
         self.plot.addItem(self.line)
-        self.plot.getAxis("left").setTicks([[*enumerate(DECADES)][::2]])
+        self.plot.getAxis("left").setTicks([[*enumerate(DECADES)]])
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.plot)

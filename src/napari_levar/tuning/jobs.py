@@ -46,6 +46,14 @@ class Scored:
         """Whether the score was made elsewhere, so that no recipe can make it again."""
         return self.detection.recipe is FOREIGN_RECIPE
 
+    def known_threshold(self, recipe: Recipe) -> float | None:
+        """The recipe's threshold, where it is known without a pass over the score."""
+        if recipe.percentile is not None:
+            return self.summary.value_at(recipe.percentile)
+        if isinstance(recipe.threshold, str) or recipe.false_alarm_rate is not None:
+            return None
+        return self.detection.threshold if recipe.threshold is None else recipe.threshold
+
 
 @dataclass(frozen=True, eq=False)
 class Counted:
@@ -54,6 +62,8 @@ class Counted:
     found: Segmentation
     masks: list[Array]
     agreement: Agreement | None
+    objects: int  # these two are read at every move of a slider
+    pixels: int
 
 
 def describe(data: Array, before: Scored | None, progress: Progress) -> Scored:
@@ -107,7 +117,7 @@ def count(
             masks = []  # the threshold alone says it all, at every level
     progress(0.9)
     agreement = None if scored.truth is None else levar.agreement(found, scored.full_truth)
-    return Counted(found, masks, agreement)
+    return Counted(found, masks, agreement, found.count, found.flagged_pixels)
 
 
 def analysis(

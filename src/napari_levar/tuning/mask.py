@@ -1,6 +1,6 @@
 """The Labels layer that shows what is flagged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from levar.arrays import Array
 from levar.objects.thresholds import flag
 from napari_levar.layers import ROLE, placement_on
 from napari_levar.tuning.lazy_mask import Flagged, as_dask
-from napari_levar.tuning.strokes import Pixels, Strokes
+from napari_levar.tuning.strokes import Editor, Pixels, Strokes
 
 COLOURS = {0: "transparent", 1: "#00e0ff", None: "#00e0ff"}
 
@@ -23,16 +23,10 @@ class MaskLayer:
     The mask of a score in memory can be painted; that of a lazy score is lazy too.
     """
 
-    def __init__(
-        self,
-        viewer: Any,
-        *,
-        on_paint: Callable[[], None],
-        undo: Callable[[], None],
-        redo: Callable[[], None],
-    ) -> None:
-        self._viewer, self._on_paint, self._undo, self._redo = viewer, on_paint, undo, redo
+    def __init__(self, viewer: Any, editor: Editor) -> None:
+        self._viewer, self._editor = viewer, editor
         self.layer: Any = None
+        self._own: Array = None  # the array that the layer was made with
         self._strokes: Strokes | None = None
         self._levels: list[Array] = []
         self._views: list[Flagged] = []
@@ -72,8 +66,8 @@ class MaskLayer:
             **placement,
         )
         if not self.is_lazy:
-            self._strokes = Strokes(self.layer, undo=self._undo, redo=self._redo)
-            self.layer.events.paint.connect(self._painted)
+            self._strokes = Strokes(self.layer, self._editor)
+            self._own = self.layer.data
         self._viewer.add_layer(self.layer)
         self.layer.editable = not self.is_lazy
 
@@ -81,8 +75,7 @@ class MaskLayer:
         """Let go of the layer, which stays as it is."""
         if self._strokes is not None:
             self._strokes.release()
-            self.layer.events.paint.disconnect(self._painted)
-        self.layer = self._strokes = None
+        self.layer = self._strokes = self._own = None
 
     def forget_score(self) -> None:
         self._levels, self._views = [], []
@@ -124,10 +117,9 @@ class MaskLayer:
         self.layer.refresh(thumbnail=False, extent=False)
 
     def _buffer(self) -> np.ndarray:
-        data, shape = self.layer.data, self._levels[0].shape
-        if not isinstance(data, np.ndarray) or (data.shape, data.dtype) != (shape, np.uint8):
-            self.layer.data = np.zeros(shape, np.uint8)  # a script had swapped the array
-        return self.layer.data.view(bool)
+        if self.layer.data is not self._own:  # a script's array is not ours to write in
+            self.layer.data = self._own
+        return self._own.view(bool)
 
     def _shown_part(self) -> tuple[int, ...]:
         """The plane of a stack that is on the screen, or else everything."""
@@ -141,6 +133,3 @@ class MaskLayer:
         assert self._strokes is not None
         self._strokes.mark_drawn()
         self.layer.refresh(thumbnail=thumbnail, extent=False)
-
-    def _painted(self) -> None:
-        self._on_paint()

@@ -2,6 +2,7 @@
 
 import numpy as np
 from qtpy.QtCore import Signal
+from qtpy.QtGui import QKeyEvent
 
 from levar import Segmentation
 from napari_levar.tuning.readout import plural
@@ -26,8 +27,7 @@ class ObjectTable(Table):
         self.found: Segmentation | None = None
         self._marks = np.zeros(0, "U1")
         self._peak: dict[str, int] = {}
-        self._arranging = False
-        self.selectionModel().currentRowChanged.connect(self._row_changed)
+        self.selectionModel().selectionChanged.connect(self._row_changed)
         self.clicked.connect(self.picked)
 
     @property
@@ -55,9 +55,13 @@ class ObjectTable(Table):
         if self._peak and set(self._peak) <= set(found.table.dtype.names or ()):
             same = np.all([found.table[name] == value for name, value in self._peak.items()], 0)
             if same.any():
-                self._arranging = True
-                self.choose(int(same.argmax()), scroll=False)
-                self._arranging = False
+                self.choose_again(int(same.argmax()))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.text().isalpha():
+            event.ignore()  # letters are for the tab around the table, not a search
+        else:
+            super().keyPressEvent(event)
 
     def mark(self, decision: str) -> None:
         """Show a decision on the chosen object at once, ahead of the next count."""
@@ -79,7 +83,7 @@ class ObjectTable(Table):
         return f"{plural(len(self._marks), 'object')}: {accepted:,} accepted, {rejected:,} rejected"
 
     def _row_changed(self) -> None:
-        if self.found is not None and self.chosen is not None and not self._arranging:
+        if self.found is not None and self.chosen is not None and not self.restoring:
             record = self.found.table[self.chosen]
             names = {"plane", "peak_row", "peak_col"} & set(record.dtype.names)
             self._peak = {name: int(record[name]) for name in names}

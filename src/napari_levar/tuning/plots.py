@@ -19,19 +19,20 @@ class Plot(pg.PlotWidget):
     def __init__(self, viewer: Any, *, x: str, y: str, tooltip: str) -> None:
         super().__init__(enableMenu=False)
         self.setToolTip(tooltip)
-        self.setMinimumHeight(110)
+        self.setMinimumHeight(9 * self.fontMetrics().height())
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.setAntialiasing(True)
-        self.getPlotItem().setContentsMargins(0, 6, 10, 0)
+        self.getPlotItem().setContentsMargins(2, 6, 12, 4)
         for side, label in (("bottom", x), ("left", y)):
             self.getAxis(side).enableAutoSIPrefix(False)
+            self.getAxis(side).setStyle(hideOverlappingLabels=False, maxTickLevel=1)
             self.setLabel(side, label)
         self._set_theme(viewer.theme)
         viewer.events.theme.connect(self._follow_theme)
 
     def sizeHint(self) -> QSize:
-        return QSize(240, 160)
+        return QSize(240, self.minimumHeight())
 
     def _follow_theme(self, event: Any) -> None:
         self._set_theme(event.value)

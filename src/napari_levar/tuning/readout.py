@@ -10,12 +10,14 @@ ROC_NEEDS = "ROC needs a truth layer: a Labels or Shapes layer that marks the kn
 
 
 def counts(tuning: "Tuning") -> str:
-    found = tuning.found
-    if found is None:
+    counted = tuning.counted
+    if counted is None:
         return "Counting…" if tuning.busy else ""
-    share = 100 * found.flagged_pixels / max(found.valid_pixels, 1)
-    text = f"{plural(found.count, 'object')}, {found.flagged_pixels:,} px ({share:.3g}%)"
-    return f"{text} …" if tuning.busy else f"{text}. {tuning.note}" if tuning.note else text
+    share = 100 * counted.pixels / max(counted.found.valid_pixels, 1)
+    text = f"{plural(counted.objects, 'object')}, {counted.pixels:,} px ({share:.3g}%)"
+    if tuning.busy:
+        return f"{text} …"
+    return f"{text}. {tuning.note}" if tuning.note else text
 
 
 def roc(tuning: "Tuning") -> str:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import Container
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QShortcut
+from qtpy.QtGui import QKeyEvent, QKeySequence
 from qtpy.QtWidgets import QVBoxLayout
 
-from napari_levar.controls import SPACING, LayerChooser, Note, row, tighten, tip
+from napari_levar.controls import SPACING, LayerChooser, Note, column, row, tip
 from napari_levar.layers import is_source
 from napari_levar.tuning import geometry, pointer
 from napari_levar.tuning.follower import Follower, button, set_quietly
@@ -47,7 +46,7 @@ class ReviewTab(Follower):
         self.spectrum = SpectrumPlot(viewer)
         self._deciding = row(self.accept, self.reject, self.unmark)
         self._revising = row(self.undo, self.forget)
-        self._source_row = tighten(Container(widgets=[self.source]))
+        self._source_row = column(self.source)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 4, 4, 4)
         layout.setSpacing(SPACING)
@@ -58,10 +57,6 @@ class ReviewTab(Follower):
         layout.addWidget(self.spectrum, 2)
         self.table.picked.connect(self._go_to_chosen)
         self.source.changed.connect(self._apply_source)
-        for key, action in self._keys().items():
-            shortcut = QShortcut(key, self)
-            shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-            shortcut.activated.connect(action)
 
     def attach(self, tuning: Any) -> None:
         self.table.forget_choice()
@@ -70,16 +65,21 @@ class ReviewTab(Follower):
     def refresh(self) -> None:
         tuning = self.tuning
         scored, found = tuning and tuning.scored, tuning and tuning.found
-        if found is not self.table.found:
+        if found is None or found is not self.table.found:
             self.table.show_objects(found, geometry.area_unit(tuning.score_layer) if found else "")
+            self.tally.say(self.table.tally())
             self._show_chosen()
-        elif found is None:
-            self._show_chosen()
-        self.tally.say(self.table.tally())
         self._revising.enabled = bool(scored)
         self._source_row.visible = bool(scored) and tuning.wants_source
         set_quietly(self.source, tuning and tuning.source_layer)
         self._listen_to(tuning and tuning.mask_layer)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        action = self._keys().get(QKeySequence(event.key()).toString())
+        if action is None or event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier:
+            super().keyPressEvent(event)
+        else:
+            action()
 
     def _keys(self) -> dict[str, Any]:
         return {"A": self._accept, "R": self._reject, "U": self._unmark}
@@ -133,6 +133,7 @@ class ReviewTab(Follower):
         if self.tuning is not None and self.table.chosen is not None:
             label = self.table.label
             self.table.mark(decision)
+            self.tally.say(self.table.tally())
             self.tuning.decide(label, decision)
             if decision:
                 self.table.choose_next()

@@ -6,13 +6,13 @@ import numpy as np
 from napari.layers import Shapes
 from napari.utils.theme import get_theme
 
+from napari_levar.layers import ROLE
 from napari_levar.tuning.plots import CURVE_COLOUR, QUIET_COLOUR
 
 if TYPE_CHECKING:
     from levar import Curve
 
-SIDE = 100.0  # of the axes, in the layer's own coordinates
-ROOM = 16.0  # around the axes, for their text
+ROOM = 0.16  # around the axes, for their text, as a share of their side
 INVISIBLE = "#00000000"
 
 
@@ -34,13 +34,17 @@ class RocShapes:
             return
         layer: Any = self.layer if present else Shapes(name=name, ndim=2, opacity=1)
         paths, colours, widths, texts = zip(*_strokes(curve), strict=True)
+        side = _place_beside(layer, score_layer)
         layer.editable = True
         layer.data = []
-        layer.add_paths(list(paths), edge_color=list(colours), edge_width=list(widths))
+        layer.add_paths(
+            [side * path for path in paths],
+            edge_color=list(colours),
+            edge_width=[side * width for width in widths],
+        )
         layer.features = {"text": list(texts)}
         layer.text = {"string": "{text}", "size": 9, "anchor": "center"}
-        layer.metadata.update(auc=curve.auc, average_precision=curve.average_precision)
-        _place_beside(layer, score_layer)
+        layer.metadata.update({ROLE: "roc", "auc": curve.auc})
         self.layer = layer
         self._colour_text()
         if not present:
@@ -54,12 +58,12 @@ class RocShapes:
 
 
 def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
-    """(vertices, colour, width, text) of each path. The curve is the first."""
+    """(vertices, colour, width, text) of each path, on axes of side 1. The curve is the first."""
     thin = curve.thinned(200)
     strokes = [
-        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 1.4, ""),
-        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.6, ""),
-        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.25, ""),
+        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 0.014, ""),
+        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.006, ""),
+        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.0025, ""),
     ]
     for x, y, text in (
         (0.62, 0.2, f"AUC {curve.auc:.4f}"),
@@ -69,20 +73,22 @@ def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
         (1, -0.06, "1"),
         (-0.06, 1, "1"),
     ):
-        strokes.append((_vertices([x - 0.05, x + 0.05], [y, y]), INVISIBLE, 0.1, text))
+        strokes.append((_vertices([x - 0.05, x + 0.05], [y, y]), INVISIBLE, 0.001, text))
     return strokes
 
 
 def _vertices(x: Any, y: Any) -> np.ndarray:
     """(row, col) of points on the axes; rows grow downward."""
-    return SIDE * np.column_stack([1 - np.asarray(y), x])
+    return np.column_stack([1 - np.asarray(y), x])
 
 
-def _place_beside(layer: Shapes, score_layer: Any) -> None:
-    (top, _), (bottom, right) = score_layer.extent.world[:, -2:]
-    height = bottom - top + score_layer.extent.step[-2]
-    step = height / (SIDE + 2 * ROOM)
+def _place_beside(layer: Shapes, score_layer: Any) -> float:
+    """Give the side of the axes, in the score's pixels: napari sizes new layers by the finest."""
+    (top, left), (bottom, right) = score_layer.extent.world[:, -2:]
+    step = score_layer.extent.step[-2:].max()
+    side = (max(bottom - top, (right - left) / 3) + step) / (1 + 2 * ROOM)
     layer.scale = (step, step)
-    layer.translate = (top + ROOM * step, right + 1.2 * ROOM * step)
+    layer.translate = (top + ROOM * side, right + 1.2 * ROOM * side)
     layer.units = score_layer.units[-2:]
     layer.axis_labels = score_layer.axis_labels[-2:]
+    return side / step

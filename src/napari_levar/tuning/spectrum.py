@@ -41,7 +41,8 @@ class SpectrumPlot(QWidget):
             ):
                 line.setData(x, y, symbol=symbol, symbolSize=7, symbolBrush=colour, symbolPen=None)
             self.plot.setLabel("bottom", "Band" if scene.wavelengths is None else "Wavelength (nm)")
-            self.caption.say(f"Object {label} (orange) and its surroundings (grey)")
+            self.plot.getAxis("bottom").resizeEvent()  # centres the new label
+            self.caption.say(f"Orange: object {label}. Grey: around it.")
 
         self.runner.start(lambda progress: object_spectrum(scene, found, label), draw, self.clear)
 

@@ -54,9 +54,9 @@ class Tuning(QObject):
         self._histories: defaultdict[tuple[int, ...], History] = defaultdict(History)
         self._shape: tuple[int, ...] = ()
         self._layer_data: Array = None
-        self._mask = MaskLayer(viewer, on_paint=self._painted, undo=self.undo, redo=self.redo)
+        self._mask = MaskLayer(viewer, self)
         self._roc = RocShapes(viewer)
-        self._counter, self._preparer = Runner(self), Runner(self)
+        self._counter, self._describer, self._judge = Runner(self), Runner(self), Runner(self)
         self._pause = self._timer(PAUSE_MS, self._count)
         self._layer_check = self._timer(0, self._follow_layer)
         for name in LAYER_EVENTS:
@@ -101,7 +101,7 @@ class Tuning(QObject):
     @property
     def busy(self) -> bool:
         timing = self._pause.isActive() or self._layer_check.isActive()
-        return timing or self._counter.busy or self._preparer.busy
+        return timing or self._counter.busy or self._describer.busy or self._judge.busy
 
     @property
     def review(self) -> Review:
@@ -124,7 +124,7 @@ class Tuning(QObject):
         curve: Curve | None = None,
     ) -> None:
         """Take a new run, whose score is in the layer already."""
-        self._preparer.cancel()
+        self._describer.cancel()
         layer = self.score_layer
         levels = [as_score(detection), *(list(layer.data)[1:] if layer.multiscale else ())]
         self._layer_data = full_data(layer)
@@ -140,13 +140,14 @@ class Tuning(QObject):
         self.note = ""
         if self.scored is not None:
             self._workspace.make_current(self)
-            self._redraw(at_once=self._threshold_at_once() != self._threshold_at_once(before))
+            known = self.scored.known_threshold
+            self._redraw(at_once=known(self.recipe) not in (known(before), None))
 
     def set_truth(self, make_truth: Callable[[], Array | None], layer: Any = None) -> None:
         """Judge the score against another truth, which a worker gets from `make_truth`."""
         if (scored := self.scored) is not None:
             self.truth_layer = layer
-            self._prepare(lambda progress: jobs.with_truth(scored, make_truth()))
+            self._prepare(lambda progress: jobs.with_truth(scored, make_truth()), self._judge)
 
     def set_source(self, layer: Any) -> None:
         """Name the image layer behind a score that came without one, for spectra and export."""
@@ -161,6 +162,10 @@ class Tuning(QObject):
         if (found := self.found) is not None:
             self._revise(lambda history: history.edit(lambda r: r.decide(found, label, decision)))
             self._mask.draw_review(self.review)
+
+    def painted(self) -> None:
+        """Keep a stroke on the mask as one step, and count again."""
+        self._revise(lambda history: None)
 
     def undo(self) -> None:
         self._revise(History.undo)
@@ -179,6 +184,7 @@ class Tuning(QObject):
         return partial(work, self.scored, self.recipe, self.review.copy(), area)
 
     def _set_scored(self, scored: jobs.Scored) -> None:
+        self._judge.cancel()
         self._keep_painting()
         old, self.scored, self.counted = self.scored, scored, None
         self._shape = tuple(scored.detection.score.shape)
@@ -212,24 +218,15 @@ class Tuning(QObject):
                     if layer is not None and layer in layers:
                         layers.remove(layer)
 
-    def _threshold_at_once(self, recipe: Recipe | None = None) -> float | None:
-        """The threshold, where it is known without a pass over the score."""
-        assert self.scored is not None
-        recipe = recipe or self.recipe
-        if recipe.percentile is not None:
-            return self.scored.summary.value_at(recipe.percentile)
-        if isinstance(recipe.threshold, str) or recipe.false_alarm_rate is not None:
-            return None
-        return self.scored.detection.threshold if recipe.threshold is None else recipe.threshold
-
     def _redraw(self, *, at_once: bool) -> None:
         """Show the threshold now if asked, and count the objects after a pause."""
+        assert self.scored is not None
         review = self.review
         if self.mask_layer is None:
             self._mask.place(self.score_layer, f"{self.name} mask")
             at_once = True
         if at_once:
-            known = self._threshold_at_once()
+            known = self.scored.known_threshold(self.recipe)
             self.threshold = self.threshold if known is None else known
             self._mask.draw_threshold(self.threshold, review)
         self.error = ""
@@ -251,8 +248,8 @@ class Tuning(QObject):
             self._mask.draw_threshold(self.threshold, self.review)
         self.changed.emit()
 
-    def _prepare(self, job: Callable[[Progress], jobs.Scored]) -> None:
-        self._preparer.start(job, self._set_scored, self._fail)
+    def _prepare(self, job: Callable[[Progress], jobs.Scored], runner: Runner) -> None:
+        runner.start(job, self._set_scored, self._fail)
         self.changed.emit()
 
     def _fail(self, message: str) -> None:
@@ -266,14 +263,10 @@ class Tuning(QObject):
             self._histories[self._shape].edit(lambda r: [r.paint(*stroke) for stroke in painting])
         return bool(painting)
 
-    def _painted(self) -> None:
-        if self._keep_painting() and self.scored is not None:
-            self._redraw(at_once=False)
-
     def _revise(self, change: Callable[[History], object]) -> None:
         self._keep_painting()
-        change(self._histories[self._shape])
         if self.scored is not None:
+            change(self._histories[self._shape])
             self._redraw(at_once=False)
 
     def _plane_changed(self) -> None:
@@ -287,7 +280,7 @@ class Tuning(QObject):
         data = full_data(self.score_layer)
         if data is not self._layer_data:
             self._layer_data = data
-            self._prepare(partial(jobs.describe, data, self.scored))
+            self._prepare(partial(jobs.describe, data, self.scored), self._describer)
         elif self.scored is not None and self.mask_layer is not None:
             self._mask.place(self.score_layer, self.name)
             self._redraw(at_once=False)
@@ -309,7 +302,7 @@ class Tuning(QObject):
         self.score_layer = self.scored = self.counted = self._layer_data = None
         for timer in (self._pause, self._layer_check):
             timer.stop()
-        for runner in (self._counter, self._preparer):
+        for runner in (self._counter, self._describer, self._judge):
             runner.cancel()
         self._mask.forget_score()
         if self._workspace.current is self:

@@ -1,49 +1,59 @@
 """Following what the user paints on a Labels layer."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 Pixels = tuple[np.ndarray, ...]
 
 
+class Editor(Protocol):
+    """What keeps the painting."""
+
+    def painted(self) -> None: ...
+    def undo(self) -> None: ...
+    def redo(self) -> None: ...
+
+
 class Strokes:
     """Collects the pixels that were painted, erased or filled since they were last taken."""
 
-    def __init__(self, layer: Any, *, undo: Callable[[], None], redo: Callable[[], None]) -> None:
-        self._layer = layer
+    def __init__(self, layer: Any, editor: Editor) -> None:
+        self._layer, self._editor = layer, editor
         self._touched: list[Pixels] = []
-        self._drawn = np.zeros(layer.data.shape, np.uint8)
+        self._shape = layer.data.shape
+        self._writing = self._ended = False
+        self.mark_drawn()
+        layer.events.paint.connect(self._stroke_ended)
         # napari's own undo writes back the values from before the stroke, which are wrong once
         # the threshold has moved, and it sends no event.
-        layer.undo, layer.redo = undo, redo
+        layer.undo, layer.redo = editor.undo, editor.redo
         # napari reports only the pixels that a stroke changed. Those that it covered count too,
         # or a higher threshold would open holes in it.
-        self._napari_paint = getattr(layer, "_apply_mask_to_data", None)
+        self._napari_paint: Any = getattr(layer, "_apply_mask_to_data", None)
         layer._apply_mask_to_data = self._paint
 
     def release(self) -> None:
         """Leave the layer as an ordinary one."""
+        self._layer.events.paint.disconnect(self._stroke_ended)
         del self._layer.undo, self._layer.redo, self._layer._apply_mask_to_data
 
     def mark_drawn(self) -> None:
         """What the layer holds now is not the user's work."""
-        if self._drawn.shape != self._layer.data.shape:
-            self._drawn = np.empty(self._layer.data.shape, np.uint8)
-        np.copyto(self._drawn, self._layer.data, casting="unsafe")
+        self._drawn = np.packbits(self._layer.data)  # bits are quick to compare at every drag
 
     def take(self) -> list[tuple[Pixels, bool]]:
         """The pixels painted in (True) and out (False), by a tool or by a script."""
         data, touched, self._touched = np.asarray(self._layer.data), self._touched, []
-        if data.shape != self._drawn.shape:
+        if data.shape != self._shape:
             return []
-        edited = data != self._drawn
+        changed = np.packbits(data) ^ self._drawn
+        if not touched and not changed.any():
+            return []
+        edited = np.unpackbits(changed, count=data.size).reshape(data.shape)
         for pixels in touched:
             edited[pixels] = True
-        if not edited.any():
-            return []
-        pixels = np.unravel_index(np.flatnonzero(edited), data.shape)
+        pixels = np.unravel_index(np.flatnonzero(edited.view(bool)), data.shape)
         flagged = data[pixels] != 0
         self.mark_drawn()
         return [
@@ -55,4 +65,15 @@ class Strokes:
     def _paint(self, data: Any, covered: np.ndarray, label: int, box: tuple[slice, ...]) -> Any:
         inside = zip(np.nonzero(covered), box, strict=True)
         self._touched.append(tuple(axis + (side.start or 0) for axis, side in inside))
-        return self._napari_paint(data, covered, label, box)  # type: ignore[misc]
+        self._writing, self._ended = True, False
+        try:
+            return self._napari_paint(data, covered, label, box)
+        finally:
+            self._writing = False
+            if self._ended:
+                self._editor.painted()
+
+    def _stroke_ended(self) -> None:
+        self._ended = True
+        if not self._writing:  # napari announces a fill before it writes it
+            self._editor.painted()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
 
@@ -77,6 +77,7 @@ class Table(QTableView):
     def __init__(self, tooltip: str) -> None:
         super().__init__()
         self.records = ColumnModel(self)
+        self.restoring = False
         self.setModel(self.records)
         self.setToolTip(tip(tooltip))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -92,32 +93,43 @@ class Table(QTableView):
         titles.setHighlightSections(False)  # this would visit every row
         titles.setResizeContentsPrecision(ROWS_MEASURED)
         titles.setMinimumSectionSize(20)
+        titles.setDefaultSectionSize(3 * self.fontMetrics().height())
         titles.setStretchLastSection(True)
         titles.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         titles.sortIndicatorChanged.connect(self._sort)
 
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
+
     @property
     def chosen(self) -> int | None:
         """The index of the chosen record."""
-        row = self.currentIndex().row()
-        return int(self.records.order[row]) if row >= 0 else None
+        selection = self.selectionModel().selection()
+        return None if selection.isEmpty() else int(self.records.order[selection[0].top()])
 
-    def choose(self, record: int, *, scroll: bool = True) -> None:
+    def choose(self, record: int) -> None:
         row = int(np.flatnonzero(self.records.order == record)[0])
-        self.setAutoScroll(scroll)
         self.setCurrentIndex(self.records.index(row, 0))
+
+    def choose_again(self, record: int) -> None:
+        """Restore the choice after the rows were rearranged, without scrolling."""
+        self.restoring = True
+        self.setAutoScroll(False)
+        self.choose(record)
         self.setAutoScroll(True)
+        self.restoring = False
 
     def fill(self, columns: list[Column]) -> None:
         titles, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
         descending = titles.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
         self.records.arrange(columns, titles.sortIndicatorSection(), descending=descending)
-        self.resizeColumnsToContents()
+        for number in range(len(columns) - 1):  # the last takes what is left
+            self.resizeColumnToContents(number)
         self.verticalScrollBar().setValue(scrolled)
 
     def _sort(self) -> None:
         chosen = self.chosen
         self.fill(self.records.columns)
         if chosen is not None:
-            self.choose(chosen)
+            self.choose_again(chosen)
         self.scrollToTop()

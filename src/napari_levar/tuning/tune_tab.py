@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from magicgui.widgets import CheckBox, Container, FloatSpinBox
+from magicgui.widgets import CheckBox, FloatSpinBox
 from qtpy.QtWidgets import QVBoxLayout
 
-from napari_levar.controls import SPACING, Choice, LayerChooser, Note, row, tighten, tip
+from napari_levar.controls import SPACING, Choice, LayerChooser, Note, column, row, tip
 from napari_levar.layers import is_drawing
 from napari_levar.tuning import readout, rules
 from napari_levar.tuning.follower import Follower, set_quietly
@@ -54,8 +54,7 @@ class TuneTab(Follower):
             )
         )
         chosen_by = row(self.rule, self.percentile, self.rate, label="Chosen by")
-        widgets = [chosen_by, self.min_area, self.max_area, self.fill_holes, self.truth]
-        self.form = tighten(Container(widgets=widgets))
+        self.form = column(chosen_by, self.min_area, self.max_area, self.fill_holes, self.truth)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 4, 4, 4)
         layout.setSpacing(SPACING)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from magicgui.widgets import Container
 from qtpy.QtCore import QEvent, QSize, QTimer
 from qtpy.QtWidgets import QDockWidget, QTabWidget, QVBoxLayout, QWidget
 
 from levar import Recipe
-from napari_levar.controls import SPACING, LayerChooser, row, scrolled, tighten, tip
+from napari_levar.controls import SPACING, LayerChooser, column, row, scrolled, tip
 from napari_levar.detect.activity import Activity
 from napari_levar.detect.saver import Saver
 from napari_levar.layers import unwrapped
@@ -60,7 +59,7 @@ class TuneWidget(QWidget):
             (self.study, "Study", "Pick one threshold on labelled images, and run a folder."),
         ):
             self.tabs.setTabToolTip(self.tabs.addTab(scrolled(tab), title), tip(hint))
-        self._head = tighten(Container(widgets=[row(self.score, self.export, label="Score")]))
+        self._head = column(row(self.score, self.export, label="Score"))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(*[2 * SPACING] * 4)
         layout.setSpacing(SPACING)
@@ -77,10 +76,10 @@ class TuneWidget(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(self.minimumWidth(), super().sizeHint().height())
 
-    def event(self, event: QEvent) -> bool:
+    def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ParentChange:
             QTimer.singleShot(0, self._docked_or_closed)
-        return super().event(event)
+        super().changeEvent(event)
 
     def _docked_or_closed(self) -> None:
         dock = self.parent()
@@ -131,5 +130,6 @@ def _share_place(dock: QDockWidget) -> None:
         beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
         if other is not dock and beside and not other.isHidden() and not other.isFloating():
             window.tabifyDockWidget(other, dock)
+            dock.show()
             dock.raise_()
             return

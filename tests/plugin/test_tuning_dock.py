@@ -1,0 +1,256 @@
+"""The "Tune and review" dock, used as a person would."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from napari.utils._proxies import PublicOnlyProxy
+from napari.utils.theme import get_theme
+from qtpy import QtWidgets
+from qtpy.QtCore import Qt
+from scipy import ndimage
+from scipy.io import savemat
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+import levar
+from napari_levar import dialogs
+from napari_levar.display import scene_layers
+from napari_levar.tuning.widget import TuneWidget
+
+
+def open_dock(viewer):
+    widget = TuneWidget(PublicOnlyProxy(viewer))
+    viewer.window.add_dock_widget(widget, name="Tune and review")
+    return widget
+
+
+@pytest.fixture
+def tuner(viewer):
+    return open_dock(viewer)
+
+
+@pytest.fixture
+def rest(wait_until):
+    def rest(tuner):
+        runners = (tuner.activity.runner, tuner.review.spectrum.runner)
+        wait_until(lambda: not tuner.tuning.busy and not any(runner.busy for runner in runners))
+
+    return rest
+
+
+@pytest.fixture
+def airfield(viewer, dock, run):
+    scene = levar.samples.airfield(size=96, bands=8)
+    for data, options, kind in scene_layers(scene):
+        getattr(viewer, f"add_{kind}")(data, **options)
+    run(dock)
+    return scene
+
+
+def cells(table, title):
+    model = table.model()
+    titles = [model.headerData(n, Qt.Orientation.Horizontal) for n in range(model.columnCount())]
+    return [model.index(row, titles.index(title)).data() for row in range(model.rowCount())]
+
+
+def click_row(qtbot, table, row):
+    middle = table.visualRect(table.model().index(row, 0)).center()
+    qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=middle)
+
+
+def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
+    score = np.random.default_rng(0).integers(0, 20, (50, 70)).astype(">u2")
+    score[10:15, 10:15], score[12, 12], score[30, 30:32], score[40, 60] = 200, 0, 150, 120
+    truth = (score > 130) | (np.indices(score.shape).sum(axis=0) == 0)
+    untouched = score.copy()
+    tuner.score.value = viewer.add_image(score, name="<b>mine</b>")
+    tab = tuner.tune
+    rest(tuner)
+    assert tuner.tuning.threshold == pytest.approx(np.percentile(score, 99.5))
+    assert "f1" not in tab.rule.choices
+    assert not tuner.study.run.enabled  # no recipe makes this score
+
+    def flagged(control, value):
+        control.value = value
+        rest(tuner)
+        return tuner.tuning.mask_layer.data.astype(bool)
+
+    assert np.array_equal(flagged(tab.percentile, 90), score > np.percentile(score, 90))
+    assert np.array_equal(flagged(tab.rule, "otsu"), score > 100)
+    assert np.array_equal(flagged(tab.min_area, 2), score > 130)
+    assert np.array_equal(flagged(tab.fill_holes, True), ndimage.binary_fill_holes(score > 130))
+    assert np.array_equal(flagged(tab.max_area, 9), score == 150)
+    flagged(tab.truth, viewer.add_labels(truth.astype(np.uint8)))
+    assert tuner.tuning.curve.auc == pytest.approx(roc_auc_score(truth.ravel(), score.ravel()))
+    assert tab.agreement.value == (
+        "By pixel: precision 100%, recall 7%\nBy object: precision 100%, recall 33%"
+    )
+    tab.min_area.value, tab.max_area.value, tab.fill_holes.value = 1, 0, False
+    assert np.array_equal(flagged(tab.rule, "f1"), score > 130)
+    tab.rule.value = "rate"
+    assert 0.04 < flagged(tab.rate, 10)[~truth].mean() <= 0.1
+    assert np.array_equal(score, untouched)
+
+    line = tab.histogram.line
+    line.setValue(0.9)
+    line.sigDragged.emit(line)
+    assert (tab.rule.value, tab.slider.slider.value()) == ("value", pytest.approx(900, abs=2))
+
+
+@pytest.mark.parametrize(
+    "score",
+    [np.full((5, 5), np.nan), np.ones((1, 9)), 1e-30 * np.eye(40), np.diag([np.inf, 1e30, 2])],
+    ids=["nan", "constant", "tiny", "huge"],
+)
+def test_odd_scores_can_be_dragged(viewer, tuner, rest, score):
+    tuner.score.value = viewer.add_image(score, contrast_limits=(0, 1))
+    rest(tuner)
+    for step in (0, 1000, 500):
+        tuner.tune.slider.slider.setValue(step)
+        rest(tuner)
+        assert not tuner.tuning.error
+        assert np.array_equal(tuner.tuning.mask_layer.data, score > tuner.tuning.threshold)
+
+
+def test_review_by_click_and_key_outlives_the_dock(viewer, dock, airfield, run, rest, qtbot):
+    viewer.layers[0].scale, viewer.layers[1].scale = (1, 0.5, 0.5), (0.5, 0.5)
+    for layer in viewer.layers:
+        layer.units = ("m",) * layer.ndim
+    run(dock)
+    viewer.window.show()
+    tuner = open_dock(viewer)
+    tuner.tabs.setCurrentIndex(1)
+    tuning, tab = tuner.tuning, tuner.review
+    objects, labels = tuning.found.table, tuning.found.labels
+    assert [float(area) for area in cells(tab.table, "m²")] == list(objects["area"] / 4)
+
+    qtbot.waitUntil(tab.table.isVisible)
+    click_row(qtbot, tab.table, 1)
+    rest(tuner)
+    centre = np.array(ndimage.center_of_mass(labels == 2))
+    assert viewer.scene.camera.center[-2:] == pytest.approx(centre / 2)
+    x, spectrum = tab.spectrum.inside.getData()
+    assert x == pytest.approx(airfield.wavelengths)
+    assert spectrum == pytest.approx(airfield.data[:, labels == 2].mean(axis=1))
+
+    for key in "rarua":  # each decision goes on to the next object; U stays
+        qtbot.keyClick(tab.table, key)
+    assert cells(tab.table, "OK")[:5] == ["", "✗", "✓", "✗", "✓"]
+    rest(tuner)
+    assert (tuning.found.count, tab.table.label) == (len(objects) - 2, 6)
+    tab.forget.native.click()
+    assert not tuning.review
+    tab.undo.native.click()
+
+    gone = weakref.ref(tuner)
+    viewer.window.remove_dock_widget(tuner)
+    qtbot.wait(20)
+    del tuner, tab, x, spectrum
+    gc.collect()
+    assert gone() is None
+    assert "Object under review" not in viewer.layers
+    tuning.update(threshold=1e9)
+    run(dock)
+    assert np.array_equal(tuning.mask_layer.data, np.isin(labels, (3, 5)))
+    assert open_dock(viewer).review.tally.value == "2 objects: 2 accepted, 0 rejected"
+
+
+def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest):
+    score = np.zeros((2, 500, 200))
+    score[:, ::2, ::2] = 1 + np.random.default_rng(0).random((2, 250, 100))
+    tuner.score.value = viewer.add_image(score)
+    rest(tuner)
+    tuner.tuning.update(threshold=0.5)
+    rest(tuner)
+    table, objects = tuner.review.table, tuner.tuning.found.table
+    assert table.model().rowCount() == 50_000
+    record = int(np.flatnonzero(objects["plane"] == 1)[100])
+    table.choose(record)
+    assert viewer.dims.point[0] == 1
+    table.sortByColumn(3, Qt.SortOrder.DescendingOrder)
+    assert (table.model().index(0, 3).data(), table.chosen) == ("498", record)
+    tuner.tuning.update(threshold=1.5)
+    rest(tuner)
+    assert (table.model().index(0, 3).data(), table.chosen) == ("498", record)
+
+
+def test_kept_runs_are_compared(viewer, dock, airfield, tuner, run):
+    scores = [tuner.tuning.score_layer.data]
+    tuner.compare.keep.native.click()
+    assert not tuner.compare.keep.enabled
+    dock.form.detector.value = "rx"
+    run(dock)
+    scores.append(tuner.tuning.score_layer.data)
+    viewer.window.remove_dock_widget(tuner)
+    tab = open_dock(viewer).compare
+    truth = airfield.truth.ravel()
+    assert cells(tab.table, "AUC") == [f"{roc_auc_score(truth, s.ravel()):.4f}" for s in scores]
+    precisions = [average_precision_score(truth, score.ravel()) for score in scores]
+    assert cells(tab.table, "AP") == [f"{precision:.3f}" for precision in precisions]
+    assert [name.split()[0] for name in cells(tab.table, "Run")] == ["ar", "rx"]
+    tab.remove.native.click()
+    assert cells(tab.table, "Run") == ["rx on Synthetic airfield"]
+
+
+def test_a_study_picks_one_threshold_and_counts_a_folder(
+    airfield, tuner, rest, tmp_path, monkeypatch
+):
+    images, results = tmp_path / "images", tmp_path / "results"
+    images.mkdir()
+    scenes = [levar.samples.airfield(seed, size=64, bands=8) for seed in (1, 2, 3)]
+    for name, scene in zip("abc", scenes, strict=True):
+        truth = {} if name == "c" else {"map": scene.truth}
+        savemat(images / f"{name}.mat", {"data": np.moveaxis(scene.data, 0, -1), **truth})
+    answers = [images, images, results]
+    monkeypatch.setattr(dialogs, "folder", lambda *_: answers.pop(0))
+    monkeypatch.setattr(dialogs, "file_to_save", lambda *_: (tmp_path / "study.toml", ""))
+    tab = tuner.study
+    for button in (tab.add_image, tab.add_image, tab.add_folder, tab.pick):
+        button.native.click()
+        rest(tuner)
+    assert cells(tab.members, "Image") == ["Synthetic airfield", "a.mat", "b.mat", "c.mat"]
+    assert tuner.activity.status.value.endswith("3 images. Left out, without truth: c.mat.")
+    labelled = [airfield, *scenes[:2]]
+    threshold = levar.study_threshold(map(levar.detect, labelled), [s.truth for s in labelled])
+    assert tuner.tuning.threshold == pytest.approx(threshold)
+
+    for button in (tab.save, tab.run):
+        button.native.click()
+        rest(tuner)
+    assert levar.Recipe.load(tmp_path / "study.toml").threshold == pytest.approx(threshold)
+    masks = [levar.detect(scene).score > threshold for scene in scenes]
+    counts = [ndimage.label(mask, np.ones((3, 3)))[1] for mask in masks]
+    assert cells(tab.results, "Objects") == [str(count) for count in counts]
+    assert cells(tab.results, "Area") == [f"{100 * mask.mean():.3g}%" for mask in masks]
+
+    (images / "b.mat").write_bytes(b"damaged")
+    tab.pick.native.click()
+    rest(tuner)
+    assert tuner.activity.status.is_error
+    assert tuner.activity.status.value.startswith("b.mat: ")
+
+
+def test_the_docks_fit_a_laptop_explain_themselves_and_follow_the_theme(viewer, airfield, qtbot):
+    viewer.window.show()
+    tuner = open_dock(viewer)
+    window = tuner.window()
+    qtbot.waitUntil(lambda: bool(window.tabifiedDockWidgets(tuner.parent())))
+    window.resize(1366, 700)
+    for number in range(tuner.tabs.count()):
+        tuner.tabs.setCurrentIndex(number)
+        qtbot.wait(20)
+        area = tuner.tabs.currentWidget()
+        assert area.widget().minimumSizeHint().width() <= area.viewport().width()
+        assert area.verticalScrollBar().maximum() == 0
+    assert (window.width(), window.height()) == (1366, 700)
+
+    kinds = ("QPushButton", "QCheckBox", "QComboBox", "QAbstractSpinBox", "QSlider", "QTableView")
+    controls = [c for kind in kinds for c in tuner.findChildren(getattr(QtWidgets, kind))]
+    assert len(controls) > 25
+    assert [control for control in controls if not control.toolTip()] == []
+
+    for theme in ("light", "dark"):
+        viewer.theme = theme
+        colour = tuner.tune.histogram.plot.backgroundBrush().color()
+        assert colour.getRgb()[:3] == get_theme(theme).background.as_rgb_tuple()

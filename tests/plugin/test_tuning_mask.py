@@ -1,0 +1,249 @@
+"""The live mask, the ROC, and painting that outlives thresholds and runs."""
+
+import gc
+import weakref
+
+import dask.array as da
+import numpy as np
+import pytest
+from napari.layers import Labels, Shapes
+from qtpy.QtCore import Qt
+from sklearn.metrics import roc_auc_score
+
+import levar
+from levar.objects.pyramid import pyramid
+from levar.objects.thresholds import summarise
+from napari_levar.tuning.carry import carry_over
+from napari_levar.tuning.slider import ThresholdSlider
+from napari_levar.tuning.state import Tuning
+from napari_levar.tuning.workspace import Workspace
+
+
+def hills(shape=(60, 80)):
+    """Weak noise, and hills of height 20, 10 and 6."""
+    rows, columns = np.indices(shape)
+    score = np.random.default_rng(0).random(shape)
+    for row, column, height in ((15, 20, 20), (40, 60, 10), (45, 15, 6)):
+        score += height * np.exp(-((rows - row) ** 2 + (columns - column) ** 2) / 8)
+    return score
+
+
+@pytest.fixture
+def show(viewer, wait_until):
+    """Does what a run does: puts a score in its layer, and shows it."""
+
+    def show(score, truth=None, *, levels=None, source=None, threshold=4.0, **options):
+        recipe = options.pop("recipe", levar.Recipe())
+        if "face score" in viewer.layers:
+            viewer.layers["face score"].data = levels or score
+        else:
+            viewer.add_image(levels or score, name="face score", contrast_limits=(0, 9), **options)
+        tuning = Tuning.of(viewer, viewer.layers["face score"])
+        tuning.source_layer = source
+        curve = levar.roc(score, truth) if truth is not None and truth.any() else None
+        detection = levar.Detection(score, threshold, recipe)
+        tuning.show(detection, truth=truth, summary=summarise(score), curve=curve)
+        wait_until(lambda: not tuning.busy)
+        return tuning
+
+    return show
+
+
+@pytest.fixture
+def tune(wait_until):
+    def tune(tuning, **settings):
+        tuning.update(**settings)
+        wait_until(lambda: not tuning.busy)
+        assert not tuning.error
+        return np.asarray(tuning.mask_layer.data).astype(bool)
+
+    return tune
+
+
+def test_the_slider_moves_the_mask_at_once_and_the_count_follows(show, wait_until, qtbot):
+    score = hills()
+    score[0, :5] = np.nan
+    tuning = show(score, scale=(2, 3), translate=(5, -7), rotate=30)
+    control = ThresholdSlider()
+    qtbot.addWidget(control)
+    control.attach(tuning)
+    mask, buffer = tuning.mask_layer, tuning.mask_layer.data
+    assert control.readout.value.startswith("3 objects")
+    assert "ROC needs a truth layer" in control.roc_note.value
+    assert np.allclose(mask.data_to_world((9, 4)), tuning.score_layer.data_to_world((9, 4)))
+
+    for step in (100, 500, 900):
+        control.slider.setValue(step)
+        assert mask.data is buffer
+        assert np.array_equal(mask.data, score > control.number.value())
+    control.number.selectAll()
+    qtbot.keyClicks(control.number, "1.5e1")
+    qtbot.keyClick(control.number, Qt.Key.Key_Return)
+    assert tuning.recipe.threshold == 15
+    wait_until(lambda: control.readout.value.startswith(f"1 object, {(score > 15).sum()} px"))
+
+    tuning.update(threshold="otsu")
+    wait_until(lambda: not tuning.busy)
+    qtbot.keyClick(control.number, Qt.Key.Key_Return)
+    assert tuning.recipe.threshold == "otsu"  # the shortened number in the box is not taken
+
+    tuning.score_layer.scale = (4, 4)
+    wait_until(lambda: not tuning.busy)
+    assert tuple(mask.scale) == (4, 4)
+    assert np.allclose(tuning.found.table["area_units"], 16 * tuning.found.table["area"])
+
+
+def test_the_roc_lies_beside_the_image_and_is_updated_in_place(viewer, show):
+    score = hills()
+    truth = np.zeros(score.shape, bool)
+    truth[10:20, 15:25] = True
+    tuning = show(score, truth, scale=(0.01, 0.01), translate=(3, 100), units=("mm", "mm"))
+    roc, layers = tuning.roc_layer, list(viewer.layers)
+    assert isinstance(roc, Shapes)
+    assert f"AUC {roc_auc_score(truth.ravel(), score.ravel()):.4f}" in list(roc.features["text"])
+    assert roc.extent.world[0, 1] > tuning.score_layer.extent.world[1, 1]
+    plots = viewer.window.dock_widgets["ROC"].plots
+    assert plots.marker.getData()[1][0] == pytest.approx((score[truth] > 4).mean())
+
+    viewer.window.remove_dock_widget(viewer.window.dock_widgets["ROC"])
+    show(-score, truth)
+    assert list(viewer.layers) == layers
+    assert roc.metadata["auc"] == pytest.approx(roc_auc_score(truth.ravel(), -score.ravel()))
+    assert "ROC" in viewer.window.dock_widgets
+
+    tuning.update(threshold="f1")
+    show(score, np.zeros_like(truth))
+    assert roc not in viewer.layers
+    assert "marks none" in viewer.window.dock_widgets["ROC"].caption.value
+    assert tuning.threshold == 4
+
+
+def test_a_threshold_outlives_a_run_only_on_the_same_scale():
+    def after(tuned, old=None, default=4.0, **new):
+        first = levar.Detection(None, 4.0, levar.Recipe(**old or {}))
+        second = levar.Detection(None, default, levar.Recipe(**new))
+        return carry_over(first.recipe.replace(**tuned), first, second)[0]
+
+    assert after({"threshold": 7}, order=2, flatten=8).threshold == 7
+    assert after({"threshold": 7, "min_area": 3}, detector="rx").changes() == {
+        "detector": "rx",
+        "min_area": 3,
+    }
+    assert after({"threshold": 7}, scaling="unit").threshold is None
+    assert after({"threshold": 0.5}, {"scaling": "unit"}, 0.2, scaling="unit").threshold is None
+    assert after({"percentile": 99}, detector="rx").percentile == 99
+    assert after({"threshold": 7}, threshold=9, detector="rx").threshold == 9
+    assert after({"min_area": 9}, min_area=4, fill_holes=True).min_area == 4
+
+
+def test_painting_outlives_thresholds_runs_and_the_mask_layer(viewer, show, tune):
+    score = hills()
+    tuning = show(score)
+    mask = tuning.mask_layer
+    blank = Labels(np.zeros(score.shape, np.uint8))
+    for layer in (mask, blank):
+        layer.brush_size = 9
+        layer.paint((43, 62), 1)  # partly over a flagged hill
+    brushed = blank.data.astype(bool)
+    mask.fill((15, 20), 0)
+    mask.data_setitem((np.array([2]), np.array([2])), 1)
+    mask.data[57, 77] = 1
+    brushed[2, 2] = brushed[57, 77] = True
+    erased = np.zeros_like(brushed)
+    erased[:30, :40] = score[:30, :40] > 4
+
+    tuning.update(threshold=15)
+    assert np.array_equal(mask.data, brushed)  # at once, with no hole where the hill was
+    assert np.array_equal(tune(tuning, threshold=3), (score > 3) & ~erased | brushed)
+
+    mask.data[58, 0] = brushed[58, 0] = True
+    viewer.layers.remove(mask)
+    show(score + 0.5)
+    assert tuning.mask_layer in viewer.layers
+    assert np.array_equal(tuning.mask_layer.data, (score > 2.5) & ~erased | brushed)
+    assert np.array_equal(tuning.analysis_job()(lambda share: None).found.mask, tuning.found.mask)
+
+
+def test_undo_takes_a_stroke_back_at_any_threshold(show, tune):
+    score = hills()
+    tuning = show(score)
+    mask = tuning.mask_layer
+    mask.paint((5, 70), 1)
+    first = tune(tuning) & ~(score > 4)
+    mask.fill((40, 60), 0)
+    erased = tune(tuning, threshold=8)
+    assert not erased[40, 60]
+    mask.undo()
+    assert np.array_equal(tune(tuning), (score > 8) | first)
+    mask.undo()
+    assert np.array_equal(tune(tuning), score > 8)
+    assert not tuning.review
+    mask.redo()
+    mask.redo()
+    assert np.array_equal(tune(tuning), erased)
+
+
+def test_the_review_passes_to_the_next_score_of_the_image_and_then_all_is_freed(viewer, show):
+    source = viewer.add_image(hills(), name="face")
+    tuning = show(hills(), source=source)
+    tuning.decide(1, "rejected")
+    viewer.layers.remove("face score")
+    tuning.mask_layer.paint((5, 70), 1)
+    tuning = show(hills(), source=source)
+    assert [layer.name for layer in viewer.layers] == ["face", "face score", "face mask"]
+    assert (tuning.mask_layer.data[15, 20], tuning.mask_layer.data[5, 70]) == (0, 1)
+
+    gone = weakref.ref(tuning)
+    tuning.update(threshold=2)
+    viewer.layers.clear()
+    del tuning
+    gc.collect()
+    assert Workspace.of(viewer).tunings == []
+    assert gone() is None
+
+
+def test_a_stack_is_live_on_the_plane_in_view(viewer, show, tune):
+    score = np.stack([hills(), hills()[::-1], hills()[:, ::-1]])
+    tuning = show(score)
+    viewer.dims.set_point(0, 1)
+    tuning.update(threshold=8)
+    assert np.array_equal(tuning.mask_layer.data[1], score[1] > 8)
+    viewer.dims.set_point(0, 2)
+    assert np.array_equal(tuning.mask_layer.data[2], score[2] > 8)
+    tuning.mask_layer.fill((2, 15, 59), 0)
+    expected = score > 8
+    expected[2, :30] = False
+    assert np.array_equal(tune(tuning), expected)
+
+
+def test_a_lazy_multiscale_score_stays_lazy_and_a_drag_reads_nothing_again(show, tune):
+    values = np.zeros((1100, 2100), np.float32)
+    values[:60, :80], values[1000, 2001] = hills(), 30
+    reads = []
+
+    def read(block):
+        reads.append(block.shape)
+        return block
+
+    def counted(level):
+        return da.from_array(level, chunks=600).map_blocks(read, meta=values[:0, :0])
+
+    levels = [counted(level) for level in pyramid(values)]
+    tuning = show(levels[0], levels=levels)
+    mask = tuning.mask_layer
+    assert mask.multiscale and not isinstance(mask.data[0], np.ndarray)
+    assert tuning.found.count == 4
+    reads.clear()
+    tuning.update(threshold=25)
+    assert np.argwhere(np.asarray(mask.data[-1][:, :])).tolist() == [[250, 500]]
+    reads.clear()
+    tuning.update(threshold=8)
+    assert np.asarray(mask.data[-1][:, :]).sum() > 1
+    assert reads == []
+
+    tune(tuning)
+    tuning.decide(1, "rejected")
+    tune(tuning, min_area=10)
+    expected = levar.segment(values, threshold=8, min_area=10).mask
+    for shown, level in zip(mask.data, pyramid(expected), strict=True):
+        assert np.array_equal(np.asarray(shown), level)
