@@ -10,6 +10,7 @@ import typer
 
 import levar
 from levar.cli.detect import detect
+from levar.cli.fit import fit
 from levar.cli.gui import gui
 from levar.cli.info import info
 from levar.cli.messages import describe, warn
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(detect)
 app.command()(info)
 app.command()(study)
+app.command()(fit)
 app.command()(gui)
 
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from levar.engine.approx import Sampler, sample_size_for, sample_size_from
-from levar.engine.factor import Factor, factor_of
+from levar.engine.factor import Factor
 from levar.engine.field import Field
 from levar.engine.lazy import in_memory
 from levar.engine.products import Weights
 from levar.engine.rows import Design
 from levar.limits import check_memory
-from levar.models.regression import check_enough
+from levar.models.regression import check_enough, factored
 from levar.progress import Progress, part
 
 METHODS = ("ols", "uniform", "exact", "approx")
@@ -57,7 +57,7 @@ class Estimator:
         check_sampling_fits(design.source, f'method="{self.method}"')
         rng = np.random.default_rng(self.rng)
         design = replace(design, source=in_memory(design.source, part(progress, 0, 0.1)))
-        exact = factor_of(design, part(progress, 0.1, 0.2))
+        exact = factored(design, part(progress, 0.1, 0.2))
         check_enough(exact.count, coefficients)
         sampler = Sampler(design, exact, rng)
         draw = _DRAWS[self.method] if exact.kept[:-1].any() else _uniformly

@@ -6,7 +6,7 @@ import numpy as np
 
 from levar.arrays import Array, as_array
 from levar.engine.api import field_of
-from levar.engine.factor import Factor, factor_of
+from levar.engine.factor import Factor
 from levar.engine.support import Order, Support, offsets_of
 from levar.models.draws import Estimator, factor_of_sample
 from levar.models.model import Model
@@ -14,6 +14,7 @@ from levar.models.regression import (
     check_enough,
     coefficients_of,
     criteria,
+    factored,
     residual_norm,
     root_of,
     with_response,
@@ -73,7 +74,7 @@ def fit(
     offsets = offsets_of(support, order, len(array.shape))
     design = with_response(field_of(array, mask), offsets)
     if method == "ols":
-        exact = factor = factor_of(design, progress)
+        exact = factor = factored(design, progress)
         check_enough(exact.count, len(offsets))
         sampled = None
     else:

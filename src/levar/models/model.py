@@ -98,6 +98,11 @@ class Model:
 
         return 2 * stdtr(max(self.sample_size - self.rank, 1), -np.abs(self.t_values))
 
+    @property
+    def significant(self) -> np.ndarray:
+        """Which coefficients have a p-value under 0.05. None has if the tests do not hold."""
+        return (self.p_values < 0.05) & self.causal
+
     @cached_property
     def residuals(self) -> Array:
         """The data less the prediction; NaN where not fitted. Lazy for Dask and large input."""

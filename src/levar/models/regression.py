@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from levar.engine.factor import RANK_TOLERANCE, Factor
+from levar.engine.factor import RANK_TOLERANCE, Factor, factor_of
 from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.rows import Design
+from levar.progress import Progress
+
+_TOLERANCE = 1e-7  # a cautious bound on rounding error, and far below any standard error
 
 
 def with_response(field: Field, offsets: np.ndarray) -> Design:
     """The design of `offsets`, and then the pixel itself. It fits the same pixels."""
     return Design(field, np.vstack([offsets, np.zeros(len(field.shape), np.int64)]))
+
+
+def factored(design: Design, progress: Progress) -> Factor:
+    return factor_of(design, progress, _TOLERANCE)
 
 
 def check_enough(count: int, coefficients: int) -> None:

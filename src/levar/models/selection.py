@@ -7,7 +7,7 @@ import numpy as np
 
 from levar.arrays import Array, as_array
 from levar.engine.api import field_of
-from levar.engine.factor import RANK_TOLERANCE, Factor, factor_of
+from levar.engine.factor import RANK_TOLERANCE, Factor
 from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.lazy import in_memory
@@ -15,7 +15,7 @@ from levar.engine.rows import Design
 from levar.engine.support import Order, Support, offsets_of, orders_of
 from levar.models.draws import Estimator, factor_of_sample
 from levar.models.model import order_text
-from levar.models.regression import Chain, check_enough, criteria, root_of, with_response
+from levar.models.regression import Chain, check_enough, criteria, factored, root_of, with_response
 from levar.progress import Progress, part, silent
 
 CRITERIA = ("bic", "aic", "mse")
@@ -44,6 +44,12 @@ class Selection:
     table: np.ndarray
     scores: np.ndarray
     count: int
+
+    @property
+    def standing(self) -> np.ndarray:
+        """`scores` from 0 (best) to 1 (worst) by rank, which shows even small differences."""
+        distinct, ranks = np.unique(self.scores, return_inverse=True)
+        return ranks.reshape(self.scores.shape) / max(len(distinct) - 1, 1)
 
     def remarks(self) -> list[str]:
         if not any(self.order):
@@ -150,9 +156,9 @@ def _factors(
         check_enough(len(halves[-1]), design.width - 1)
         return [factor_of_sample(sampler, half) for half in halves]
     if not halved:
-        return [factor_of(design, progress)]
+        return [factored(design, progress)]
     first, second = _halves(design)
-    factors = [factor_of(first, part(progress, 0, 0.5)), factor_of(second, part(progress, 0.5, 1))]
+    factors = [factored(first, part(progress, 0, 0.5)), factored(second, part(progress, 0.5, 1))]
     check_enough(min(factor.count for factor in factors), design.width - 1)
     return factors
 

@@ -1,7 +1,7 @@
 """`levar.lsar`: the order and coefficients of a long series, from leverage samples."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 
@@ -10,13 +10,13 @@ import numpy as np
 from levar.arrays import Array, as_array, as_integer
 from levar.engine.api import field_of
 from levar.engine.approx import Sampler
-from levar.engine.factor import Factor, factor_of
+from levar.engine.factor import Factor
 from levar.engine.field import Field
 from levar.engine.lazy import in_memory
 from levar.engine.rows import Design
 from levar.engine.support import offsets_of
 from levar.limits import check_memory
-from levar.models.regression import check_enough, coefficients_of, residual_norm
+from levar.models.regression import check_enough, coefficients_of, factored, residual_norm
 from levar.progress import Progress, part, silent
 
 USUAL_MAX_ORDER = 100
@@ -71,6 +71,7 @@ class SeriesFit(Lags):
     """LSAR's estimates. `exact` holds the same from least squares on the whole series.
 
     `leverage` is each value's approximate leverage at the highest order; NaN where not fitted.
+    `centred` is the series less its `mean`.
     """
 
     exact: Lags
@@ -78,7 +79,7 @@ class SeriesFit(Lags):
     mean: float
     sample_size: int
     count: int
-    _centred: np.ndarray = field(kw_only=True)
+    centred: np.ndarray
 
     @property
     def exact_pacf(self) -> np.ndarray:
@@ -100,7 +101,7 @@ class SeriesFit(Lags):
     @cached_property
     def residuals(self) -> np.ndarray:
         """At the chosen order; NaN where the value or one of its lags is missing."""
-        known = np.convolve(self._centred, np.append(1.0, -self.coefficients), "valid")
+        known = np.convolve(self.centred, np.append(1.0, -self.coefficients), "valid")
         return np.append(np.full(self.order, np.nan), known)
 
     def remarks(self) -> list[str]:
@@ -110,17 +111,24 @@ class SeriesFit(Lags):
             return ["That is the highest order tried; a higher one may fit better still."]
         return []
 
+    def headline(self) -> str:
+        return "\n".join(
+            [
+                f"LSAR chooses order {self.order}, of all up to {len(self.pacf) - 1}; "
+                f"the exact PACF chooses {self.exact.order}",
+                *self.remarks(),
+                f"{self.count:,} values fitted, {self.sample_size:,} sampled at each lag",
+                f"mean {self.mean:.6g}, noise variance {self.noise_variance:.6g}, "
+                f"zero band {self.band:.3g} (exact: {self.exact.band:.3g})",
+            ]
+        )
+
     def summary(self) -> str:
         """The chosen order and its coefficients, as text."""
         order, pacf, exact = self.order, self.pacf, self.exact
         return "\n".join(
             [
-                f"LSAR chooses order {order}, of all up to {len(pacf) - 1}; "
-                f"the exact PACF chooses {exact.order}",
-                *self.remarks(),
-                f"{self.count:,} values fitted, {self.sample_size:,} sampled at each lag",
-                f"mean {self.mean:.6g}, noise variance {self.noise_variance:.6g}, "
-                f"zero band {self.band:.3g} (exact: {exact.band:.3g})",
+                self.headline(),
                 "",
                 f"{'lag':>6}{'coefficient':>14}{'exact':>12}{'PACF':>12}{'exact':>12}",
                 *(
@@ -185,7 +193,7 @@ def lsar(
     centred, mean = _centred(field_of(series, mask), part(progress, 0, 0.05))
     # A row is a stretch of the series, so regressing column h on those before it is order h.
     design = Design(Field.of(centred), np.arange(lags + 1)[:, None])
-    factor = factor_of(design, part(progress, 0.05, 0.1))
+    factor = factored(design, part(progress, 0.05, 0.1))
     check_enough(factor.count, lags)
     size = max(min(requested or factor.count // lags, factor.count), 10 * lags)
 
@@ -205,7 +213,7 @@ def lsar(
     progress(1.0)
     return SeriesFit(
         *_by_order(replace(factor, weights=sampled)), band, exact, leverage, mean, size,
-        factor.count, _centred=centred,
+        factor.count, centred,
     )  # fmt: skip
 
 

@@ -1,0 +1,132 @@
+"""The table in a CSV file: its columns, their names, and the rows that hold the data."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from levar.io.cells import DECIMAL_MARKS, is_missing, is_number
+from levar.io.choices import AmbiguousFileError, FileContentError
+
+_SAMPLED_ROWS = 200
+_MOST_HEADER_ROWS = 3
+_ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?([eE][-+]?\d+)?")
+_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """`rows` are the data rows, and `lines` their line numbers. A blank line is an empty row."""
+
+    rows: list[list[str]]
+    lines: list[int]
+    headings: list[list[str]]  # for each column, its cells in the rows of the header
+    numeric: list[int]  # the columns that hold mostly numbers
+    separator: str
+
+    def cells(self, column: int) -> list[str]:
+        return [_cell(row, column) for row in self.rows]
+
+    def name(self, column: int) -> str:
+        return " ".join(self.headings[column]) or f"column {column + 1}"
+
+
+def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
+    """Titles, export details, units and totals around the table are passed over."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n")
+    separator = _separator(text, path, decimal, has_columns)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    try:
+        numbered = [(reader.line_num, row) for row in reader]
+    except csv.Error as error:
+        raise FileContentError(f"In {path.name}, line {reader.line_num}: {error}.") from None
+    rows = [row for _, row in numbered]
+    sample = _sample([row for row in rows if any(map(str.strip, row))])
+    width = max(map(len, sample), default=0)
+    kinds = [_usual_kind([_cell(row, k) for row in sample]) for k in range(width)]
+    numeric = [column for column, kind in enumerate(kinds) if kind == "number"]
+    if not numeric:
+        raise FileContentError(
+            f"{path.name} has no column of plain numbers, such as -12.5. "
+            'From a spreadsheet, save it as "CSV UTF-8", without units or currency signs.'
+        )
+    # The first column of dates or numbers tells the data from what stands above and below them.
+    key = next(column for column, kind in enumerate(kinds) if kind in ("date", "number"))
+
+    def is_data(row: list[str]) -> bool:
+        cells = [_cell(row, column) for column in numeric]
+        counts = any(is_missing(c) or re.search(r"\d", c) for c in cells if c)
+        return counts and _kind(_cell(row, key)) == kinds[key]
+
+    def is_footer(row: list[str]) -> bool:
+        summary = any(_SUMMARY.fullmatch(cell.strip()) for cell in row)
+        other = key not in numeric or len(numeric) > 1  # or else the cell is a value gone wrong
+        return summary or (_kind(_cell(row, key)) != kinds[key] and (other or not _cell(row, key)))
+
+    start = next((at for at, row in enumerate(rows) if is_data(row)), 0)
+    stop = len(rows)
+    while stop > start + 1 and is_footer(rows[stop - 1]):
+        stop -= 1
+    lines = [line for line, _ in numbered[start:stop]]
+    headings = _headings(rows[:start], numeric, width)
+    return Sheet(rows[start:stop], lines, headings, numeric, separator)
+
+
+def _separator(text: list[str], path: Path, decimal: str | None, has_columns: bool) -> str:
+    if stated := re.fullmatch("sep=(.)", text[0]):
+        return stated[1]
+    sample = _sample([line.strip(" ") for line in text if line.strip()])
+    for separator in "\t;":
+        if 2 * sum(separator in line for line in sample) > len(sample):
+            return separator
+    # 1,5 is two columns, or one with a decimal comma. Only a header can tell.
+    numbers = [line for line in sample if re.match(r'[-+"]?\d', line)]
+    if not all(map(_ONE_NUMBER.fullmatch, numbers)) or "," not in "".join(numbers):
+        return ","
+    first = next(at for at, line in enumerate(text) if _ONE_NUMBER.fullmatch(line.strip()))
+    header = [line for line in text[:first] if line.strip()][-1:]
+    if decimal or header:
+        return ";" if decimal == "," or (not decimal and "," not in header[0]) else ","
+    if not all("," in line for line in numbers):
+        return ";"
+    if has_columns:
+        return ","
+    raise AmbiguousFileError(
+        f"In {path.name}, line {first + 1}: {text[first]!r} may be two columns or one number.",
+        "decimal",
+        dict(zip(("two columns", "one number"), DECIMAL_MARKS.values(), strict=True)),
+    )
+
+
+def _headings(above: list[list[str]], numeric: list[int], width: int) -> list[list[str]]:
+    header: list[list[str]] = []
+    for row in reversed(above):
+        named = [_kind(_cell(row, column)) == "text" for column in numeric]
+        if any(named):
+            header.insert(0, row)
+        elif header:
+            break
+    header = header[-_MOST_HEADER_ROWS:]
+    return [[_cell(row, k) for row in header if _cell(row, k)] for k in range(width)]
+
+
+def _sample(rows: list) -> list:
+    return rows[:: len(rows) // _SAMPLED_ROWS + 1]
+
+
+def _cell(row: list[str], column: int) -> str:
+    return row[column].strip() if column < len(row) else ""
+
+
+def _kind(cell: str) -> str:
+    if not cell:
+        return "empty"
+    if is_missing(cell) or is_number(cell):
+        return "number"
+    return "date" if cell[0].isdigit() else "text"
+
+
+def _usual_kind(cells: list[str]) -> str:
+    kinds = Counter(_kind(cell) for cell in cells if not is_missing(cell))
+    return max(("number", "date", "text"), key=kinds.__getitem__) if kinds else "empty"
