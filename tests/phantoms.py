@@ -37,6 +37,8 @@ def phantom(
     wavelengths=False,
     count=6,
     grain=0.0,
+    relief=0.0,
+    shot_noise=False,
 ):
     """`contrast` is a spot's height in units of `noise`, that of the mean of the bands in use.
 
@@ -51,6 +53,12 @@ def phantom(
     radius = np.hypot(down, right)
     face = radius < 1
     skin = 0.6 * SHADINGS[shading](down, right, radius)
+    for across, wide, long in (
+        (0, 0.17, 0.4),
+        (-0.5, 0.25, 0.22),
+        (0.5, 0.25, 0.22),
+    ):  # nose, cheeks
+        skin += relief * np.exp(-(((right - across) / wide) ** 2 + (down / long) ** 2) / 2)
 
     depth = ndimage.distance_transform_edt(np.pad(face, 1))[1:-1, 1:-1]
     spots = []
@@ -72,7 +80,8 @@ def phantom(
     cover = ndimage.gaussian_filter(face * 1.0, softness)
     image = cover * skin + (1 - cover) * (backdrop or 0)
     used = 3 if wavelengths else bands
-    cube = image + noise * np.sqrt(used) * rng.normal(size=(bands, *face.shape))
+    deviation = noise * (image / 0.6 if shot_noise else 1)
+    cube = image + deviation * np.sqrt(used) * rng.normal(size=(bands, *face.shape))
     if backdrop == 0:
         cube *= cover > 0.01
     known = np.linspace(900 - 30 * (bands - 2), 930, bands) if wavelengths else None
@@ -80,7 +89,7 @@ def phantom(
 
 
 def judge(phantom, found):
-    """How many spots were missed, objects were false or a spot's second, and were on the outline."""
+    """Count the spots missed, the objects beyond one a spot, and those on the outline."""
     claimed = set()
     for row, column, sigma in phantom.spots:
         near = np.hypot(found.table["row"] - row, found.table["col"] - column) <= max(sigma, 2)

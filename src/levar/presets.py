@@ -11,9 +11,9 @@ PRESETS: dict[str, Recipe] = {
         wavelengths_optional=True,
         region="foreground",
         margin=3,
-        flatten=8,
-        denoise="gaussian",
-        min_area=4,
+        flatten=6,
+        robust_flatten=True,
+        min_area=3,
         fill_holes=True,
     ),
 }

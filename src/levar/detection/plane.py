@@ -42,13 +42,21 @@ def score_scene(
                 f"A constant area at the border ({np.count_nonzero(fill):,} pixels) was treated "
                 "as no-data. Turn off the fill guard to score it.",
             )
-    if recipe.flatten is not None:
+    plain = None
+    if recipe.flatten is not None and recipe.robust_flatten:
+        from levar.prepare.spots import flatten_around_spots, rescore
+
+        field, plain = flatten_around_spots(field, recipe.flatten, idle)
+    elif recipe.flatten is not None:
         from levar.prepare.flatten import flatten
 
         field = flatten(field, recipe.flatten, idle)
 
     detected = 1.0 if recipe.denoise is None else 0.8
     scored = detector.score(field, recipe, part(progress, reading, detected))
+    if plain is not None and recipe.detector == "ar":
+        again = rescore(field, plain, recipe, scored.threshold, part(progress, detected, detected))
+        scored = scored if again is None else Scored(*again)
     if recipe.denoise is not None:
         from levar.prepare.denoise import denoise
 

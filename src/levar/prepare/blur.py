@@ -1,4 +1,4 @@
-"""The Gaussian-weighted mean of the valid pixels, which flattening and denoising share."""
+"""Local means and sums of the valid pixels, which the steps around a detector share."""
 
 import numpy as np
 
@@ -26,6 +26,15 @@ def local_mean(
         return _blur(values, taps, core) / np.outer(down, across)
     with np.errstate(invalid="ignore"):
         return _blur(np.where(missing, 0, values), taps, core) / _blur(~missing, taps, core)
+
+
+def block_sums(values: np.ndarray, step: int) -> np.ndarray:
+    """The sum over each square of `step` pixels; those at the far edges may be smaller."""
+    rows = values[::step].astype(np.int32 if values.dtype == bool else float)
+    for first in range(1, step):
+        more = values[first::step]
+        rows[: len(more)] += more
+    return np.add.reduceat(rows, np.arange(0, rows.shape[1], step), axis=1)
 
 
 def padded(

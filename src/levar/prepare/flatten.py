@@ -10,7 +10,7 @@ from levar.prepare.blur import local_mean, reach_of
 from levar.progress import Progress, part, silent
 
 _LEAST_SCALE = 0.5
-_ROUNDING = 1e-13  # leverage ignores scale, so it would take rounding noise for texture
+ROUNDING = 1e-13  # leverage ignores scale, so it would take rounding noise for texture
 
 
 def flatten(field: Field, scale: float, progress: Progress = silent) -> Field:
@@ -33,8 +33,7 @@ def flatten(field: Field, scale: float, progress: Progress = silent) -> Field:
     Field
         float64, with NaN where `field` is not valid; lazy if `field` is.
     """
-    if not scale >= _LEAST_SCALE:
-        raise ValueError(f"flatten must be at least {_LEAST_SCALE} pixels, not {scale!r}.")
+    check_scale(scale)
     reach = reach_of(scale, field.shape)
     subtract = partial(_subtract_mean, scale, reach)
     for half in (part(progress, 0, 0.5), part(progress, 0.5, 1)):
@@ -45,8 +44,14 @@ def flatten(field: Field, scale: float, progress: Progress = silent) -> Field:
     return field
 
 
+def check_scale(scale: float) -> None:
+    """Below half a pixel, the background is the image itself, and nothing would be left."""
+    if not scale >= _LEAST_SCALE:
+        raise ValueError(f"flatten must be at least {_LEAST_SCALE} pixels, not {scale!r}.")
+
+
 def _subtract_mean(scale: float, reach: tuple[int, ...], tile: Tile, out: np.ndarray) -> None:
     for values, remainder in zip(tile.field.floats(), out, strict=True):
         mean = local_mean(values, scale, reach, tile.core)
         np.subtract(values[tile.core], mean, out=remainder)
-        remainder[abs(remainder) < _ROUNDING * abs(mean)] = 0
+        remainder[abs(remainder) < ROUNDING * abs(mean)] = 0

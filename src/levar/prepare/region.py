@@ -6,7 +6,7 @@ import numpy as np
 
 from levar.arrays import Array, as_array, as_integer, as_mask
 from levar.engine.jit import kernel
-from levar.prepare.blur import local_mean
+from levar.prepare.blur import block_sums, local_mean
 
 _WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
 _LEAST_SHARE, _LEAST_PIXELS = 0.02, 700  # anything smaller is a spot, and no subject
@@ -58,15 +58,6 @@ def _reduced(values: np.ndarray, valid: np.ndarray, step: int) -> np.ndarray:
     totals = block_sums(values if valid.all() else np.where(valid, values, 0), step)
     with np.errstate(invalid="ignore"):
         return totals / block_sums(valid, step)
-
-
-def block_sums(values: np.ndarray, step: int) -> np.ndarray:
-    """The sum over each square of `step` pixels; those at the far edges may be smaller."""
-    rows = values[::step].astype(np.int32 if values.dtype == bool else float)
-    for first in range(1, step):
-        more = values[first::step]
-        rows[: len(more)] += more
-    return np.add.reduceat(rows, np.arange(0, rows.shape[1], step), axis=1)
 
 
 def _subject(image: np.ndarray, least_pixels: float) -> np.ndarray | None:
@@ -147,7 +138,7 @@ def _backdrop_level(
 
 
 def _ring_means(values: np.ndarray, depth: np.ndarray, where: np.ndarray) -> np.ndarray:
-    size = depth.max() + 3
+    size = depth.max() + 8
     counts = np.bincount(depth[where], minlength=size)
     return np.bincount(depth[where], values[where], size) / np.maximum(counts, 1)
 
@@ -165,10 +156,11 @@ def _outline_depth(
     if not len(inner):
         return 1
     noise = np.median(abs(inner - np.median(inner))) / (0.675 * math.sqrt(20))
-    allowed = 3 * abs(inner.mean()) + max(0.3 * noise, 2e-4 * contrast)
     profile = _ring_means(bend, depth, measured)
+    further_in = np.array([profile[ring + 3 : ring + 8].mean() for ring in rings])
+    allowed = 2 * abs(further_in) + max(0.4 * noise, 2e-4 * contrast)
     straight = np.append(abs(profile[rings]) <= allowed, [True] * 3)
-    past_edge = np.argmax(abs(profile[rings]))
+    past_edge = np.flatnonzero(abs(profile[rings]) >= 0.3 * abs(profile[rings]).max())[-1]
     settled = straight[:-2] & straight[1:-1] & straight[2:]
     return int(past_edge + np.argmax(settled[past_edge:]))
 
