@@ -17,7 +17,7 @@ from levar.detectors.pooled import chi_square_threshold
 from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.lazy import in_memory
-from levar.engine.tiles import Tile, reduce_tiles
+from levar.engine.tiles import Tile, map_tiles
 from levar.limits import check_memory
 from levar.progress import Progress, part
 from levar.recipe import Recipe
@@ -26,6 +26,7 @@ ATOMS = 80
 LARGEST_BLOCK = 256  # time per pixel grows with the side, so a larger image is cut into blocks
 
 _OVERLAP = 8
+_HOT = 5.0  # a value this many times the usual range beyond it is clipped
 _COMPACTNESS = 0.1
 _POWER_STEPS = 8
 _FAINTEST = 1e-4  # of the data's range: the solver does not resolve smaller residuals
@@ -35,12 +36,9 @@ _LEAST_THRESHOLD = 5.0
 
 def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     block_bytes = (100 * ATOMS + 24 * field.channels) * min(field.pixels, LARGEST_BLOCK**2)
-    check_memory(field.nbytes + 24 * field.pixels + block_bytes, "lartvad", "spectral or rx")
+    check_memory(field.nbytes + 48 * field.pixels + block_bytes, "lartvad", "spectral or rx")
     field = in_memory(field, part(progress, 0, 0.02))
-    ends = np.array(reduce_tiles(_ends, field, progress=part(progress, 0.02, 0.04)))
-    low, high = ends[:, 0].min(), ends[:, 1].max()
-    if low > high:
-        raise NothingToFitError("No pixel is valid. Check the region and the no-data value.")
+    low, high = _range_of(field, part(progress, 0.02, 0.04))
 
     norms = np.empty(field.shape)
     blocks = list(itertools.product(*map(_cuts, field.shape)))
@@ -49,6 +47,7 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
         for (rows, cols), share in zip(blocks, shares, strict=True):
             window, core = zip(rows, cols, strict=True)
             cube = field.window(window).floats()
+            cube.clip(low, high, out=cube)
             cube -= low
             cube /= high - low or 1.0
             norms[window][core] = _block_norms(cube, part(progress, *share))[core]
@@ -56,9 +55,21 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     return Scored(norms, _threshold(field.channels))
 
 
-def _ends(tile: Tile) -> tuple[float, float]:
-    values = tile.field.floats().ravel()
-    return np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+def _range_of(field: Field, progress: Progress) -> tuple[float, float]:
+    """The values that become 0 and 1: the least and the greatest, hot pixels aside."""
+    lows, highs = map_tiles(_ends, field, channels=2, progress=progress)
+    valid = np.isfinite(lows)
+    if not valid.any():
+        raise NothingToFitError("No pixel is valid. Check the region and the no-data value.")
+    lows, highs = lows[valid], highs[valid]
+    bottom, top = np.percentile(lows, 1), np.percentile(highs, 99)
+    reach = _HOT * (top - bottom) or np.inf
+    return max(lows.min(), bottom - reach), min(highs.max(), top + reach)
+
+
+def _ends(tile: Tile, out: np.ndarray) -> None:
+    values = tile.field.floats()
+    out[0], out[1] = values.min(axis=0), values.max(axis=0)
 
 
 def _cuts(length: int) -> list[tuple[slice, slice]]:

@@ -2,13 +2,12 @@
 
 With the cube Y, the dictionary D and the abundances B (atom, row, col), it minimises
 
-    TNN(B) + SMOOTHNESS * |periodic differences of B|_1 + sparsity * sum of |D'B - Y| over pixels.
+    TNN(B) + SMOOTHNESS * |differences of B|_1 + sparsity * sum of |D'B - Y| over pixels.
 
 Each of the three terms is a norm of a linear function of B. In a round, each term sets a target
 for its function, and B becomes the least-squares fit to the three targets.
 """
 
-import math
 from functools import partial
 from operator import call
 
@@ -35,7 +34,7 @@ def residual_norms(
     fit = _LeastSquares(atoms, grid)
     abundances = np.zeros((len(atoms), *grid), np.float32)
     low_rank = np.zeros_like(abundances)
-    smoothness = [_Smoothness(abundances.shape, axis) for axis in (1, 2)]
+    smoothness = [_Smoothness(abundances, axis) for axis in (1, 2)]
     anomalies = _Anomalies(spectra, atoms)
     for done in range(_MOST_ROUNDS):
         step = 1 / (_FIRST_PENALTY * _GROWTH**done)
@@ -87,16 +86,20 @@ def _cap_singular_values(matrix: np.ndarray, cap: float) -> None:
 
 
 class _Smoothness:
-    """The term of the differences along one axis."""
+    """The term of the differences along one axis.
 
-    def __init__(self, shape: tuple[int, ...], axis: int) -> None:
-        self.target, self.axis = np.zeros(shape, np.float32), axis
+    They do not wrap round as in the paper, which would flag the border of any shaded image.
+    """
+
+    def __init__(self, abundances: np.ndarray, axis: int) -> None:
+        self.target, self.axis = np.diff(abundances, axis=axis), axis
 
     def pull(self, abundances: np.ndarray, cap: float) -> np.ndarray:
         """Set a new target, and give its part of the normal equations' right side."""
-        differences = np.roll(abundances, -1, self.axis) - abundances
+        differences = np.diff(abundances, axis=self.axis)
         self.target = differences - _with_multiplier(differences, self.target).clip(-cap, cap)
-        return np.roll(self.target, 1, self.axis) - self.target
+        zero = np.float32(0)
+        return -np.diff(self.target, axis=self.axis, prepend=zero, append=zero)
 
 
 class _Anomalies:
@@ -120,20 +123,18 @@ class _Anomalies:
 
 
 class _LeastSquares:
-    """The normal equations: diagonal in the eigenvectors of D D' and the image's frequencies."""
+    """The normal equations: diagonal in the eigenvectors of D D' and in cosine waves."""
 
     def __init__(self, atoms: np.ndarray, grid: tuple[int, ...]) -> None:
         values, vectors = np.linalg.eigh(atoms.astype(float) @ atoms.T)
-        down, across = (
-            4 * np.sin(math.pi * cycles) ** 2
-            for cycles in (fft.fftfreq(grid[0]), fft.rfftfreq(grid[1]))
-        )
+        down, across = (2 - 2 * np.cos(np.pi * np.arange(side) / side) for side in grid)
         self.vectors = vectors.astype(np.float32)
         self.inverse = (1 / (1 + values[:, None, None] + down[:, None] + across)).astype(np.float32)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         shape, flat = right.shape, (len(right), -1)
-        waves = fft.rfft2((self.vectors.T @ right.reshape(flat)).reshape(shape))
+        turned = (self.vectors.T @ right.reshape(flat)).reshape(shape)
+        waves = fft.dctn(turned, axes=(1, 2), overwrite_x=True)
         waves *= self.inverse
-        solved = fft.irfft2(waves, shape[1:], overwrite_x=True)
+        solved = fft.idctn(waves, axes=(1, 2), overwrite_x=True)
         return (self.vectors @ solved.reshape(flat)).reshape(shape)
