@@ -80,6 +80,14 @@ def test_resume_redoes_what_is_not_whole(scenes, out):
     assert report.summary_path.name == "summary.csv"
 
 
+def test_resume_keeps_an_annotated_table(scenes, out):
+    levar.run_batch(scenes, out)
+    (out / "a_objects.csv").write_text("my notes")
+    report = levar.run_batch(scenes, out, resume=True)
+    assert column(report, "status") == ["failed", "done", "done"]
+    assert (out / "a_objects.csv").read_text() == "my notes"
+
+
 def test_resume_does_not_pass_off_another_input_or_recipe(scenes, out):
     levar.run_batch(scenes, out)
     write_mat(scenes / "a.mat", seed=7)

@@ -71,7 +71,7 @@ def refuse_existing(paths: Iterable[Path]) -> None:
 def discard_abandoned(folder: Path) -> None:
     """Remove the drafts of this machine's processes that were killed while they wrote."""
     for work in folder.glob(_own_prefix() + "*"):
-        from psutil import pid_exists  # comes with distributed
+        from psutil import pid_exists
 
         process = work.name.removeprefix(_own_prefix()).split("-")[0]
         if process.isdecimal() and not pid_exists(int(process)) and not any(work.glob("old/*")):

@@ -132,6 +132,8 @@ class _Batch:
                 wanted = set(self._endings(item)[:-1])  # the record does not list itself
                 if wanted <= set(earlier.files) and earlier.is_whole(self.folder, name):
                     return summary_row(item.path, name, "done", **earlier.figures), False
+                if not overwrite and (edited := earlier.edited(self.folder, name)):
+                    raise FileExistsError(f"{edited[0]} was changed after it was written.")
                 overwrite = True
             elif not overwrite:
                 how = "with another recipe" if same_input else "from other input, or by hand"

@@ -72,6 +72,12 @@ class Record:
         except (OSError, ValueError):
             return None
 
+    def edited(self, folder: Path, name: str) -> list[Path]:
+        """The tables and the recipe that have changed since: someone's work, not damage."""
+        texts = {e: folder / (name + e) for e in self.files if e.endswith((".csv", ".toml"))}
+        written = {e: path for e, path in texts.items() if path.exists() and path.stat().st_size}
+        return [path for e, path in written.items() if fingerprint([path]) != self.files[e]]
+
     def is_whole(self, folder: Path, name: str) -> bool:
         """Whether every file is still as it was written."""
         paths = {ending: folder / (name + ending) for ending in self.files}
