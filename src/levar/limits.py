@@ -4,6 +4,7 @@ import math
 
 MAX_OFFSETS = 1024  # neighbours in a support: order 15 in an image
 MAX_COLUMNS = 2048  # neighbours times channels in one model
+MAX_TARGET_SIZE = 100  # in pixels, for the spectral detector
 MAX_BANDS = 16384
 MAX_PIXELS = 2**36  # 262144 x 262144
 

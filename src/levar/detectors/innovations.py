@@ -11,39 +11,21 @@ from functools import partial
 
 import numpy as np
 
-from levar.engine.channels import project, spectra_of
+from levar.detectors.components import Components, principal_components
+from levar.engine.channels import spectra_of
 from levar.engine.field import Field
-from levar.engine.gram import gram_of
 from levar.engine.products import cross_products, rows_of
-from levar.engine.rows import Design
 from levar.engine.tiles import Tile, reduce_tiles
 from levar.progress import Progress, part
 
 COMPONENTS = 16
 HALF_WEIGHT = 4  # the component that counts half as much as the first
 
-_FAINTEST = 1e-12  # a component with less of the first one's variance is rounding noise
 _RIDGE = 1e-8  # for a component that is constant over the ordinary pixels
 _ORDINARY = 4.0  # a pixel is ordinary within this many standard deviations in every component
 _LEAST_ORDINARY = 0.25  # refit while the ordinary pixels hold less of the variance than this
 _MOST_REFITS = 3
 _TILE_PIXELS = 2**13
-
-
-@dataclass(frozen=True, eq=False)
-class Components:
-    """Linear functions of a spectrum: `matrix @ (spectrum - centre, 1)`."""
-
-    centre: np.ndarray
-    matrix: np.ndarray
-
-    @property
-    def rank(self) -> int:
-        return int(self.matrix.any(axis=1).sum())
-
-    def of(self, field: Field) -> np.ndarray:
-        """(component, row, col) for a field in memory, with NaN where it is not valid."""
-        return project(spectra_of(field), self.centre, self.matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +49,14 @@ class _Survey:
 def whitening_of(field: Field, progress: Progress) -> Whitening:
     """It takes two passes, and two more for each refit without hot pixels."""
     design, idle = spectra_of(field), part(progress, 1, 1)
-    principal = _principal(design, part(progress, 0, 0.4))
+    principal = principal_components(design, COMPONENTS, part(progress, 0, 0.4))
     survey = _survey(principal, field, part(progress, 0.4, 1))
     left_out = 0
     for _ in range(_MOST_REFITS):
         ordinary = _weights(len(survey.spread)) @ survey.spread.diagonal()
         if ordinary >= _LEAST_ORDINARY or not len(survey.outliers):
             break
-        refit = _principal(replace(design, left_out=survey.outliers), idle)
+        refit = principal_components(replace(design, left_out=survey.outliers), COMPONENTS, idle)
         if refit.rank < principal.rank:  # spots on a ground that has none of their colours
             break
         principal, left_out = refit, len(survey.outliers)
@@ -93,23 +75,6 @@ def _weights(count: int) -> np.ndarray:
     """Late components are mostly noise, but a faint target may show nowhere else."""
     weights = 1 / (1 + (np.arange(count) / HALF_WEIGHT) ** 2)
     return weights / weights.sum()
-
-
-def _principal(design: Design, progress: Progress) -> Components:
-    with np.errstate(over="ignore", invalid="ignore"):
-        mean, covariance = gram_of(design, progress).covariance()
-    size = np.max(np.abs(mean) + np.sqrt(np.abs(covariance.diagonal())))
-    if size != 0 and not 1e-100 < size < 1e100:
-        raise ValueError(
-            f"The values (about {np.abs(mean).max():.0e}) are too large or too small to square. "
-            "Rescale them to between 1e-100 and 1e100, or declare the no-data value."
-        )
-    variances, directions = np.linalg.eigh(covariance)
-    real = variances > max(_FAINTEST * variances[-1], (_FAINTEST * np.abs(mean).max()) ** 2)
-    chosen = np.flatnonzero(real)[::-1][:COMPONENTS]
-    matrix = np.zeros((max(len(chosen), 1), len(mean) + 1))
-    matrix[: len(chosen), :-1] = (directions[:, chosen] / np.sqrt(variances[chosen])).T
-    return Components(mean, matrix)
 
 
 def _survey(principal: Components, field: Field, progress: Progress) -> _Survey:

@@ -61,14 +61,14 @@ def pooled_leverage(field: Field, recipe: Recipe, progress: Progress) -> Scored:
         if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
             break
         fit = refit
-    return Scored(score, chi_square_threshold(fit.factor.rank), _notes(fit))
+    notes = hot_pixel_notes(0 if fit.design.left_out is None else len(fit.design.left_out))
+    return Scored(score, chi_square_threshold(fit.factor.rank), notes)
 
 
-def _notes(fit: Fit) -> tuple[str, ...]:
-    if fit.design.left_out is None:
+def hot_pixel_notes(left_out: int) -> tuple[str, ...]:
+    if not left_out:
         return ()
-    count = len(fit.design.left_out)
     return (
-        f"Hot pixels would have hidden everything else, so {count:,} pixel(s) beside them were "
-        "left out of the fit. They are still scored.",
+        f"Hot pixels would have hidden everything else, so {left_out:,} pixel(s) at or beside them "
+        "were left out of the fit. They are still scored.",
     )

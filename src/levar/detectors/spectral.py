@@ -12,18 +12,19 @@ from functools import partial
 import numpy as np
 
 from levar.detectors import Scored
-from levar.detectors.innovations import Components, whitening_of
-from levar.detectors.pooled import pooled_leverage
+from levar.detectors.components import Components
+from levar.detectors.innovations import whitening_of
+from levar.detectors.pooled import hot_pixel_notes, pooled_leverage
 from levar.detectors.surroundings import clutter_of, contrast_of
 from levar.engine.channels import channel_mean
 from levar.engine.field import Field
 from levar.engine.lazy import keep
 from levar.engine.tiles import Tile, map_tiles
+from levar.limits import MAX_TARGET_SIZE
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 
 TARGET_SIZE = 6
-MAX_TARGET_SIZE = 100
 MARGIN = 6  # how far past a target's width its surroundings reach
 AR_SHARE = 1 / 3
 CLUTTER_POWER = 0.8
@@ -46,7 +47,8 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     cues = Field(np.stack([contrast, texture.score]))
     halo = 2 * reach + reach // 4
     final = map_tiles(partial(_score_tile, reach), cues, halo, progress=part(progress, 0.85, 1))
-    return Scored(final, _threshold(whitening.freedom), _notes(whitening.left_out) or texture.notes)
+    notes = hot_pixel_notes(whitening.left_out) or texture.notes
+    return Scored(final, _threshold(whitening.freedom), notes)
 
 
 def _reach(target_size: int | None) -> int:
@@ -87,12 +89,3 @@ def _score_tile(reach: int, tile: Tile, out: np.ndarray) -> None:
 def _threshold(freedom: float) -> float:
     """Above all but about ten pixels in a million of a Gaussian texture, by simulation."""
     return round(2.5 + 16 / float(freedom), 1)
-
-
-def _notes(left_out: int) -> tuple[str, ...]:
-    if not left_out:
-        return ()
-    return (
-        f"Hot pixels would have hidden everything else, so {left_out:,} pixel(s) were left out of "
-        "the fit. They are still scored.",
-    )

@@ -54,9 +54,10 @@ def gram_of(design: Design, progress: Progress) -> Gram:
     )
     grams = [part for part in parts if part is not None]
     if not grams:
+        valid = "valid together with all its neighbours" if any(design.reach) else "valid"
         raise NothingToFitError(
-            "No pixel can be fitted: none is valid together with all its neighbours. "
-            "Check the region and the no-data value, or lower the order."
+            f"No pixel can be fitted: none is {valid}. "
+            "Check the region, the bands and the no-data value."
         )
     centre = np.sort([gram.centre for gram in grams], axis=0)[len(grams) // 2]
     matrix, energy = np.zeros_like(grams[0].matrix), np.zeros_like(grams[0].energy)
