@@ -9,6 +9,9 @@ contributions:
     - id: napari-levar.tune
       title: Tune and review
       python_name: napari_levar.tuning.widget:TuneWidget
+    - id: napari-levar.model
+      title: AR model
+      python_name: napari_levar.model.widget:ModelWidget
     - id: napari-levar.read
       title: Open a hyperspectral cube
       python_name: napari_levar.reader:get_reader
@@ -23,6 +26,8 @@ contributions:
       display_name: Detect anomalies
     - command: napari-levar.tune
       display_name: Tune and review
+    - command: napari-levar.model
+      display_name: AR model
   readers:
     # TIFF, .npy, pictures and Zarr are left to napari. The Open button reads every format.
     - command: napari-levar.read

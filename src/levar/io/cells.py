@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from levar.io.choices import AmbiguousFileError, FileContentError
 DECIMAL_MARKS = {"a decimal point (1,234.5)": ".", "a decimal comma (1.234,5)": ","}
 
 _MISSING = re.compile(r"|-+|n/?a|nan|null|none|[-+]?inf(inity)?|#[^\W\d_].*", re.I)
-_GROUPING = " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
+_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}"
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{3}})+)"
@@ -32,7 +33,7 @@ def is_number(cell: str) -> bool:
 
 def value_of(cell: str, mark: str) -> float | None:
     """The cell's number with this decimal mark, or None."""
-    cell = cell.replace("\N{MINUS SIGN}", "-")
+    cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
     return float(cell.translate(_PLAIN[mark])) if _NUMBERS[mark].fullmatch(cell) else None
 
 

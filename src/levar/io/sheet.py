@@ -12,6 +12,7 @@ from levar.io.choices import AmbiguousFileError, FileContentError
 _SAMPLED_ROWS = 200
 _MOST_HEADER_ROWS = 3
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?([eE][-+]?\d+)?")
+_ANNOTATED = re.compile(r"\s-?\d+[.,]\d+$")
 _SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.I)
 
 
@@ -38,7 +39,9 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
     separator = _separator(text, path, decimal, has_columns)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     try:
-        numbered = [(reader.line_num, row) for row in reader]
+        numbered = [
+            (reader.line_num, row) for row in reader if not text[reader.line_num - 1].isspace()
+        ]
     except csv.Error as error:
         raise FileContentError(f"In {path.name}, line {reader.line_num}: {error}.") from None
     rows = [row for _, row in numbered]
@@ -56,7 +59,7 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
 
     def is_data(row: list[str]) -> bool:
         cells = [_cell(row, column) for column in numeric]
-        counts = any(is_missing(c) or re.search(r"\d", c) for c in cells if c)
+        counts = any(is_missing(c) or re.search(r"\d", c) for c in cells if c.strip("-"))
         return counts and _kind(_cell(row, key)) == kinds[key]
 
     def is_footer(row: list[str]) -> bool:
@@ -65,6 +68,8 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
         return summary or (_kind(_cell(row, key)) != kinds[key] and (other or not _cell(row, key)))
 
     start = next((at for at, row in enumerate(rows) if is_data(row)), 0)
+    if start > 1 and _cell(rows[start - 2], key) and _ANNOTATED.search(_cell(rows[start - 1], key)):
+        start -= 1  # a first value with a word before it is no heading
     stop = len(rows)
     while stop > start + 1 and is_footer(rows[stop - 1]):
         stop -= 1

@@ -1,0 +1,80 @@
+"""The work of one fit, from the layer's arrays to what is shown. Nothing here touches Qt."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from levar.arrays import Array, is_dask
+from levar.bands import band_image
+from levar.engine.lazy import keep
+from levar.progress import Progress, part
+from levar.recipe import Recipe
+from levar.scene import Scene
+from levar.workflow.modelling import Modelled, model_array
+from napari_levar.display import MULTISCALE_SIDE
+from napari_levar.regions import Drawing
+
+_LOOKED_AT = 512  # the side of the sample that the display range is taken from
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What is fitted. `options` are those of `model_array`."""
+
+    scene: Scene
+    bands: tuple[int, ...] | None
+    region: Drawing | None
+    options: dict[str, Any]
+
+    def at_order(self, order: tuple[int, ...]) -> "Request":
+        return replace(self, options=self.options | {"order": order})
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A model, with the levels of its two layers: one level, or a pyramid."""
+
+    request: Request
+    found: Modelled
+    residuals: list[Array]
+    limit: float  # of the residuals' display range
+    sampled: list[Array] | None
+
+
+def run(request: Request, progress: Progress) -> Outcome:
+    from levar.objects.pyramid import pyramid
+
+    mask = None if request.region is None else request.region.mask()
+    if request.region is not None and mask is not None and not mask.any():
+        raise ValueError(f"The region {request.region.name!r} covers none of the image.")
+    image = band_image(request.scene, Recipe(bands=request.bands))
+    if request.scene.band_count > 1:  # so that a large cube is read only once
+        image = keep(image, part(progress, 0, 0.3))
+    found = model_array(image, mask=mask, progress=part(progress, 0.3, 0.8), **request.options)
+    model = found.model
+    residuals = keep(model.residuals.astype(np.float32), part(progress, 0.8, 0.95))
+    large = max(residuals.shape) > MULTISCALE_SIDE
+    if is_dask(residuals) and not large:
+        residuals = residuals.compute()
+    levels = _thinned(residuals, part(progress, 0.95, 1)) if large else [residuals]
+    sampled = None
+    if model.sampled is not None:
+        flags = model.sampled_mask().view(np.uint8)
+        sampled = pyramid(flags) if large else [flags]
+    return Outcome(request, found, levels, _display_limit(levels[-1]), sampled)
+
+
+def _thinned(residuals: Array, progress: Progress) -> list[Array]:
+    """Every second pixel, level by level: a maximum would show only the positive ones."""
+    levels = [residuals]
+    while max(levels[-1].shape) > 2 * _LOOKED_AT:
+        levels.append(keep(levels[-1][::2, ::2], part(progress, 1, 1)))
+    return levels
+
+
+def _display_limit(residuals: Array) -> float:
+    step = max(min(residuals.shape) // _LOOKED_AT, 1)
+    sizes = np.abs(np.asarray(residuals[::step, ::step]))
+    sizes = sizes[np.isfinite(sizes)]
+    return (float(np.percentile(sizes, 99.8)) if len(sizes) else 0.0) or 1.0
