@@ -50,7 +50,7 @@ class Recipe:
     seed: int = 0
     hot_pixel_guard: bool = True
     components: int = 6  # var
-    window: tuple[int, int] = (9, 21)  # local-rx: inner and outer side
+    window: tuple[int, int] = (9, 31)  # local-rx: inner and outer side
     target_size: int | None = None  # spectral
 
     # The score map.
