@@ -7,12 +7,21 @@ from typing import Any
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
 from napari.layers import Layer
 from qtpy.QtCore import QEvent, Qt
-from qtpy.QtWidgets import QComboBox, QFrame, QProgressBar, QScrollArea, QSizePolicy, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFrame,
+    QLabel,
+    QProgressBar,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
 
 from napari_levar.layers import unwrapped
 from napari_levar.worker import Runner
 
 SPACING = 3
+DIRECT = Qt.FindChildOption.FindDirectChildrenOnly
 ERROR_COLOUR = "#e5533d"  # legible on the dark theme and on the light one
 
 
@@ -37,6 +46,9 @@ def column(*widgets: Widget) -> Container:
     """Widgets one below the other, with labels of one width."""
     container = tighten(Container())
     container.extend(widgets)  # magicgui lines up only those that are added later
+    for widget in widgets:
+        if label := widget.native.parent().findChild(QLabel, options=DIRECT):
+            label.setMinimumWidth(round(1.2 * label.minimumWidth()))  # napari's font is larger
     return container
 
 

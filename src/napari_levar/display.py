@@ -4,6 +4,7 @@ import uuid
 from typing import Any
 
 import numpy as np
+from napari.utils.colormaps import CyclicLabelColormap
 
 from levar.arrays import Array
 from levar.scene import Scene
@@ -44,7 +45,7 @@ def outline_layer(mask: Array, name: str, role: str, pair: str | None = None) ->
     colour = TRUTH_COLOUR if role == "truth" else REGION_COLOUR
     options = {
         "name": name,
-        "colormap": {0: "transparent", 1: colour, None: colour},
+        "colormap": CyclicLabelColormap(["transparent", colour]),  # needs no compiled kernel
         "opacity": 0.45 if role == "truth" else 0.2,
         "metadata": {ROLE: role, PAIR: pair},
     }

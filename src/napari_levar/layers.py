@@ -193,6 +193,14 @@ def placement_on(layer: Layer, axes: list[int]) -> dict[str, Any]:
     }
 
 
+def move_to(layer: Layer, place: dict[str, Any]) -> None:
+    """Give the layer a placement. Only what differs is set: each assignment costs a redraw."""
+    for name, value in place.items():
+        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if not np.array_equal(now, value):
+            setattr(layer, name, value)
+
+
 def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
     """The homogeneous matrix from the layer's pixels to the world, on the given axes."""
     origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))

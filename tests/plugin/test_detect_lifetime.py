@@ -29,7 +29,7 @@ def gate(monkeypatch):
             arguments[-1](0.1)
         return real(*arguments)
 
-    job.warm_up()
+    job.warm_up(levar.progress.silent)
     monkeypatch.setattr(job, "run", held)
     yield gate
     gate.set()

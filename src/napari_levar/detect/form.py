@@ -3,6 +3,7 @@
 from typing import Any
 
 from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
+from qtpy.QtCore import Qt
 
 from levar.detectors import DETECTORS, detector_named
 from levar.recipe import Recipe
@@ -13,7 +14,7 @@ ALL, BY_NUMBER, BY_WAVELENGTH = "All", "By number", "By wavelength"
 CUSTOM_SUPPORT = "custom"
 # Settings that one control holds as they are.
 PLAIN = ("detector", "method", "seed", "components", "margin", "denoise", "scaling")
-PLAIN += ("fill_guard", "hot_pixel_guard")
+PLAIN += ("robust_flatten", "fill_guard", "hot_pixel_guard")
 OPTIONAL = {"sample_size": int, "target_size": int, "flatten": float}  # 0 stands for None
 DETECTOR_OPTIONS = ("order", "support", "method", "sample_size", "seed", "hot_pixel_guard")
 DETECTOR_OPTIONS += ("components", "window", "target_size")
@@ -99,6 +100,7 @@ class Form:
         options = self._options_in_force()
         for name in DETECTOR_OPTIONS:
             set_shown(getattr(self, name), name in options)
+        set_shown(self.robust_flatten, self.flatten.value > 0)
         set_shown(self.band_numbers, self.band_mode.value == BY_NUMBER)
         set_shown(self.wavelengths, self.band_mode.value == BY_WAVELENGTH)
         self.detector.tooltip = tip(DETECTORS[self.detector.value].summary)
@@ -133,6 +135,8 @@ class Form:
             label="Detector",
             tooltip=tip("How a pixel is judged to be unusual."),
         )
+        for at, detector in enumerate(DETECTORS.values()):
+            self.detector.native.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
         reach = "How many {} on each side of a pixel are its neighbours. 1 suits most scenes."
         self.order = row(
             _number("", reach.format("rows (p)"), 0, 99),
@@ -181,10 +185,16 @@ class Form:
         self.flatten = _optional(
             "Flatten",
             "Subtract shading that is smoother than this many pixels. It reveals faint, soft "
-            "spots; 8 suits skin.",
+            "spots; 6 suits skin.",
             "Off",
             9999,
             decimals=1,
+        )
+        self.robust_flatten = CheckBox(
+            text="Keep spots out of the shading",
+            tooltip=tip(
+                "Flatten and fit without the spots, so that strong ones hide no weak ones."
+            ),
         )
         methods = [("Gaussian", "gaussian"), ("Median", "median"), ("Non-local means", "nl-means")]
         self.denoise = Choice(

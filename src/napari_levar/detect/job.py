@@ -1,7 +1,6 @@
 """The work of one run, from the layers' arrays to what is shown. Nothing here touches Qt."""
 
 import dataclasses
-import functools
 import math
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from levar.detection.result import Detection
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
 from levar.scene import Scene
+from napari_levar import kernels
 from napari_levar.display import MULTISCALE_SIDE
 from napari_levar.regions import Drawing
 
@@ -80,6 +80,9 @@ def prepare(
     if truth is not None:
         with suppress(ValueError):  # the score stands, and the tuning says why there is no curve
             curve = levar.roc(score, truth_for(truth, score))
+    kernels.ready_for_masks()
+    if curve is not None:
+        kernels.ready_for_plain_shapes()
     return Outcome(detection, levels, summary, curve, scene, truth, region, _voxels(detection))
 
 
@@ -101,7 +104,9 @@ def describe(outcome: Outcome) -> str:
     if outcome.voxels is not None:
         notes.append("Show the voxel score layer to see each band's score.")
     label = levar.DETECTORS[detection.recipe.detector].label
-    return " ".join([f"{label} on {bands} took {detection.seconds:,.2f} s.", *notes])
+    return " ".join(
+        [f"{label} on {bands} took {detection.seconds:,.2f}\N{NO-BREAK SPACE}s.", *notes]
+    )
 
 
 def _voxels(detection: Detection) -> np.ndarray | None:
@@ -113,11 +118,16 @@ def _voxels(detection: Detection) -> np.ndarray | None:
     return spread
 
 
-@functools.cache
-def warm_up() -> None:
+def warm_up(progress: Progress) -> None:
     """Load the kernels, or compile them the first time, while the user is still choosing."""
+    for step in (_run_once, kernels.ready_for_all_shapes):
+        progress(0)
+        step()
+
+
+@kernels.once
+def _run_once() -> None:
     cube = np.random.default_rng(0).random((2, 32, 32), np.float32)
-    outcome = run(
-        Scene(cube), Recipe(), Drawing("", (32, 32), labels=cube[0] > 0.9), None, None, silent
-    )
-    levar.segment(outcome.detection)
+    truth = Drawing("truth", (32, 32), labels=cube[0] > 0.9)
+    outcome = run(Scene(cube), Recipe(), truth, None, None, silent)
+    levar.agreement(levar.segment(outcome.detection, percentile=90), outcome.truth)

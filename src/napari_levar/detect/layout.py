@@ -12,8 +12,6 @@ from napari_levar.controls import SPACING, Choice, Section, column, row, scrolle
 if TYPE_CHECKING:
     from napari_levar.detect.widget import DetectWidget
 
-LEAST_WIDTH = 22  # of the dock, in lines of text
-
 
 class Buttons:
     def __init__(self, dock: "DetectWidget", presets: list[str]) -> None:
@@ -101,6 +99,7 @@ def arrange(dock: "DetectWidget") -> list[Section]:
                 form.foreground,
                 form.margin,
                 form.flatten,
+                form.robust_flatten,
                 form.denoise,
             ],
             tooltip="Confine the search to a part of the image, and take out shading and noise.",
@@ -127,7 +126,6 @@ def arrange(dock: "DetectWidget") -> list[Section]:
     layout.insertWidget(4, dock.slider)
     layout.setSpacing(2 * SPACING)
     dock.margins = (2 * SPACING,) * 4
-    dock.native.setMinimumWidth(LEAST_WIDTH * dock.native.fontMetrics().height())
     dock.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
     return sections
 

@@ -5,14 +5,19 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image, Layer
+from napari.utils.colormaps import Colormap
 
 from levar.arrays import Array
 from levar.scene import bands_first
 from napari_levar.detect.job import Outcome
-from napari_levar.layers import ROLE, full_data, placement, placement_on
+from napari_levar.kernels import plain_shapes
+from napari_levar.layers import ROLE, full_data, move_to, placement, placement_on
 from napari_levar.tuning.state import Tuning
 
-SCORE_LOOK = {"colormap": "inferno", "opacity": 0.55}
+# Low scores are clear, so that the image shows through.
+SCORE_COLOURS = Colormap(
+    ["#5a18a000", "#a52c8090", "#f1602bd0", "#fcb519ff", "#fcffa4ff"], name="score"
+)
 MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")
 
 
@@ -52,7 +57,7 @@ class Results:
             self._remove(viewer, "view")
         low, high = summary.contrast_limits
         limits = low, max(high, detection.threshold)  # so that mere noise stays dark
-        look = {**SCORE_LOOK, "contrast_limits": limits}
+        look = {"colormap": SCORE_COLOURS, "contrast_limits": limits}
         scores = []
         if outcome.voxels is None:
             self._remove(viewer, "voxels")
@@ -66,14 +71,15 @@ class Results:
             layer.contrast_limits = limits
         tuning = Tuning.of(viewer, scores[-1])
         tuning.source_layer = source
-        tuning.show(
-            detection,
-            scene=outcome.scene and outcome.scene.replace(name=name),
-            truth=outcome.truth,
-            region=outcome.region,
-            summary=summary,
-            curve=outcome.curve,
-        )
+        with plain_shapes():
+            tuning.show(
+                detection,
+                scene=outcome.scene and outcome.scene.replace(name=name),
+                truth=outcome.truth,
+                region=outcome.region,
+                summary=summary,
+                curve=outcome.curve,
+            )
         return tuning
 
     def _places(self, source: Layer) -> dict[str, dict[str, Any]]:
@@ -99,7 +105,7 @@ class Results:
         if event.source.ndim == self._source_ndim:
             for role, place in self._places(event.source).items():
                 if (layer := self._layers.get(role)) is not None:
-                    _move(layer, place)
+                    move_to(layer, place)
 
     def _put(
         self, viewer: Any, role: str, levels: list[Array], place: dict, look: dict[str, Any]
@@ -108,7 +114,7 @@ class Results:
         data = levels if multiscale else levels[0]
         if layer is not None and (layer.multiscale, layer.ndim) == (multiscale, ndim):
             layer.data = data
-            _move(layer, place)
+            move_to(layer, place)
             return layer
         self._remove(viewer, role)  # napari cannot change those two in place
         options = {"rgb": False, "multiscale": multiscale, "metadata": {ROLE: role}}
@@ -140,14 +146,6 @@ class Results:
             viewer.dims.order = tuple(range(viewer.dims.ndim))
             middle = view.data_to_world(np.array(full_data(view).shape) // 2)
             viewer.dims.set_point(viewer.dims.ndim - 3, middle[-3])
-
-
-def _move(layer: Layer, place: dict[str, Any]) -> None:
-    """Set what differs: every assignment makes napari draw the layer again."""
-    for name, value in place.items():
-        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
-        if not np.array_equal(now, value):
-            setattr(layer, name, value)
 
 
 def _with_band_axis(place: dict[str, Any]) -> dict[str, Any]:

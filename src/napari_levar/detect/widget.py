@@ -26,7 +26,7 @@ from napari_levar.tuning.slider import ThresholdSlider
 from napari_levar.tuning.state import Tuning
 from napari_levar.worker import Runner
 
-DEFAULT, CUSTOM = "Default", "Custom"
+CUSTOM = "Custom"  # the preset shown once a setting differs from all presets
 
 
 class DetectWidget(Container):
@@ -40,8 +40,7 @@ class DetectWidget(Container):
         self.loader = Loader(self.viewer, self.activity, self.inputs, self._show_saved_work)
         self.saver = Saver(self.activity, self.recipe, self.tuning)
         self.slider = ThresholdSlider(self.native)
-        self._presets = {DEFAULT: Recipe(), **levar.PRESETS}
-        self.buttons = Buttons(self, [*self._presets, CUSTOM])
+        self.buttons = Buttons(self, [*levar.PRESETS, CUSTOM])
         self.sections = arrange(self)
         self._running_on: Layer | None = None
         # The tuned object settings that a preset or recipe overrules, until the next run.
@@ -61,7 +60,8 @@ class DetectWidget(Container):
         Dropping(self.native).dropped.connect(self._open_dropped)
         self.form.show(Recipe())
         self._follow_image()
-        Runner(self.native).start(lambda progress: job.warm_up(), _ignore, _ignore)
+        self._warming_up = Runner(self.native)
+        self._warming_up.start(job.warm_up, _ignore, _ignore)
 
     @property
     def busy(self) -> bool:
@@ -108,7 +108,10 @@ class DetectWidget(Container):
             recipe = self.form.recipe().replace(**reading | inputs.settings())
             work = partial(job.run, data_of(source, band_axis), recipe, *drawings)
             self._running_on = source
-            self.activity.start("Running", work, partial(self._show, source, band_axis))
+            doing = (
+                "Running. The first time, this takes longer" if self._warming_up.busy else "Running"
+            )
+            self.activity.start(doing, work, partial(self._show, source, band_axis))
 
     def open_tuning_dock(self) -> None:
         dock, _ = self.viewer.window.add_plugin_dock_widget(
@@ -192,14 +195,14 @@ class DetectWidget(Container):
     def _apply_preset(self, name: str) -> None:
         if name != CUSTOM:
             about_the_image = self.form.wavelength_range.value
-            self.set_recipe(self._presets[name])
+            self.set_recipe(levar.PRESETS[name])
             self.form.wavelength_range.value = about_the_image
 
     def _name_preset(self) -> None:
         names = [CUSTOM]
         with suppress(ValueError):
             recipe = self.form.recipe().replace(wavelength_range=None)
-            names = [name for name, preset in self._presets.items() if preset == recipe] or names
+            names = [name for name, preset in levar.PRESETS.items() if preset == recipe] or names
         if self.buttons.preset.value not in names:
             with self.buttons.preset.changed.blocked():
                 self.buttons.preset.value = names[0]
