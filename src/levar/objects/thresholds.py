@@ -10,6 +10,7 @@ from levar.arrays import Array
 from levar.evaluate.curves import pooled_roc
 from levar.objects.blocks import as_score, as_truth
 from levar.objects.values import Values
+from levar.prepare.otsu import otsu_bin
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
 
@@ -119,15 +120,11 @@ def _percentile(values: Values, percentile: float) -> float:
 
 
 def _otsu(values: Values) -> float:
-    """The split of a 256-bin histogram with the most variance between the two sides."""
     _, low, high, _ = values.survey
     if low == high:
         return high
-    counts = np.sum(list(values.each(partial(_histogram, low, high))), axis=0, dtype=float)
-    below, moment = np.cumsum(counts), np.cumsum(counts * np.arange(_BINS))
-    between = (moment[-1] * below[:-1] - moment[:-1] * below[-1]) ** 2
-    best = np.argmax(between / (below[:-1] * (below[-1] - below[:-1])))
-    return float(low + (best + 0.5) * (high - low) / _BINS)
+    counts = np.sum(list(values.each(partial(_histogram, low, high))), axis=0)
+    return float(low + (otsu_bin(counts) + 0.5) * (high - low) / _BINS)
 
 
 def _histogram(low: float, high: float, values: np.ndarray) -> np.ndarray:

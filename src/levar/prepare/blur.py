@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from levar.engine.jit import kernel
+from levar.engine.jit import summing_kernel
 
 _STRETCH = 512  # values summed at a time, so that they stay in the fastest cache
 
@@ -62,20 +62,27 @@ def _blur(values: np.ndarray, taps: list[np.ndarray], core: tuple[slice, ...]) -
     return rows.reshape(-1, width)[:, : width - 2 * across]
 
 
-@kernel
+@summing_kernel
 def _correlate(source: np.ndarray, taps: np.ndarray, stride: int, out: np.ndarray) -> None:
     """A symmetric filter along either axis of a flattened image; `taps` start at its centre."""
     reach = len(taps) - 1
     for start in range(0, len(out), _STRETCH):
         total = out[start : start + _STRETCH]
         centre = start + reach * stride
-        middle = source[centre:]
+        middle, a = source[centre:], taps[0]
         for i in range(len(total)):
-            total[i] = taps[0] * middle[i]
-        for near in range(1, reach + 1, 2):  # two taps a sweep halve the stores
-            far = min(near + 1, reach)
-            first, second = taps[near], taps[far] if far > near else 0.0
-            a, b = source[centre - near * stride :], source[centre + near * stride :]
-            c, d = source[centre - far * stride :], source[centre + far * stride :]
+            total[i] = a * middle[i]
+        for k in range(1, reach - 2, 4):  # four taps a sweep spare loads and stores of the total
+            left, right = centre - k * stride, centre + k * stride
+            a0, a1 = source[left:], source[right:]
+            b0, b1 = source[left - stride :], source[right + stride :]
+            c0, c1 = source[left - 2 * stride :], source[right + 2 * stride :]
+            d0, d1 = source[left - 3 * stride :], source[right + 3 * stride :]
+            a, b, c, d = taps[k], taps[k + 1], taps[k + 2], taps[k + 3]
             for i in range(len(total)):
-                total[i] += first * (a[i] + b[i]) + second * (c[i] + d[i])
+                near = a * (a0[i] + a1[i]) + b * (b0[i] + b1[i])
+                total[i] += near + c * (c0[i] + c1[i]) + d * (d0[i] + d1[i])
+        for k in range(reach - reach % 4 + 1, reach + 1):
+            a0, a1, a = source[centre - k * stride :], source[centre + k * stride :], taps[k]
+            for i in range(len(total)):
+                total[i] += a * (a0[i] + a1[i])

@@ -5,6 +5,7 @@ smooth spots all raise the same direction of the fit, many or strong ones hide t
 Here the spots are first found roughly, on a coarse grid, and the rest stands for plain skin.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -24,13 +25,15 @@ from levar.prepare.surface import APRON, enlarge, quadratic_surface
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 
-_CELLS_A_SCALE = 2.5
+_CELLS_A_SCALE = 2.75
 _ROUNDS = 3
 _PEAK, _FOOT = 4.0, 1.5  # a spot's top and its foot, in deviations of the noise
 _SKIRT = 0.4  # of a peak: a spot is followed no lower, or it would spread over the shading
 _HALO = 0.3  # how high a halo can be beside its spot; it halves as each round mends the fit
 _VARIANCES = 0.1, 3.0  # of the typical one; beyond lie flat highlights, and spots
-_BASE = 0.8  # of the detector's threshold: that is set for single pixels, and spots are wider
+# The detector's threshold is set for single pixels. By chance, wider objects reach less than that
+# in white noise, and more in blotchy texture. Measured on a megapixel of clean, simulated texture:
+_PERSISTENCE, _FACTOR = (0.26, 0.33, 0.5), (0.75, 1.05, 1.45)
 _FLOOR = 0.015  # of the typical spot's score; below it lie skirts, and errors of the background
 _LEAST_SPOT = 5  # pixels
 
@@ -42,7 +45,7 @@ def flatten_around_spots(field: Field, scale: float, progress: Progress) -> tupl
     pixels that are not in a spot. The field is read into memory.
     """
     check_scale(scale)
-    needed = (16 * field.channels + 48) * field.pixels
+    needed = (16 * field.channels + 32) * field.pixels
     check_memory(needed, "Robust flattening", "robust_flatten=False")
     channels = in_memory(field, part(progress, 0, 0)).floats()
     plain = np.ones(field.shape, bool)
@@ -70,13 +73,15 @@ def rescore(
         return None
     everywhere = replace(fit, design=replace(fit.design, source=field))
     score, _ = pooled_map(everywhere, part(progress, 0.5, 1))
-    return score, _BASE * threshold + _FLOOR * _typical_peak(score, threshold)
+    factor = np.interp(_persistence(np.where(plain, field.data[0], np.nan)), _PERSISTENCE, _FACTOR)
+    factor = max(factor * math.log(fit.factor.count, 1e6), _FACTOR[0])  # more pixels, more chances
+    return score, float(factor * threshold + _FLOOR * _typical_peak(score, threshold))
 
 
 def _flatten_in_place(image: np.ndarray, scale: float, progress: Progress) -> np.ndarray:
     """Returns the pixels that were taken for spots."""
     valid = ~np.isnan(image)
-    step = min(max(round(scale / _CELLS_A_SCALE), 1), max(min(image.shape) // 8, 1))
+    step = min(math.ceil(scale / _CELLS_A_SCALE), max(min(image.shape) // 8, 1))
     counts = np.pad(block_sums(valid, step), APRON)
 
     def cell_means(values: np.ndarray) -> np.ndarray:
@@ -144,6 +149,13 @@ def _noise(variances: np.ndarray, sigma: float) -> np.ndarray:
 def _to_pixels(cells: np.ndarray, step: int, shape: tuple[int, ...]) -> np.ndarray:
     inner = cells[APRON:-APRON, APRON:-APRON]
     return inner.repeat(step, axis=1)[:, : shape[1]].repeat(step, axis=0)[: shape[0]]
+
+
+def _persistence(image: np.ndarray) -> float:
+    """The variance of 6 x 6 means over that of 3 x 3 means: 1/4 for white noise, 1 if smooth."""
+    small = block_sums(image, 3) / 9
+    small, large = (means[~np.isnan(means)] for means in (small, block_sums(small, 2) / 4))
+    return float(np.mean(large**2) / np.mean(small**2)) if large.any() else 0.0
 
 
 def _typical_peak(score: np.ndarray, threshold: float) -> float:

@@ -1,0 +1,183 @@
+import dask.array as da
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import levar
+from levar.engine.field import Field
+from levar.prepare.denoise import denoise
+from levar.prepare.flatten import flatten
+from levar.prepare.region import foreground, shrink
+from levar.prepare.surface import APRON, enlarge, quadratic_surface
+from levar.progress import silent
+from phantoms import SHADINGS, phantom
+
+METHODS = ["gaussian", "median", "nl-means"]
+
+
+def patchy(shape=(70, 90), missing=0.1):
+    rng = np.random.default_rng(0)
+    return np.where(rng.random(shape) < missing, np.nan, rng.chisquare(8, shape) / 8)
+
+
+def weighted_mean(image, sigma):
+    valid = ~np.isnan(image)
+    sums, weights = (
+        ndimage.gaussian_filter(x, sigma, mode="constant")
+        for x in (np.nan_to_num(image), valid * 1.0)
+    )
+    return sums / np.where(valid, weights, np.nan)
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize(("shape", "scale"), [((500, 600), 3), ((20, 90), 8.2), ((1, 9), 500)])
+def test_flatten_subtracts_the_mean_of_valid_pixels_twice(shape, scale, missing):
+    image = patchy(shape, missing)
+    once = image - weighted_mean(image, scale)
+    flat = flatten(Field.of(image), scale).data[0]
+    np.testing.assert_allclose(flat, once - weighted_mean(once, scale), atol=1e-12)
+
+
+def test_flatten_ignores_what_is_outside_and_the_chunks():
+    cube, mask = np.random.default_rng(0).normal(size=(2, 70, 90)), ~np.isnan(patchy())
+    expected = flatten(Field(cube, mask), 4).data
+    lazy = flatten(Field(da.from_array(np.where(mask, cube, 1e30), (1, 23, 31)), mask), 4)
+    assert lazy.lazy
+    np.testing.assert_allclose(lazy.data, expected, atol=1e-12)
+
+
+def test_flatten_refuses_a_scale_that_leaves_nothing():
+    with pytest.raises(ValueError, match=r"0\.01"):
+        flatten(Field.of(patchy()), 0.01)
+
+
+@pytest.mark.parametrize("value", [0.0, 0.1, 60000.7, 1e30])
+@pytest.mark.parametrize("recipe", [levar.Recipe(flatten=8), levar.PRESETS["Skin"]])
+def test_a_flattened_constant_flags_nothing(value, recipe):
+    image = np.where(np.isnan(patchy()), np.nan, value)
+    assert levar.segment(levar.detect(image, recipe=recipe), min_area=1).count == 0
+
+
+def test_gaussian_and_median_equal_scipy_over_valid_pixels():
+    score = patchy((30, 40))
+    np.testing.assert_allclose(denoise(score, "gaussian"), weighted_mean(score, 1))
+    median = ndimage.generic_filter(score, np.nanmedian, 3, mode="constant", cval=np.nan)
+    np.testing.assert_allclose(denoise(score, "median"), median + 0 * score)
+
+
+def test_non_local_means_follows_its_definition():
+    score = patchy((24, 30))
+    score[10:13, 10:13] += 3
+    noise = np.nanmedian(abs(score[:, 3:] - score[:, :-3])) / 0.93
+    wide = np.pad(score, 7, constant_values=np.nan)
+    sums, weights = np.zeros((2, *wide.shape))
+    for shift in np.ndindex(11, 11):
+        other = np.roll(wide, np.subtract(shift, 5), (0, 1))
+        excess = ndimage.uniform_filter(np.nan_to_num(((wide - other) / noise) ** 2 - 2), 5)
+        weight = np.exp(-np.maximum(excess, 0)) * ~np.isnan(other)
+        sums, weights = sums + weight * np.nan_to_num(other), weights + weight
+    expected = sums[7:-7, 7:-7] / (weights[7:-7, 7:-7] + 0 * score)
+    smooth = denoise(score, "nl-means")
+    np.testing.assert_allclose(smooth, expected, atol=0.25)
+    assert np.nanmean(abs(smooth - expected)) < 0.02
+
+
+def test_non_local_means_calms_the_background_and_keeps_peaks():
+    score = patchy(missing=0)
+    score[30, 30], score[50:54, 50:54] = 15, 8
+    smooth = denoise(score, "nl-means")
+    assert smooth[:20].std() < 0.3 * score[:20].std()
+    assert smooth[30, 30] > 14
+    assert smooth[50:54, 50:54].min() > 7
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_denoising_ignores_chunks_and_scale_and_keeps_nan(method):
+    score = patchy((300, 500))
+    smooth = denoise(score, method)
+    np.testing.assert_array_equal(np.isnan(smooth), np.isnan(score))
+    lazy = denoise(da.from_array(score * 2.0**90, (130, 170)), method)
+    assert isinstance(lazy, da.Array)
+    np.testing.assert_allclose(lazy, smooth * 2.0**90, rtol=1e-12)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (3, 3)])
+def test_denoising_a_sliver_stays_in_its_range(method, shape):
+    score = patchy(shape, 0)
+    smooth = denoise(score, method)
+    assert score.min() - 1e-9 <= smooth.min() <= smooth.max() <= score.max() + 1e-9
+
+
+@given(st.integers(0, 99), st.integers(0, 12), st.tuples(st.integers(1, 50), st.integers(1, 50)))
+def test_shrink_equals_the_distance_transform(seed, margin, shape):
+    mask = np.random.default_rng(seed).random(shape) > 0.01
+    mask.flat[seed % mask.size] = False
+    np.testing.assert_array_equal(
+        shrink(mask, margin), ndimage.distance_transform_edt(mask) > margin
+    )
+
+
+def test_the_edge_of_the_image_is_no_outline():
+    assert shrink(np.ones((5, 5)), 10**9).all()
+
+
+@pytest.mark.parametrize("shading", SHADINGS)
+@pytest.mark.parametrize("backdrop", [0, 0.1, 0.95])
+def test_foreground_is_the_face_with_its_dark_spots(shading, backdrop):
+    made = phantom(1, 300, shading=shading, backdrop=backdrop)
+    image = made.scene.data.copy()
+    image[140:165, 140:165] = 0
+    found = foreground(image)
+    assert not (found & ~made.face).any()
+    assert found[shrink(made.face, 9)].all()
+
+
+@pytest.mark.parametrize("shading", SHADINGS)
+@pytest.mark.parametrize("noise", [0.0001, 0.01])
+def test_foreground_keeps_all_of_a_close_up(shading, noise):
+    made = phantom(2, 128, shading=shading, backdrop=None, noise=noise, contrast=(0.3 / noise,) * 2)
+    assert foreground(made.scene.data).all()
+
+
+def test_foreground_keeps_all_where_there_is_no_backdrop():
+    rng, radius = np.random.default_rng(0), np.hypot(*np.ogrid[-1:1:200j, -1:1:200j])
+    noise = rng.normal(0, 0.005, radius.shape)
+    vignette, ramp, lesion = (
+        np.exp(-2 * radius**2),
+        np.linspace(0, 1, 200),
+        1 - 0.7 * (radius < 0.3),
+    )
+    for image in (noise, vignette + noise, ramp + noise, lesion + noise, 0 * noise, noise[:1]):
+        assert foreground(image).all()
+
+
+@pytest.mark.parametrize("backdrop", [0.05, 0.95])
+def test_foreground_of_a_face_that_runs_off_the_image(backdrop):
+    made = phantom(0, 256, backdrop=backdrop)
+    for crop in (np.s_[35:-35, 55:-55], np.s_[:170], np.s_[:, 90:]):
+        found = foreground(made.scene.data[crop])
+        assert (found & ~made.face[crop]).sum() <= 2  # where the backdrop thins out to nothing
+        assert found[shrink(made.face, 6)[crop]].all()
+
+
+def test_foreground_inside_a_drawn_region():
+    made = phantom(0, 256)
+    cheek = np.hypot(*np.ogrid[-128:128, -128:128]) < 50
+    np.testing.assert_array_equal(foreground(np.where(cheek, made.scene.data, np.nan)), cheek)
+    assert not foreground(np.full((20, 20), np.nan)).any()
+
+
+def test_the_surface_bridges_a_gap_in_a_quadratic():
+    def bowl(row, column):
+        return 3 + 0.1 * row - 0.002 * row * column + 0.001 * column**2
+
+    cells = bowl(*(np.indices((30, 40)) - APRON) * 3 + 1)
+    weights = np.ones(cells.shape)
+    weights[12:17, 12:17] = 0
+    height = quadratic_surface(cells * weights, weights, 3, silent)[0]
+    np.testing.assert_allclose(
+        enlarge(height, 3, (77, 106)), bowl(*np.indices((77, 106))), atol=5e-3
+    )

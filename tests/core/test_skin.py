@@ -1,0 +1,101 @@
+import dask.array as da
+import numpy as np
+import pytest
+
+import levar
+from phantoms import SHADINGS, judge, phantom
+
+SKIN = levar.PRESETS["Skin"]
+
+
+def assert_counts_the_spots(made):
+    missed, false, on_outline = judge(made, levar.segment(levar.detect(made.scene, recipe=SKIN)))
+    assert len(made.spots) >= 2
+    assert (missed, on_outline) == (0, 0)
+    assert false <= 1
+
+
+@pytest.mark.parametrize("size", [128, 256])
+@pytest.mark.parametrize("widths", [(1, 1.5), (2, 3), (4, 5), (1, 5)])
+@pytest.mark.parametrize(("seed", "shading"), list(enumerate(SHADINGS)))
+def test_every_spot_is_one_object(seed, shading, widths, size):
+    made = phantom(seed + size, size, widths=widths, contrast=(8, 16), shading=shading)
+    assert_counts_the_spots(made)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": 1024, "count": 20},
+        {"size": 512, "softness": 5, "noise": 0.002},
+        {"softness": 1, "backdrop": 0},
+        {"softness": 3, "backdrop": 0.95},
+        {"backdrop": 0, "shading": "ball"},
+        {"backdrop": None},
+        {"bands": 7, "wavelengths": True},
+        {"bands": 3},
+        {"contrast": (3.5, 4), "widths": (2.5, 4)},
+        {"contrast": (20, 150), "noise": 0.001},
+        {"count": 40, "widths": (1.5, 3)},
+        {"shot_noise": True, "shading": "side"},
+        {"grain": 1, "contrast": (12, 20)},
+        {"relief": 0.05},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_other_faces(seed, options):
+    assert_counts_the_spots(phantom(seed, **{"contrast": (8, 16), **options}))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_face_without_spots_has_next_to_nothing(seed):
+    made = phantom(seed, 384, count=0, softness=seed)
+    assert levar.segment(levar.detect(made.scene, recipe=SKIN)).count <= 1
+
+
+def test_hot_pixels_are_specks_and_hide_nothing():
+    made = phantom(0, contrast=(8, 16))
+    made.scene.data[100:160:13, 128] = 1000
+    assert_counts_the_spots(made)
+
+
+def test_values_outside_a_drawn_region_and_chunks_change_nothing():
+    made = phantom(0, 128)
+    image, region = made.scene.data, np.indices((128, 128))[0] < 90
+    expected = levar.detect(image, recipe=SKIN, mask=region)
+    other = levar.detect(da.from_array(np.where(region, image, 9e9), 50), recipe=SKIN, mask=region)
+    np.testing.assert_allclose(other.score, expected.score, rtol=1e-6)
+    assert other.threshold == pytest.approx(expected.threshold)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e30])
+def test_the_unit_changes_nothing(scale):
+    image = phantom(0, 128).scene.data
+    expected = levar.detect(image, recipe=SKIN).score
+    np.testing.assert_allclose(levar.detect(image * scale, recipe=SKIN).score, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_samples_are_found(seed):
+    skin = levar.samples.skin(seed)
+    found = levar.segment(levar.detect(skin, recipe=SKIN))
+    assert found.count == 8
+    assert levar.agreement(found, skin.truth).object_recall == 1
+
+    airfield = levar.samples.airfield(seed)
+    result = levar.detect(airfield, recipe=levar.PRESETS["Paper, airborne"])
+    assert levar.roc(result, airfield.truth).auc > 0.99
+    assert levar.agreement(levar.segment(result), airfield.truth).object_recall == 1
+
+
+@pytest.mark.parametrize("make", [levar.samples.airfield, levar.samples.skin])
+def test_samples_are_seeded_and_named_as_synthetic(make):
+    scene = make(3, size=64, bands=5)
+    assert scene.data.shape == (5, 64, 64)
+    assert "Synthetic" in scene.name
+    assert scene.truth.any()
+    np.testing.assert_array_equal(scene.data, make(3, size=64, bands=5).data)
+    assert not np.array_equal(scene.data, make(4, size=64, bands=5).data)
+    with pytest.raises(ValueError, match="at least 64"):
+        make(size=10)
