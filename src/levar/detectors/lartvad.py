@@ -17,6 +17,7 @@ from levar.detectors.pooled import chi_square_threshold
 from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.lazy import in_memory
+from levar.engine.threads import run_all
 from levar.engine.tiles import Tile, map_tiles
 from levar.limits import check_memory
 from levar.progress import Progress, part
@@ -29,9 +30,9 @@ _OVERLAP = 8
 _HOT = 5.0  # a value this many times the usual range beyond it is clipped
 _COMPACTNESS = 0.1
 _POWER_STEPS = 8
-_FAINTEST = 1e-4  # of the data's range: the solver does not resolve smaller residuals
+_FAINTEST = 1e-3  # of the data's range: the solver does not resolve smaller residuals
 _TAIL = 1e-7
-_LEAST_THRESHOLD = 5.0
+_LEAST_THRESHOLD = 4.0
 
 
 def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
@@ -51,7 +52,7 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
             cube -= low
             cube /= high - low or 1.0
             norms[window][core] = _block_norms(cube, part(progress, *share))[core]
-    norms /= max(np.nanmean(norms), _FAINTEST)
+    norms /= max(float(np.nanmean(norms)), _FAINTEST)
     return Scored(norms, _threshold(field.channels))
 
 
@@ -91,28 +92,30 @@ def _block_norms(cube: np.ndarray, progress: Progress) -> np.ndarray:
     box = ndimage.find_objects(valid.view(np.uint8))[0]
     valid = valid[box]
     rows, cols = ndimage.distance_transform_edt(~valid, return_distances=False, return_indices=True)
-    cube = cube[:, *box][:, rows, cols]
-    progress(0.0)
+    cube = cube[:, *box] if valid.all() else cube[:, *box][:, rows, cols]
     if (cube == cube[:, :1, :1]).all():
         found = np.zeros(valid.shape)
     else:
-        found = residual_norms(cube, _dictionary(cube, valid), _sparsity(len(cube)), progress)
+        dictionary = _dictionary(cube, valid, part(progress, 0, 0.02))
+        found = residual_norms(cube, dictionary, _sparsity(len(cube)), part(progress, 0.02, 1))
     norms[box] = np.where(valid, found, np.nan)
     return norms
 
 
-def _dictionary(cube: np.ndarray, valid: np.ndarray) -> np.ndarray:
+def _dictionary(cube: np.ndarray, valid: np.ndarray, progress: Progress) -> np.ndarray:
     """(atom, band): the most typical valid spectrum of each superpixel."""
+    progress(0.0)
     spectra = cube.reshape(len(cube), -1)
     image = (_leading_direction(spectra) @ spectra).reshape(valid.shape)
-    labels = slic(image, ATOMS, _COMPACTNESS, channel_axis=None)
-    atoms = []
-    for label in np.unique(labels[valid]):
+    labels = slic(image, ATOMS, _COMPACTNESS, sigma=1, channel_axis=None)  # noise would merge them
+
+    def atom(label: int) -> np.ndarray:
         members = cube[:, valid & (labels == label)]
         direction = _leading_direction(members)
         typical = np.median(direction @ members) * direction
-        atoms.append(members[:, np.linalg.norm(members.T - typical, axis=1).argmin()])
-    return np.array(atoms)
+        return members[:, np.linalg.norm(members.T - typical, axis=1).argmin()]
+
+    return np.array(run_all(atom, np.unique(labels[valid]), progress))
 
 
 def _leading_direction(spectra: np.ndarray) -> np.ndarray:
@@ -130,4 +133,5 @@ def _sparsity(bands: int) -> float:
 
 
 def _threshold(bands: int) -> float:
-    return max(1.25 * math.sqrt(chi_square_threshold(bands, _TAIL)), _LEAST_THRESHOLD)
+    """Shrinking leaves noise a longer tail than a Gaussian's length has, hence the factor."""
+    return max(1.5 * math.sqrt(chi_square_threshold(bands, _TAIL)), _LEAST_THRESHOLD)

@@ -21,7 +21,7 @@ from levar.recipe import Recipe
 MAX_WINDOW = 255
 
 _TAIL = 1e-6
-_LEAST_THRESHOLD = 8.0  # times a Gaussian pixel's median score: real backgrounds have long tails
+_LEAST_THRESHOLD = 5.0  # times a Gaussian pixel's median score: real backgrounds have long tails
 _VALUES_PER_TASK = 2**19
 
 

@@ -39,7 +39,7 @@ def residual_norms(
     for done in range(_MOST_ROUNDS):
         step = 1 / (_FIRST_PENALTY * _GROWTH**done)
         slices = fft.rfft(_with_multiplier(abundances, low_rank), axis=0)
-        tasks = [partial(anomalies.pull, abundances, sparsity * step)]
+        tasks: list[partial] = [partial(anomalies.pull, abundances, sparsity * step)]
         tasks += [partial(term.pull, abundances, SMOOTHNESS * step) for term in smoothness]
         tasks += [partial(_cap_singular_values, matrix, step) for matrix in slices]
         pulls = run_all(call, tasks, part(progress, done / _MOST_ROUNDS, (done + 1) / _MOST_ROUNDS))
