@@ -78,7 +78,7 @@ FLAGS = {
     "seed": Flag(int, "NUMBER", "The seed of the samples, for approx."),
     "hot_pixel_guard": Flag(bool, "", "Refit without pixels that swamp the model."),
     "components": Flag(int, "NUMBER", "Principal components, for var."),
-    "window": Flag(_whole_numbers, "9,21", "Inner and outer side, for local-rx."),
+    "window": Flag(_whole_numbers, "9,31", "Inner and outer side, for local-rx."),
     "target_size": Flag(int, "PIXELS", "The expected width of a target, for spectral."),
     "denoise": Flag(str, "METHOD", "Smooth the score: gaussian, median or nl-means."),
     "scaling": Flag(str, "mean|unit", "1 is the average score, or scores run from 0 to 1."),
