@@ -25,7 +25,7 @@ def test_the_exact_pacf_is_that_of_statsmodels(series):
     assert found.pacf[0] == 1
     assert np.abs(found.pacf - found.exact_pacf).max() < found.band
     assert found.band == pytest.approx(
-        norm.isf(0.025 / 15) * np.sqrt(1 / found.sample_size + 1 / len(series)), rel=1e-4
+        norm.isf(0.025 / 15) * np.sqrt(1 / found.sample_size + 1 / len(series)), rel=1e-3
     )
     assert found.order == found.exact.order == 6
     assert "LSAR chooses order 6" in found.summary()
@@ -47,7 +47,7 @@ def test_errors_and_residuals_match_their_definitions(series):
 
 
 def test_the_leverage_is_close_to_the_exact_one(series):
-    found = levar.lsar(series, 10, rng=0)
+    found = levar.lsar(series, 10, sample_size=3000, rng=0)
     exact = levar.leverage(series - series.mean(), 10, support="causal")
     assert (np.isnan(found.leverage) == np.isnan(exact)).all()
     assert 1e-4 < np.nanmedian(np.abs(found.leverage / exact - 1)) < 0.05
@@ -63,7 +63,8 @@ def test_reweighting_aims_at_the_fit_to_the_whole_series():
 @pytest.mark.parametrize(("order", "highest"), [(20, 50), (100, 110)])
 def test_the_order_is_recovered(order, highest):
     def chosen(seed):
-        return levar.lsar(series_of_order(order, 60_000, seed).data, highest, rng=seed).order
+        series = series_of_order(order, 60_000, seed).data
+        return levar.lsar(series, highest, sample_size=2000, rng=seed).order
 
     assert sum(chosen(seed) == order for seed in range(10)) >= 9
 

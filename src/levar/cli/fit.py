@@ -54,15 +54,13 @@ def fit(
     A cube is averaged over its bands. A series is centred, and --out also plots its PACF.
     """
     from levar.arrays import as_integer
-    from levar.bands import band_image
     from levar.io.atomic import refuse_existing
-    from levar.io.formats import scene_name
     from levar.io.series import holds_series, read_series
     from levar.workflow import modelling
     from levar.workflow.inputs import Input
     from levar.workflow.results import safe_name
 
-    options = {
+    options: dict[str, Any] = {
         "order": _like("order", "--order", order),
         "max_order": _like("order", "--max-order", max_order),
         "support": _like("support", "--support", support.lower()),
@@ -72,17 +70,16 @@ def fit(
         "delta": delta,
         "rng": as_integer(seed, "--seed"),
     } | ({"criterion": criterion.lower()} if criterion else {})
-    name, georeference = safe_name(scene_name(file)), None
     if is_series := holds_series(file):
         _refuse(flags | {"region_file": region_file}, f"{file.name} is a series")
         series = read_series(file, column=column, decimal=decimal)
-        notes = series.notes
-        name = safe_name(f"{name}_{series.column}") if column and series.column else name
+        notes, georeference = series.notes, None
+        name = safe_name(f"{file.stem}_{series.column}" if column and series.column else file.stem)
     else:
         _refuse({"column": column, "decimal": decimal}, f"{file.name} is an image")
         recipe = build_recipe(flags, None, no_truth=True)
         scene, region = Input(file, region=region_file).read(recipe)
-        notes, georeference = scene.notes, scene.georeference
+        notes, georeference, name = scene.notes, scene.georeference, safe_name(scene.name)
     if out is not None and not overwrite:
         try:
             refuse_existing(modelling.model_files(out, name))
@@ -93,8 +90,7 @@ def fit(
         if is_series:
             found = modelling.model_series(series.values, progress=progress, **options)
         else:
-            image = band_image(scene, recipe)
-            found = modelling.model_array(image, mask=region, progress=progress, **options)
+            found = modelling.model_scene(scene, recipe, mask=region, progress=progress, **options)
     say("\n".join([*notes, found.summary()]))
     if out is not None:
         with progress_bar("Writing") as progress:

@@ -27,12 +27,12 @@ def write_pacf(path: Path, found: SeriesFit, title: str) -> None:
 
 def draw_pacf(plot: Any, lags: Lags, title: str) -> None:
     pacf = lags.pacf[1:]
-    plot.axhspan(-lags.band, lags.band, color=_ACCENT, alpha=0.3, linewidth=0, label="zero band")
-    plot.bar(np.arange(len(pacf)) + 1, pacf, width=0.6)
-    plot.axvline(lags.order + 0.5, color=_ACCENT, linestyle=":", label=f"order {lags.order}")
-    plot.set(title=title, xlabel="Lag", ylabel="Partial autocorrelation")
+    plot.axhspan(-lags.band, lags.band, color=_ACCENT, alpha=0.3, linewidth=0)
+    plot.vlines(np.arange(len(pacf)) + 1, 0, pacf)
+    plot.axvline(lags.order + 0.5, color=_ACCENT, linestyle=":")
+    plot.set_title(f"{title}: order {lags.order}")
+    plot.set(xlabel="Lag (shaded: taken for zero)", ylabel="Partial autocorrelation")
     plot.locator_params("x", integer=True)
-    plot.legend(loc="upper right")
 
 
 def write_image_model(path: Path, model: Model, selection: Selection | None, title: str) -> None:

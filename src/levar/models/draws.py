@@ -41,6 +41,11 @@ class Estimator:
         if self.delta is not None and self.epsilon is None:
             raise ValueError(f"delta={self.delta} needs an epsilon, the error that it bounds.")
 
+    def check_fits(self, field: Field) -> None:
+        """Sampling holds the data in memory."""
+        if self.method != "ols":
+            check_memory(_BYTES_A_PIXEL * field.pixels, f'method="{self.method}"', 'method="ols"')
+
     def size(self, count: int, coefficients: int) -> int:
         requested = self.sample_size
         if self.epsilon is not None:
@@ -54,7 +59,7 @@ class Estimator:
         """Draw a sample by the leverage of the columns before each of `ends`, and pool them."""
         coefficients = design.width - 1
         self.size(coefficients + 1, coefficients)  # a bad size is refused before any work
-        check_sampling_fits(design.source, f'method="{self.method}"')
+        self.check_fits(design.source)
         rng = np.random.default_rng(self.rng)
         design = replace(design, source=in_memory(design.source, part(progress, 0, 0.1)))
         exact = factored(design, part(progress, 0.1, 0.2))
@@ -64,10 +69,6 @@ class Estimator:
         samples = draw(sampler, ends, self.size(exact.count, coefficients), part(progress, 0.2, 1))
         positions = np.sort(np.concatenate(list(samples)))
         return sampler, positions[np.diff(positions, prepend=-1) > 0]
-
-
-def check_sampling_fits(field: Field, what: str) -> None:
-    check_memory(_BYTES_A_PIXEL * field.pixels, what, 'method="ols"')
 
 
 def factor_of_sample(sampler: Sampler, positions: np.ndarray) -> Factor:

@@ -21,6 +21,7 @@ from levar.progress import Progress, part, silent
 
 USUAL_MAX_ORDER = 100
 _LEVEL = 0.05  # the chance that any lag of pure noise leaves the band
+_LEAST_USUAL_SAMPLE = 10_000  # costs little, and keeps the band under about 0.04
 _BYTES_A_VALUE = 40
 
 
@@ -167,8 +168,8 @@ def lsar(
     max_order
         The highest order: by default 100, or a twentieth of a shorter series.
     sample_size
-        The rows drawn at each lag: n / max_order by default, and never under 10 max_order,
-        below which the band would not hold.
+        The rows drawn at each lag: by default n / max_order or 10,000, whichever is more. It
+        is kept to at most n, and at least 10 max_order, below which the band would not hold.
 
     The other parameters are those of `fit`.
 
@@ -195,7 +196,8 @@ def lsar(
     design = Design(Field.of(centred), np.arange(lags + 1)[:, None])
     factor = factored(design, part(progress, 0.05, 0.1))
     check_enough(factor.count, lags)
-    size = max(min(requested or factor.count // lags, factor.count), 10 * lags)
+    usual = max(factor.count // lags, _LEAST_USUAL_SAMPLE)
+    size = max(min(requested or usual, factor.count), 10 * lags)
 
     sampler = Sampler(design, factor, np.random.default_rng(rng))
     sampled = factor.weights.copy()  # a dependent column's regression is the same on any sample

@@ -138,7 +138,7 @@ def _from_distribution(name: str, offsets: np.ndarray, rng: np.random.Generator)
 
 
 def _noise(size: int, sigma: float, rng: np.random.Generator) -> np.ndarray:
-    noise, seed = np.empty(size), rng.integers(2**63)
+    noise, seed = np.empty(size), int(rng.integers(2**63))
 
     def fill(start: int) -> None:
         block = noise[start : start + _NOISE_BLOCK]

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 
 from levar.arrays import Array
+from levar.bands import choose_bands, field_of_bands
+from levar.engine.channels import channel_mean
+from levar.engine.lazy import keep
 from levar.engine.support import Order, Support, offsets_of
 from levar.io import atomic, model_plots
 from levar.io.maps import write_map
 from levar.io.tables import write_csv
+from levar.models.draws import Estimator
 from levar.models.fitting import fit
 from levar.models.model import Model
 from levar.models.selection import Selection, select_order
 from levar.models.series import SeriesFit, lsar
 from levar.progress import Progress, part, silent
-from levar.scene import Georeference
+from levar.recipe import Recipe
+from levar.scene import Georeference, Scene
 
 USUAL_MAX_ORDER = 7
 _ENDINGS = (
@@ -61,6 +66,24 @@ def model_array(
         order = selection.order if any(selection.order) else lowest
     order = 1 if order is None else order  # a list of offsets has no use for it
     return Modelled(fit(array, order, support=support, progress=progress, **options), selection)
+
+
+def model_scene(
+    scene: Scene,
+    recipe: Recipe,
+    *,
+    method: str = "ols",
+    progress: Progress = silent,
+    **options: Any,
+) -> Modelled:
+    """`model_array` on the mean of the recipe's bands."""
+    field = field_of_bands(scene, choose_bands(scene, recipe))
+    Estimator(method).check_fits(field)
+    reading = part(progress, 0, 0.3)
+    image = channel_mean(field, reading)
+    if field.channels > 1:  # so that a large cube is read only once
+        image = keep(image, reading)
+    return model_array(image, method=method, progress=part(progress, 0.3, 1), **options)
 
 
 def model_series(

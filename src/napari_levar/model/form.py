@@ -32,11 +32,11 @@ class Form:
                 "error on held-out pixels lean to higher ones."
             ),
         )
-        self.highest = _orders("Up to (p, q)", "The most {} of neighbours to try.", USUAL_MAX_ORDER)
+        self.highest = _orders("Up to", "The most {} of neighbours to try.", USUAL_MAX_ORDER)
         self.order = _orders("(p, q)", "How many {} of neighbours predict a pixel.", 1)
         self.support = Choice(
             choices=[("Above and left", "causal"), ("All around", "full")],
-            label="Neighbours",
+            label="Support",
             tooltip=tip(
                 "Which neighbours predict a pixel: the causal support, or the full one. "
                 "Significance can only be tested with those above and left."
@@ -56,7 +56,7 @@ class Form:
             ),
         )
         self.sample_size = FloatSpinBox(
-            max=10**9, step=100, label="Sample size", tooltip=tip("How many pixels are drawn.")
+            max=10**9, step=100, label="Sample", tooltip=tip("How many pixels are drawn.")
         )
         self.sample_size.native.setDecimals(0)
         self.sample_size.native.setSpecialValueText("Automatic")

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from levar.arrays import Array, is_dask
-from levar.bands import band_image
 from levar.engine.lazy import keep
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 from levar.scene import Scene
-from levar.workflow.modelling import Modelled, model_array
+from levar.workflow.modelling import Modelled, model_scene
 from napari_levar.display import MULTISCALE_SIDE
 from napari_levar.regions import Drawing
 
@@ -48,10 +47,8 @@ def run(request: Request, progress: Progress) -> Outcome:
     mask = None if request.region is None else request.region.mask()
     if request.region is not None and mask is not None and not mask.any():
         raise ValueError(f"The region {request.region.name!r} covers none of the image.")
-    image = band_image(request.scene, Recipe(bands=request.bands))
-    if request.scene.band_count > 1:  # so that a large cube is read only once
-        image = keep(image, part(progress, 0, 0.3))
-    found = model_array(image, mask=mask, progress=part(progress, 0.3, 0.8), **request.options)
+    recipe, fitting = Recipe(bands=request.bands), part(progress, 0, 0.8)
+    found = model_scene(request.scene, recipe, mask=mask, progress=fitting, **request.options)
     model = found.model
     residuals = keep(model.residuals.astype(np.float32), part(progress, 0.8, 0.95))
     large = max(residuals.shape) > MULTISCALE_SIDE

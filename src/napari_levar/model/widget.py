@@ -23,8 +23,6 @@ from napari_levar.model.form import Form
 from napari_levar.model.results import ModelLayers
 from napari_levar.model.view import ModelView
 
-LEAST_WIDTH = 20  # of the dock, in lines of text
-
 
 class ModelWidget(Container):
     """Chooses an order for a layer, fits it, and shows the model and its residuals."""
@@ -131,7 +129,7 @@ class ModelWidget(Container):
         self._follow_activity()
         model = outcome.found.model
         sample = "" if model.sampled is None else f"{model.sample_size:,} of "
-        self.activity.status.say(f"Fitted on {sample}{model.count:,} pixels of {source.name}.")
+        self.activity.status.say(f"{source.name}: {sample}{model.count:,} pixels.")
 
     def _arrange(self) -> None:
         inputs, form = self.inputs, self.form
@@ -152,7 +150,6 @@ class ModelWidget(Container):
         layout.addStretch()
         self.native.layout().addWidget(scrolled(content))
         self.margins = (2 * SPACING,) * 4
-        self.native.setMinimumWidth(LEAST_WIDTH * self.native.fontMetrics().height())
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def _follow_image(self) -> None:
