@@ -117,7 +117,8 @@ def _targets(rng: np.random.Generator, size: int, parking: np.ndarray) -> np.nda
     targets = np.zeros((size, size), np.uint8)
     inner = np.pad(np.ones((size - 12, size - 12), bool), 6)
     for row, column in _places(rng, inner & parking, 5, 16):
-        targets[row - 3 : row + 4, column - 3 : column + 4] = np.rot90(aircraft, rng.integers(4))
+        turns = int(rng.integers(4))
+        targets[row - 3 : row + 4, column - 3 : column + 4] = np.rot90(aircraft, turns)
     for row, column in _places(rng, inner & ~parking, 3, 16):
         targets[row : row + 2, column : column + 3] = 2
     return targets

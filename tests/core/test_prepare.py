@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from phantoms import SHADINGS, phantom
 from scipy import ndimage
 
 import levar
@@ -12,7 +13,6 @@ from levar.prepare.flatten import flatten
 from levar.prepare.region import foreground, shrink
 from levar.prepare.surface import APRON, enlarge, quadratic_surface
 from levar.progress import silent
-from phantoms import SHADINGS, phantom
 
 METHODS = ["gaussian", "median", "nl-means"]
 

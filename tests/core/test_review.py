@@ -62,8 +62,9 @@ def test_a_rejected_object_does_not_swallow_one_that_merges_with_it(rejected, ot
     np.testing.assert_array_equal(lazy.labels, found.labels)
 
 
-def test_a_rejection_does_not_take_a_flood_with_it():
-    score = np.ones((200, 200))
+@pytest.mark.parametrize("side", [50, 200])
+def test_a_rejection_does_not_take_a_flood_with_it(side):
+    score = np.ones((side, side))
     score[30, 30] = 9
     found = levar.segment(score, threshold=0, review=decided(score, 30, "rejected"))
     assert found.flagged_pixels == score.size - 1

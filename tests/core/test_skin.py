@@ -1,9 +1,9 @@
 import dask.array as da
 import numpy as np
 import pytest
+from phantoms import SHADINGS, judge, phantom
 
 import levar
-from phantoms import SHADINGS, judge, phantom
 
 SKIN = levar.PRESETS["Skin"]
 
@@ -99,3 +99,17 @@ def test_samples_are_seeded_and_named_as_synthetic(make):
     assert not np.array_equal(scene.data, make(4, size=64, bands=5).data)
     with pytest.raises(ValueError, match="at least 64"):
         make(size=10)
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (1, 200), (9, 9), (20, 300)])
+@pytest.mark.parametrize("missing", [0, 0.2, 1])
+def test_an_image_that_is_no_face_gives_a_score_or_a_plain_error(shape, missing):
+    rng = np.random.default_rng(0)
+    image = np.where(rng.random(shape) < missing, np.nan, rng.normal(size=shape))
+    try:
+        result = levar.detect(image, recipe=SKIN, margin=0)
+    except ValueError as error:
+        assert "pixel" in str(error) or "shape" in str(error)
+    else:
+        np.testing.assert_array_equal(np.isnan(result.score), np.isnan(image))
+        assert levar.segment(result).count <= 1

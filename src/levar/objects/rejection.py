@@ -1,5 +1,6 @@
 """Which flagged pixels belong to rejected objects, after the threshold or the score changed."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,6 +47,8 @@ def _follow(
     """The basin of one rejected object among the flagged pixels around it."""
     reach = mark.runs.bounds(_REACH + 1, score.shape)
     near = flagged.within(reach)[0].shifted(origin(reach)).connected_to(mark.runs)
+    if near.area > math.prod(reach.shape) / 2:  # the threshold has sunk into the background
+        return Runs()
     window = near.bounds(2, score.shape)
     inside = near.mask(window)
     values = np.nan_to_num(window.of(score).astype(float), nan=threshold)

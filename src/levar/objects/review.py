@@ -16,8 +16,8 @@ ACCEPTED, REJECTED, PAINTED, ERASED = KINDS = "accepted", "rejected", "painted",
 class Mark(NamedTuple):
     """Pixels of one plane (its indices on the leading axes), and what was done to them.
 
-    A rejection also keeps the threshold at which it was made, and the pixels that were painted
-    or accepted, so that the object stays in the table and the decision can be undone.
+    A rejection also keeps the threshold at which it was made, and the pixels that were painted,
+    so that the object stays in the table and the decision can be undone.
     """
 
     kind: str
@@ -161,7 +161,11 @@ class Review:
         """Plain lists and numbers, for JSON. Each run is [row, first column, length]."""
         entries = []
         for mark in self._marks:
-            entry = {"kind": mark.kind, "plane": list(mark.plane), "runs": _listed(mark.runs)}
+            entry: dict[str, Any] = {
+                "kind": mark.kind,
+                "plane": list(mark.plane),
+                "runs": _listed(mark.runs),
+            }
             if mark.kind == REJECTED:
                 entry |= {"threshold": mark.threshold, "drawn": _listed(mark.drawn)}
             entries.append(entry)

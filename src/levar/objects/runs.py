@@ -98,8 +98,10 @@ class Runs:
 
     def touches(self, other: "Runs") -> np.ndarray:
         """For each run, whether it shares a pixel with `other`."""
+        if not other:
+            return np.zeros(len(self), bool)
         following = np.searchsorted(other.stops, self.starts, "right")
-        return np.append(other.starts, _FAR)[following] < self.stops
+        return (following < len(other)) & (other.starts.take(following, mode="clip") < self.stops)
 
     def bounds(self, margin: int, shape: tuple[int, ...]) -> Window:
         """The box around these runs of one plane, `margin` wider, within an image of `shape`."""

@@ -54,8 +54,9 @@ def draw(runs: Runs, values: np.ndarray, like: Array) -> Array:
 
 
 def _scan(threshold: float, window: Window, block: np.ndarray) -> tuple[Runs, int]:
-    valid = block.size - int(np.count_nonzero(np.isnan(block)))
-    return Runs.of_mask(flag(block, threshold), origin(window)), valid
+    missing = np.isnan(block)
+    valid = block.size - int(np.count_nonzero(missing))
+    return Runs.of_mask(flag(block, threshold, out=missing), origin(window)), valid
 
 
 def _missing(job: tuple[Runs, int], block: np.ndarray) -> Runs:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from levar.arrays import Array, as_integer
 from levar.detection.result import Detection
+from levar.engine.threads import run_all
 from levar.objects.blocks import as_score
 from levar.objects.rejection import rejected_part
 from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review
@@ -164,20 +166,20 @@ def segment(
     above, valid_pixels = runs_above(score, level, part(progress, 0.2, 0.6))
     kept, rejected = _edit(above, score, level, recipe, review, part(progress, 0.6, 0.7))
     runs, objects, count = _number(kept, rejected)
-    columns, labels = measure(runs, objects, count, score, part(progress, 0.7, 1))
+    columns, ranks = measure(runs, objects, count, score, part(progress, 0.7, 1))
 
-    run_labels = labels[objects]
+    run_labels = ranks[objects]
+    is_accepted = runs.touches(review.pixels(ACCEPTED, score.shape))
     is_rejected = runs.touches(rejected)
     columns["decision"] = np.zeros(count, f"U{len(ACCEPTED)}")
-    columns["decision"][run_labels[runs.touches(review.pixels(ACCEPTED, score.shape))] - 1] = (
-        ACCEPTED
-    )
+    columns["decision"][run_labels[is_accepted] - 1] = ACCEPTED
     columns["decision"][run_labels[is_rejected] - 1] = REJECTED
     if isinstance(detection, Detection):
         columns |= peak_bands(detection, columns)
+    mask, labels = run_all(partial(draw, runs, like=score), [~is_rejected, run_labels])
     return Segmentation(
-        draw(runs, ~is_rejected, score),
-        draw(runs, run_labels, score),
+        mask,
+        labels,
         as_table(columns, None if pixel_area is None else float(pixel_area)),
         level,
         valid_pixels,

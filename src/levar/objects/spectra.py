@@ -44,7 +44,8 @@ def object_spectrum(
         values = _read(scene, slice(first, first + step), window)
         for mean, pixels in zip(means, (inside, ring), strict=True):
             mean[first : first + step] = np.ma.filled(values[:, pixels].mean(axis=1), np.nan)
-    return x, *np.where(good, means, np.nan)
+    means[:, ~good] = np.nan
+    return x, means[0], means[1]
 
 
 def _read(scene: Scene, bands: slice, window: Window) -> np.ma.MaskedArray:

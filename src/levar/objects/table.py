@@ -31,8 +31,9 @@ def measure(
     np.maximum.at(peak, owners, peaks)
     highest = peaks == peak[owners]
     np.minimum.at(place, owners[highest], places[highest])
-    order = np.argsort(place, kind="stable")
-    order = order[np.argsort(-peak[order], kind="stable")]
+    order = np.argsort(-peak)
+    if (peak[order[1:]] == peak[order[:-1]]).any():  # the slower sort, only where peaks tie
+        order = np.lexsort((place, -peak))
 
     lengths = runs.lengths
     _, rows, columns = locate(runs.starts)

@@ -128,8 +128,16 @@ def _otsu(values: Values) -> float:
 
 
 def _histogram(low: float, high: float, values: np.ndarray) -> np.ndarray:
-    bins = (values[np.isfinite(values)] - np.float64(low)) / (high - low) * _BINS
-    return np.bincount(np.minimum(bins.astype(np.intp), _BINS - 1), minlength=_BINS)
+    counts = np.zeros(_BINS + 1, np.int64)
+    for first in range(0, len(values), 2**15):  # in pieces that stay in the cache
+        piece = values[first : first + 2**15]
+        finite = np.isfinite(piece)
+        bins = ((piece if finite.all() else piece[finite]) - np.float64(low)) * (
+            _BINS / (high - low)
+        )
+        counts += np.bincount(bins.astype(np.intp), minlength=_BINS + 1)
+    counts[-2] += counts[-1]  # the last bin includes its upper edge
+    return counts[:-1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +205,6 @@ def _long_tail_edges(sample: np.ndarray) -> np.ndarray:
     if low == high:
         return np.linspace(low, low + max(abs(low), 1), _BINS + 1)
     spread = max(upper - lower, (high - low) * 1e-12) if upper > lower else high - low
-    ends = np.arcsinh((np.array([low, high]) - middle) / spread)
-    inner = middle + spread * np.sinh(np.linspace(*ends, _BINS + 1)[1:-1])
+    first, last = np.arcsinh((np.array([low, high]) - middle) / spread)
+    inner = middle + spread * np.sinh(np.linspace(first, last, _BINS + 1)[1:-1])
     return np.unique(np.concatenate([[low], inner.clip(low, high), [high]]))

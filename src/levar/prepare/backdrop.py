@@ -119,7 +119,7 @@ def _plane_through(image: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, fl
         misses = values - design @ plane
         near = abs(misses) <= 3 * np.median(abs(misses))
         plane += np.linalg.lstsq(design[near], misses[near], rcond=1e-6)[0]
-    rows, columns = np.indices(image.shape, sparse=True)
+    rows, columns = np.ogrid[: image.shape[0], : image.shape[1]]
     return plane[0] + plane[1] * rows + plane[2] * columns, 1.5 * float(np.median(abs(misses)))
 
 

@@ -10,6 +10,7 @@ from levar.prepare.blur import local_mean, reach_of
 from levar.progress import Progress, part, silent
 
 _LEAST_SCALE = 0.5
+_PIECE = 256  # columns
 ROUNDING = 1e-13  # leverage ignores scale, so it would take rounding noise for texture
 
 
@@ -37,7 +38,7 @@ def flatten(field: Field, scale: float, progress: Progress = silent) -> Field:
     reach = reach_of(scale, field.shape)
     subtract = partial(_subtract_mean, scale, reach)
     for half in (part(progress, 0, 0.5), part(progress, 0.5, 1)):
-        pixels = TILE_PIXELS if field.channels <= 8 else TILE_PIXELS // 4
+        pixels = 4 * TILE_PIXELS // min(field.channels, 8)
         field = Field(
             map_tiles(subtract, field, reach, field.channels, progress=half, pixels=pixels)
         )
@@ -51,7 +52,18 @@ def check_scale(scale: float) -> None:
 
 
 def _subtract_mean(scale: float, reach: tuple[int, ...], tile: Tile, out: np.ndarray) -> None:
-    for values, remainder in zip(tile.field.floats(), out, strict=True):
-        mean = local_mean(values, scale, reach, tile.core)
-        np.subtract(values[tile.core], mean, out=remainder)
-        remainder[abs(remainder) < ROUNDING * abs(mean)] = 0
+    """In narrow pieces: those outside the region are skipped, and those inside need no weights."""
+    rows, columns = tile.core
+    width = max(_PIECE, 4 * reach[1])
+    for start in range(columns.start, columns.stop, width):
+        stop, left = min(start + width, columns.stop), max(start - reach[1], 0)
+        piece = tile.field.window((slice(None), slice(left, stop + reach[1])))
+        core = rows, slice(start - left, stop - left)
+        remainders = out[..., start - columns.start : stop - columns.start]
+        for values, remainder in zip(piece.floats(), remainders, strict=True):
+            if np.isnan(values[core]).all():
+                remainder[:] = np.nan
+                continue
+            mean = local_mean(values, scale, reach, core)
+            np.subtract(values[core], mean, out=remainder)
+            remainder[abs(remainder) < ROUNDING * abs(mean)] = 0

@@ -73,7 +73,8 @@ def rescore(
         return None
     everywhere = replace(fit, design=replace(fit.design, source=field))
     score, _ = pooled_map(everywhere, part(progress, 0.5, 1))
-    factor = np.interp(_persistence(np.where(plain, field.data[0], np.nan)), _PERSISTENCE, _FACTOR)
+    persistence = _persistence(np.where(plain, field.data[0], np.nan))
+    factor = float(np.interp(persistence, _PERSISTENCE, _FACTOR))
     factor = max(factor * math.log(fit.factor.count, 1e6), _FACTOR[0])  # more pixels, more chances
     return score, float(factor * threshold + _FLOOR * _typical_peak(score, threshold))
 
@@ -88,9 +89,8 @@ def _flatten_in_place(image: np.ndarray, scale: float, progress: Progress) -> np
         return np.pad(block_sums(np.where(valid, values, 0), step), APRON) / np.maximum(counts, 1)
 
     # A cell on the rim is partly valid, so its mean belongs to a point off its centre.
-    down, across = (
-        cell_means((at % step + 0.5) / step - 0.5) for at in np.indices(image.shape, sparse=True)
-    )
+    rows, columns = ((np.arange(side) % step + 0.5) / step - 0.5 for side in image.shape)
+    down, across = cell_means(rows[:, None]), cell_means(columns)
     means, shares = cell_means(image), counts / step**2
     level = np.median(means[counts > 0]) if valid.any() else 0.0
     centred, spots = means - level, np.zeros(means.shape, bool)
