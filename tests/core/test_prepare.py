@@ -163,6 +163,15 @@ def test_foreground_of_a_face_that_runs_off_the_image(backdrop):
         assert found[shrink(made.face, 6)[crop]].all()
 
 
+def test_dead_pixels_and_lines_do_not_break_the_foreground_up():
+    made = phantom(0, 256)
+    dead = np.isnan(patchy(made.face.shape, 0.2))
+    dead[:, 100] = True
+    found = foreground(np.where(dead, np.nan, made.scene.data))
+    assert not (found & (dead | ~made.face)).any()
+    assert found[shrink(made.face, 9) & ~dead].all()
+
+
 def test_foreground_inside_a_drawn_region():
     made = phantom(0, 256)
     cheek = np.hypot(*np.ogrid[-128:128, -128:128]) < 50

@@ -25,8 +25,12 @@ def find_subject(image: np.ndarray, step: int) -> np.ndarray | None:
         return None
     image = (image.clip(low, high) - low) / (high - low)
     smooth = local_mean(image, 1.0, (3, 3), tuple(slice(0, side) for side in image.shape))
-    smooth[~known] = np.nan
-    unknown = _joined_to(~known, _frame(image.shape)) if not known.all() else ~known
+    unknown = ~known
+    if unknown.any():  # dead pixels and lines are bridged, or they would break the subject up
+        unknown = ndimage.binary_opening(unknown, np.ones((3, 3))) | np.isnan(smooth)
+        smooth[unknown] = np.nan
+        image, known = np.where(known, image, smooth), ~unknown
+        unknown = _joined_to(unknown, _frame(image.shape))
     border = known & (_frame(image.shape) | ndimage.binary_dilation(unknown))
 
     split = _otsu(smooth[known])
@@ -74,13 +78,17 @@ def _subject_against(
     depth = np.ceil(ndimage.distance_transform_edt(~backdrop)).astype(int)
     rings = np.arange(1, max(int(0.4 * depth[subject].max()), 2) + 1)
     down, across = np.gradient(smooth)
-    slope = np.nan_to_num(np.sqrt(down**2 + across**2))
-    outline = rings[_ring_means(slope, depth, subject)[rings].argmax()]
-    steepest = np.median(slope[subject & (depth == outline)])
+    slope = np.sqrt(down**2 + across**2)
+    outline = rings[_ring_means(slope, depth, subject & ~np.isnan(slope))[rings].argmax()]
+    steepest = _median(slope[subject & (depth == outline)])
     widest = _WIDEST_OUTLINE * math.sqrt(known.sum())
-    if steepest < _STEEPNESS * np.median(slope[backdrop]) or steepest * widest < contrast:
+    if not (steepest >= _STEEPNESS * _median(slope[backdrop]) and steepest * widest >= contrast):
         return None
     return subject & (depth > _outline_depth(image, depth, subject, rings, contrast, step))
+
+
+def _median(values: np.ndarray) -> float:
+    return np.nan if np.isnan(values).all() else float(np.nanmedian(values))
 
 
 def _frame(shape: tuple[int, ...]) -> np.ndarray:
