@@ -31,39 +31,41 @@ def score_scene(
         field = loaded_if_small(field, part(progress, reading, reading))
     idle = part(progress, reading, reading)
 
-    notes: tuple[str, ...] = ()
     field = field.within(_region(field, mask, recipe, idle))
-    if recipe.fill_guard:
-        whole_numbers = np.dtype(scene.data.dtype).kind != "f"
-        fill = find_fill(field, whole_numbers=whole_numbers, progress=idle)
-        if fill is not None:
-            field = field.within(~fill)
-            notes = (
-                f"A constant area at the border ({np.count_nonzero(fill):,} pixels) was treated "
-                "as no-data. Turn off the fill guard to score it.",
-            )
-    plain = None
-    if recipe.flatten is not None and recipe.robust_flatten:
-        from levar.prepare.spots import flatten_around_spots, rescore
-
-        field, plain = flatten_around_spots(field, recipe.flatten, idle)
-    elif recipe.flatten is not None:
-        from levar.prepare.flatten import flatten
-
-        field = flatten(field, recipe.flatten, idle)
-
+    notes: tuple[str, ...] = ()
+    whole_numbers = np.dtype(scene.data.dtype).kind != "f"
+    if recipe.fill_guard and (fill := find_fill(field, whole_numbers, idle)) is not None:
+        field = field.within(~fill)
+        notes = (
+            f"A constant area at the border ({np.count_nonzero(fill):,} pixels) was treated "
+            "as no-data. Turn off the fill guard to score it.",
+        )
     detected = 1.0 if recipe.denoise is None else 0.8
-    scored = detector.score(field, recipe, part(progress, reading, detected))
-    if plain is not None and recipe.detector == "ar":
-        again = rescore(field, plain, recipe, scored.threshold, part(progress, detected, detected))
-        scored = scored if again is None else Scored(*again)
+    scored = _flatten_and_score(field, recipe, part(progress, reading, detected))
+    score = scored.score
     if recipe.denoise is not None:
         from levar.prepare.denoise import denoise
 
-        scored = replace(
-            scored, score=denoise(scored.score, recipe.denoise, part(progress, 0.8, 1))
-        )
-    return replace(scored, notes=notes + scored.notes)
+        score = denoise(score, recipe.denoise, part(progress, detected, 1))
+    return replace(scored, score=score, notes=notes + scored.notes)
+
+
+def _flatten_and_score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
+    detector = detector_named(recipe.detector)
+    if recipe.flatten is None:
+        return detector.score(field, recipe, progress)
+    flattening, scoring = part(progress, 0, 0.5), part(progress, 0.5, 1)
+    if not recipe.robust_flatten:
+        from levar.prepare.flatten import flatten
+
+        return detector.score(flatten(field, recipe.flatten, flattening), recipe, scoring)
+    from levar.detectors.spots import score_spots
+    from levar.prepare.spots import flatten_around_spots
+
+    field, plain = flatten_around_spots(field, recipe.flatten, flattening)
+    if recipe.detector == "ar":
+        return score_spots(field, plain, recipe, scoring)
+    return detector.score(field, recipe, scoring)
 
 
 def refuse_oversized(pixels: int, recipe: Recipe) -> None:

@@ -30,14 +30,13 @@ def chi_square_threshold(rank: int, tail: float = _TAIL) -> float:
     return float(chdtri(rank, tail)) / rank
 
 
-def pooled_leverage(field: Field, recipe: Recipe, progress: Progress) -> Scored:
-    def fitted(design: Design, progress: Progress) -> Fit:
-        return fit_design(
-            design, recipe.method, recipe.sample_size, recipe.seed, progress, TOLERANCE
-        )
+def fitted(design: Design, recipe: Recipe, progress: Progress) -> Fit:
+    return fit_design(design, recipe.method, recipe.sample_size, recipe.seed, progress, TOLERANCE)
 
+
+def pooled_leverage(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     design = Design(field, offsets_of(recipe.support, recipe.order, len(field.shape)))
-    fit = fitted(design, part(progress, 0, 0.3))
+    fit = fitted(design, recipe, part(progress, 0, 0.3))
     if fit.factor.count <= design.width:
         raise NothingToFitError(
             f"Only {fit.factor.count} pixel(s) can be fitted, too few for a model of "
@@ -57,7 +56,7 @@ def pooled_leverage(field: Field, recipe: Recipe, progress: Progress) -> Scored:
         if fit.design.left_out is not None:
             left_out = np.concatenate([fit.design.left_out, left_out])
         left_out = left_out[np.argsort(left_out[:, 0], kind="stable")]
-        refit = fitted(replace(design, left_out=left_out), part(progress, start, start))
+        refit = fitted(replace(design, left_out=left_out), recipe, part(progress, start, start))
         if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
             break
         fit = refit

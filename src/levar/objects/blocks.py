@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from levar.arrays import Array, as_array, as_mask, is_dask
+from levar.arrays import Array, as_array, as_mask, is_dask, sliceable
 from levar.detection.result import Detection
 from levar.engine.lazy import compute
 from levar.engine.threads import run_all
@@ -36,11 +36,8 @@ class Window(NamedTuple):
 
 def as_score(source: Detection | Array) -> Array:
     """A NumPy or Dask array of floats with NaN where masked. Chunks hold one plane each."""
-    score = as_array(source.score if isinstance(source, Detection) else source, "The score")
-    if not (isinstance(score, np.ndarray) or is_dask(score)):
-        import dask.array as da
-
-        score = da.from_array(score, name=False)
+    given = source.score if isinstance(source, Detection) else source
+    score = sliceable(as_array(given, "The score"))
     if score.dtype not in (np.float32, np.float64):
         score = score.astype(np.float64)
     if not is_dask(score):

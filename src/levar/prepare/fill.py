@@ -16,7 +16,7 @@ _GROUND_SHARE = 0.75
 _LARGEST_SPOT = 400  # inner pixels; a larger piece is an image, and the ground its fill
 
 
-def find_fill(field: Field, *, whole_numbers: bool, progress: Progress = silent) -> Array | None:
+def find_fill(field: Field, whole_numbers: bool, progress: Progress = silent) -> Array | None:
     """Where a 2-D field holds undeclared fill, or None if nowhere.
 
     `whole_numbers` says that the data were stored as integers.

@@ -1,29 +1,22 @@
-"""Robust flattening: the spots are kept out of the background, and out of the fit.
+"""Robust flattening: the spots are kept out of the background.
 
-Plain flattening leaves a rim where shading is steep, and a halo around a strong spot. And since
-smooth spots all raise the same direction of the fit, many or strong ones hide the faint ones.
+Plain flattening leaves a rim where shading is steep, and a halo around a strong spot.
 Here the spots are first found roughly, on a coarse grid, and the rest stands for plain skin.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
 from levar.arrays import Array
 from levar.engine.field import Field
-from levar.engine.gram import NothingToFitError
 from levar.engine.lazy import in_memory
-from levar.engine.rows import Design
-from levar.engine.scoring import fit_design, pooled_map
-from levar.engine.support import offsets_of
 from levar.limits import check_memory
 from levar.prepare.blur import block_sums, local_mean, reach_of
 from levar.prepare.flatten import ROUNDING, check_scale
 from levar.prepare.surface import APRON, enlarge, quadratic_surface
 from levar.progress import Progress, part
-from levar.recipe import Recipe
 
 _CELLS_A_SCALE = 2.75
 _ROUNDS = 3
@@ -31,11 +24,6 @@ _PEAK, _FOOT = 4.0, 1.5  # a spot's top and its foot, in deviations of the noise
 _SKIRT = 0.4  # of a peak: a spot is followed no lower, or it would spread over the shading
 _HALO = 0.3  # how high a halo can be beside its spot; it halves as each round mends the fit
 _VARIANCES = 0.1, 3.0  # of the typical one; beyond lie flat highlights, and spots
-# The detector's threshold is set for single pixels. By chance, wider objects reach less than that
-# in white noise, and more in blotchy texture. Measured on a megapixel of clean, simulated texture:
-_PERSISTENCE, _FACTOR = (0.26, 0.33, 0.5), (0.75, 1.05, 1.45)
-_FLOOR = 0.015  # of the typical spot's score; below it lie skirts, and errors of the background
-_LEAST_SPOT = 5  # pixels
 
 
 def flatten_around_spots(field: Field, scale: float, progress: Progress) -> tuple[Field, Array]:
@@ -53,30 +41,6 @@ def flatten_around_spots(field: Field, scale: float, progress: Progress) -> tupl
         report = part(progress, number / len(channels), (number + 1) / len(channels))
         plain &= ~_flatten_in_place(image, scale, report)
     return Field(channels), plain
-
-
-def rescore(
-    field: Field, plain: Array, recipe: Recipe, threshold: float, progress: Progress
-) -> tuple[np.ndarray, float] | None:
-    """The `ar` score against a fit to the `plain` pixels alone, and a threshold that suits it.
-
-    None if those pixels are too few or too even to fit. `threshold` is the detector's own.
-    """
-    design = Design(field.within(plain), offsets_of(recipe.support, recipe.order, 2))
-    try:
-        fit = fit_design(
-            design, recipe.method, recipe.sample_size, recipe.seed, part(progress, 0, 0.5)
-        )
-    except NothingToFitError:
-        return None
-    if fit.factor.rank < design.width or fit.factor.count < 10 * design.width:
-        return None
-    everywhere = replace(fit, design=replace(fit.design, source=field))
-    score, _ = pooled_map(everywhere, part(progress, 0.5, 1))
-    persistence = _persistence(np.where(plain, field.data[0], np.nan))
-    factor = float(np.interp(persistence, _PERSISTENCE, _FACTOR))
-    factor = max(factor * math.log(fit.factor.count, 1e6), _FACTOR[0])  # more pixels, more chances
-    return score, float(factor * threshold + _FLOOR * _typical_peak(score, threshold))
 
 
 def _flatten_in_place(image: np.ndarray, scale: float, progress: Progress) -> np.ndarray:
@@ -149,20 +113,3 @@ def _noise(variances: np.ndarray, sigma: float) -> np.ndarray:
 def _to_pixels(cells: np.ndarray, step: int, shape: tuple[int, ...]) -> np.ndarray:
     inner = cells[APRON:-APRON, APRON:-APRON]
     return inner.repeat(step, axis=1)[:, : shape[1]].repeat(step, axis=0)[: shape[0]]
-
-
-def _persistence(image: np.ndarray) -> float:
-    """The variance of 6 x 6 means over that of 3 x 3 means: 1/4 for white noise, 1 if smooth."""
-    small = block_sums(image, 3) / 9
-    small, large = (means[~np.isnan(means)] for means in (small, block_sums(small, 2) / 4))
-    return float(np.mean(large**2) / np.mean(small**2)) if large.any() else 0.0
-
-
-def _typical_peak(score: np.ndarray, threshold: float) -> float:
-    """The median peak of what lies above `threshold` and is larger than a speck, or 0."""
-    above = score > threshold
-    labels, count = ndimage.label(above, np.ones((3, 3)))
-    peaks = np.zeros(count + 1)
-    np.maximum.at(peaks, labels[above], score[above])
-    peaks = peaks[np.bincount(labels[above], minlength=count + 1) >= _LEAST_SPOT]
-    return float(np.median(peaks)) if len(peaks) else 0.0
