@@ -64,7 +64,8 @@ class Lags:
 
     @property
     def noise_variance(self) -> float:
-        return float(self.noise[self.order]) ** 2
+        spread = float(self.noise[self.order])
+        return spread * spread
 
 
 @dataclass(frozen=True, eq=False, repr=False)

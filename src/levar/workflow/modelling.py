@@ -9,11 +9,13 @@ import numpy as np
 from levar.arrays import Array
 from levar.bands import choose_bands, field_of_bands
 from levar.engine.channels import channel_mean
-from levar.engine.lazy import keep
+from levar.engine.field import Field
+from levar.engine.lazy import as_dask, keep
 from levar.engine.support import Order, Support, offsets_of
 from levar.io import atomic, model_plots
 from levar.io.maps import write_map
 from levar.io.tables import write_csv
+from levar.limits import LAZY_BYTES
 from levar.models.draws import Estimator
 from levar.models.fitting import fit
 from levar.models.model import Model
@@ -79,6 +81,8 @@ def model_scene(
     """`model_array` on the mean of the recipe's bands."""
     field = field_of_bands(scene, choose_bands(scene, recipe))
     Estimator(method).check_fits(field)
+    if 8 * field.pixels > LAZY_BYTES:  # the scene may fit in memory, but its float64 planes not
+        field = Field(as_dask(field), field.mask, field.nodata)
     reading = part(progress, 0, 0.3)
     image = channel_mean(field, reading)
     if field.channels > 1:  # so that a large cube is read only once

@@ -74,9 +74,9 @@ class OrderGrid(Grid):
         self._fill(selection.standing, (0, 0), (0, 1))
         name, excess = selection.criterion.upper(), selection.scores - selection.scores.min()
         self.texts = {
-            (p, q): f"Order ({p}, {q}): {name} {more:,.5g} above the best."
+            (p, q): f"({p}, {q}): best {name} + {more:,.5g}"
             if more
-            else f"Order ({p}, {q}) has the lowest {name}."
+            else f"({p}, {q}): the best {name}"
             for (p, q), more in np.ndenumerate(excess)
         }
         ring = {
@@ -106,8 +106,8 @@ class KernelGrid(Grid):
         self._fill(kernel, tuple(first.tolist()), (-limit, limit))
         tests = zip(model.by_offset.items(), model.standard_errors, model.p_values, strict=True)
         self.texts = {
-            (u, v): f"Offset ({u}, {v}): {value:.4g}"
-            + (f" ± {error:.2g}, p = {p:.2g}" if model.causal and np.isfinite(p) else "")
+            (u, v): f"({u}, {v}): {value:.3g}"
+            + (f" ± {error:.2g}, p = {p:.3f}" if model.causal and np.isfinite(p) else "")
             for ((u, v), value), error, p in tests
         }
         size = 6 if max(kernel.shape) < 12 else 3

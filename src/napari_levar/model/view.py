@@ -28,6 +28,7 @@ class ModelView(QWidget):
         self.headline.native.setStyleSheet("QLabel { font-weight: bold }")
         self.remarks = Note(tooltip=tip("What to know about this model."))
         self.caption = Note(tooltip=tip("Point at a cell for its numbers."))
+        self.caption.native.setWordWrap(False)  # or the plot would move under the mouse
         self.orders, self.kernel = OrderGrid(viewer), KernelGrid(viewer)
         self.summary = QPlainTextEdit(readOnly=True, toolTip=tip(_TABS["Summary"]))
         self.summary.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
