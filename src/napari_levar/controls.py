@@ -48,7 +48,7 @@ def column(*widgets: Widget) -> Container:
     container.extend(widgets)  # magicgui lines up only those that are added later
     for widget in widgets:
         if label := widget.native.parent().findChild(QLabel, options=DIRECT):
-            label.setMinimumWidth(round(1.2 * label.minimumWidth()))  # napari's font is larger
+            label.setMinimumWidth(round(1.12 * label.minimumWidth()))  # napari's font is larger
     return container
 
 
@@ -99,12 +99,20 @@ class Note(Label):
 class Choice(ComboBox):
     """A drop-down list that does not widen the dock to fit its longest entry."""
 
+    value: Any
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         self.native.setSizeAdjustPolicy(policy)
         self.native.setMinimumContentsLength(6)
         self.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.native.currentIndexChanged.connect(self._announce_none)
+
+    def _announce_none(self, index: int) -> None:
+        """magicgui is silent when the entry that is chosen has the value None."""
+        if index >= 0 and self.value is None:
+            self.changed.emit(None)
 
     def reset_choices(self, *_: object) -> None:
         """Keep the entries: napari asks for a reset whenever a layer comes or goes."""

@@ -34,6 +34,8 @@ def scene_layers(
         "contrast_limits": (0, 255) if rgb else contrast_limits(scene),
         "metadata": {ORIGIN: origin, PAIR: pair, "wavelengths": scene.wavelengths},
     }
+    if shown.ndim == 3 and not rgb:
+        options["axis_labels"] = ("band", "-2", "-1")  # names the slider
     layers = [(_levels(shown) if multiscale else shown, options, "image")]
     if scene.truth is not None:
         layers.append(outline_layer(scene.truth, f"{scene.name} truth", "truth", pair))

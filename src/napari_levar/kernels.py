@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import numpy as np
 from napari.layers import Labels, Shapes
+from napari.utils.transforms import Affine
 from napari.utils.triangulation_backend import TriangulationBackend, set_backend
 
 
@@ -23,6 +24,11 @@ def once(step: Callable[[], None]) -> Callable[[], None]:
             cached()
 
     return run
+
+
+def allow_layers_in_workers() -> None:
+    """Call this on the GUI thread: two threads that load napari's units together both fail."""
+    Affine(ndim=2)
 
 
 @once

@@ -86,7 +86,8 @@ def stated_wavelengths(layer: Layer) -> np.ndarray | None:
     """The wavelengths in the layer's metadata. napari-hippo keeps them under "wav"."""
     for key in ("wavelengths", "wav"):
         if layer.metadata.get(key) is not None:
-            return np.ravel(layer.metadata[key])
+            with suppress(TypeError, ValueError):  # another plugin may mean something else by it
+                return np.asarray(layer.metadata[key], float).ravel()
     origin = origin_of(layer)
     return None if origin is None else origin.scene.wavelengths
 
@@ -229,7 +230,8 @@ def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Drawing:
     # A map that was added without a transform is meant pixel for pixel.
     bare = np.array_equal(placed, np.eye(3)) and tuple(labels.shape[i] for i in plane) == shape
     to_pixels = np.eye(3) if bare else from_world @ placed
-    return Drawing(layer.name, shape, labels=labels, plane=plane, to_pixels=to_pixels)
+    stack = tuple(full_data(source).shape[axis] for axis in grid_axes(source, band_axis))
+    return Drawing(layer.name, shape, (), labels, plane, to_pixels, labels.shape == stack != shape)
 
 
 def mask_of(layer: Layer, source: Layer, band_axis: int | None) -> Array:

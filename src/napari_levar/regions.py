@@ -16,6 +16,7 @@ class Drawing:
 
     `outlines` holds (shape type, vertices, matrix) for each shape. `labels` was painted on the
     axes `plane`. The homogeneous matrices lead from the layer's coordinates to the image's pixels.
+    `per_plane` says that the image is a stack, and that `labels` has a plane for each of its own.
     """
 
     name: str
@@ -24,13 +25,16 @@ class Drawing:
     labels: Array | None = None
     plane: Sequence[int] = (0, 1)
     to_pixels: np.ndarray = field(default_factory=lambda: np.eye(3))
+    per_plane: bool = False
 
     def mask(self) -> Array:
-        """True on the marked pixels. Paint on any band counts for all."""
+        """True on the marked pixels. Paint on any band, or on just one plane, counts for all."""
         if self.labels is None:
             return self._fill_outlines()
         others = tuple(axis for axis in range(self.labels.ndim) if axis not in self.plane)
         labels = sliceable(self.labels)
+        if self.per_plane and labels.any(axis=(-2, -1)).sum() > 1:
+            return labels != 0
         painted = labels.any(axis=others) if others else as_mask(labels, labels.shape, self.name)
         if painted.shape == self.shape and np.allclose(self.to_pixels, np.eye(3), atol=1e-6):
             return painted
@@ -38,6 +42,8 @@ class Drawing:
 
     def truth(self) -> Array:
         """The mask, where a plain map of another size is a mistake rather than a larger canvas."""
+        if self.per_plane:
+            return sliceable(self.labels) != 0
         size = self.shape if self.labels is None else self.labels.shape
         if len(size) == 2 and size != self.shape and np.allclose(self.to_pixels, np.eye(3)):
             raise ValueError(

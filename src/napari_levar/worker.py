@@ -1,6 +1,8 @@
 """Jobs that run off the GUI thread."""
 
+import atexit
 import logging
+import threading
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -36,7 +38,7 @@ class _Run:
         self.error: str | None = None
 
     def report(self, share: float) -> None:
-        if self.dropped:
+        if self.dropped or not threading.main_thread().is_alive():
             raise Cancelled
         self.share = share
 
@@ -52,6 +54,13 @@ class _Run:
         if self.dropped:
             self.result = None
         self.finished = True
+
+
+@atexit.register
+def _let_jobs_stop() -> None:
+    """Python crashes if it shuts down under a running worker."""
+    if (pool := QThreadPool.globalInstance()) is not None:
+        pool.waitForDone()
 
 
 def _drop(runs: list[_Run]) -> None:

@@ -165,6 +165,9 @@ def test_export_asks_before_replacing_and_can_be_reopened(
         settle(dock)
         assert levar.Recipe.load(tmp_path / "a_recipe.toml").threshold == kept
     assert (tmp_path / "a_overview.png").exists()
+    asked = answer("decide", None)
+    dock.buttons.folder.native.click()
+    assert "region" in asked[0][1]
     mask, recipe, values = flagged(dock), dock.recipe(), score(dock)
 
     viewer.layers.clear()

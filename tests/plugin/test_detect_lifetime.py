@@ -1,7 +1,10 @@
 """Cancelling, deleting and closing, at any moment."""
 
 import gc
+import os
 import random
+import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -67,6 +70,13 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
     settle(dock)
     assert [layer.name for layer in viewer.layers] == ["renamed", "renamed score", "renamed mask"]
     assert dock.tuning().recipe.order == (2, 1)
+
+    shown = score(dock)
+    dock.run()
+    image.data = cube[:, :20]
+    settle(dock)
+    assert score(dock) is shown
+    assert "changed" in status(dock)
 
 
 def test_two_docks_at_once(viewer, dock, settle):
@@ -140,6 +150,34 @@ def test_the_window_of_levar_gui(viewer, monkeypatch, run, settle, tmp_path):
     settle(dock)
     run(dock)
     assert flagged(dock) == SPOTS
+
+
+def test_the_gui_thread_compiles_nothing_in_a_first_run(tmp_path):
+    script = """
+import threading
+from qtpy.QtTest import QTest
+from numba.core.dispatcher import Dispatcher
+
+load = Dispatcher.compile
+
+def watched(self, signature):
+    if threading.current_thread() is threading.main_thread():
+        print("on the GUI thread:", self.py_func.__name__)
+    return load(self, signature)
+
+Dispatcher.compile = watched
+from napari_levar.launch import open_window
+
+viewer, dock = open_window()
+dock.run()
+while dock.busy or dock.tuning().busy:
+    QTest.qWait(20)
+print(len(viewer.layers), "layers")
+"""
+    settings = {**os.environ, "NAPARI_CONFIG": str(tmp_path / "napari.yaml")}
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, env=settings, capture_output=True, text=True, check=True)
+    assert done.stdout == "5 layers\n"
 
 
 def test_the_two_manifests_are_one_file():

@@ -120,6 +120,12 @@ def test_stacks_are_scored_plane_by_plane(viewer, dock, run):
     np.testing.assert_allclose(score(dock)[4], levar.detect(cube[4]).score)
     assert tuple(dock.tuning().mask_layer.scale) == (5, 1, 1)
 
+    moving = np.zeros(cube.shape, np.uint8)
+    moving[2] = truth
+    dock.inputs.truth.value = viewer.add_labels(moving, scale=(5, 1, 1))
+    run(dock)
+    assert dock.tuning().curve.auc == pytest.approx(roc_auc_score(moving.flat, score(dock).flat))
+
     viewer.add_image(np.stack([cube, cube[:, ::-1]]))
     run(dock)
     np.testing.assert_allclose(score(dock)[0], levar.detect(cube, channel_axis=0).score)

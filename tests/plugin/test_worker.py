@@ -1,7 +1,9 @@
 import threading
 import time
 
+import numpy as np
 import pytest
+from napari.components import ViewerModel
 from qtpy.QtCore import QObject
 
 from napari_levar.controls import LayerChooser, Note, ProgressRow
@@ -68,9 +70,6 @@ def test_a_dropped_job_stops_and_never_calls_back(qtbot, wait_until, how):
 
 
 def test_the_chooser_keeps_its_layer_through_renames_and_additions(qtbot):
-    import numpy as np
-    from napari.components import ViewerModel
-
     viewer, changes = ViewerModel(), []
     chooser = LayerChooser(viewer, is_source, first=[("None", None)])
     first, second = (viewer.add_image(np.zeros((5, 5)), name=name) for name in "ab")
@@ -80,8 +79,10 @@ def test_the_chooser_keeps_its_layer_through_renames_and_additions(qtbot):
     viewer.layers.remove(first)
     chooser.reset_choices()
     assert (chooser.value, chooser.choices, changes) == (second, (None, second), [])
+    chooser.value = None
+    chooser.value = second
     viewer.layers.remove(second)
-    assert changes == [None]
+    assert changes == [None, second, None]
 
 
 def test_a_note_shows_markup_as_text(qtbot):

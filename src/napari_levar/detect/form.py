@@ -13,11 +13,10 @@ from napari_levar.detect import typed
 ALL, BY_NUMBER, BY_WAVELENGTH = "All", "By number", "By wavelength"
 CUSTOM_SUPPORT = "custom"
 # Settings that one control holds as they are.
-PLAIN = ("detector", "method", "seed", "components", "margin", "denoise", "scaling")
-PLAIN += ("robust_flatten", "fill_guard", "hot_pixel_guard")
+PLAIN = ["detector", "method", "seed", "components", "margin", "denoise", "scaling"]
+PLAIN += ["robust_flatten", "fill_guard", "hot_pixel_guard"]
 OPTIONAL = {"sample_size": int, "target_size": int, "flatten": float}  # 0 stands for None
-DETECTOR_OPTIONS = ("order", "support", "method", "sample_size", "seed", "hot_pixel_guard")
-DETECTOR_OPTIONS += ("components", "window", "target_size")
+DETECTOR_OPTIONS = frozenset().union(*(detector.options for detector in DETECTORS.values()))
 
 
 class Form:
@@ -69,7 +68,7 @@ class Form:
             changes["order"] = settings["order"]
         if "wavelengths" in changes:
             changes["wavelengths_optional"] = False
-        for name in set(DETECTOR_OPTIONS) - self._options_in_force():
+        for name in DETECTOR_OPTIONS - self._options_in_force():
             changes.pop(name, None)
         return rescaled(self._given, self._given.replace(**changes))
 
@@ -98,7 +97,7 @@ class Form:
 
     def _show_what_applies(self) -> None:
         options = self._options_in_force()
-        for name in DETECTOR_OPTIONS:
+        for name in DETECTOR_OPTIONS & vars(self).keys():  # a new option may have no control yet
             set_shown(getattr(self, name), name in options)
         set_shown(self.robust_flatten, self.flatten.value > 0)
         set_shown(self.band_numbers, self.band_mode.value == BY_NUMBER)

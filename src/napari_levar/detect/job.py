@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ class Outcome:
     detection: Detection
     levels: list[Array]
     summary: "levar.objects.thresholds.ScoreSummary"
+    limits: tuple[float, float]  # of the display
     curve: "levar.Curve | None"
     scene: Scene | None
     truth: Array | None
@@ -51,7 +53,10 @@ def run(
     if region is not None and mask is not None and not mask.any():
         raise ValueError(f"The region {region.name!r} covers none of the image. Draw in it first.")
     mask = both(mask, None if left_out is None else ~left_out.mask())
+    started = time.perf_counter()
     detection = score_scene(data, recipe, mask=mask, progress=part(progress, 0, 0.8))
+    # With the scoring of a lazy result, which `detect` only plans.
+    detection = dataclasses.replace(detection, seconds=time.perf_counter() - started)
     scene = None
     if isinstance(data, Scene):
         scene = data.replace(wavelengths=wavelengths_of(data, recipe))
@@ -83,7 +88,11 @@ def prepare(
     kernels.ready_for_masks()
     if curve is not None:
         kernels.ready_for_plain_shapes()
-    return Outcome(detection, levels, summary, curve, scene, truth, region, _voxels(detection))
+    limits, voxels = (
+        _limits(levels, summary.contrast_limits, detection.threshold),
+        _voxels(detection),
+    )
+    return Outcome(detection, levels, summary, limits, curve, scene, truth, region, voxels)
 
 
 def describe(outcome: Outcome) -> str:
@@ -107,6 +116,19 @@ def describe(outcome: Outcome) -> str:
     return " ".join(
         [f"{label} on {bands} took {detection.seconds:,.2f}\N{NO-BREAK SPACE}s.", *notes]
     )
+
+
+def _limits(
+    levels: list[Array], usual: tuple[float, float], threshold: float
+) -> tuple[float, float]:
+    """A display range in which mere noise does not cover the image."""
+    low, high = usual[0], max(usual[1], threshold)
+    if len(levels) > 1:  # a coarse level holds maxima, so its background is higher
+        top = np.asarray(levels[-1][(0,) * (levels[-1].ndim - 2)])
+        if np.isfinite(top).any():
+            lift = float(np.median(top[np.isfinite(top)])) - low
+            return low + lift, high + lift
+    return low, high
 
 
 def _voxels(detection: Detection) -> np.ndarray | None:

@@ -37,6 +37,7 @@ class Buttons:
         self.preset = Choice(
             choices=presets, tooltip=tip("Ready-made settings for a kind of image.")
         )
+        self.preset.native.setMinimumContentsLength(11)
         self.recipe = PushButton(
             text="Recipe", tooltip=tip("Save or load the settings, or copy them as a script.")
         )

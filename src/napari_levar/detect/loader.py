@@ -61,7 +61,10 @@ class Loader:
             self._activity.status.complain("Open the image first, and then its truth.")
             return
         axes = grid_axes(image, self._inputs.band_axis.value)[-2:]
-        shape, place = [full_data(image).shape[axis] for axis in axes], placement_on(image, axes)
+        shape, place = (
+            tuple(full_data(image).shape[axis] for axis in axes),
+            placement_on(image, axes),
+        )
 
         def read(progress: Progress) -> LayerData:
             truth = levar.read_truth(file.path, shape, variable=file.answers.get("truth_variable"))
@@ -148,6 +151,8 @@ class Loader:
     def _add_scene(self, layers: list[LayerData]) -> None:
         image, *_ = [self._add(layer) for layer in layers]
         self._viewer.fit_to_view()
+        if image.ndim == 3:  # the slider may be past this cube's last band
+            self._viewer.dims.set_point(self._viewer.dims.ndim - 3, len(full_data(image)) // 2)
         scene = image.metadata[ORIGIN].scene
         self._activity.status.say(" ".join([f"Opened {scene.name}.", *scene.notes]))
 

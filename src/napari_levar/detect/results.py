@@ -55,8 +55,7 @@ class Results:
             self._show_bands_first(viewer, source, places["view"])
         else:
             self._remove(viewer, "view")
-        low, high = summary.contrast_limits
-        limits = low, max(high, detection.threshold)  # so that mere noise stays dark
+        limits = outcome.limits
         look = {"colormap": SCORE_COLOURS, "contrast_limits": limits}
         scores = []
         if outcome.voxels is None:
@@ -67,7 +66,7 @@ class Results:
         named = {"name": f"{name} score", **look}
         scores.append(self._put(viewer, "score", outcome.levels, places["score"], named))
         for layer in scores:
-            layer.contrast_limits_range = min(summary.low, low), max(summary.high, limits[1])
+            layer.contrast_limits_range = min(summary.low, limits[0]), max(summary.high, limits[1])
             layer.contrast_limits = limits
         tuning = Tuning.of(viewer, scores[-1])
         tuning.source_layer = source

@@ -87,7 +87,11 @@ class Saver:
             self._activity.start("Writing the script", script_job(self._result()), copy)
 
     def ask_run_folder(self) -> None:
-        parent = self._activity.parent
+        parent, tuning = self._activity.parent, self._tuning()
+        if tuning is not None and tuning.scored is not None and tuning.scored.region is not None:
+            question = "The region that you drew belongs to this image, and fits no other."
+            if not self._decide(question, "Run without it"):
+                return
         if (images := dialogs.folder(parent, "Choose the folder of images")) and (
             results := dialogs.folder(parent, "Choose a folder for the results")
         ):

@@ -11,7 +11,7 @@ from napari.layers import Layer
 
 import levar
 from levar.recipe import Recipe
-from napari_levar import band_label, dialogs
+from napari_levar import band_label, dialogs, kernels
 from napari_levar.detect import job, typed
 from napari_levar.detect.activity import Activity
 from napari_levar.detect.form import BY_NUMBER, Form, rescaled, set_shown
@@ -60,6 +60,7 @@ class DetectWidget(Container):
         Dropping(self.native).dropped.connect(self._open_dropped)
         self.form.show(Recipe())
         self._follow_image()
+        kernels.allow_layers_in_workers()
         self._warming_up = Runner(self.native)
         self._warming_up.start(job.warm_up, _ignore, _ignore)
 
@@ -102,16 +103,20 @@ class DetectWidget(Container):
         with self.activity.reporting():
             if source is None:
                 raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
-            drawings = map(inputs.drawing, (inputs.truth, inputs.region, inputs.left_out))
+            truth, region, left_out = map(
+                inputs.drawing, (inputs.truth, inputs.region, inputs.left_out)
+            )
             # A loaded recipe's answers are about other files than this one.
             reading = dict.fromkeys(READING) if ORIGIN in source.metadata else {}
             recipe = self.form.recipe().replace(**reading | inputs.settings())
-            work = partial(job.run, data_of(source, band_axis), recipe, *drawings)
+            work = partial(job.run, data_of(source, band_axis), recipe, truth, region, left_out)
             self._running_on = source
             doing = (
                 "Running. The first time, this takes longer" if self._warming_up.busy else "Running"
             )
-            self.activity.start(doing, work, partial(self._show, source, band_axis))
+            self.activity.start(
+                doing, work, partial(self._show, source, full_data(source), band_axis)
+            )
 
     def open_tuning_dock(self) -> None:
         dock, _ = self.viewer.window.add_plugin_dock_widget(
@@ -120,7 +125,9 @@ class DetectWidget(Container):
         dock.show()
         dock.raise_()
 
-    def _show(self, source: Layer, band_axis: int | None, outcome: job.Outcome) -> None:
+    def _show(self, source: Layer, data: Any, band_axis: int | None, outcome: job.Outcome) -> None:
+        if full_data(source) is not data:
+            raise ValueError("The image changed during the run. Press Run again.")
         before, recipe = self.tuning(), outcome.detection.recipe
         overrule = before is not None and _object_settings(before.recipe) == self._overruled
         tuning = Results.of(source).show(self.viewer, source, band_axis, outcome, source.name)
