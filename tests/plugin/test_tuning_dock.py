@@ -5,6 +5,7 @@ import weakref
 
 import numpy as np
 import pytest
+import rasterio
 from napari.utils._proxies import PublicOnlyProxy
 from napari.utils.theme import get_theme
 from qtpy import QtWidgets
@@ -91,11 +92,32 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     tab.rule.value = "rate"
     assert 0.04 < flagged(tab.rate, 10)[~truth].mean() <= 0.1
     assert np.array_equal(score, untouched)
+    flagged(tab.truth, viewer.add_labels(np.ones((9, 9), np.uint8)))
+    assert tuner.tuning.curve is None
+    assert "(9, 9)" in tab.slider.roc_note.value
 
     line = tab.histogram.line
     line.setValue(0.9)
     line.sigDragged.emit(line)
     assert (tab.rule.value, tab.slider.slider.value()) == ("value", pytest.approx(900, abs=2))
+
+
+def test_a_score_from_a_gis_keeps_its_no_data_and_its_map(viewer, tuner, rest, tmp_path):
+    score = np.random.default_rng(0).random((40, 50), np.float32)
+    score[:10] = 9999
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 4e5, 0, -30, 5e6)}
+    form = {"width": 50, "height": 40, "count": 1, "dtype": "float32", "nodata": 9999}
+    with rasterio.open(tmp_path / "theirs.tif", "w", **form, **place) as file:
+        file.write(score, 1)
+    (tuner.score.value,) = viewer.open(tmp_path / "theirs.tif", plugin="napari")
+    rest(tuner)
+    tuner.saver.export(tmp_path, name="ours")
+    rest(tuner)
+    with rasterio.open(tmp_path / "ours_mask.tif") as file:
+        assert file.transform == place["transform"]
+        mask = file.read(1, masked=True)
+    assert mask.mask[:10].all()
+    assert np.array_equal(mask[10:], score[10:] > np.percentile(score[10:], 99.5))
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ class Histogram(Follower):
 
     def refresh(self) -> None:
         tuning = self.tuning
-        summary = tuning and tuning.scored and tuning.scored.summary
+        summary = tuning.scored.summary if tuning and tuning.scored else None
         self.bars.setVisible(summary is not None)
         self.line.setVisible(summary is not None)
         if summary is not self._summary:

@@ -1,9 +1,9 @@
 """The user's decisions and painting, with undo and redo."""
 
 from collections import deque
-from collections.abc import Callable
 
-from levar import Review
+from levar import Review, Segmentation
+from napari_levar.tuning.strokes import Pixels
 
 STEPS_KEPT = 100
 
@@ -16,9 +16,15 @@ class History:
         self._past: deque[Review] = deque(maxlen=STEPS_KEPT)
         self._future: deque[Review] = deque()
 
-    def edit(self, change: Callable[[Review], object]) -> None:
+    def decide(self, found: Segmentation, label: int, decision: str) -> None:
         review = self.review.copy()
-        change(review)
+        review.decide(found, label, decision)
+        self.replace(review)
+
+    def paint(self, painting: list[tuple[Pixels, bool]]) -> None:
+        review = self.review.copy()
+        for pixels, flagged in painting:
+            review.paint(pixels, flagged)
         self.replace(review)
 
     def replace(self, review: Review) -> None:

@@ -7,7 +7,7 @@ from napari.layers import Image, Labels
 
 from levar import Scene
 from levar.arrays import Array
-from napari_levar.layers import ROLE, drawing_of, full_data, guess_band_axis, scene_of
+from napari_levar.layers import ROLE, drawing_of, full_data, guess_band_axis, origin_of, scene_of
 
 
 def can_be_score(layer: Any) -> bool:
@@ -26,6 +26,12 @@ def truth_reader(layer: Any, score_layer: Any) -> Callable[[], Array | None]:
         labels = full_data(layer)
         return lambda: labels[...] != 0  # each plane has its own truth
     return drawing_of(layer, score_layer, None).truth
+
+
+def scene_as_read(score_layer: Any) -> Scene | None:
+    """What the file of a one-plane score says about it, if it came from one."""
+    known = score_layer.ndim == 2 and origin_of(score_layer) is not None
+    return scene_of(score_layer, None) if known else None
 
 
 def scene_under(layer: Any, score_shape: tuple[int, ...]) -> Scene:

@@ -1,7 +1,10 @@
 """The work behind a tuning that is too slow for the GUI thread. Nothing here touches Qt."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 import levar
 from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
@@ -66,26 +69,32 @@ class Counted:
     pixels: int
 
 
-def describe(data: Array, before: Scored | None, progress: Progress) -> Scored:
-    """Get ready to tune a score that was made elsewhere, with the truth from `before`."""
+def describe(data: Array, read: Scene | None, before: Scored | None, progress: Progress) -> Scored:
+    """Get ready to tune a score that was made elsewhere, with the truth from `before`.
+
+    `read` is the scene of the file that the score came from, which knows its no-data and map.
+    """
     score = as_score(data)
+    if read is not None and read.valid is not None:
+        score = as_score(np.where(read.valid, score, np.nan))
     if is_dask(score):
         score = keep(score, part(progress, 0, 0.4))  # it is read again at every threshold
     summary = summarise(score, part(progress, 0.4, 0.7))
     threshold = summary.value_at(FOREIGN_PERCENTILE)
     levels = pyramid(score, part(progress, 0.7, 1)) if is_dask(score) else [score]
-    scored = Scored(Detection(score, threshold, FOREIGN_RECIPE), levels, summary)
+    scored = Scored(Detection(score, threshold, FOREIGN_RECIPE), levels, summary, read)
     if before is None or before.detection.score.shape != score.shape:
         return scored
-    return with_truth(dataclasses.replace(scored, scene=before.scene), before.truth)
+    return with_truth(dataclasses.replace(scored, scene=before.scene), lambda: before.truth)
 
 
-def with_truth(scored: Scored, truth: Array | None) -> Scored:
+def with_truth(scored: Scored, make_truth: Callable[[], Array | None]) -> Scored:
     """`scored` with another truth, and its curve or the reason why there is none."""
-    scored = dataclasses.replace(scored, truth=truth, curve=None, truth_problem="")
-    if truth is None:
-        return scored
+    scored = dataclasses.replace(scored, truth=None, curve=None, truth_problem="")
     try:
+        scored = dataclasses.replace(scored, truth=make_truth())
+        if scored.truth is None:
+            return scored
         curve = levar.roc(scored.detection.score, scored.full_truth)
     except ValueError as error:
         return dataclasses.replace(scored, truth_problem=str(error))

@@ -56,7 +56,7 @@ class MaskLayer:
                 setattr(self.layer, attribute, value)
             return
         multiscale = len(self._views) > 1
-        data = self._views or [np.zeros(self._levels[0].shape, np.uint8)]
+        data: list[Array] = [*self._views] or [np.zeros(self._levels[0].shape, np.uint8)]
         self.layer = Labels(
             data if multiscale else data[0],
             name=name,

@@ -66,11 +66,12 @@ class ReviewTab(Follower):
         tuning = self.tuning
         scored, found = tuning and tuning.scored, tuning and tuning.found
         if found is None or found is not self.table.found:
-            self.table.show_objects(found, geometry.area_unit(tuning.score_layer) if found else "")
+            unit = geometry.area_unit(tuning.score_layer) if tuning and found else ""
+            self.table.show_objects(found, unit)
             self.tally.say(self.table.tally())
             self._show_chosen()
         self._revising.enabled = bool(scored)
-        self._source_row.visible = bool(scored) and tuning.wants_source
+        self._source_row.visible = bool(tuning and scored and tuning.wants_source)
         set_quietly(self.source, tuning and tuning.source_layer)
         self._listen_to(tuning and tuning.mask_layer)
 
@@ -124,10 +125,12 @@ class ReviewTab(Follower):
             self.spectrum.clear("Click an object to see it and its spectrum.")
             return
         pointer.point_at(self._viewer, tuning.score_layer, *place)
-        if tuning.scored.scene is None:
+        if tuning.scored.scene is not None:
+            self.spectrum.show_object(tuning.scored.scene, found, self.table.label)
+        elif tuning.wants_source:
             self.spectrum.clear("For spectra, choose the image that was scored.")
         else:
-            self.spectrum.show_object(tuning.scored.scene, found, self.table.label)
+            self.spectrum.clear("Spectra are shown for one cube, not for a stack of them.")
 
     def _decide(self, decision: str) -> None:
         if self.tuning is not None and self.table.chosen is not None:

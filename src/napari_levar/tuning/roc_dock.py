@@ -47,6 +47,8 @@ class RocDock(Follower):
         if curves != self._drawn:
             self._drawn = curves
             self.plots.draw(curves)
+            if self.parent() is not None:  # empty axes would only take room from the image
+                self.parent().setVisible(bool(curves))
         self.plots.mark(curve, tuning and tuning.threshold)
         self.caption.say(f"{tuning.name}: {readout.roc(tuning)}" if tuning else readout.ROC_NEEDS)
 

@@ -18,7 +18,7 @@ from napari_levar.layers import full_data, unwrapped
 from napari_levar.tuning import carry, jobs
 from napari_levar.tuning.geometry import pixel_area
 from napari_levar.tuning.history import History
-from napari_levar.tuning.inputs import scene_under
+from napari_levar.tuning.inputs import scene_as_read, scene_under
 from napari_levar.tuning.mask import MaskLayer
 from napari_levar.tuning.roc_dock import show_roc_dock
 from napari_levar.tuning.roc_shapes import RocShapes
@@ -147,12 +147,12 @@ class Tuning(QObject):
         """Judge the score against another truth, which a worker gets from `make_truth`."""
         if (scored := self.scored) is not None:
             self.truth_layer = layer
-            self._prepare(lambda progress: jobs.with_truth(scored, make_truth()), self._judge)
+            self._prepare(lambda progress: jobs.with_truth(scored, make_truth), self._judge)
 
     def set_source(self, layer: Any) -> None:
         """Name the image layer behind a score that came without one, for spectra and export."""
         if self.scored is not None:
-            scene = None if layer is None else scene_under(layer, self._shape)
+            scene = scene_under(layer, self._shape) if layer else scene_as_read(self.score_layer)
             self.source_layer = unwrapped(layer)
             self.scored = dataclasses.replace(self.scored, scene=scene)
             self.changed.emit()
@@ -160,7 +160,7 @@ class Tuning(QObject):
     def decide(self, label: int, decision: str) -> None:
         """Mark an object of `found` "accepted", "rejected" or ""."""
         if (found := self.found) is not None:
-            self._revise(lambda history: history.edit(lambda r: r.decide(found, label, decision)))
+            self._revise(lambda history: history.decide(found, label, decision))
             self._mask.draw_review(self.review)
 
     def painted(self) -> None:
@@ -190,8 +190,8 @@ class Tuning(QObject):
         self._shape = tuple(scored.detection.score.shape)
         if old is None:
             self._take_over_review()
-        recipe, was_reset = scored.detection.recipe, False
-        if old is not None:
+            recipe, was_reset = scored.detection.recipe, False
+        else:
             recipe, was_reset = carry.carry_over(self.recipe, old.detection, scored.detection)
         self.note = "The score has another scale, so the threshold is its default." * was_reset
         if carry.needs_truth(recipe) and scored.curve is None:
@@ -260,7 +260,7 @@ class Tuning(QObject):
         """Move what was painted from the mask layer to the review. Tell whether there was any."""
         painting = self._mask.take_painting()
         if painting:
-            self._histories[self._shape].edit(lambda r: [r.paint(*stroke) for stroke in painting])
+            self._histories[self._shape].paint(painting)
         return bool(painting)
 
     def _revise(self, change: Callable[[History], object]) -> None:
@@ -280,7 +280,8 @@ class Tuning(QObject):
         data = full_data(self.score_layer)
         if data is not self._layer_data:
             self._layer_data = data
-            self._prepare(partial(jobs.describe, data, self.scored), self._describer)
+            job = partial(jobs.describe, data, scene_as_read(self.score_layer), self.scored)
+            self._prepare(job, self._describer)
         elif self.scored is not None and self.mask_layer is not None:
             self._mask.place(self.score_layer, self.name)
             self._redraw(at_once=False)

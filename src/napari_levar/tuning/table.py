@@ -123,8 +123,12 @@ class Table(QTableView):
         titles, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
         descending = titles.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
         self.records.arrange(columns, titles.sortIndicatorSection(), descending=descending)
-        for number in range(len(columns) - 1):  # the last takes what is left
+        for number, column in enumerate(columns[:-1]):  # the last takes what is left
             self.resizeColumnToContents(number)
+            if column.values.dtype.kind in "if" and len(column.values):  # also rows out of view
+                widest = column.form.format(np.fmax.reduce(column.values))
+                width = self.fontMetrics().horizontalAdvance(f"{widest}0")
+                self.setColumnWidth(number, max(width, self.columnWidth(number)))
         self.verticalScrollBar().setValue(scrolled)
 
     def _sort(self) -> None:
