@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from levar.io import atomic
+from levar import atomic
 
 VERSION = 1
 MAX_BYTES = 2**20

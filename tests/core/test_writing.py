@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from rasterio import Affine
 
-from levar import Georeference
-from levar.io import atomic, maps
+from levar import Georeference, atomic
+from levar.io import maps
 from levar.io.packing import pack_mask, unpack_mask
 from levar.io.tables import write_csv
 

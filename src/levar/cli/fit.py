@@ -54,7 +54,7 @@ def fit(
     A cube is averaged over its bands. A series is centred, and --out also plots its PACF.
     """
     from levar.arrays import as_integer
-    from levar.io.atomic import refuse_existing
+    from levar.atomic import refuse_existing
     from levar.io.series import holds_series, read_series
     from levar.workflow import modelling
     from levar.workflow.inputs import Input

@@ -78,11 +78,12 @@ def _typical_pixel(
     valid: np.ndarray,
     centre: np.ndarray,
 ) -> None:
-    """The median of three valid pixels, so that one hot pixel cannot be it."""
+    """The median of three valid pixels near the middle, so that one hot pixel cannot be it."""
     a = b = c = -1
     for turn in range(len(sources)):
         line = (turn + len(sources) // 2) % len(sources)
-        for i in range(length):
+        for place in range(length):
+            i = (place + length // 2) % length
             usable, at = valid[targets[line] + i], sources[line] + i * step
             for k in range(len(channels) if usable else 0):
                 value = np.float64(values[at + channels[k]])

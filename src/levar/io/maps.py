@@ -49,7 +49,7 @@ def write_map(
 ) -> None:
     """Write (row, col) or (plane..., row, col), with planes as bands. The suffix sets the format.
 
-    `path` should be a draft from `levar.io.atomic`.
+    `path` should be a draft from `levar.atomic`.
     """
     if array.ndim > 3:
         array = array.reshape(-1, *array.shape[-2:])

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from levar.io import atomic
+from levar import atomic
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from levar.io import atomic
+from levar import atomic
 from levar.io.maps import suffixes
 from levar.progress import Cancelled, Progress, part, silent
 from levar.recipe import Recipe

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from levar import atomic
 from levar.arrays import Array
 from levar.bands import choose_bands, field_of_bands
 from levar.engine.channels import channel_mean
 from levar.engine.field import Field
 from levar.engine.lazy import as_dask, keep
 from levar.engine.support import Order, Support, offsets_of
-from levar.io import atomic, model_plots
+from levar.io import model_plots
 from levar.io.maps import write_map
 from levar.io.tables import write_csv
 from levar.limits import LAZY_BYTES

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from levar import atomic
 from levar.arrays import Array, as_mask
-from levar.io import atomic
 from levar.io.maps import suffixes, write_map
 from levar.io.packing import pack_mask
 from levar.io.tables import write_csv
