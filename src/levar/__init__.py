@@ -16,10 +16,10 @@ _HOMES = {
     "detect": "levar.detection.run",
     "DETECTORS": "levar.detectors",
     "leverage": "levar.engine.api",
-    "agreement": "levar.evaluate.agreement",
-    "Curve": "levar.evaluate.curves",
-    "roc": "levar.evaluate.curves",
-    "study_threshold": "levar.evaluate.study",
+    "agreement": "levar.objects.agreement",
+    "Curve": "levar.scores.curves",
+    "roc": "levar.scores.curves",
+    "study_threshold": "levar.objects.study",
     "AmbiguousFileError": "levar.io.choices",
     "join": "levar.io.joining",
     "read": "levar.io.reading",
@@ -52,10 +52,6 @@ if TYPE_CHECKING:
     from levar.detection.run import detect as detect
     from levar.detectors import DETECTORS as DETECTORS
     from levar.engine.api import leverage as leverage
-    from levar.evaluate.agreement import agreement as agreement
-    from levar.evaluate.curves import Curve as Curve
-    from levar.evaluate.curves import roc as roc
-    from levar.evaluate.study import study_threshold as study_threshold
     from levar.io.choices import AmbiguousFileError as AmbiguousFileError
     from levar.io.joining import join as join
     from levar.io.reading import read as read
@@ -65,14 +61,18 @@ if TYPE_CHECKING:
     from levar.models.selection import select_order as select_order
     from levar.models.series import lsar as lsar
     from levar.models.simulation import simulate as simulate
+    from levar.objects.agreement import agreement as agreement
     from levar.objects.review import Review as Review
     from levar.objects.segmentation import Segmentation as Segmentation
     from levar.objects.segmentation import segment as segment
+    from levar.objects.study import study_threshold as study_threshold
     from levar.presets import PRESETS as PRESETS
     from levar.progress import Cancelled as Cancelled
     from levar.recipe import Recipe as Recipe
     from levar.scene import Georeference as Georeference
     from levar.scene import Scene as Scene
+    from levar.scores.curves import Curve as Curve
+    from levar.scores.curves import roc as roc
     from levar.workflow.analysis import Analysis as Analysis
     from levar.workflow.analysis import analyse as analyse
     from levar.workflow.batch import run_batch as run_batch

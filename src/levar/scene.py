@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from levar.arrays import Array, as_array, as_mask, sliceable
+from levar.engine.field import Field
 from levar.limits import check_size
 
 
@@ -95,9 +96,36 @@ class Scene:
 
         The first use reads the whole scene. For a Dask or very large scene it is a Dask array.
         """
-        from levar.bands import valid_pixels
+        complete = np.dtype(self.data.dtype).kind != "f" and not np.ma.isMaskedArray(self.data)
+        if complete and self.nodata is None:
+            return self.declared_valid
+        from levar.engine.channels import channel_mean
+        from levar.engine.lazy import settled
 
-        return valid_pixels(self)
+        bands = self.unflagged_bands if len(self.unflagged_bands) else np.arange(self.band_count)
+        valid = np.isfinite(settled(channel_mean(self.field(self.with_data(bands))), self.data))
+        return None if isinstance(valid, np.ndarray) and valid.all() else valid
+
+    @property
+    def unflagged_bands(self) -> np.ndarray:
+        """The indices of the bands that are not marked as bad."""
+        everything = np.arange(self.band_count)
+        return everything if self.good_bands is None else everything[self.good_bands]
+
+    def field(self, bands: ArrayLike) -> Field:
+        """The given bands (in rising order) as the engine reads them."""
+        if len(self.data.shape) == 2:
+            return Field.of(self.data, self.declared_valid, self.nodata)
+        return Field(self.data, self.declared_valid, self.nodata, np.asarray(bands))
+
+    def with_data(self, bands: np.ndarray) -> np.ndarray:
+        """`bands` less the wholly empty ones, if any others remain."""
+        if len(bands) == 1:
+            return bands
+        from levar.engine.presence import has_data
+
+        present = has_data(self.field(bands))
+        return bands[present] if present.any() else bands
 
     def replace(self, **changes: Any) -> "Scene":
         """A scene that shares this one's arrays, but for the given constructor arguments."""

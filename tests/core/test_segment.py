@@ -10,10 +10,11 @@ from scipy import ndimage
 from skimage.measure import regionprops
 
 import levar
-from levar.objects import blocks, scanning
+from levar.objects import scanning
 from levar.objects.pyramid import pyramid
 from levar.objects.runs import Runs
 from levar.objects.spectra import object_spectrum
+from levar.scores import blocks
 
 EIGHT = np.ones((3, 3))
 shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))

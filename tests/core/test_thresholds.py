@@ -5,7 +5,7 @@ from skimage.filters import threshold_otsu
 
 import levar
 from levar.objects.thresholds import flag, summarise
-from levar.objects.values import Values
+from levar.scores.values import Values
 
 
 def long_tailed(shape=(320, 300), ties=False):

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from levar.arrays import Array, both, is_dask
-from levar.bands import field_of_bands
 from levar.detectors import Scored, detector_named
 from levar.engine.approx import check_fits
 from levar.engine.channels import channel_mean
@@ -22,7 +21,7 @@ def score_scene(
     scene: Scene, bands: np.ndarray, mask: Array | None, recipe: Recipe, progress: Progress
 ) -> Scored:
     detector = detector_named(recipe.detector)
-    field = field_of_bands(scene, bands).within(mask)
+    field = scene.field(bands).within(mask)
     reading = 0.6 if field.lazy else 0.2
     if detector.band_mean and field.channels > 1:
         averaging = part(progress, 0, reading)

@@ -68,6 +68,6 @@ def hot_pixel_notes(left_out: int) -> tuple[str, ...]:
     if not left_out:
         return ()
     return (
-        f"Hot pixels would have hidden everything else, so {left_out:,} pixel(s) at or beside them "
-        "were left out of the fit. They are still scored.",
+        f"Hot pixels or strong targets would have hidden the rest, so {left_out:,} pixel(s) were "
+        "scored but not fitted.",
     )

@@ -76,13 +76,14 @@ class Field:
         data = self.data[(slice(None), *slices)]
         mask = None if self.mask is None else self.mask[slices]
         if np.ma.is_masked(data):
-            mask = both(mask, ~data.mask[self.band_index].any(axis=0))
+            used = data[self.band_index].astype(np.result_type(data, "f4"))
+            return Field(used.filled(np.nan), mask, self.nodata)
         return Field(np.asarray(data), mask, self.nodata, self.bands)
 
     def floats(self) -> np.ndarray:
         """A float64 copy, with NaN in every channel of a pixel that is not valid."""
         whole = self.window(())
         values = whole.data[whole.band_index].astype(np.float64, order="C")
-        valid = both((np.isfinite(values) & (values != whole.marker)).all(axis=0), whole.mask)
-        np.copyto(values, np.nan, where=np.logical_not(valid))
+        valid = (np.isfinite(values) & (values != whole.marker)).all(axis=0)
+        np.copyto(values, np.nan, where=~(valid if whole.mask is None else valid & whole.mask))
         return values

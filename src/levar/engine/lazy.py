@@ -173,11 +173,11 @@ class _ChunkCall:
     depth: tuple[int, ...]
     nodata: float | None
 
-    def __call__(self, data: Array, mask: Array | None = None, block_id: Any = None) -> Any:
+    def __call__(self, data: Array, *masks: Array, block_id: Any = None) -> Any:
         axes = list(zip(block_id[1:], self.chunks, self.depth, strict=True))
         origin = tuple(sum(sides[:at]) for at, sides, _ in axes)
         core = tuple(slice(d * (at > 0), d * (at > 0) + sides[at]) for at, sides, d in axes)
-        return self.func(Field(data, None if mask is None else mask[0], self.nodata), core, origin)
+        return self.func(Field(data, masks[0][0] if masks else None, self.nodata), core, origin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,8 +197,8 @@ class _BandView:
         self.dtype, self.ndim = np.dtype(data.dtype), len(data.shape)
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
-        window = tuple(slice(at, at + 1) if np.isscalar(at) else at for at in index[1:])
-        single = tuple(0 if np.isscalar(at) else slice(None) for at in index[1:])
+        window = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in index[1:])
+        single = tuple(slice(None) if isinstance(at, slice) else 0 for at in index[1:])
         values = self.data[(self.bands, *window)]
         return (values if np.ma.isMaskedArray(values) else np.asarray(values))[(index[0], *single)]
 

@@ -97,7 +97,8 @@ class _Job:
 
     def run(self, area: Tile, progress: Progress = silent) -> tuple[Array, list[Any]]:
         """Cut the core of `area`, the whole image or one Dask chunk, into tiles."""
-        out = None if self.dtype is None else np.empty(self.leading + area.shape, self.dtype)
+        shape = self.leading + area.shape
+        out: Array = None if self.dtype is None else np.empty(shape, self.dtype)
 
         def one(piece: tuple[slice, ...]) -> Any:
             tile = _tile_of(area, piece, self.halo)

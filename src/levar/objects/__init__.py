@@ -1,1 +1,1 @@
-"""From a score to a mask, objects and a table."""
+"""From a score to a threshold, a mask, objects and their table."""

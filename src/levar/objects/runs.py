@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from levar.engine.jit import kernel
-from levar.objects.blocks import Window
+from levar.scores.blocks import Window
 
 _BITS = 22
 ROW = 1 << _BITS

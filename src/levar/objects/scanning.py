@@ -6,10 +6,10 @@ import numpy as np
 
 from levar.arrays import Array, is_dask
 from levar.limits import check_memory
-from levar.objects.blocks import Window, over_blocks, windows
 from levar.objects.runs import Runs, locate, origin
 from levar.objects.thresholds import flag
 from levar.progress import Progress, silent
+from levar.scores.blocks import Window, over_blocks, windows
 
 _BYTES_A_RUN = 200  # with the working arrays and its share of the table
 _FEW_RUNS = 2**22

@@ -11,7 +11,6 @@ import numpy as np
 from levar.arrays import Array, as_integer
 from levar.detection.result import Detection
 from levar.engine.threads import run_all
-from levar.objects.blocks import as_score
 from levar.objects.rejection import rejected_part
 from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review
 from levar.objects.runs import MAX_PLANES, MAX_SIDE, Runs
@@ -20,6 +19,7 @@ from levar.objects.table import as_table, measure, peak_bands
 from levar.objects.thresholds import choose_threshold
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
+from levar.scores.blocks import as_score
 
 DEFAULT_THRESHOLD = 4.0
 

@@ -5,9 +5,9 @@ import numpy as np
 from levar.arrays import Array, is_dask
 from levar.detection.result import Detection
 from levar.engine.jit import kernel
-from levar.objects.blocks import over_blocks, windows
 from levar.objects.runs import Runs, locate, origin
 from levar.progress import Progress
+from levar.scores.blocks import over_blocks, windows
 
 Columns = dict[str, np.ndarray]
 

@@ -7,12 +7,12 @@ from functools import partial
 import numpy as np
 
 from levar.arrays import Array
-from levar.evaluate.curves import pooled_roc
-from levar.objects.blocks import as_score, as_truth
-from levar.objects.values import Values
 from levar.prepare.otsu import otsu_bin
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
+from levar.scores.blocks import as_score, as_truth
+from levar.scores.curves import pooled_roc
+from levar.scores.values import Values
 
 _BINS = 256
 

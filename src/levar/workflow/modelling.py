@@ -8,7 +8,7 @@ import numpy as np
 
 from levar import atomic
 from levar.arrays import Array
-from levar.bands import choose_bands, field_of_bands
+from levar.bands import choose_bands
 from levar.engine.channels import channel_mean
 from levar.engine.field import Field
 from levar.engine.lazy import as_dask, keep
@@ -80,7 +80,7 @@ def model_scene(
     **options: Any,
 ) -> Modelled:
     """`model_array` on the mean of the recipe's bands."""
-    field = field_of_bands(scene, choose_bands(scene, recipe))
+    field = scene.field(choose_bands(scene, recipe))
     Estimator(method).check_fits(field)
     if 8 * field.pixels > LAZY_BYTES:  # the scene may fit in memory, but its float64 planes not
         field = Field(as_dask(field), field.mask, field.nodata)

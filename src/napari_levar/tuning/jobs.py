@@ -10,11 +10,11 @@ import levar
 from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
 from levar.arrays import Array, is_dask
 from levar.engine.lazy import keep
-from levar.evaluate.agreement import Agreement
-from levar.objects.blocks import as_score
+from levar.objects.agreement import Agreement
 from levar.objects.pyramid import pyramid
 from levar.objects.thresholds import ScoreSummary, summarise
 from levar.progress import Progress, part
+from levar.scores.blocks import as_score
 from levar.workflow.analysis import truth_for
 
 # A score from elsewhere has no default threshold, so tuning starts with its top half percent.

@@ -11,9 +11,9 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
 from levar.arrays import Array
-from levar.objects.blocks import as_score
 from levar.objects.thresholds import ScoreSummary
 from levar.progress import Progress
+from levar.scores.blocks import as_score
 from napari_levar.layers import full_data, unwrapped
 from napari_levar.tuning import carry, jobs
 from napari_levar.tuning.geometry import pixel_area

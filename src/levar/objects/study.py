@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from levar.arrays import Array
 from levar.detection.result import Detection
-from levar.objects.blocks import as_score, as_truth
 from levar.objects.thresholds import at_false_alarm_rate, best_threshold
 from levar.progress import Progress, silent
 from levar.recipe import Recipe
+from levar.scores.blocks import as_score, as_truth
 
 
 def study_threshold(

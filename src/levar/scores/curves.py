@@ -11,9 +11,9 @@ from levar.arrays import Array, as_integer, is_dask
 from levar.detection.result import Detection
 from levar.engine.jit import kernel
 from levar.engine.threads import run_all
-from levar.objects.blocks import as_score, as_truth
-from levar.objects.values import Values
 from levar.progress import Progress, part, silent
+from levar.scores.blocks import as_score, as_truth
+from levar.scores.values import Values
 
 FULL_CURVE_PIXELS = 2**24
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from levar.arrays import Array
-from levar.objects.blocks import over_blocks
 from levar.progress import Progress, part, silent
+from levar.scores.blocks import over_blocks
 
 
 class Survey(NamedTuple):

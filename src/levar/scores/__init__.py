@@ -1,0 +1,1 @@
+"""Statistics of a score, in memory or lazy: ranks, counts, ROC and precision-recall curves."""
