@@ -157,7 +157,7 @@ def _axes(layer: Layer) -> list[tuple[str, int | None]]:
         return [("Last: colours", len(shape) - 1)]
     places = ["First", "Middle", "Last"] if len(shape) == 3 else None
     axes: list[tuple[str, int | None]] = [
-        (f"{places[axis] if places else f'Axis {axis}'}: {side} bands", axis)
+        (f"{places[axis] if places else f'Axis {axis}'}: {side} band{'s' * (side > 1)}", axis)
         for axis, side in enumerate(shape)
     ]
     return [*axes, ("None: a stack", None)]

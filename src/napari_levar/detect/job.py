@@ -114,7 +114,7 @@ def describe(outcome: Outcome) -> str:
         notes.append("Show the voxel score layer to see each band's score.")
     label = levar.DETECTORS[detection.recipe.detector].label
     return " ".join(
-        [f"{label} on {bands} took {detection.seconds:,.2f}\N{NO-BREAK SPACE}s.", *notes]
+        [f"{label} on {bands} took {max(detection.seconds, 0.01):,.2f}\N{NO-BREAK SPACE}s.", *notes]
     )
 
 

@@ -145,6 +145,7 @@ class Results:
             viewer.dims.order = tuple(range(viewer.dims.ndim))
             middle = view.data_to_world(np.array(full_data(view).shape) // 2)
             viewer.dims.set_point(viewer.dims.ndim - 3, middle[-3])
+            viewer.fit_to_view()
 
 
 def _with_band_axis(place: dict[str, Any]) -> dict[str, Any]:
@@ -170,6 +171,7 @@ def _beside(source: Layer, band_axis: int) -> dict[str, Any]:
     place["scale"], place["translate"] = np.array(place["scale"]), np.array(place["translate"])
     place["scale"][-3] = step
     place["translate"][-3] = start - step * (full_data(source).shape[band_axis] + 1)
+    place["units"] = (*place["units"][:-3], source.units[-3], *place["units"][-2:])
     place["rotate"][-3] = np.eye(source.ndim)[-3]
     place["affine"][-4] = np.eye(source.ndim + 1)[-4]
     return place
