@@ -15,9 +15,9 @@ from napari.utils.transforms import Affine
 
 import levar
 from levar.arrays import Array, both
+from levar.prepare.drawing import Drawing
 from levar.scene import Scene
 from napari_levar.band_axis import band_axis_of_array
-from napari_levar.regions import Drawing
 
 # Keys of a layer's metadata.
 ORIGIN = "levar_origin"  # the `Origin` of an image that this plugin opened

@@ -7,6 +7,7 @@ import numpy as np
 from napari.layers import Image, Layer
 from psygnal import Signal
 
+from levar.prepare.drawing import Drawing
 from napari_levar.controls import Choice, LayerChooser, tip
 from napari_levar.layers import (
     ORIGIN,
@@ -18,7 +19,6 @@ from napari_levar.layers import (
     is_drawing,
     is_source,
 )
-from napari_levar.regions import Drawing
 
 NONE = [("None", None)]
 

@@ -11,12 +11,12 @@ import numpy as np
 import levar
 from levar.arrays import Array, both, is_dask
 from levar.detection.result import Detection
+from levar.prepare.drawing import Drawing
 from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
 from levar.scene import Scene
 from napari_levar import kernels
 from napari_levar.display import MULTISCALE_SIDE
-from napari_levar.regions import Drawing
 
 NOTES_SHOWN = 3
 SMALL_PIXELS = 2048**2  # a lazy score up to this size is loaded, so that its mask can be painted

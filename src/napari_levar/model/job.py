@@ -7,12 +7,12 @@ import numpy as np
 
 from levar.arrays import Array, is_dask
 from levar.engine.lazy import keep
+from levar.prepare.drawing import Drawing
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 from levar.scene import Scene
 from levar.workflow.modelling import Modelled, model_scene
 from napari_levar.display import MULTISCALE_SIDE
-from napari_levar.regions import Drawing
 
 _LOOKED_AT = 512  # the side of the sample that the display range is taken from
 
