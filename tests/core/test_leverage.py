@@ -193,7 +193,7 @@ def test_rows_are_drawn_as_numpy_draws_them(replace):
     design = engine_rows.Design(Field.of(values), np.array([[0]]))
     rng = np.random.default_rng(5)
     patch = design.loader()(Tile.whole(design.source), np.zeros(1))
-    running = RunningLeverage(patch, patch.in_fit(), rng)
+    running = RunningLeverage(patch, rng)
     running.add_squares(np.array([1.0, 0.0]))
     ours = [running.draw(20, replace=replace) for _ in range(3000)]
     p = values**2 / (values**2).sum()

@@ -62,10 +62,11 @@ class Sampler:
         self.exact, self.channel_of = exact, design.channel_of
         loader = replace(design, scale=exact.scale).loader()
         tile = Tile.whole(in_memory(design.source).window(()))
-        patch = loader(tile, exact.centre[:: len(design.offsets)].copy())
+        self.patch = loader(tile, exact.centre[:: len(design.offsets)].copy())
+        self.running = RunningLeverage(self.patch, rng)
         # The running leverage marks the fitted rows from here on, so the flags can be freed.
-        self.patch = replace(patch, valid=np.empty(0, bool), kinds=np.empty(0, np.uint8))
-        self.running = RunningLeverage(self.patch, patch.in_fit(), rng)
+        del self.patch.validity
+        vars(self.patch.layout).pop("whole", None)
 
     def steps(self, size: int, *, reweighted: bool = False) -> Iterator[Step]:
         """Go through the independent columns; `running` is their leverage so far at each yield.
@@ -98,12 +99,12 @@ class Sampler:
         self, columns: np.ndarray, positions: np.ndarray, scales: np.ndarray | None = None
     ) -> Factor:
         """The factor of the given columns (in rising order) over the rows at `positions`."""
-        values, flat = self.patch.values, self.patch.columns[columns]
+        values, flat = self.patch.values, self.patch.layout.columns[columns]
         size = max(_TASK_VALUES // len(columns), 1024)
         tasks = [slice(first, first + size) for first in range(0, len(positions), size)]
 
         def gram(matrix: np.ndarray | None = None) -> np.ndarray:
-            transform = None if matrix is None else Weights.of(matrix)
+            transform = None if matrix is None else Weights(matrix)
 
             def one(task: slice) -> np.ndarray:
                 row_scales = None if scales is None else scales[task]

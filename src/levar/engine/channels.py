@@ -8,10 +8,11 @@ import numpy as np
 from levar.arrays import Array, is_dask
 from levar.engine.field import Field
 from levar.engine.jit import summing_kernel
+from levar.engine.layout import FITTED
 from levar.engine.lazy import as_dask
-from levar.engine.loading import Flat
+from levar.engine.loading import flattened
 from levar.engine.products import Weights
-from levar.engine.rows import FITTED, Design, Loader, blank
+from levar.engine.rows import Design, Loader
 from levar.engine.tiles import TILE_PIXELS, Tile, map_tiles
 from levar.progress import Progress, silent
 
@@ -29,7 +30,7 @@ def project(
     `centre` has one value a channel.
     """
     loader = design.loader()
-    one = partial(_project_tile, loader, centre, Weights.of(matrix))
+    one = partial(_project_tile, loader, centre, Weights(matrix))
     return map_tiles(
         one, design.source, loader.halo, len(matrix), progress=progress, pixels=design.tile_pixels
     )
@@ -39,10 +40,8 @@ def _project_tile(
     loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
 ) -> None:
     patch = loader(tile, centre)
-    planes = weights.apply(patch.values, patch.columns, patch.start, patch.stop, patch.stride)
-    for plane, target in zip(planes, out, strict=False):
-        blank(plane, patch.kinds, FITTED)
-        target[...] = patch.core_of(plane)
+    for plane, target in zip(weights.apply(*patch.run, patch.layout.stride), out, strict=True):
+        patch.write(plane, FITTED, target)
 
 
 def channel_mean(field: Field, progress: Progress = silent) -> Array:
@@ -69,15 +68,15 @@ def _mean_by_band_chunks(field: Field) -> Array:
 
 def _mean_tile(tile: Tile, out: np.ndarray) -> None:
     field = tile.field
-    flat = Flat.of(field)
+    values, channels, strides = flattened(field)
     mean = out if out.flags.c_contiguous else np.empty(out.shape)
-    if flat.strides[1] == 1:
-        _mean_of_planes(flat.values, flat.channels, flat.strides[0], field.marker, mean)
+    if strides[1] == 1:
+        _mean_of_planes(values, channels, strides[0], field.marker, mean)
     else:
         # Bands that lie side by side in memory are summed as one run.
-        pieces = np.split(flat.channels, np.flatnonzero(np.diff(flat.channels) != 1) + 1)
+        pieces = np.split(channels, np.flatnonzero(np.diff(channels) != 1) + 1)
         runs = np.array([(piece[0], piece[-1] + 1) for piece in pieces])
-        _mean_of_spectra(flat.values, runs, *flat.strides, field.marker, mean)
+        _mean_of_spectra(values, runs, *strides, field.marker, mean)
     if field.mask is not None:
         np.copyto(mean, np.nan, where=~field.mask)
     if mean is not out:

@@ -1,13 +1,13 @@
 """Gram matrices: of one patch, of listed rows, and of a whole design."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from levar.engine.jit import inlined, summing_kernel
+from levar.engine.jit import summing_kernel
 from levar.engine.products import Weights, batches, cross_products, gathered, padded, rows_of
-from levar.engine.rows import TOUCHED, Design, Loader, Patch
+from levar.engine.rows import Design, Loader, Patch
 from levar.engine.tiles import Tile, reduce_tiles
 from levar.progress import Progress
 
@@ -34,16 +34,10 @@ class Gram:
     def count(self) -> float:
         return self.matrix[-1, -1]
 
-    def about(self, centre: np.ndarray) -> "Gram":
-        """The same rows, taken about another centre."""
-        shift = np.append(self.centre - centre, 0.0)
-        moved = np.outer(shift, self.matrix[-1] + 0.5 * self.count * shift)
-        return Gram(self.matrix + moved + moved.T, centre, self.energy + self.count * shift**2)
-
     def covariance(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns' means, and their covariance matrix (divided by the count)."""
-        mean = self.centre + self.matrix[-1, :-1] / self.count
-        return mean, self.about(mean).matrix[:-1, :-1] / self.count
+        shift = self.matrix[-1, :-1] / self.count
+        return self.centre + shift, self.matrix[:-1, :-1] / self.count - np.outer(shift, shift)
 
 
 def gram_of(design: Design, progress: Progress) -> Gram:
@@ -59,14 +53,17 @@ def gram_of(design: Design, progress: Progress) -> Gram:
             f"No pixel can be fitted: none is {valid}. "
             "Check the region, the bands and the no-data value."
         )
-    centre = np.sort([gram.centre for gram in grams], axis=0)[len(grams) // 2]
-    matrix, energy = np.zeros_like(grams[0].matrix), np.zeros_like(grams[0].energy)
+    if len(grams) == 1:
+        return grams[0]
+    # All at once, which costs little however many tiles there are.
+    centres, counts = np.array([g.centre for g in grams]), np.array([g.count for g in grams])
+    centre = np.sort(centres, axis=0)[len(grams) // 2]
     with np.errstate(over="ignore", invalid="ignore"):  # `factor_of` rescales and tries again
-        for gram in grams:
-            moved = gram.about(centre)
-            matrix += moved.matrix
-            energy += moved.energy
-    return Gram(matrix, centre, energy)
+        shifts = np.pad(centres - centre, ((0, 0), (0, 1)))
+        sums = np.array([g.matrix[-1] for g in grams]) + 0.5 * counts[:, None] * shifts
+        moved = np.einsum("ti,tj->ij", shifts, sums)
+        matrix = sum((g.matrix for g in grams), moved + moved.T)
+        return Gram(matrix, centre, sum(g.energy for g in grams) + counts @ shifts**2)
 
 
 def transformed_gram(
@@ -74,7 +71,7 @@ def transformed_gram(
 ) -> np.ndarray:
     """Z'Z for Z = U matrix', summed from the transformed rows themselves."""
     loader = design.loader()
-    one = partial(_tile_transformed_gram, loader, centre, Weights.of(matrix))
+    one = partial(_tile_transformed_gram, loader, centre, Weights(matrix))
     parts = reduce_tiles(one, design.source, loader.halo, progress, pixels=design.tile_pixels)
     return sum(parts[1:], parts[0])
 
@@ -96,7 +93,8 @@ def listed_gram(
             panel = transform.apply(*rows_of(panel, len(columns)), 0, count, padded(count))
         if row_scales is not None:
             panel[:, :count] *= row_scales[batch]
-        total += cross_products(*rows_of(panel, size), 0, count)
+        with np.errstate(over="ignore", invalid="ignore"):
+            total += cross_products(*rows_of(panel, size), 0, count)
     return total
 
 
@@ -104,87 +102,75 @@ def _tile_transformed_gram(
     loader: Loader, centre: np.ndarray, transform: Weights, tile: Tile
 ) -> np.ndarray:
     patch = loader(tile, centre)
-    return listed_gram(patch.values, patch.columns, np.flatnonzero(patch.in_fit()), transform)
+    return listed_gram(*patch.run[:2], np.flatnonzero(patch.in_fit()), transform)
 
 
 def _tile_gram(loader: Loader, tile: Tile) -> Gram | None:
     patch = loader(tile)
-    in_fit = patch.in_fit()
-    count = np.count_nonzero(in_fit)
+    count, stray = patch.validity.count, patch.validity.stray
     if not count:
         return None
-    centre = patch.centre.repeat(len(patch.steps))
+    centre = patch.centre.repeat(len(patch.layout.steps))
     # Summing one unbroken run is far cheaper than gathering. Rows without a valid entry are
     # zero and do no harm there; the other rows that are not fitted are taken away again.
-    unwanted = np.flatnonzero((patch.kinds & TOUCHED) > in_fit)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if len(unwanted) < count:
-            matrix, energy = _run_gram(patch)
-            matrix -= listed_gram(patch.values, patch.columns, unwanted)
+    if len(stray) < count and not len(patch.left_out):
+        matrix, energy = _run_gram(patch)
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix -= listed_gram(*patch.run[:2], stray)
             matrix[-1, -1] = energy[-1] = count
             if (energy <= _MOST_CANCELLED * matrix.diagonal()).all():
                 return Gram(matrix, centre, energy)
-        matrix = listed_gram(patch.values, patch.columns, np.flatnonzero(in_fit))
-    return Gram(matrix, centre, matrix.diagonal())
+    matrix = listed_gram(*patch.run[:2], np.flatnonzero(patch.in_fit()))
+    return Gram(matrix, centre, matrix.diagonal()) if matrix[-1, -1] else None
 
 
 def _run_gram(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
     """U'U over every position from start to stop, and each column's energy."""
-    width, run = len(patch.columns), (patch.start, patch.stop)
+    layout, width = patch.layout, len(patch.layout.columns)
     matrix, energy = np.zeros((width + 1, width + 1)), np.zeros(width + 1)
-    if len(patch.steps) == 1:
-        matrix[:-1, :-1] = cross_products(patch.values, patch.columns, *run)
+    if len(layout.steps) == 1:
+        matrix[:-1, :-1] = cross_products(*patch.run)
     else:
-        pairs = _pairs_by_lag(patch.columns.tobytes(), len(patch.steps))
-        _lag_products(patch.values, patch.columns, pairs, *run, matrix)
-    _column_sums(patch.values, patch.stride, patch.steps, *run, matrix, energy)
+        _lag_products(*patch.run, *layout.lag_plan, matrix)
+    _column_sums(patch.values, layout.stride, layout.steps, *patch.run[2:], matrix, energy)
     return matrix, energy
-
-
-@lru_cache(maxsize=8)
-def _pairs_by_lag(column_bytes: bytes, offsets: int) -> np.ndarray:
-    """Every pair (i, j, follows) of columns, those with the same lag side by side.
-
-    A pair that follows another sums the same products, over a window that has moved a little.
-    """
-    columns = np.frombuffer(column_bytes, np.int64)
-    i, j = np.nonzero(columns[:, None] <= columns)
-    lag, channel = columns[j] - columns[i], i // offsets
-    order = np.lexsort((columns[i], lag, channel))
-    follows = np.append(False, (np.diff(lag[order]) == 0) & (np.diff(channel[order]) == 0))
-    return np.stack([i[order], j[order], follows], axis=1)
-
-
-@inlined
-def _dot(values: np.ndarray, first: int, second: int, length: int) -> float:
-    total = 0.0
-    for p in range(np.uintp(length)):
-        total += values[np.uintp(first) + p] * values[np.uintp(second) + p]
-    return total
 
 
 @summing_kernel
 def _lag_products(
     values: np.ndarray,
     columns: np.ndarray,
-    pairs: np.ndarray,
     start: int,
     stop: int,
+    leads: np.ndarray,
+    pairs: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    sums = np.zeros(5 * len(leads))
     for first in range(start, stop, 1024):
-        for k in range(len(pairs)):
-            if not pairs[k, 2]:
-                i, j, length = pairs[k, 0], pairs[k, 1], min(1024, stop - first)
-                out[i, j] += _dot(values, first + columns[i], first + columns[j], length)
+        for k in range(len(leads)):
+            at, j0, j1 = np.uintp(first + leads[k, 0]), leads[k, 1] + first, leads[k, 2] + first
+            j2, j3, j4 = leads[k, 3] + first, leads[k, 4] + first, leads[k, 5] + first
+            a = b = c = d = e = 0.0
+            for p in range(np.uintp(min(1024, stop - first))):
+                x = values[at + p]
+                a, b = a + x * values[np.uintp(j0) + p], b + x * values[np.uintp(j1) + p]
+                c, d = c + x * values[np.uintp(j2) + p], d + x * values[np.uintp(j3) + p]
+                e += x * values[np.uintp(j4) + p]
+            for lead, total in enumerate((a, b, c, d, e), 5 * k):
+                sums[lead] += total
+    slid = np.zeros(len(sums), np.int64)  # how far each sum's window has moved
     for k in range(len(pairs)):
-        i, j = pairs[k, 0], pairs[k, 1]
-        if pairs[k, 2]:
-            out[i, j] = out[pairs[k - 1, 0], pairs[k - 1, 1]]
-            a, b = columns[pairs[k - 1, 0]], columns[pairs[k - 1, 1]]
-            for end, sign in ((start, -1.0), (stop, 1.0)):
-                out[i, j] += sign * _dot(values, end + a, end + b, columns[i] - a)
-        out[j, i] = out[i, j]
+        i, j, lead = pairs[k, 0], pairs[k, 1], pairs[k, 2]
+        at = leads[lead // 5, 0] + slid[lead]
+        other, move = at + columns[j] - columns[i], columns[i] - at
+        gained = 0.0
+        for p in range(np.uintp(move)):
+            gained += values[np.uintp(stop + at) + p] * values[np.uintp(stop + other) + p]
+            gained -= values[np.uintp(start + at) + p] * values[np.uintp(start + other) + p]
+        sums[lead] += gained
+        slid[lead] += move
+        out[i, j] = out[j, i] = sums[lead]
 
 
 @summing_kernel

@@ -1,4 +1,4 @@
-"""A Numba type for 16 float64 values that stay in vector registers.
+"""A Numba type for a run of float64 values that stays in vector registers.
 
 Numba vectorises an innermost loop by itself, but it cannot keep a row of pixels in registers
 while an inner loop runs over the columns of a model. With this type, scoring runs close to the
@@ -12,9 +12,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
-LANES = 16
+# Two registers on x86: four such sums keep both multipliers busy, with registers to spare.
+LANES = 16 if "+avx512f" in get_host_cpu_features() else 8
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 

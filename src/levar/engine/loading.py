@@ -1,36 +1,45 @@
 """Copying a tile of any type and layout into float64 planes, in one pass."""
 
-from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from levar.engine.field import Field
-from levar.engine.jit import kernel
+from levar.engine.jit import inlined, kernel
 
 
-@dataclass(frozen=True, eq=False)
-class Flat:
-    """A field's memory as one line, so that one kernel serves every layout and dimension."""
+class _Memory:
+    """Shows NumPy a stretch of another array's memory, and keeps that array alive."""
 
-    values: np.ndarray
-    channels: np.ndarray  # where each channel in use starts
-    strides: np.ndarray  # of the grid, in values
-
-    @classmethod
-    def of(cls, field: Field) -> "Flat":
-        data = field.data
-        bands = np.arange(len(data)) if field.bands is None else field.bands
-        compiled = data.dtype.isnative and data.dtype.char not in "?eg" and data.flags.aligned
-        if not compiled or min(data.strides) < 0:
-            data, bands = data[field.band_index].astype(np.float64), np.arange(len(bands))
-        strides = [stride // data.itemsize for stride in data.strides]
-        extent = sum(stride * (side - 1) for stride, side in zip(strides, data.shape, strict=True))
-        values = as_strided(data, (extent + 1,), (data.itemsize,), writeable=False)
-        return cls(values, bands * strides[0], np.array(strides[1:]))
+    def __init__(self, array: np.ndarray, length: int, read_only: bool) -> None:
+        self.array, self.__array_interface__ = array, array.__array_interface__
+        address = self.__array_interface__["data"][0]
+        self.__array_interface__.update(shape=(length,), strides=None, data=(address, read_only))
 
 
-def line_starts(shape: tuple[int, ...], strides: np.ndarray) -> np.ndarray:
+def as_line(array: np.ndarray, read_only: bool = False) -> tuple[np.ndarray, tuple[int, ...]]:
+    """The memory from an array's first value to its last, and its strides in values.
+
+    So one compiled kernel serves every layout and dimension. No stride may be negative.
+    """
+    strides = tuple([stride // array.itemsize for stride in array.strides])
+    last = sum([stride * (side - 1) for stride, side in zip(strides, array.shape, strict=True)])
+    return np.asarray(_Memory(array, last + 1, read_only)), strides
+
+
+def flattened(field: Field) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+    """A field as one line of values, where each channel in use starts, and the grid's strides."""
+    data = field.data
+    bands = np.arange(len(data)) if field.bands is None else field.bands
+    compiled = data.dtype.isnative and data.dtype.char not in "?eg" and data.flags.aligned
+    if not compiled or min(data.strides) < 0:
+        data, bands = data[field.band_index].astype(np.float64), np.arange(len(bands))
+    values, strides = as_line(data, read_only=True)
+    return values, bands * strides[0], strides[1:]
+
+
+@lru_cache(maxsize=64)
+def line_starts(shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
     """Where each line along the last axis starts."""
     starts = np.zeros(1, np.int64)
     for side, stride in zip(shape[:-1], strides, strict=False):
@@ -45,25 +54,28 @@ def load_planes(
     valid: np.ndarray,
     scale: float,
     centre: np.ndarray | None,
-) -> np.ndarray:
+) -> tuple[np.ndarray, bool]:
     """Copy line k of `field`, times `scale` and less `centre`, to `planes[:, targets[k]:]`.
 
     Clears `valid` where a channel has no data, and zeroes all that is not valid. Without a
-    `centre`, a typical pixel serves. Returns the centre.
+    `centre`, a typical pixel serves. Returns the centre, and whether any value was missing.
     """
-    flat = Flat.of(field)
-    length, step = field.shape[-1], int(flat.strides[-1])
-    lines = (flat.values, flat.channels, line_starts(field.shape, flat.strides), step, targets)
+    values, channels, strides = flattened(field)
+    shape, step, marker = field.shape, strides[-1], field.marker
+    lines = (values, channels, line_starts(shape, strides), step, targets, shape[-1])
     if centre is None:
-        centre = np.zeros(field.channels)
-        _typical_pixel(*lines, length, field.marker, valid, centre)
+        centre = np.zeros(len(channels))
+        _typical_pixel(*lines, marker, valid, centre)
         centre *= scale
     # Read in the order of memory, in blocks that stay in the fastest cache.
-    column_major = len(flat.strides) > 1 and flat.strides[-2] < step
+    column_major = len(strides) > 1 and strides[-2] < step
     block = (32, 64) if column_major else (1, 2048 if step == 1 else 256)
-    _load(*lines, length, *block, field.marker, scale, centre, planes, valid)
-    _zero_invalid(planes, valid)
-    return centre
+    return centre, _load(*lines, *block, marker, scale, centre, planes, valid)
+
+
+@inlined
+def _is_missing(value: float, marker: float) -> bool:
+    return (not abs(value) < np.inf) | (value == marker)
 
 
 @kernel
@@ -86,8 +98,7 @@ def _typical_pixel(
             i = (place + length // 2) % length
             usable, at = valid[targets[line] + i], sources[line] + i * step
             for k in range(len(channels) if usable else 0):
-                value = np.float64(values[at + channels[k]])
-                usable &= (abs(value) < np.inf) & (value != marker)
+                usable &= not _is_missing(np.float64(values[at + channels[k]]), marker)
             if usable:
                 a, b, c = at, a, b
             if c >= 0:
@@ -113,7 +124,8 @@ def _load(
     centre: np.ndarray,
     planes: np.ndarray,
     valid: np.ndarray,
-) -> None:
+) -> bool:
+    flawed = False
     for top in range(0, len(sources), block_lines):
         for left in range(0, length, block_length):
             count = np.uintp(min(block_length, length - left))
@@ -122,30 +134,29 @@ def _load(
                 for line in range(top, min(top + block_lines, len(sources))):
                     source = np.uintp(channels[k] + sources[line] + left * step)
                     target = np.uintp(targets[line] + left)
+                    flaws = 0
                     if step == 1:
                         for i in range(count):
-                            plane[target + i] = values[source + i]
+                            value = np.float64(values[source + i])
+                            plane[target + i] = scale * value - middle
+                            flaws += _is_missing(value, marker)
                     else:
                         for i in range(count):
                             plane[target + i] = values[source + i * np.uintp(step)]
-                    flaws = 0
-                    for i in range(count):
-                        value = plane[target + i]
-                        flawed = (not abs(value) < np.inf) | (value == marker)
-                        plane[target + i] = np.nan if flawed else scale * value - middle
-                        flaws += flawed
-                    if flaws:
                         for i in range(count):
-                            valid[target + i] &= plane[target + i] == plane[target + i]
-
-
-@kernel
-def _zero_invalid(planes: np.ndarray, valid: np.ndarray) -> None:
+                            value = plane[target + i]
+                            plane[target + i] = scale * value - middle
+                            flaws += _is_missing(value, marker)
+                    flawed |= flaws > 0
+                    for i in range(count if flaws else np.uintp(0)):
+                        value = np.float64(values[source + i * np.uintp(step)])
+                        valid[target + i] &= not _is_missing(value, marker)
     for first in range(0, len(valid), 64):
         start, stop = np.uintp(first), np.uintp(min(first + 64, len(valid)))
-        all_valid = True
+        all_valid = np.uint8(1)
         for p in range(start, stop):
-            all_valid &= valid[p]
+            all_valid = np.uint8(all_valid & valid[p])
         for k in range(0 if all_valid else len(planes)):
             for p in range(start, stop):
                 planes[k, p] = planes[k, p] if valid[p] else 0.0
+    return flawed

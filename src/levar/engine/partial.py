@@ -9,30 +9,19 @@ import math
 
 import numpy as np
 
-from levar.engine.jit import inlined, kernel, summing_kernel
+from levar.engine.jit import inlined, summing_kernel
 from levar.engine.rows import Patch
 
 
 def score_partial(
     patch: Patch, positions: np.ndarray, directions: np.ndarray, out: np.ndarray
 ) -> None:
-    """Set out[positions]. `directions` is the transpose of all of a factor's weights."""
-    if not len(positions):
-        return
-    keys = np.zeros(len(positions), np.uint64)
-    _pattern_keys(patch.valid, patch.steps, positions, keys)
-    # Rows that lack the same entries share their projection.
-    ordered = positions[np.argsort(keys)]
-    _score(patch.values, patch.valid, patch.columns, patch.steps, ordered, directions, out)
+    """Set out[positions]. `directions` is the transpose of all of a factor's weights.
 
-
-@kernel
-def _pattern_keys(
-    valid: np.ndarray, steps: np.ndarray, positions: np.ndarray, keys: np.ndarray
-) -> None:
-    for i in range(len(positions)):
-        for step in steps:
-            keys[i] = keys[i] * np.uint64(1099511628211) + np.uint64(valid[positions[i] + step])
+    Rows that come together and lack the same entries share their projection.
+    """
+    layout, valid = patch.layout, patch.validity.valid
+    _score(patch.values, valid, layout.columns, layout.steps, positions, directions, out)
 
 
 @inlined

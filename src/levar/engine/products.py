@@ -4,7 +4,6 @@ Everywhere, `values[p + columns]` is the row at position p.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 from levar.engine.threads import scratch
 
 _PANEL_VALUES = 2**16
+_RUN, _GROUP = 384, 24  # rows and columns that are multiplied while they are in the cache
 
 
 def padded(count: int) -> int:
@@ -21,39 +21,36 @@ def padded(count: int) -> int:
 
     It is an odd number of cache lines, so that lines this far apart do not evict each other.
     """
-    return -(-count // LANES) * LANES + 8
+    return -(-count // 16) * 16 + 8
 
 
-@dataclass(frozen=True, eq=False)
 class Weights:
-    """Linear functions of a row, laid out for the kernels: three at a time."""
+    """Linear functions of a row, laid out for the kernels: four at a time.
 
-    count: int
-    triples: np.ndarray
-    widths: np.ndarray  # columns that each triple uses; a triangular matrix needs half
+    `matrix` is (functions, columns + 1); its last column is a constant term.
+    """
 
-    @classmethod
-    def of(cls, matrix: np.ndarray) -> "Weights":
-        """From (functions, columns + 1); the last column is a constant term."""
-        filled = np.zeros((-(-len(matrix) // 3) * 3, matrix.shape[1]))
-        filled[: len(matrix)] = matrix
-        triples = filled.reshape(-1, 3, matrix.shape[1]).transpose(0, 2, 1).copy()
-        used = triples[:, :-1].any(axis=2)
-        return cls(len(matrix), triples, (used * np.arange(1, matrix.shape[1])).max(axis=1))
+    def __init__(self, matrix: np.ndarray) -> None:
+        self.count, self._spare = len(matrix), -len(matrix) % 4
+        # Spare functions go first, where a triangular matrix has the fewest columns.
+        filled = np.concatenate([np.zeros((self._spare, matrix.shape[1])), matrix])
+        self._fours = filled.reshape(-1, 4, matrix.shape[1]).transpose(0, 2, 1).copy()
+        used = self._fours[:, :-1].any(axis=2)
+        self._widths = (used * np.arange(1, matrix.shape[1])).max(axis=1)
 
     def squared_norms(
         self, values: np.ndarray, columns: np.ndarray, start: int, stop: int, out: np.ndarray
     ) -> None:
         """out[p] = the sum of squares of the functions, for rows `start` to `stop`."""
-        _squared_norms(values, columns, start, stop, self.triples, self.widths, out)
+        _squared_norms(values, columns, start, stop, self._fours, self._widths, out)
 
     def apply(
         self, values: np.ndarray, columns: np.ndarray, start: int, stop: int, stride: int
     ) -> np.ndarray:
         """Scratch memory whose [k, p] is function k of row p, in lines of `stride`."""
-        planes = scratch("applied", 3 * len(self.triples) * stride).reshape(-1, stride)
-        _apply(values, columns, start, stop, self.triples, self.widths, planes)
-        return planes
+        planes = scratch("applied", 4 * len(self._fours) * stride).reshape(-1, stride)
+        _apply(values, columns, start, stop, self._fours, self._widths, planes)
+        return planes[self._spare :]
 
 
 def batches(count: int, width: int) -> Iterator[slice]:
@@ -103,46 +100,49 @@ def _cross_products(
 ) -> None:
     # Twelve sums at a time fill the vector registers: seven loads feed twelve multiplications.
     count = len(columns) - 3
-    run = max(2**15 // count // 64, 4) * 64
-    for first in range(start, stop, run):
-        length = min(run, stop - first)
-        for i in range(0, count, 3):
-            i0, i1 = np.uintp(first + columns[i]), np.uintp(first + columns[i + 1])
-            i2 = np.uintp(first + columns[i + 2])
-            for j in range(0, min(i + 3, count), 4):
-                j0, j1 = np.uintp(first + columns[j]), np.uintp(first + columns[j + 1])
-                j2, j3 = np.uintp(first + columns[j + 2]), np.uintp(first + columns[j + 3])
-                a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = 0.0
-                for p in range(np.uintp(length)):
-                    a, b, c = values[i0 + p], values[i1 + p], values[i2 + p]
-                    x = values[j0 + p]
-                    a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
-                    x = values[j1 + p]
-                    a1, b1, c1 = a1 + a * x, b1 + b * x, c1 + c * x
-                    x = values[j2 + p]
-                    a2, b2, c2 = a2 + a * x, b2 + b * x, c2 + c * x
-                    x = values[j3 + p]
-                    a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
-                sums = (a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3)
-                for k in range(12):
-                    out[i + k // 4, j + k % 4] += sums[k]
+    for first in range(start, stop, _RUN):
+        length = min(_RUN, stop - first)
+        for group in range(0, count, _GROUP):
+            end = min(group + _GROUP, count)
+            for j in range(0, end, 4):
+                for i in range(max(group, j - j % 3), end, 3):
+                    i0, i1 = np.uintp(first + columns[i]), np.uintp(first + columns[i + 1])
+                    i2 = np.uintp(first + columns[i + 2])
+                    j0, j1 = np.uintp(first + columns[j]), np.uintp(first + columns[j + 1])
+                    j2, j3 = np.uintp(first + columns[j + 2]), np.uintp(first + columns[j + 3])
+                    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = c0 = c1 = c2 = c3 = 0.0
+                    for p in range(np.uintp(length)):
+                        a, b, c = values[i0 + p], values[i1 + p], values[i2 + p]
+                        x = values[j0 + p]
+                        a0, b0, c0 = a0 + a * x, b0 + b * x, c0 + c * x
+                        x = values[j1 + p]
+                        a1, b1, c1 = a1 + a * x, b1 + b * x, c1 + c * x
+                        x = values[j2 + p]
+                        a2, b2, c2 = a2 + a * x, b2 + b * x, c2 + c * x
+                        x = values[j3 + p]
+                        a3, b3, c3 = a3 + a * x, b3 + b * x, c3 + c * x
+                    sums = (a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3)
+                    for k in range(12):
+                        out[i + k // 4, j + k % 4] += sums[k]
     for i in range(count):
         for j in range(i):
             out[j, i] = out[i, j]
 
 
 @inlined
-def _three_functions(
-    values: np.ndarray, columns: np.ndarray, p: int, triples: np.ndarray, t: int, width: int
+def _four_functions(
+    values: np.ndarray, columns: np.ndarray, p: int, fours: np.ndarray, t: int, width: int
 ) -> Any:
     last = len(columns)
-    a, b, c = repeat(triples[t, last, 0]), repeat(triples[t, last, 1]), repeat(triples[t, last, 2])
+    a, b = repeat(fours[t, last, 0]), repeat(fours[t, last, 1])
+    c, d = repeat(fours[t, last, 2]), repeat(fours[t, last, 3])
     for j in range(width):
         x = load(values, p + columns[j])
-        a = multiply_add(repeat(triples[t, j, 0]), x, a)
-        b = multiply_add(repeat(triples[t, j, 1]), x, b)
-        c = multiply_add(repeat(triples[t, j, 2]), x, c)
-    return a, b, c
+        a = multiply_add(repeat(fours[t, j, 0]), x, a)
+        b = multiply_add(repeat(fours[t, j, 1]), x, b)
+        c = multiply_add(repeat(fours[t, j, 2]), x, c)
+        d = multiply_add(repeat(fours[t, j, 3]), x, d)
+    return a, b, c, d
 
 
 @kernel
@@ -151,15 +151,17 @@ def _squared_norms(
     columns: np.ndarray,
     start: int,
     stop: int,
-    triples: np.ndarray,
+    fours: np.ndarray,
     widths: np.ndarray,
     out: np.ndarray,
 ) -> None:
     for p in range(start, stop, LANES):
-        store(out, p, repeat(0.0))
+        total = repeat(0.0)
         for t in range(len(widths)):
-            a, b, c = _three_functions(values, columns, p, triples, t, widths[t])
-            store(out, p, multiply_add(a, a, multiply_add(b, b, multiply_add(c, c, load(out, p)))))
+            a, b, c, d = _four_functions(values, columns, p, fours, t, widths[t])
+            total = multiply_add(b, b, multiply_add(a, a, total))
+            total = multiply_add(d, d, multiply_add(c, c, total))
+        store(out, p, total)
 
 
 @kernel
@@ -168,14 +170,15 @@ def _apply(
     columns: np.ndarray,
     start: int,
     stop: int,
-    triples: np.ndarray,
+    fours: np.ndarray,
     widths: np.ndarray,
     out: np.ndarray,
 ) -> None:
     stride = out.shape[1]
     for p in range(start, stop, LANES):
         for t in range(len(widths)):
-            a, b, c = _three_functions(values, columns, p, triples, t, widths[t])
-            store(out, 3 * t * stride + p, a)
-            store(out, (3 * t + 1) * stride + p, b)
-            store(out, (3 * t + 2) * stride + p, c)
+            a, b, c, d = _four_functions(values, columns, p, fours, t, widths[t])
+            store(out, 4 * t * stride + p, a)
+            store(out, (4 * t + 1) * stride + p, b)
+            store(out, (4 * t + 2) * stride + p, c)
+            store(out, (4 * t + 3) * stride + p, d)

@@ -1,32 +1,25 @@
 """The rows of a design matrix that is never built.
 
-A tile is copied, with its halo, into one flat buffer. There every offset is a constant, so the
-row of the pixel at position p is `values[p + columns]`. The values are held less a centre, which
-keeps sums of raw counts accurate, and are zero where a pixel is not valid.
+A tile is copied, with its halo, into one flat buffer, so the row of the pixel at position p is
+`values[p + columns]`. The values are held less a centre, which keeps sums of raw counts accurate,
+and are zero where a pixel is not valid.
 """
 
-import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
 from levar.engine.field import Field
 from levar.engine.jit import kernel
-from levar.engine.lanes import LANES
-from levar.engine.loading import line_starts, load_planes
-from levar.engine.products import padded
+from levar.engine.layout import FITTED, Layout, Offsets, Validity, layout_of
+from levar.engine.loading import as_line, line_starts, load_planes
 from levar.engine.threads import scratch
 from levar.engine.tiles import TILE_PIXELS, TILE_VALUES, Tile
 from levar.limits import MAX_COLUMNS
 
-# What a position is, as bits.
-TOUCHED = 1  # its row has a valid entry
-VALID = 2  # it is a valid pixel, in the area asked for
-COMPLETE = 4  # every entry of its row is valid
-FITTED = TOUCHED | VALID | COMPLETE
-
 _TILE_WORK = 2**32  # multiplications in a tile: a fraction of a second, so cancelling is prompt
+_NONE = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +31,7 @@ class Design:
     centred
         Take the columns about their means, as RX does.
     left_out
-        (n, ndim) coordinates of pixels to keep out of the fit, sorted.
+        (n, ndim) coordinates of pixels to keep out of the fit, sorted along the first axis.
     scale
         A factor on the values, for data whose squares would overflow or vanish.
     """
@@ -55,25 +48,25 @@ class Design:
                 f"The model would have {self.width:,} columns (bands times neighbours); "
                 f"the limit is {MAX_COLUMNS:,}. Choose fewer bands or a lower order."
             )
-        span = np.ptp(np.vstack([self.offsets, 0 * self.offsets[:1]]), axis=0) + 1
-        if (span > self.source.shape).any():
+        span = tuple(max(0, *axis) - min(0, *axis) + 1 for axis in self.offsets.T.tolist())
+        if any(needed > side for needed, side in zip(span, self.source.shape, strict=True)):
             raise ValueError(
                 f"The data have shape {self.source.shape}, and the model needs at least "
-                f"{tuple(span.tolist())}. Lower the order; it may be 0 along a short axis."
+                f"{span}. Lower the order; it may be 0 along a short axis."
             )
 
     @property
     def width(self) -> int:
         return len(self.offsets) * self.source.channels
 
-    @cached_property
+    @property
     def channel_of(self) -> np.ndarray:
         """The channel of each column."""
-        return np.repeat(np.arange(self.source.channels), len(self.offsets))
+        return np.arange(self.width) // len(self.offsets)
 
     @cached_property
     def reach(self) -> tuple[int, ...]:
-        return tuple(np.abs(self.offsets).max(axis=0).tolist())
+        return tuple(max(map(abs, axis)) for axis in self.offsets.T.tolist())
 
     @property
     def tile_pixels(self) -> int:
@@ -81,136 +74,85 @@ class Design:
         return max(min(TILE_PIXELS, by_memory, _TILE_WORK // self.width**2), 1024)
 
     def loader(self, rings: int = 0) -> "Loader":
-        return Loader(self.offsets, self.reach, rings, self.left_out, self.scale)
+        """It makes patches whose rows cover the tile and `rings` reaches around it."""
+        halo = tuple((rings + 1) * reach for reach in self.reach)
+        return Loader(tuple(map(tuple, self.offsets.tolist())), halo, self.left_out, self.scale)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Patch:
-    """One tile, flattened. The rows at positions `start` to `stop` may be read."""
+    """One tile, flattened. It lasts until this thread loads the next."""
 
     tile: Tile
-    shape: tuple[int, ...]  # of the tile with its halo
-    core: tuple[slice, ...]
+    layout: Layout
+    validity: Validity
     values: np.ndarray
-    valid: np.ndarray
     centre: np.ndarray
-    stride: int  # between channels
-    steps: np.ndarray  # the flat offsets
-    columns: np.ndarray  # the flat offsets, for each channel
-    start: int
-    stop: int
-    kinds: np.ndarray
     left_out: np.ndarray
 
-    def core_of(self, flat: np.ndarray) -> np.ndarray:
-        """The tile proper, as a view of a flat array."""
-        return flat[: math.prod(self.shape)].reshape(self.shape)[self.core]
+    @property
+    def run(self) -> tuple[np.ndarray, np.ndarray, int, int]:
+        """Every row that may be read, as the kernels take them."""
+        return self.values, self.layout.columns, self.layout.start, self.layout.stop
 
     def in_fit(self) -> np.ndarray:
-        flags = self.kinds == FITTED
+        flags = self.validity.kinds == FITTED
         flags[self.left_out] = False
         return flags
 
     def coordinates(self, positions: np.ndarray) -> np.ndarray:
         """(n, ndim): where positions lie in the whole image."""
-        corner = np.subtract(self.tile.origin, [side.start for side in self.core])
-        return np.stack(np.unravel_index(positions, self.shape), axis=1) + corner
+        corner = np.subtract(self.tile.origin, [side.start for side in self.layout.core])
+        return np.stack(np.unravel_index(positions, self.layout.shape), axis=1) + corner
+
+    def write(self, flat: np.ndarray, wanted: int, out: np.ndarray) -> None:
+        """Copy the tile's part of `flat` to `out`; NaN where a kind lacks the bits `wanted`."""
+        line, strides = as_line(out)
+        sources, targets = self.layout.core_lines, line_starts(out.shape, strides)
+        _write(flat, self.validity.kinds, wanted, sources, line, targets, out.shape[-1])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Loader:
-    """Makes patches whose rows cover the tile and `rings` reaches around it.
+    """Makes patches. It holds nothing of the image itself, so it is cheap to send to a cluster."""
 
-    It holds nothing of the image itself, so it is cheap to send to a cluster.
-    """
-
-    offsets: np.ndarray
-    reach: tuple[int, ...]
-    rings: int
+    offsets: Offsets
+    halo: tuple[int, ...]
     left_out: np.ndarray | None
     scale: float
 
-    @cached_property
-    def halo(self) -> tuple[int, ...]:
-        return tuple((self.rings + 1) * reach for reach in self.reach)
-
     def __call__(self, tile: Tile, centre: np.ndarray | None = None) -> Patch:
-        """Load `tile` about `centre`, or about a typical pixel of its own.
+        """Load `tile` about `centre`, or about a typical pixel of its own."""
+        source, layout = tile.field, layout_of(tile, self.offsets, self.halo)
+        values = scratch("patch", source.channels * layout.stride)
+        masked = source.mask is not None and not source.mask.all()
+        valid = layout.flags(layout.known, source.mask if masked else True)
+        planes = values.reshape(-1, layout.stride)
+        centre, flawed = load_planes(source, layout.known_lines, planes, valid, self.scale, centre)
+        validity = Validity(valid, layout) if masked or flawed else layout.whole
+        return Patch(tile, layout, validity, values, centre, self._left_out_of(tile, layout))
 
-        The patch lasts until this thread loads the next.
-        """
-        source, sides = tile.field, list(zip(tile.shape, self.halo, tile.core, strict=True))
-        shape = tuple(length + 2 * halo for length, halo, _ in sides)
-        core = tuple(slice(halo, halo + length) for length, halo, _ in sides)
-        known = tuple(
-            slice(halo - side.start, halo - side.start + length)
-            for (_, halo, side), length in zip(sides, source.shape, strict=True)
-        )
-        size = math.prod(shape)
-        stride = padded(size + 2 * LANES)
-        values = scratch("patch", source.channels * stride)
-        valid = np.zeros(stride, bool)
-        valid[:size].reshape(shape)[known] = True if source.mask is None else source.mask
-        strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
-        targets = line_starts(source.shape, strides) + [side.start for side in known] @ strides
-        centre = load_planes(source, targets, values.reshape(-1, stride), valid, self.scale, centre)
-
-        steps = self.offsets @ strides
-        start = int(self.reach @ strides)
-        kinds = np.zeros(stride, np.uint8)
-        _classify(valid, _inside(shape, self.reach), steps, start, size - start, kinds)
-        columns = (stride * np.arange(source.channels)[:, None] + steps).ravel()
-        left_out = self._left_out_of(tile, strides)
-        return Patch(
-            tile, shape, core, values, valid, centre, stride, steps, columns, start, size - start,
-            kinds, left_out,
-        )  # fmt: skip
-
-    def _left_out_of(self, tile: Tile, strides: np.ndarray) -> np.ndarray:
+    def _left_out_of(self, tile: Tile, layout: Layout) -> np.ndarray:
         if self.left_out is None:
-            return np.empty(0, np.int64)
+            return _NONE
         lines = [tile.origin[0], tile.origin[0] + tile.shape[0]]
         near = self.left_out[slice(*np.searchsorted(self.left_out[:, 0], lines))] - tile.origin
-        return (near[((near >= 0) & (near < tile.shape)).all(axis=1)] + self.halo) @ strides
-
-
-@lru_cache(maxsize=8)
-def _small_inside(shape: tuple[int, ...], margin: tuple[int, ...]) -> np.ndarray:
-    flags = np.zeros(shape, bool)
-    flags[tuple(slice(m, length - m) for m, length in zip(margin, shape, strict=True))] = True
-    return flags.ravel()
-
-
-def _inside(shape: tuple[int, ...], margin: tuple[int, ...]) -> np.ndarray:
-    """Flat flags of the positions at least `margin` from the patch's edge."""
-    build = _small_inside if math.prod(shape) <= TILE_VALUES else _small_inside.__wrapped__
-    return build(shape, margin)
+        return (near[((near >= 0) & (near < tile.shape)).all(axis=1)] + self.halo) @ layout.strides
 
 
 @kernel
-def _classify(
-    valid: np.ndarray,
-    inside: np.ndarray,
-    steps: np.ndarray,
-    start: int,
-    stop: int,
+def _write(
+    flat: np.ndarray,
     kinds: np.ndarray,
+    wanted: int,
+    sources: np.ndarray,
+    out: np.ndarray,
+    targets: np.ndarray,
+    length: int,
 ) -> None:
-    flags = valid.view(np.uint8)
-    for first in range(start, stop, 8192):
-        out = kinds[first : min(first + 8192, stop)]
-        here, wanted = flags[first:], inside.view(np.uint8)[first:]
-        for p in range(len(out)):
-            out[p] = COMPLETE | VALID * (here[p] & wanted[p])
-        for step in steps:
-            there = flags[first + step :]
-            for p in range(len(out)):
-                out[p] = (out[p] | there[p]) & (TOUCHED | VALID | COMPLETE * there[p])
-
-
-@kernel
-def blank(flat: np.ndarray, kinds: np.ndarray, wanted: int) -> None:
-    """Put NaN at the positions whose kind lacks any of the bits `wanted`."""
     bits = np.uint8(wanted)
-    for p in range(len(kinds)):
-        flat[p] = flat[p] if np.uint8(kinds[p] & bits) == bits else np.nan
+    for line in range(len(sources)):
+        source, target = np.uintp(sources[line]), np.uintp(targets[line])
+        for i in range(np.uintp(length)):
+            value = flat[source + i]
+            out[target + i] = value if np.uint8(kinds[source + i] & bits) == bits else np.nan

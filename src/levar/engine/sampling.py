@@ -9,26 +9,26 @@ from levar.engine.rows import Patch
 from levar.engine.threads import run_all, scratch
 from levar.progress import Progress, silent
 
-_BLOCK = 2 * LANES  # rows that share one total, so that a draw can skip them together
+_BLOCK = 4 * LANES  # rows that share one total, so that a draw can skip them together
 _TASK_BLOCKS = 2**12
 
 
 class RunningLeverage:
     """The leverage so far of each position in a patch; NaN for rows outside the fit."""
 
-    def __init__(self, patch: Patch, in_fit: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(self, patch: Patch, rng: np.random.Generator) -> None:
         self.patch, self.rng = patch, rng
-        blocks = -(-(patch.stop - patch.start) // _BLOCK)
+        blocks = -(-(patch.layout.stop - patch.layout.start) // _BLOCK)
         self._totals = np.zeros(blocks)
         # Single precision is ample for a probability, and halves the memory.
         self._scores = np.full(blocks * _BLOCK, np.nan, np.float32)
-        in_fit = in_fit[patch.start : patch.stop]
+        in_fit = patch.in_fit()[patch.layout.start : patch.layout.stop]
         np.copyto(self._scores[: len(in_fit)], 0, where=in_fit)
 
     def add_squares(self, weights: np.ndarray) -> None:
         """Add the square of one linear function (columns, then a constant) of every row."""
         used = np.flatnonzero(weights[:-1])
-        columns, factors = self.patch.columns[used] + self.patch.start, weights[used]
+        columns, factors = self.patch.layout.columns[used] + self.patch.layout.start, weights[used]
 
         def one(first: int) -> None:
             last = min(first + _TASK_BLOCKS, len(self._totals))
@@ -42,7 +42,7 @@ class RunningLeverage:
 
         def one(first: int) -> None:
             scores = self._scores[first * _BLOCK : (first + _TASK_BLOCKS) * _BLOCK]
-            columns = self.patch.columns + self.patch.start + first * _BLOCK
+            columns = self.patch.layout.columns + self.patch.layout.start + first * _BLOCK
             norms = scratch("scores", len(scores))
             weights.squared_norms(self.patch.values, columns, 0, len(scores), norms)
             scores += norms
@@ -53,13 +53,13 @@ class RunningLeverage:
 
     def picture(self) -> np.ndarray:
         """The scores in the shape of the data."""
-        patch = self.patch
-        flat = np.full(patch.stride, np.nan)
-        flat[patch.start : patch.stop] = self._scores[: patch.stop - patch.start]
-        return patch.core_of(flat)
+        layout = self.patch.layout
+        flat = np.full(layout.stride, np.nan)
+        flat[layout.start : layout.stop] = self._scores[: layout.stop - layout.start]
+        return layout.view(flat, layout.core)
 
     def probability(self, positions: np.ndarray) -> np.ndarray:
-        return self._scores[positions - self.patch.start] / self._totals.sum()
+        return self._scores[positions - self.patch.layout.start] / self._totals.sum()
 
     def draw(self, size: int, *, replace: bool = False) -> np.ndarray:
         """The positions of `size` rows, or of all that can be drawn if they are fewer.
@@ -79,7 +79,7 @@ class RunningLeverage:
         picks = picks[:count]
         if not replace:
             self._scores[picks] *= -1
-        picks += self.patch.start
+        picks += self.patch.layout.start
         return picks
 
 
@@ -96,13 +96,17 @@ def _add_squares(
 ) -> None:
     for block in range(first, last):
         p = block * _BLOCK
-        a = b = repeat(constant)
+        a = b = c = d = repeat(constant)
         for j in range(len(columns)):
-            factor = repeat(factors[j])
-            a = multiply_add(factor, load(values, p + columns[j]), a)
-            b = multiply_add(factor, load(values, p + columns[j] + LANES), b)
+            factor, at = repeat(factors[j]), p + columns[j]
+            a = multiply_add(factor, load(values, at), a)
+            b = multiply_add(factor, load(values, at + LANES), b)
+            c = multiply_add(factor, load(values, at + 2 * LANES), c)
+            d = multiply_add(factor, load(values, at + 3 * LANES), d)
         store(scores, p, multiply_add(a, a, load(scores, p)))
         store(scores, p + LANES, multiply_add(b, b, load(scores, p + LANES)))
+        store(scores, p + 2 * LANES, multiply_add(c, c, load(scores, p + 2 * LANES)))
+        store(scores, p + 3 * LANES, multiply_add(d, d, load(scores, p + 3 * LANES)))
         total = np.float32(0)
         for i in range(_BLOCK):
             score = scores[np.uintp(p + i)]

@@ -11,9 +11,10 @@ from levar.engine.approx import check_fits, sampled_weights
 from levar.engine.factor import Factor, factor_of
 from levar.engine.jit import kernel
 from levar.engine.lanes import LANES, load, repeat, smaller, store
+from levar.engine.layout import FITTED, VALID
 from levar.engine.partial import score_partial
 from levar.engine.products import Weights
-from levar.engine.rows import COMPLETE, FITTED, VALID, Design, Loader, Patch, blank
+from levar.engine.rows import Design, Loader, Patch
 from levar.engine.threads import scratch
 from levar.engine.tiles import Tile, map_tiles
 from levar.progress import Progress, part, silent
@@ -66,13 +67,15 @@ def fit_design(
         generator = np.random.default_rng(rng)
         factor = factor_of(design, part(progress, 0, 0.1), tolerance)
         weights = sampled_weights(design, factor, sample_size, generator, part(progress, 0.1, 1))
-    return Fit(replace(design, scale=factor.scale), factor, weights)
+    return Fit(
+        design if factor.scale == 1 else replace(design, scale=factor.scale), factor, weights
+    )
 
 
 def leverage_map(fit: Fit, progress: Progress = silent, *, unit: float = 1.0) -> Array:
     """The leverage of each fitted pixel in the given unit, and NaN elsewhere."""
     design, loader = fit.design, fit.design.loader()
-    one = partial(_leverage_tile, loader, fit.centre, Weights.of(fit.weights / math.sqrt(unit)))
+    one = partial(_leverage_tile, loader, fit.centre, Weights(fit.weights / math.sqrt(unit)))
     return map_tiles(one, design.source, loader.halo, progress=progress, pixels=design.tile_pixels)
 
 
@@ -86,10 +89,8 @@ def pooled_map(
     design, loader = fit.design, fit.design.loader(rings=1)
     gain = fit.unit**-0.5
     directions = np.ascontiguousarray(gain * fit.factor.weights.T)
-    one = partial(
-        _pooled_tile, loader, fit.centre, Weights.of(gain * fit.weights), directions, limit
-    )
-    found = [HighRows(np.empty((0, len(design.reach)), np.int64), 0.0)]
+    one = partial(_pooled_tile, loader, fit.centre, Weights(gain * fit.weights), directions, limit)
+    found: list[HighRows | None] = [HighRows(np.empty((0, len(design.reach)), np.int64), 0.0)]
     score = map_tiles(
         one,
         design.source,
@@ -98,15 +99,13 @@ def pooled_map(
         pixels=design.tile_pixels,
         summaries=found if math.isfinite(limit) else None,
     )
-    coordinates = np.concatenate([rows.coordinates for rows in found])
-    return score, HighRows(coordinates, sum(rows.total for rows in found))
+    coordinates = np.concatenate([rows.coordinates for rows in found if rows])
+    return score, HighRows(coordinates, sum(rows.total for rows in found if rows))
 
 
-def _row_scores(patch: Patch, weights: Weights, wanted: int) -> np.ndarray:
-    """Leverage at the positions whose kind has all the bits `wanted`, and NaN at the others."""
-    scores = scratch("scores", patch.stride)
-    weights.squared_norms(patch.values, patch.columns, patch.start, patch.stop, scores)
-    blank(scores, patch.kinds, wanted)
+def _row_scores(patch: Patch, weights: Weights) -> np.ndarray:
+    scores = scratch("scores", patch.layout.stride)
+    weights.squared_norms(*patch.run, scores)
     return scores
 
 
@@ -114,7 +113,7 @@ def _leverage_tile(
     loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
 ) -> None:
     patch = loader(tile, centre)
-    out[...] = patch.core_of(_row_scores(patch, weights, FITTED))
+    patch.write(_row_scores(patch, weights), FITTED, out)
 
 
 def _pooled_tile(
@@ -125,42 +124,46 @@ def _pooled_tile(
     limit: float,
     tile: Tile,
     out: np.ndarray,
-) -> HighRows:
+) -> HighRows | None:
     patch = loader(tile, centre)
-    scores = _row_scores(patch, weights, VALID)
-    high = _high_rows(patch, scores, limit)
-    incomplete = np.flatnonzero(patch.kinds & (VALID | COMPLETE) == VALID)
-    score_partial(patch, incomplete, directions, scores)
+    layout, kinds = patch.layout, patch.validity.kinds
+    scores = _row_scores(patch, weights)
+    any_high = _drop_invalid(scores, kinds, limit)
+    high = _high_rows(patch, scores, limit) if any_high else None
+    score_partial(patch, patch.validity.incomplete, directions, scores)
 
-    pooled = scratch("pooled", patch.stride)
-    first, last = 2 * patch.start, 2 * patch.stop - math.prod(patch.shape)
-    _pool(scores, patch.steps, first, last, pooled)
-    # A pixel that is in no valid pixel's row is judged in the rows of the missing ones.
-    doubtful = incomplete if _is_symmetric(patch.steps) else np.flatnonzero(patch.kinds & VALID)
-    doubtful = doubtful[(doubtful >= first) & (doubtful < last)]
-    alone = doubtful[np.isinf(pooled[doubtful])]
-    if len(alone):
-        holders = alone[:, None] - patch.steps
+    pooled = scratch("pooled", layout.stride)
+    first, last = 2 * layout.start, 2 * layout.stop - layout.size
+    _pool(scores, layout.steps, first, last, pooled)
+    if _any_unset(pooled, kinds, first, last):
+        # A pixel that is in no valid pixel's row is judged in the rows of the missing ones.
+        unset = np.isinf(pooled[first:last]) & (kinds[first:last] & VALID > 0)
+        alone = first + np.flatnonzero(unset)
+        holders = alone[:, None] - layout.steps
         score_partial(patch, np.unique(holders), directions, scores)
         pooled[alone] = scores[holders].min(axis=1)
-    blank(pooled, patch.kinds, VALID)
-    out[...] = patch.core_of(pooled)
+    patch.write(pooled, VALID, out)
     return high
-
-
-def _is_symmetric(steps: np.ndarray) -> bool:
-    return bool((steps == -steps[::-1]).all())
 
 
 def _high_rows(patch: Patch, scores: np.ndarray, limit: float) -> HighRows:
     positions = np.flatnonzero(scores > limit)
-    positions = positions[patch.kinds[positions] == FITTED]
-    if len(patch.left_out):
-        positions = np.setdiff1d(positions, patch.left_out)
+    positions = positions[patch.in_fit()[positions]]
     coordinates = patch.coordinates(positions)
     within = coordinates - patch.tile.origin
     own = ((within >= 0) & (within < patch.tile.shape)).all(axis=1)
     return HighRows(coordinates[own], float(scores[positions[own]].sum()))
+
+
+@kernel
+def _drop_invalid(scores: np.ndarray, kinds: np.ndarray, limit: float) -> int:
+    """Put NaN where a pixel is not valid; returns how many fitted ones are above `limit`."""
+    high = 0
+    for p in range(len(kinds)):
+        score = scores[p]
+        high += (score > limit) & (kinds[p] == FITTED)
+        scores[p] = score if kinds[p] & VALID else np.nan
+    return high
 
 
 @kernel
@@ -170,3 +173,11 @@ def _pool(scores: np.ndarray, steps: np.ndarray, start: int, stop: int, out: np.
         for k in range(len(steps)):
             least = smaller(load(scores, p - steps[k]), least)
         store(out, p, least)
+
+
+@kernel
+def _any_unset(pooled: np.ndarray, kinds: np.ndarray, start: int, stop: int) -> int:
+    unset = 0
+    for p in range(np.uintp(start), np.uintp(stop)):
+        unset += (pooled[p] == np.inf) & (kinds[p] & VALID > 0)
+    return unset

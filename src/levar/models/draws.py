@@ -91,7 +91,7 @@ def _by_exact_leverage(
     for start, end in zip([0, *ends], ends, strict=False):
         if kept[start:end].any():
             share = part(progress, start / ends[-1], end / ends[-1])
-            sampler.running.add_norms(Weights.of(weights[start:end][kept[start:end]]), share)
+            sampler.running.add_norms(Weights(weights[start:end][kept[start:end]]), share)
         yield sampler.running.draw(size)
 
 
