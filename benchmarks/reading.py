@@ -18,13 +18,13 @@ SHAPE = (31, 512, 512)
 
 
 def cases(folder):
-    """Write files into `folder`, and yield (name, ours, library_call) for each."""
+    """Write files into `folder`, and yield the fields of a `timing.Case` for each."""
     cube = np.random.default_rng(0).integers(0, 4096, SHAPE).astype(np.float32)
     for name, file_name, write, library_call in _formats(cube):
         path = Path(folder) / file_name
         with warnings.catch_warnings(action="ignore"):
             write(path)
-        yield name, partial(levar.read, path), partial(library_call, path)
+        yield name, partial(levar.read, path), "its library", partial(library_call, path), 2 * cube.nbytes * (path.suffix not in (".png", ".jpg"))
 
 
 def _formats(cube):

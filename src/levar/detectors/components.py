@@ -9,6 +9,7 @@ from levar.engine.channels import project, spectra_of
 from levar.engine.field import Field
 from levar.engine.gram import gram_of
 from levar.engine.rows import Design
+from levar.engine.threads import one_blas_thread
 from levar.progress import Progress, silent
 
 _FAINTEST = 1e-12  # a component with less of the first one's variance is rounding noise
@@ -40,7 +41,8 @@ def principal_components(spectra: Design, count: int, progress: Progress) -> Com
             f"The values (about {np.abs(mean).max():.0e}) are too large or too small to square. "
             "Rescale them to between 1e-100 and 1e100, or declare the no-data value."
         )
-    variances, directions = np.linalg.eigh(covariance)
+    with one_blas_thread():
+        variances, directions = np.linalg.eigh(covariance)
     real = variances > max(_FAINTEST * variances[-1], (_FAINTEST * np.abs(mean).max()) ** 2)
     chosen = np.flatnonzero(real)[::-1][:count]
     matrix = np.zeros((max(len(chosen), 1), len(mean) + 1))

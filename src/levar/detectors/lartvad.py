@@ -9,7 +9,6 @@ import math
 import numpy as np
 from scipy import ndimage
 from skimage.segmentation import slic
-from threadpoolctl import threadpool_limits
 
 from levar.detectors import Scored
 from levar.detectors.low_rank import residual_norms
@@ -17,7 +16,7 @@ from levar.detectors.pooled import chi_square_threshold
 from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.lazy import in_memory
-from levar.engine.threads import run_all
+from levar.engine.threads import one_blas_thread, run_all
 from levar.engine.tiles import Tile, map_tiles
 from levar.limits import check_memory
 from levar.progress import Progress, part
@@ -44,7 +43,7 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     norms = np.empty(field.shape)
     blocks = list(itertools.product(*map(_cuts, field.shape)))
     shares = itertools.pairwise(np.linspace(0.04, 1, len(blocks) + 1))
-    with threadpool_limits(1, "blas"):  # the solver runs its own threads
+    with one_blas_thread():  # the solver runs its own threads
         for (rows, cols), share in zip(blocks, shares, strict=True):
             window, core = zip(rows, cols, strict=True)
             cube = field.window(window).floats()

@@ -40,8 +40,7 @@ def _project_tile(
     loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
 ) -> None:
     patch = loader(tile, centre)
-    for plane, target in zip(weights.apply(*patch.run, patch.layout.stride), out, strict=True):
-        patch.write(plane, FITTED, target)
+    patch.write(weights.apply(*patch.run, patch.layout.stride), FITTED, out)
 
 
 def channel_mean(field: Field, progress: Progress = silent) -> Array:

@@ -59,7 +59,8 @@ def gram_of(design: Design, progress: Progress) -> Gram:
     centres, counts = np.array([g.centre for g in grams]), np.array([g.count for g in grams])
     centre = np.sort(centres, axis=0)[len(grams) // 2]
     with np.errstate(over="ignore", invalid="ignore"):  # `factor_of` rescales and tries again
-        shifts = np.pad(centres - centre, ((0, 0), (0, 1)))
+        shifts = np.zeros((len(grams), len(centre) + 1))
+        shifts[:, :-1] = centres - centre
         sums = np.array([g.matrix[-1] for g in grams]) + 0.5 * counts[:, None] * shifts
         moved = np.einsum("ti,tj->ij", shifts, sums)
         matrix = sum((g.matrix for g in grams), moved + moved.T)

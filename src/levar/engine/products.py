@@ -39,10 +39,19 @@ class Weights:
         self._widths = (used * np.arange(1, matrix.shape[1])).max(axis=1)
 
     def squared_norms(
-        self, values: np.ndarray, columns: np.ndarray, start: int, stop: int, out: np.ndarray
+        self,
+        values: np.ndarray,
+        columns: np.ndarray,
+        lines: tuple[np.ndarray, np.ndarray, int],
+        kinds: np.ndarray,
+        wanted: int,
+        out: np.ndarray,
     ) -> None:
-        """out[p] = the sum of squares of the functions, for rows `start` to `stop`."""
-        _squared_norms(values, columns, start, stop, self._fours, self._widths, out)
+        """The sum of squares of the functions, or NaN where a row's kind lacks the bits `wanted`.
+
+        `lines` is (sources, targets, length): the rows from sources[k] go to out[targets[k]:].
+        """
+        _squared_norms(values, columns, self._fours, self._widths, *lines, kinds, wanted, out)
 
     def apply(
         self, values: np.ndarray, columns: np.ndarray, start: int, stop: int, stride: int
@@ -149,19 +158,31 @@ def _four_functions(
 def _squared_norms(
     values: np.ndarray,
     columns: np.ndarray,
-    start: int,
-    stop: int,
     fours: np.ndarray,
     widths: np.ndarray,
+    sources: np.ndarray,
+    targets: np.ndarray,
+    length: int,
+    kinds: np.ndarray,
+    wanted: int,
     out: np.ndarray,
 ) -> None:
-    for p in range(start, stop, LANES):
-        total = repeat(0.0)
-        for t in range(len(widths)):
-            a, b, c, d = _four_functions(values, columns, p, fours, t, widths[t])
-            total = multiply_add(b, b, multiply_add(a, a, total))
-            total = multiply_add(d, d, multiply_add(c, c, total))
-        store(out, p, total)
+    # Written out a few at a time, so that memory is busy while the next are worked out.
+    ready, bits = np.empty(128), np.uint8(wanted)
+    for line in range(len(sources)):
+        for left in range(0, length, 128):
+            source, count = sources[line] + left, min(128, length - left)
+            for i in range(0, count, LANES):
+                total = repeat(0.0)
+                for t in range(len(widths)):
+                    a, b, c, d = _four_functions(values, columns, source + i, fours, t, widths[t])
+                    total = multiply_add(b, b, multiply_add(a, a, total))
+                    total = multiply_add(d, d, multiply_add(c, c, total))
+                store(ready, i, total)
+            at, target = np.uintp(source), np.uintp(targets[line] + left)
+            for k in range(np.uintp(count)):
+                value = ready[k]
+                out[target + k] = value if np.uint8(kinds[at + k] & bits) == bits else np.nan
 
 
 @kernel

@@ -70,8 +70,9 @@ class Design:
 
     @property
     def tile_pixels(self) -> int:
+        usual = TILE_PIXELS if self.width > 16 else 2 * TILE_PIXELS  # light work, larger tiles
         by_memory = TILE_VALUES // self.source.channels
-        return max(min(TILE_PIXELS, by_memory, _TILE_WORK // self.width**2), 1024)
+        return max(min(usual, by_memory, _TILE_WORK // self.width**2), 1024)
 
     def loader(self, rings: int = 0) -> "Loader":
         """It makes patches whose rows cover the tile and `rings` reaches around it."""
@@ -105,11 +106,16 @@ class Patch:
         corner = np.subtract(self.tile.origin, [side.start for side in self.layout.core])
         return np.stack(np.unravel_index(positions, self.layout.shape), axis=1) + corner
 
-    def write(self, flat: np.ndarray, wanted: int, out: np.ndarray) -> None:
-        """Copy the tile's part of `flat` to `out`; NaN where a kind lacks the bits `wanted`."""
-        line, strides = as_line(out)
-        sources, targets = self.layout.core_lines, line_starts(out.shape, strides)
-        _write(flat, self.validity.kinds, wanted, sources, line, targets, out.shape[-1])
+    def lines_to(self, out: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray, int], np.ndarray]:
+        """The tile's lines as (sources, targets, length), and `out` flat, where the targets lie."""
+        flat, strides = as_line(out)
+        return (self.layout.core_lines, line_starts(out.shape, strides), out.shape[-1]), flat
+
+    def write(self, planes: np.ndarray, wanted: int, out: np.ndarray) -> None:
+        """Copy the tile's part of each flat plane to out[k]; NaN where a kind lacks `wanted`."""
+        (sources, targets, length), flat = self.lines_to(out)
+        by_plane = targets.reshape(len(planes), -1)
+        _write(planes, self.validity.kinds, wanted, sources, by_plane, length, flat)
 
 
 @dataclass(eq=False, slots=True)
@@ -142,17 +148,18 @@ class Loader:
 
 @kernel
 def _write(
-    flat: np.ndarray,
+    planes: np.ndarray,
     kinds: np.ndarray,
     wanted: int,
     sources: np.ndarray,
-    out: np.ndarray,
     targets: np.ndarray,
     length: int,
+    out: np.ndarray,
 ) -> None:
     bits = np.uint8(wanted)
-    for line in range(len(sources)):
-        source, target = np.uintp(sources[line]), np.uintp(targets[line])
-        for i in range(np.uintp(length)):
-            value = flat[source + i]
-            out[target + i] = value if np.uint8(kinds[source + i] & bits) == bits else np.nan
+    for k in range(len(planes)):
+        for line in range(len(sources)):
+            source, target = np.uintp(sources[line]), np.uintp(targets[k, line])
+            for i in range(np.uintp(length)):
+                value = planes[k, source + i]
+                out[target + i] = value if np.uint8(kinds[source + i] & bits) == bits else np.nan

@@ -42,9 +42,10 @@ class RunningLeverage:
 
         def one(first: int) -> None:
             scores = self._scores[first * _BLOCK : (first + _TASK_BLOCKS) * _BLOCK]
-            columns = self.patch.layout.columns + self.patch.layout.start + first * _BLOCK
-            norms = scratch("scores", len(scores))
-            weights.squared_norms(self.patch.values, columns, 0, len(scores), norms)
+            layout, norms = self.patch.layout, scratch("scores", len(scores))
+            line = (np.array([layout.start + first * _BLOCK]), np.zeros(1, int), len(scores))
+            unasked = self.patch.values.view(np.uint8)  # no bits are wanted, so any bytes will do
+            weights.squared_norms(self.patch.values, layout.columns, line, unasked, 0, norms)
             scores += norms
             totals = np.einsum("ij->i", np.fmax(scores, 0).reshape(-1, _BLOCK))
             self._totals[first : first + _TASK_BLOCKS] = totals

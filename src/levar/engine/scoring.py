@@ -103,17 +103,12 @@ def pooled_map(
     return score, HighRows(coordinates, sum(rows.total for rows in found if rows))
 
 
-def _row_scores(patch: Patch, weights: Weights) -> np.ndarray:
-    scores = scratch("scores", patch.layout.stride)
-    weights.squared_norms(*patch.run, scores)
-    return scores
-
-
 def _leverage_tile(
     loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
 ) -> None:
     patch = loader(tile, centre)
-    patch.write(_row_scores(patch, weights), FITTED, out)
+    lines, flat = patch.lines_to(out)
+    weights.squared_norms(*patch.run[:2], lines, patch.validity.kinds, FITTED, flat)
 
 
 def _pooled_tile(
@@ -127,9 +122,10 @@ def _pooled_tile(
 ) -> HighRows | None:
     patch = loader(tile, centre)
     layout, kinds = patch.layout, patch.validity.kinds
-    scores = _row_scores(patch, weights)
-    any_high = _drop_invalid(scores, kinds, limit)
-    high = _high_rows(patch, scores, limit) if any_high else None
+    scores, start = scratch("scores", layout.stride), np.array([layout.start])
+    everything = (start, start, layout.stop - layout.start)
+    weights.squared_norms(*patch.run[:2], everything, kinds, VALID, scores)
+    high = _high_rows(patch, scores, limit)
     score_partial(patch, patch.validity.incomplete, directions, scores)
 
     pooled = scratch("pooled", layout.stride)
@@ -142,28 +138,20 @@ def _pooled_tile(
         holders = alone[:, None] - layout.steps
         score_partial(patch, np.unique(holders), directions, scores)
         pooled[alone] = scores[holders].min(axis=1)
-    patch.write(pooled, VALID, out)
+    patch.write(pooled[None], VALID, out[None])
     return high
 
 
-def _high_rows(patch: Patch, scores: np.ndarray, limit: float) -> HighRows:
-    positions = np.flatnonzero(scores > limit)
+def _high_rows(patch: Patch, scores: np.ndarray, limit: float) -> HighRows | None:
+    positions = np.flatnonzero(scores[patch.layout.start : patch.layout.stop] > limit)
+    if not len(positions):
+        return None
+    positions += patch.layout.start
     positions = positions[patch.in_fit()[positions]]
     coordinates = patch.coordinates(positions)
     within = coordinates - patch.tile.origin
     own = ((within >= 0) & (within < patch.tile.shape)).all(axis=1)
     return HighRows(coordinates[own], float(scores[positions[own]].sum()))
-
-
-@kernel
-def _drop_invalid(scores: np.ndarray, kinds: np.ndarray, limit: float) -> int:
-    """Put NaN where a pixel is not valid; returns how many fitted ones are above `limit`."""
-    high = 0
-    for p in range(len(kinds)):
-        score = scores[p]
-        high += (score > limit) & (kinds[p] == FITTED)
-        scores[p] = score if kinds[p] & VALID else np.nan
-    return high
 
 
 @kernel

@@ -16,7 +16,7 @@ Support = str | ArrayLike
 
 def orders_of(order: Order, ndim: int, name: str = "order") -> tuple[int, ...]:
     """One order for each axis."""
-    orders = [order] * ndim if np.ndim(order) == 0 else list(np.asarray(order, dtype=object))
+    orders = list(order) if np.iterable(order) else [order] * ndim
     if len(orders) != ndim:
         raise ValueError(f"{name}={order!r} needs one number, or one for each of {ndim} axes.")
     return tuple(as_integer(each, name) for each in orders)

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -17,6 +17,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _this_thread = threading.local()
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
 _LARGEST_SCRATCH = 2**21  # larger buffers are not worth holding on to
 
 
@@ -50,6 +52,11 @@ def run_all(
 ) -> list[Result]:
     """`[func(item) for item in items]`, shared between this thread and the pool."""
     todo = list(items)
+    if len(todo) == 1:
+        progress(0.0)
+        only = func(todo[0])
+        progress(1.0)
+        return [only]
     results: list[Any] = [None] * len(todo)
     waiting = list(reversed(range(len(todo))))
 
@@ -69,7 +76,8 @@ def run_all(
         work(progress)
     finally:
         others = [other for other in others if not other.cancel()]
-        wait(others)
+        for other in others:
+            other.exception()  # waits
     for other in others:
         other.result()
     progress(1.0)
@@ -81,6 +89,27 @@ def _next_of(waiting: list[int]) -> int | None:
         return waiting.pop()
     except IndexError:
         return None
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small factorisations: BLAS's own threads would spin afterwards, and slow the pool."""
+    with _blas_lock:  # the limit is process-wide, so the first in sets it and the last out lifts it
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
 
 
 def scratch(name: str, size: int) -> np.ndarray:
