@@ -24,7 +24,13 @@ def cases(folder):
         path = Path(folder) / file_name
         with warnings.catch_warnings(action="ignore"):
             write(path)
-        yield name, partial(levar.read, path), "its library", partial(library_call, path), 2 * cube.nbytes * (path.suffix not in (".png", ".jpg"))
+        yield (
+            name,
+            partial(levar.read, path),
+            "its library",
+            partial(library_call, path),
+            2 * cube.nbytes * (path.suffix not in (".png", ".jpg")),
+        )
 
 
 def _formats(cube):

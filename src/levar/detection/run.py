@@ -18,6 +18,8 @@ from levar.progress import Progress, part, silent
 from levar.recipe import Recipe
 from levar.scene import Scene, bands_first
 
+_DEFAULTS = Recipe()
+
 
 def detect(
     data: Scene | Array,
@@ -94,7 +96,9 @@ def _recipe_of(
     if rng is not None:
         is_seed = isinstance(rng, int | np.integer)
         settings["seed"] = rng if is_seed else np.random.default_rng(rng).integers(2**31)
-    recipe = (recipe or Recipe()).replace(**settings)
+    recipe = recipe or _DEFAULTS
+    if settings:
+        recipe = recipe.replace(**settings)
     detector_named(recipe.detector)
     return recipe
 

@@ -54,7 +54,7 @@ def factor_of(design: Design, progress: Progress = silent, tolerance: float = 1e
     """
     gram = gram_of(design, part(progress, 0, 0.9))
     with np.errstate(over="ignore", invalid="ignore"):
-        size = np.max(gram.energy[:-1] + gram.centre**2)
+        size = (gram.energy[:-1] + gram.centre**2).max()
     if not 1e-200 < size < 1e200 and design.scale == 1:
         largest = max(reduce_tiles(_largest_value, design.source, 0, part(progress, 0.9, 0.9)))
         design = replace(design, scale=2.0 ** -max(math.frexp(largest)[1], -1000))
@@ -65,7 +65,7 @@ def factor_of(design: Design, progress: Progress = silent, tolerance: float = 1e
         return transformed_gram(design, centre, matrix, part(progress, 0.9, 0.9))
 
     factor = whiten(gram, design.channel_of, refine, tolerance, centred=design.centred)
-    return replace(factor, scale=design.scale)
+    return factor if design.scale == 1 else replace(factor, scale=design.scale)
 
 
 def whiten(
@@ -78,16 +78,16 @@ def whiten(
 ) -> Factor:
     """Cholesky QR, repeated on the Gram matrix `refine(weights)` while that is not accurate."""
     width = len(channel_of)
-    partner, multiple = _safe_columns(gram, channel_of, centred)
+    first = np.searchsorted(channel_of, channel_of)  # the first column of each column's channel
+    partner, multiple = _safe_columns(gram, first, centred)
     weights = np.eye(width, width + 1)
     weights[np.arange(width), partner] = multiple
     half = gram.matrix[:-1] + multiple[:, None] * gram.matrix[partner]
     matrix = np.ascontiguousarray(half[:, :-1] + multiple * half[:, partner])
 
-    sizes = np.zeros(width + 1)  # the size of the data in each column's channel
-    spread = np.sqrt(np.abs(gram.matrix.diagonal()[:-1]))
-    np.maximum.at(sizes, channel_of, spread + math.sqrt(gram.count) * np.abs(gram.centre))
-    sizes[:-1], sizes[-1] = sizes[channel_of], 0.0
+    # The size of the data in each column's channel.
+    sizes = np.sqrt(np.abs(gram.matrix.diagonal()[:-1])) + gram.count**0.5 * np.abs(gram.centre)
+    sizes = np.maximum.reduceat(sizes, first)[np.searchsorted(first, first, "right") - 1]
 
     kept = np.ones(width, bool)
     energy = 2 * (gram.energy[:-1] + multiple**2 * gram.energy[partner])
@@ -96,23 +96,21 @@ def whiten(
             break
         matrix = refine(weights)
         energy = matrix.diagonal().copy()
-    noise = np.abs(weights[~kept]) @ sizes
-    weights[~kept] /= _DEPENDENT_SPREAD * np.where(noise > 0, noise, 1.0)[:, None]
+    if not kept.all():
+        noise = np.abs(weights[~kept, :-1]) @ sizes
+        weights[~kept] /= _DEPENDENT_SPREAD * np.where(noise > 0, noise, 1.0)[:, None]
     return Factor(weights, kept, gram.centre, round(gram.count))
 
 
-def _safe_columns(
-    gram: Gram, channel_of: np.ndarray, centred: bool
-) -> tuple[np.ndarray, np.ndarray]:
+def _safe_columns(gram: Gram, first: np.ndarray, centred: bool) -> tuple[np.ndarray, np.ndarray]:
     """Column k becomes u[k] + multiple[k] * u[partner[k]], which spans the same space as X.
 
     Each channel keeps its first column of X, and the rest become differences from it. So a large
     mean sits in one column, and not in all of them.
     """
-    width = len(channel_of)
+    width = len(first)
     if centred:
         return np.full(width, width), -gram.matrix[-1, :-1] / gram.count
-    first = np.searchsorted(channel_of, channel_of)
     is_first = first == np.arange(width)
     return np.where(is_first, width, first), np.where(is_first, gram.centre, -1.0)
 

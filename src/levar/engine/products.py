@@ -33,10 +33,13 @@ class Weights:
     def __init__(self, matrix: np.ndarray) -> None:
         self.count, self._spare = len(matrix), -len(matrix) % 4
         # Spare functions go first, where a triangular matrix has the fewest columns.
-        filled = np.concatenate([np.zeros((self._spare, matrix.shape[1])), matrix])
-        self._fours = filled.reshape(-1, 4, matrix.shape[1]).transpose(0, 2, 1).copy()
-        used = self._fours[:, :-1].any(axis=2)
-        self._widths = (used * np.arange(1, matrix.shape[1])).max(axis=1)
+        columns = matrix.shape[1] - 1
+        filled = np.zeros((self._spare + self.count, columns + 4))
+        filled[self._spare :, :columns], filled[self._spare :, -1] = matrix[:, :-1], matrix[:, -1]
+        self._fours = filled.reshape(-1, 4, columns + 4).transpose(0, 2, 1).copy()
+        # All four use the first `width` columns, and the later ones up to three more.
+        ends = ((filled[:, :columns] != 0) * np.arange(1, columns + 1)).max(axis=1)
+        self._widths = (ends.reshape(-1, 4) - np.arange(4)).max(axis=1)
 
     def squared_norms(
         self,
@@ -142,15 +145,23 @@ def _cross_products(
 def _four_functions(
     values: np.ndarray, columns: np.ndarray, p: int, fours: np.ndarray, t: int, width: int
 ) -> Any:
-    last = len(columns)
-    a, b = repeat(fours[t, last, 0]), repeat(fours[t, last, 1])
-    c, d = repeat(fours[t, last, 2]), repeat(fours[t, last, 3])
+    constant, last = np.uintp(fours.shape[1] - 1), len(columns) - 1
+    a, b = repeat(fours[t, constant, 0]), repeat(fours[t, constant, 1])
+    c, d = repeat(fours[t, constant, 2]), repeat(fours[t, constant, 3])
     for j in range(width):
         x = load(values, p + columns[j])
         a = multiply_add(repeat(fours[t, j, 0]), x, a)
         b = multiply_add(repeat(fours[t, j, 1]), x, b)
         c = multiply_add(repeat(fours[t, j, 2]), x, c)
         d = multiply_add(repeat(fours[t, j, 3]), x, d)
+    j0, j1, j2 = np.uintp(width), np.uintp(width + 1), np.uintp(width + 2)
+    x = load(values, p + columns[np.uintp(min(width, last))])  # past the end, the weights are zero
+    y = load(values, p + columns[np.uintp(min(width + 1, last))])
+    z = load(values, p + columns[np.uintp(min(width + 2, last))])
+    b = multiply_add(repeat(fours[t, j0, 1]), x, b)
+    c = multiply_add(repeat(fours[t, j1, 2]), y, multiply_add(repeat(fours[t, j0, 2]), x, c))
+    d = multiply_add(repeat(fours[t, j1, 3]), y, multiply_add(repeat(fours[t, j0, 3]), x, d))
+    d = multiply_add(repeat(fours[t, j2, 3]), z, d)
     return a, b, c, d
 
 

@@ -27,7 +27,8 @@ def find_fill(field: Field, whole_numbers: bool, progress: Progress = silent) ->
     else:
         first, last, whole = slice(1), slice(-1, None), slice(None)
         windows = ((first, whole), (last, whole), (whole, first), (whole, last))
-        sides = [channel_mean(field.window(window)).ravel() for window in windows]
+        mean = channel_mean if field.channels > 1 else Field.floats
+        sides = [mean(field.window(window)).ravel() for window in windows]
     values = _constant_runs(sides)
     if not values:
         return None
@@ -51,7 +52,10 @@ def _constant_runs(sides: list[np.ndarray]) -> list[float]:
     """The values with the longest runs along the border."""
     longest: dict[float, int] = {}
     for side in sides:
-        starts = np.flatnonzero(np.append(True, side[1:] != side[:-1]))
+        changes = side[1:] != side[:-1]
+        if changes.all():
+            continue
+        starts = np.flatnonzero(np.append(True, changes))
         lengths = np.diff(starts, append=len(side))
         long = lengths >= max(min(_SHORTEST_RUN, len(side)), 6)
         for value, length in zip(side[starts[long]].tolist(), lengths[long], strict=True):

@@ -10,7 +10,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from levar import Review
 from levar.arrays import Array
 from levar.objects.thresholds import flag
-from napari_levar.layers import ROLE, placement_on
+from napari_levar.layers import ROLE, move_to, placement_on
 from napari_levar.tuning.lazy_mask import Flagged, as_dask
 from napari_levar.tuning.strokes import Editor, Pixels, Strokes
 
@@ -52,8 +52,7 @@ class MaskLayer:
         """Lay the mask exactly over the score, adding the layer if it is missing."""
         placement = placement_on(score_layer, list(range(score_layer.ndim)))
         if self.layer is not None:
-            for attribute, value in placement.items():
-                setattr(self.layer, attribute, value)
+            move_to(self.layer, placement)
             return
         multiscale = len(self._views) > 1
         data: list[Array] = [*self._views] or [np.zeros(self._levels[0].shape, np.uint8)]

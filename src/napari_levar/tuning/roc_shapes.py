@@ -6,7 +6,8 @@ import numpy as np
 from napari.layers import Shapes
 from napari.utils.theme import get_theme
 
-from napari_levar.layers import ROLE
+from napari_levar.kernels import plain_shapes
+from napari_levar.layers import ROLE, move_to
 from napari_levar.tuning.plots import CURVE_COLOUR, QUIET_COLOUR
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class RocShapes:
         self.layer: Shapes | None = None
         viewer.events.theme.connect(self._colour_text)
 
+    @plain_shapes()
     def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
         """Draw `curve` to the right of the score. Without one, take the old drawing away."""
         present = self.layer is not None and self.layer in self._viewer.layers
@@ -87,8 +89,6 @@ def _place_beside(layer: Shapes, score_layer: Any) -> float:
     (top, left), (bottom, right) = score_layer.extent.world[:, -2:]
     step = score_layer.extent.step[-2:].max()
     side = (max(bottom - top, (right - left) / 3) + step) / (1 + 2 * ROOM)
-    layer.scale = (step, step)
-    layer.translate = (top + ROOM * side, right + 1.2 * ROOM * side)
-    layer.units = score_layer.units[-2:]
-    layer.axis_labels = score_layer.axis_labels[-2:]
+    place = {"scale": (step, step), "translate": (top + ROOM * side, right + 1.2 * ROOM * side)}
+    move_to(layer, place | {k: getattr(score_layer, k)[-2:] for k in ("units", "axis_labels")})
     return side / step
