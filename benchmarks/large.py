@@ -1,10 +1,12 @@
 """A cube on disk through `levar detect`, beside one cold read of it. Linux only."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from timing import spoken
@@ -47,9 +49,13 @@ def cold_run(path, *arguments):
     evict(path)
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, 1024 * usage.ru_maxrss
+    status, peak = Path(f"/proc/{process.pid}/status"), 0
+    while process.poll() is None:  # rusage would count this process's own peak too
+        if found := re.search(r"VmHWM:\s*(\d+)", status.read_text()):
+            peak = 1024 * int(found[1])
+        time.sleep(0.05)
+    assert process.returncode == 0
+    return time.perf_counter() - start, peak
 
 
 def rows(folder, gigabytes):

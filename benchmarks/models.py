@@ -13,7 +13,13 @@ SAMPLE = 10_000
 
 
 def cases():
-    """(name, ours, the alternative's name, the alternative); a name holds any target."""
+    """The fields of each `timing.Case`; a name holds any target."""
+    for name, *rest in _cases():
+        values = 2_000_000 if "2,000,000" in name else 500_000 if "500,000" in name else 1_000_000
+        yield name, *rest, 8 * values, values * 100**2 / 2 * name.startswith("lsar")
+
+
+def _cases():
     from statsmodels.tsa.ar_model import AutoReg
     from statsmodels.tsa.arima_process import arma_generate_sample
 

@@ -17,7 +17,12 @@ from levar.prepare.region import foreground, shrink
 
 
 def cases(side):
-    """Yield (name, ours, the alternative's name, the alternative) on `side` x `side` images."""
+    """The fields of each `timing.Case`. At the least, each reads a float64 image once."""
+    for name, *rest in _cases(side):
+        yield f"{name}, {side}x{side}", *rest, side**2 * (2 if name == "shrink" else 8)
+
+
+def _cases(side):
     rng = np.random.default_rng(0)
     score = rng.chisquare(8, (side, side)) / 8
     for name, share in (("rare", 0.005), ("common", 0.5)):

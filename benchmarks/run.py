@@ -29,7 +29,7 @@ COMPARISON = ["case", "levar", "alternative", "its time", "speed-up", "limit"]
 def compared(cases):
     for case in (Case(*each) for each in cases):
         ours, theirs = best_time(case.ours), best_time(case.alternative)
-        ratio = f"{theirs / ours:.3g}x"
+        ratio = f"{theirs / ours:.2f}x" if theirs < 100 * ours else f"{theirs / ours:,.0f}x"
         yield [
             case.name,
             spoken(ours),

@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from levar.arrays import Array, is_dask
 from levar.engine.field import Field
+from levar.engine.threads import thread_count
 from levar.limits import LAZY_BYTES
 from levar.progress import Progress, silent
 
@@ -99,7 +100,7 @@ def compute(things: Sequence[Any], progress: Progress = silent) -> list[Any]:
 
     client = _active_client()
     if client is None:
-        return list(dask.compute(*things, callbacks=[_local_callbacks(progress)]))
+        return list(dask.compute(*things, **_local_options(progress)))
     futures = client.compute(list(things))
     _wait(client, futures, progress)
     return client.gather(futures)
@@ -121,7 +122,7 @@ def keep(array: Array, progress: Progress = silent) -> Array:
         _wait(client, client.futures_of(array), progress)
         return array
     if array.nbytes <= LAZY_BYTES // 2:
-        return dask.persist(array, callbacks=[_local_callbacks(progress)])[0]
+        return dask.persist(array, **_local_options(progress))[0]
     folder = _ChunkFolder(Path(tempfile.mkdtemp(prefix="levar-")))
     weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
     blocks = np.ndenumerate(array.to_delayed())
@@ -222,12 +223,16 @@ def _active_client() -> Any:
     return getattr(dask.base.get_scheduler(), "__self__", None)
 
 
-def _local_callbacks(progress: Progress) -> tuple[Any, ...]:
+def _local_options(progress: Progress) -> dict[str, Any]:
+    import dask
+
     def after_task(key: Any, result: Any, graph: Any, state: Any, worker: Any) -> None:
         left = sum(len(state[stage]) for stage in ("ready", "waiting", "running"))
         progress(len(state["finished"]) / (len(state["finished"]) + left))
 
-    return None, None, None, after_task, None
+    # Two threads more than there are cores keep the disk busy while the others compute.
+    workers = dask.config.get("num_workers", thread_count() + 2)
+    return {"callbacks": [(None, None, None, after_task, None)], "num_workers": workers}
 
 
 def _wait(client: Any, futures: list[Any], progress: Progress) -> None:

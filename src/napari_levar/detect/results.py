@@ -10,7 +10,6 @@ from napari.utils.colormaps import Colormap
 from levar.arrays import Array
 from levar.scene import bands_first
 from napari_levar.detect.job import Outcome
-from napari_levar.kernels import plain_shapes
 from napari_levar.layers import ROLE, full_data, move_to, placement, placement_on
 from napari_levar.tuning.state import Tuning
 
@@ -70,15 +69,14 @@ class Results:
             layer.contrast_limits = limits
         tuning = Tuning.of(viewer, scores[-1])
         tuning.source_layer = source
-        with plain_shapes():
-            tuning.show(
-                detection,
-                scene=outcome.scene and outcome.scene.replace(name=name),
-                truth=outcome.truth,
-                region=outcome.region,
-                summary=summary,
-                curve=outcome.curve,
-            )
+        tuning.show(
+            detection,
+            scene=outcome.scene and outcome.scene.replace(name=name),
+            truth=outcome.truth,
+            region=outcome.region,
+            summary=summary,
+            curve=outcome.curve,
+        )
         return tuning
 
     def _places(self, source: Layer) -> dict[str, dict[str, Any]]:
