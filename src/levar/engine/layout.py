@@ -48,10 +48,10 @@ class Layout:
     def view(self, flat: np.ndarray, area: tuple[slice, ...]) -> np.ndarray:
         return flat[: self.size].reshape(self.shape)[area]
 
-    def flags(self, area: tuple[slice, ...], values: np.ndarray | bool = True) -> np.ndarray:
-        """Flat flags that are False outside `area`."""
+    def flags(self, area: tuple[slice, ...], values: np.ndarray | None = None) -> np.ndarray:
+        """Flat flags: `values`, or else True, in `area`, and False outside it."""
         flat = np.zeros(self.stride, bool)
-        self.view(flat, area)[...] = values
+        self.view(flat, area)[...] = True if values is None else values
         return flat
 
     @cached_property
@@ -71,7 +71,8 @@ class Layout:
         i, j = np.nonzero(columns[:, None] <= columns)
         order = np.argsort(columns[i], kind="stable")
         i, j = i[order], j[order]
-        leads, pairs = [], []
+        leads: list[tuple[int, ...]] = []
+        pairs = []
         for channel, first in enumerate(columns.reshape(-1, count).min(axis=1)):
             own = i // count == channel
             lags, lead = np.unique(columns[j[own]] - columns[i[own]], return_inverse=True)

@@ -132,7 +132,7 @@ class Loader:
         source, layout = tile.field, layout_of(tile, self.offsets, self.halo)
         values = scratch("patch", source.channels * layout.stride)
         masked = source.mask is not None and not source.mask.all()
-        valid = layout.flags(layout.known, source.mask if masked else True)
+        valid = layout.flags(layout.known, source.mask)
         planes = values.reshape(-1, layout.stride)
         centre, flawed = load_planes(source, layout.known_lines, planes, valid, self.scale, centre)
         validity = Validity(valid, layout) if masked or flawed else layout.whole
