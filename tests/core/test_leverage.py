@@ -218,7 +218,7 @@ def test_progress_rises_and_can_cancel(method, small_tiles):
         levar.leverage(NOISE, method=method, progress=cancel)
 
 
-@pytest.mark.parametrize(("method", "order"), [("exact", 1), ("exact", 4), ("approx", 1)])
+@pytest.mark.parametrize(("method", "order"), [("exact", 1), ("exact", 7), ("approx", 1)])
 def test_memory_is_at_most_two_planes(method, order):
     image = np.random.default_rng(0).random((1500, 1500), np.float32)
     levar.leverage(image[:600], order=order, method=method)  # compile

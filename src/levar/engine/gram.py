@@ -1,14 +1,14 @@
 """Gram matrices: of one patch, of listed rows, and of a whole design."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from levar.engine.jit import summing_kernel
 from levar.engine.products import Weights, batches, cross_products, gathered, padded, rows_of
 from levar.engine.rows import Design, Loader, Patch
-from levar.engine.tiles import Tile, reduce_tiles
+from levar.engine.tiles import Tile, sum_tiles
 from levar.progress import Progress
 
 # Past this ratio of a patch's energy to a column's, taking rows away has cost too many digits.
@@ -34,6 +34,20 @@ class Gram:
     def count(self) -> float:
         return self.matrix[-1, -1]
 
+    def __add__(self, other: "Gram") -> "Gram":
+        """Both sets of rows, about the smaller of the centres, in case one is a hot pixel's."""
+        centre = np.where(abs(other.centre) < abs(self.centre), other.centre, self.centre)
+        shifts = np.zeros((2, len(centre) + 1))
+        counts = np.array([[self.count], [other.count]])
+        with np.errstate(over="ignore", invalid="ignore"):  # `factor_of` rescales and tries again
+            shifts[:, :-1] = self.centre - centre, other.centre - centre
+            sums = 0.5 * counts * shifts + (self.matrix[-1], other.matrix[-1])
+            moved = np.einsum("ti,tj->ij", shifts, sums)
+            matrix = self.matrix + other.matrix
+            matrix += moved
+            matrix += moved.T
+            return Gram(matrix, centre, self.energy + other.energy + (counts * shifts**2).sum(0))
+
     def covariance(self) -> tuple[np.ndarray, np.ndarray]:
         """The columns' means, and their covariance matrix (divided by the count)."""
         shift = self.matrix[-1, :-1] / self.count
@@ -43,28 +57,16 @@ class Gram:
 def gram_of(design: Design, progress: Progress) -> Gram:
     """Sum the Gram matrix of the fitted rows, in one pass."""
     loader = design.loader()
-    parts = reduce_tiles(
+    gram = sum_tiles(
         partial(_tile_gram, loader), design.source, loader.halo, progress, pixels=design.tile_pixels
     )
-    grams = [part for part in parts if part is not None]
-    if not grams:
+    if gram is None:
         valid = "valid together with all its neighbours" if any(design.reach) else "valid"
         raise NothingToFitError(
             f"No pixel can be fitted: none is {valid}. "
             "Check the region, the bands and the no-data value."
         )
-    if len(grams) == 1:
-        return grams[0]
-    # All at once, which costs little however many tiles there are.
-    centres, counts = np.array([g.centre for g in grams]), np.array([g.count for g in grams])
-    centre = np.sort(centres, axis=0)[len(grams) // 2]
-    with np.errstate(over="ignore", invalid="ignore"):  # `factor_of` rescales and tries again
-        shifts = np.zeros((len(grams), len(centre) + 1))
-        shifts[:, :-1] = centres - centre
-        sums = np.array([g.matrix[-1] for g in grams]) + 0.5 * counts[:, None] * shifts
-        moved = np.einsum("ti,tj->ij", shifts, sums)
-        matrix = sum((g.matrix for g in grams), moved + moved.T)
-        return Gram(matrix, centre, sum(g.energy for g in grams) + counts @ shifts**2)
+    return gram
 
 
 def transformed_gram(
@@ -73,8 +75,7 @@ def transformed_gram(
     """Z'Z for Z = U matrix', summed from the transformed rows themselves."""
     loader = design.loader()
     one = partial(_tile_transformed_gram, loader, centre, Weights(matrix))
-    parts = reduce_tiles(one, design.source, loader.halo, progress, pixels=design.tile_pixels)
-    return sum(parts[1:], parts[0])
+    return sum_tiles(one, design.source, loader.halo, progress, pixels=design.tile_pixels)
 
 
 def listed_gram(
@@ -132,9 +133,31 @@ def _run_gram(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
     if len(layout.steps) == 1:
         matrix[:-1, :-1] = cross_products(*patch.run)
     else:
-        _lag_products(*patch.run, *layout.lag_plan, matrix)
+        _lag_products(*patch.run, *_lag_plan(layout.columns.tobytes(), len(layout.steps)), matrix)
     _column_sums(patch.values, layout.stride, layout.steps, *patch.run[2:], matrix, energy)
     return matrix, energy
+
+
+@lru_cache(maxsize=4)
+def _lag_plan(column_bytes: bytes, offsets: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sums that make up a Gram matrix, as (leads, pairs).
+
+    Each row of `leads` is a position, and five others whose products with it are summed over the
+    whole run. Each row of `pairs` is (i, j, lead): the columns i and j have the lag of that lead,
+    and so the same sum over a window that has moved a little.
+    """
+    columns = np.frombuffer(column_bytes, np.int64)
+    rising = np.argsort(columns).astype(np.int32)
+    i, j = (rising[ranks] for ranks in np.triu_indices(len(columns)))
+    leads: list[tuple[int, ...]] = []
+    pairs = np.stack([i, j, i], axis=1)
+    for channel, first in enumerate(columns.reshape(-1, offsets).min(axis=1)):
+        own = i // offsets == channel
+        own_lags = columns[j[own]] - columns[i[own]]
+        lags = np.unique(own_lags)
+        pairs[own, 2] = 5 * len(leads) + np.searchsorted(lags, own_lags)
+        leads += [(first, *first + np.resize(lags[k:], 5)) for k in range(0, len(lags), 5)]
+    return np.array(leads), pairs
 
 
 @summing_kernel

@@ -59,27 +59,6 @@ class Layout:
         """The validity of a tile that misses no pixel."""
         return Validity(self.flags(self.known), self)
 
-    @cached_property
-    def lag_plan(self) -> tuple[np.ndarray, np.ndarray]:
-        """The sums that make up a Gram matrix, as (leads, pairs).
-
-        Each row of `leads` is a position, and five others whose products with it are summed over
-        the whole run. Each row of `pairs` is (i, j, lead): the columns i and j have the lag of
-        that lead, and so the same sum over a window that has moved a little.
-        """
-        count, columns = len(self.steps), self.columns
-        i, j = np.nonzero(columns[:, None] <= columns)
-        order = np.argsort(columns[i], kind="stable")
-        i, j = i[order], j[order]
-        leads: list[tuple[int, ...]] = []
-        pairs = []
-        for channel, first in enumerate(columns.reshape(-1, count).min(axis=1)):
-            own = i // count == channel
-            lags, lead = np.unique(columns[j[own]] - columns[i[own]], return_inverse=True)
-            pairs.append(np.stack([i[own], j[own], 5 * len(leads) + lead], axis=1))
-            leads += [(first, *first + np.resize(lags[k:], 5)) for k in range(0, len(lags), 5)]
-        return np.array(leads), np.concatenate(pairs)
-
     def _lines(self, area: tuple[slice, ...]) -> np.ndarray:
         shape = tuple(side.stop - side.start for side in area)
         corner = [side.start for side in area] @ self.strides

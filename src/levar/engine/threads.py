@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
-_LARGEST_SCRATCH = 2**21  # larger buffers are not worth holding on to
+_LARGEST_SCRATCH = 3 * 2**18  # a tile with its halo; whole images are not held on to
 
 
 def thread_count() -> int:

@@ -2,9 +2,10 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -59,6 +60,17 @@ def reduce_tiles(
     return job.run(Tile.whole(field), progress)[1]
 
 
+def sum_tiles(
+    func: Callable[[Tile], Any], field: Field, halo: Halo, progress: Progress, *, pixels: int
+) -> Any:
+    """The sum of the `func(tile)` that are not None, or None. Few are held at any time."""
+    job = _Job(func, _per_axis(halo, field), pixels, summed=True)
+    parts = (
+        _summaries(job, field, progress) if field.lazy else job.run(Tile.whole(field), progress)[1]
+    )
+    return reduce(_add, parts)
+
+
 def map_tiles(
     func: Callable[[Tile, np.ndarray], object],
     field: Field,
@@ -94,6 +106,7 @@ class _Job:
     pixels: int
     leading: tuple[int, ...] = ()
     dtype: DTypeLike | None = None  # None: no output array
+    summed: bool = False
 
     def run(self, area: Tile, progress: Progress = silent) -> tuple[Array, list[Any]]:
         """Cut the core of `area`, the whole image or one Dask chunk, into tiles."""
@@ -104,7 +117,34 @@ class _Job:
             tile = _tile_of(area, piece, self.halo)
             return self.func(tile) if out is None else self.func(tile, out[(..., *piece)])
 
-        return out, run_all(one, _pieces(area.shape, self.pixels), progress)
+        pieces = _pieces(area.shape, self.pixels)
+        if not self.summed:
+            return out, run_all(one, pieces, progress)
+        total = _OrderedSum()
+        run_all(lambda k: total.add(k, one(pieces[k])), range(len(pieces)), progress)
+        return out, [total.value]
+
+
+class _OrderedSum:
+    """Adds terms in the order of their numbers, so that rounding does not depend on the threads."""
+
+    def __init__(self) -> None:
+        self.value: Any = None
+        self._next, self._lock = 0, threading.Lock()
+        self._early: dict[int, Any] = {}
+
+    def add(self, number: int, term: Any) -> None:
+        with self._lock:
+            self._early[number] = term
+            while self._next in self._early:
+                self.value = _add(self.value, self._early.pop(self._next))
+                self._next += 1
+
+
+def _add(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return second if first is None else first
+    return first + second
 
 
 def _tile_of(area: Tile, piece: tuple[slice, ...], halo: tuple[int, ...]) -> Tile:
