@@ -24,6 +24,10 @@ TRANSFORMS = {
     "north up": Affine(30, 0, 5e5, 0, -30, 4e6),
     "south up": Affine(30, 0, 5e5, 0, 20, 4e6),
     "rotated": Affine(24, 18, 5e5, 18, -24, 4e6),
+    "rotated and south up": Affine(24, -18, 5e5, 18, 24, 4e6),
+    "a quarter turn": Affine(0, 30, 5e5, -30, 0, 4e6),
+    "a half turn": Affine(-30, 0, 5e5, 0, 20, 4e6),
+    "past a quarter turn": Affine(-24, 18, 5e5, 18, 24, 4e6),
 }
 
 
@@ -97,7 +101,7 @@ def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".tif", ".img"])
 @pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
-@pytest.mark.parametrize("epsg", [32611, 3035])
+@pytest.mark.parametrize("epsg", [32611, 3035, 4326])
 def test_rasterio_reads_the_place_back(tmp_path, suffix, transform, epsg):
     score, crs = np.random.default_rng(0).random((30, 17)), rasterio.CRS.from_epsg(epsg)
     path, place = tmp_path / f"a{suffix}", Georeference(transform[:6], crs.to_wkt())
@@ -107,6 +111,14 @@ def test_rasterio_reads_the_place_back(tmp_path, suffix, transform, epsg):
         assert dataset.crs == crs
         assert np.isnan(dataset.nodata)
         np.testing.assert_array_equal(dataset.read(1), score)
+
+
+def test_envi_keeps_a_transform_without_a_crs(tmp_path):
+    transform = TRANSFORMS["rotated and south up"]
+    path = tmp_path / "a.img"
+    maps.write_map(path, np.ones((3, 3)), nodata=0, georeference=Georeference(transform[:6]))
+    with rasterio.open(path) as dataset:
+        assert dataset.transform.almost_equals(transform, 1e-7)
 
 
 def test_envi_refuses_a_transform_that_it_would_lose(tmp_path):

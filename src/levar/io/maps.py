@@ -135,37 +135,41 @@ def _geotiff_tags(georeference: Georeference | None) -> list[Any]:
 def _write_envi(
     path: Path, array: Array, nodata: float, georeference: Georeference | None, progress: Progress
 ) -> None:
-    # The header is that of a tiny model with this place, with the real sizes put in.
+    # The header is that of a tiny model in this CRS, with the real sizes and place put in.
     sizes = dict(zip(("bands", "lines", "samples"), (1, *array.shape)[-3:], strict=True))
+    upright = georeference and Georeference((2, 0, 0, 0, -2, 0), georeference.crs)
     with TemporaryDirectory() as scratch:
-        model = Path(scratch, "model.img")
-        with _tiny_model(model, "ENVI", array.dtype.name, nodata, georeference):
+        with _tiny_model(Path(scratch, "model.img"), "ENVI", array.dtype.name, nodata, upright):
             pass
-        _check_envi_place(model, georeference)
-        header = model.with_suffix(".hdr").read_bytes()
-    header = re.sub(rb"(?m)^(description|band names) = \{[^}]*\}\s*", b"", header)
+        header = Path(scratch, "model.hdr").read_text("utf-8")
+    header = re.sub(r"(?m)^(description|band names) = \{[^}]*\}\s*", "", header)
     for key, size in sizes.items():
-        header = re.sub(rf"(?m)^{key} *= *\d+".encode(), f"{key} = {size}".encode(), header)
-    path.with_suffix(".hdr").write_bytes(header)
+        header = re.sub(rf"(?m)^{key} *= *\d+", f"{key} = {size}", header)
+    if georeference:
+        place, rotation = _map_info(georeference.transform)
+        pattern = r"(map info = \{[^,]*, 1, 1)(?:,[^,}]*){4}([^}]*)"
+        header = re.sub(pattern, rf"\1, {place}\2{rotation}", header)
+    path.with_suffix(".hdr").write_text(header, "utf-8")
     with path.open("wb") as file:
         for _, strip in strips(array, progress=progress):
             file.write(np.ascontiguousarray(strip).data)
 
 
-def _check_envi_place(model: Path, georeference: Georeference | None) -> None:
-    """Refuse a transform that does not come back from an ENVI header, such as a sheared one."""
-    if georeference is None:
-        return
-    import rasterio
+def _map_info(transform: tuple[float, ...]) -> tuple[str, str]:
+    """The corner and pixel size, and the rotation, from which GDAL rebuilds `transform`.
 
-    with warnings.catch_warnings(action="ignore"), rasterio.open(model) as dataset:
-        stored = dataset.transform[:6]
-    pixel = math.hypot(georeference.transform[0], georeference.transform[3])
-    if not np.allclose(stored, georeference.transform, rtol=1e-12, atol=1e-8 * pixel):
+    A mirrored grid gets a negative size. GDAL's own writer loses the sign of a rotated one.
+    """
+    a, b, x, d, e, y = map(float, transform)
+    angle = math.atan(b / a) if a else math.pi / 2
+    cos, sin = math.cos(angle), math.sin(angle)
+    width, height = a * cos + b * sin, d * sin - e * cos
+    if abs(d * cos + e * sin) > 1e-8 * abs(height):
         raise ValueError(
-            f"An ENVI header cannot hold the map transform {georeference.transform}. "
-            "Use the GeoTIFF format."
+            f"An ENVI header cannot hold the map transform {transform}, whose pixels are "
+            "sheared, or both oblong and rotated. Use the GeoTIFF format."
         )
+    return f"{x}, {y}, {width}, {height}", f", rotation={math.degrees(angle)}" * bool(angle)
 
 
 @contextmanager
