@@ -115,6 +115,9 @@ def test_a_grey_image_with_its_truth(save):
         ((20, 30, 40), None, 2),
         ((20, 20, 20), None, 2),
         ((40, 130, 140), None, 2),
+        ((60, 80, 31), 2, 2),
+        ((31, 60, 80), 0, 2),
+        ((31, 60, 200), None, 2),
     ],
 )
 def test_band_axis_by_shape(tmp_path, mat, shape, generic, matlab):
@@ -129,6 +132,41 @@ def test_band_axis_by_shape(tmp_path, mat, shape, generic, matlab):
         else:
             assert_array_equal(levar.read(path).data, np.moveaxis(data, axis, 0))
         assert_array_equal(levar.read(path, channel_axis=-2).data, np.moveaxis(data, 1, 0))
+
+
+@pytest.mark.parametrize("shape", [(50, 60, 70), (175, 40, 50), (40, 40, 40), (90, 25, 60)])
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_band_axis_by_the_spectra(tmp_path, shape, axis, lazy):
+    data = np.tensordot(cube(shape[0], 3), cube(3, *shape[1:]), 1) + cube(*shape) / 20
+    data[:, 20, 20] = np.nan
+    np.save(tmp_path / "a.npy", np.moveaxis(data, 0, axis).copy())
+    scene = levar.read(tmp_path / "a.npy", lazy=lazy)
+    assert_array_equal(scene.data, data)
+    assert f"{shape[0]} bands" in scene.notes[0]
+
+
+@pytest.mark.parametrize("share", [0, 0.05])
+def test_sparse_truth_in_version_73(tmp_path, share):
+    path, truth = tmp_path / "a.mat", marks((8, 9), share)
+    save_v73(path, {"data": cube(8, 9, 4)})
+    sparse = scipy.sparse.csc_array(truth)
+    with h5py.File(path, "r+") as file:
+        file["map/jc"] = sparse.indptr.astype(np.uint64)
+        if sparse.nnz:
+            file["map/data"], file["map/ir"] = sparse.data, sparse.indices.astype(np.uint64)
+        file["map"].attrs["MATLAB_sparse"] = np.uint64(8)
+    assert_array_equal(levar.read(path).truth, truth)
+
+
+def test_an_enormous_array_that_was_never_written_is_refused(tmp_path):
+    layout = {"shape": (10, 10**5, 10**5), "dtype": "f4", "chunks": (1, 100, 100)}
+    zarr.create_array(tmp_path / "a.zarr", **layout)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("cube", **layout)
+    for name in ("a.zarr", "a.h5"):
+        with pytest.raises(ValueError, match="claims 400 GB"):
+            levar.read(tmp_path / name)
 
 
 @pytest.mark.parametrize("shape", [(10, 10, 10), (10, 14, 14), (14, 10, 14), (10, 10, 14)])

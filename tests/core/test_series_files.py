@@ -35,13 +35,17 @@ SAVED = {
     "no header, decimal commas": lines("{}", COMMAS),
     "quoted decimal commas": "t,value\n" + lines('{day},"{}"', COMMAS),
     "tabs": "site\tvalue\t\n" + lines("A, B\t{}\t"),
-    "sep line": "sep=|\nt|value\n" + lines("{day}|{}"),
+    "sep line": "sep=;\nt;value\n" + lines("{day};{}", COMMAS),
     "pandas": ",0\n" + lines("{day},{}"),
     "thousands": "date,value\n" + DATED.replace("-1234.25", '"-1,234.25"'),
     "thousands points": lines("{day};{}", COMMAS).replace("-1234", "\N{MINUS SIGN}1.234"),
     "around the table": "Log 7\nRate,360\n,\ndate,value\n-,mV\n"
     + DATED
     + ",\nTotal,-1224.125\n,\n",
+    "a year in the title": "Report,2024\n,\nmonth,value\n" + lines("Jan-{day},{}"),
+    "statistics below": "t,value\n" + lines("day {day},{}") + ",\nMax,7\nStd. dev,500\n",
+    "a source below": "value\n" + lines("{}") + "\nSource: our log\n",
+    "percentages": "t,value\n" + lines("{day},{}%"),
     "empty rows": "date,value\n" + DATED.replace("7\n", "7\n\n,\n"),
     "double spaced": "value\n\n" + lines("{}", end="\r\r\n"),
 }
@@ -58,6 +62,10 @@ def test_a_missing_value_is_a_gap_and_is_reported(read, template, cell):
     series = read(lines(template, ["value", *PLAIN[:2], cell, *PLAIN[2:]]).removeprefix("1"))
     np.testing.assert_array_equal(series.values, [*VALUES[:2], np.nan, *VALUES[2:]])
     assert "line 4" in series.notes[-1]
+
+
+def test_a_figure_beside_the_table_is_no_column(read):
+    assert read("value,\n" + lines("{},", PLAIN * 5).replace(",", ",3.2", 1)).column == "value"
 
 
 def test_a_total_without_a_label_is_left_out(read):

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from levar.arrays import Array
 from levar.io.choices import AmbiguousFileError, size_text
 
 _BAND_NAME = r"c|s|e|i|z|t|time|(n_?)?bands?|channels?|wavelengths?|wl|wvl|lambda|spectral"
@@ -10,6 +13,8 @@ _ROW_NAME = r"y|rows?|lines?|lat|latitude|northing|height|downtrack"
 _COLUMN_NAME = r"x|cols?|columns?|samples?|lon|longitude|easting|width|crosstrack"
 _FEW_BANDS = 32  # an image this narrow is rare
 _MANY_BANDS = 500  # so is a camera with more bands than this
+_SAMPLE_SIDE = 20
+_CLEARLY = 3  # on crops of real scenes, a wrong axis never led at all
 
 
 def without(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
@@ -54,6 +59,37 @@ def _stands_apart(shape: tuple[int, ...], axis: int) -> bool:
     if others[0] == others[1] != side:
         return True
     return 3 * side <= min(others) and (side <= _FEW_BANDS or shape[2 - axis] > _MANY_BANDS)
+
+
+def apparent_axis(cube: Array, usual: int | None) -> int | None:
+    """The band axis of a cube whose shape leaves doubt, or None if its values do too."""
+    if min(cube.shape) >= _SAMPLE_SIDE // 2:
+        variety = _variety(cube)
+        least, second, _ = np.argsort(variety).tolist()
+        if variety[second] > _CLEARLY * variety[least]:
+            return None if least == 1 else least
+    for axis in (0, 2) if usual is None else ():
+        short, long = sorted(without(cube.shape, axis))
+        few = cube.shape[axis] <= min(_FEW_BANDS, short / 1.5)
+        if few and short > _FEW_BANDS and long <= 2 * short:  # a picture's proportions
+            return axis
+    return None
+
+
+def _variety(cube: Array) -> list[float]:
+    """For each axis, what three patterns leave unexplained in a sample from the middle.
+
+    A scene's spectra are mixtures of a few materials, but its rows and columns all differ.
+    """
+    count = min(_SAMPLE_SIDE, *cube.shape)
+    spans = [(side, count * min(side // count, 5)) for side in cube.shape]
+    key = (slice((side - span) // 2, (side + span) // 2, span // count) for side, span in spans)
+    sample = np.nan_to_num(np.asarray(cube[tuple(key)], float), posinf=0, neginf=0)
+    sample /= np.abs(sample).max() or 1
+    sample -= sample.mean()
+    tables = (np.moveaxis(sample, axis, 0).reshape(count, -1) for axis in range(3))
+    rounding = 1e-9
+    return [np.linalg.eigvalsh(table @ table.T)[:-3].sum() + rounding for table in tables]
 
 
 def reading_of(shape: tuple[int, ...], axis: int) -> str:

@@ -33,7 +33,7 @@ def is_number(cell: str) -> bool:
 
 def value_of(cell: str, mark: str) -> float | None:
     """The cell's number with this decimal mark, or None."""
-    cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").rstrip("% ")
     return float(cell.translate(_PLAIN[mark])) if _NUMBERS[mark].fullmatch(cell) else None
 
 

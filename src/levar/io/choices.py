@@ -1,12 +1,15 @@
 """What the user may say about a file, and the error that asks for it."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from levar import limits
 
 UNSCALED = "Values are as stored: the file's scale and offset are not applied."
+_ENORMOUS_BYTES = 10**11
+_MOST_SHRINKAGE = 10_000  # ten times what deflate can reach
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,18 @@ def check_claim(path: Path, bands: int, grid: tuple[int, ...]) -> None:
         limits.check_size(bands, grid, path.name)
     except ValueError as error:
         raise FileContentError(str(error)) from None
+
+
+def check_not_hollow(path: Path, claimed: int) -> None:
+    """Refuse an enormous array whose blocks were never written. It would take hours to scan."""
+    if claimed <= _ENORMOUS_BYTES:
+        return
+    sizes = (file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+    if not any(held * _MOST_SHRINKAGE >= claimed for held in accumulate(sizes)):
+        raise FileContentError(
+            f"{path.name} claims {claimed / 1e9:,.0f} GB of values, but holds next to none. "
+            "Either it was not written to its end, or its header is wrong."
+        )
 
 
 def check_complete(path: Path, found: int, needed: int) -> None:

@@ -22,6 +22,7 @@ class Hdf5Source:
         self.shape = dataset.shape
         self.dtype = dataset.dtype
         self.chunks = dataset.chunks or (1, *dataset.shape[1:])
+        self.linked = dataset.is_virtual or bool(dataset.external)  # the data lie in other files
 
     def read(self, selection: Selection) -> np.ndarray:
         with h5py.File(self.path, "r") as file:

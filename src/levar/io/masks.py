@@ -96,7 +96,26 @@ def find_truth(maps: list[Map], path: Path, notes: list[str]) -> Map | None:
     )
 
 
-def find_valid(maps: list[Map], data: Array, notes: list[str]) -> Map | None:
+def truth_and_valid(
+    data: Array, others: list[Variable], path: Path, name: str | None, notes: list[str]
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    grid = data.shape[-2:]
+    maps = maps_on([variable for variable in others if variable.name != name], grid)
+    truth = named_truth(others, name, grid, path) if name else None
+    if name is None and (found := find_truth(maps, path, notes)) is not None:
+        truth = found.marked.reshape(grid)
+        maps = [each for each in maps if each is not found]
+    valid = _find_valid(maps, data, notes)
+    if name is None and truth is None:
+        unused = [each.label for each in maps if each is not valid]
+        unused += [
+            each.label for each in others if each.is_called(TRUTH_WORDS) and not on_grid(each, grid)
+        ]
+        notes += [f"{label} was not taken as the truth." for label in unused]
+    return truth, None if valid is None else valid.marked.reshape(grid)
+
+
+def _find_valid(maps: list[Map], data: Array, notes: list[str]) -> Map | None:
     """The map that says where there is data: it is called so, or leaves out only fill."""
     for found in maps:
         if found.two_valued and found.share > 0 and _marks_data(found, data):

@@ -12,6 +12,7 @@ from levar.io.variable import Variable
 USUAL_BAND_AXIS = 2
 
 _HDF5_SIGNATURE = b"\x89HDF"
+_MOST_SPARSE_PIXELS = 2**28
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:
@@ -35,7 +36,7 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
 def _unpacked(name: str, value: Any) -> Iterator[Variable]:
     """The arrays in a value, which may be a struct or a cell array."""
     if hasattr(value, "toarray"):  # a sparse truth map
-        if value.shape[0] * value.shape[1] > 2**28:
+        if value.shape[0] * value.shape[1] > _MOST_SPARSE_PIXELS:
             return
         value = value.toarray()
     if not isinstance(value, np.ndarray) or not value.size:
@@ -57,14 +58,29 @@ def _version_73(path: Path, choices: Choices) -> list[Variable]:
 
     from levar.io import hdf5
 
+    found = []
     with h5py.File(path, "r") as file:
-        return [
-            Variable(
-                dataset.name.lstrip("/").replace("/", "."),
-                hdf5.array_of(path, dataset, choices).transpose(range(dataset.ndim)[::-1]),
-            )
-            for dataset in hdf5.datasets(file)
-            if not dataset.name.startswith("/#subsystem#")
-            and dataset.attrs.get("MATLAB_class") not in (b"char", "char")
-            and "MATLAB_empty" not in dataset.attrs
-        ]
+        for dataset in hdf5.datasets(file):
+            name = dataset.name.lstrip("/").replace("/", ".")
+            if "." in name and "MATLAB_sparse" in dataset.parent.attrs:
+                if name.endswith(".jc"):
+                    found += _unpacked(name.removesuffix(".jc"), _sparse(dataset.parent))
+            elif not (
+                name.startswith("#subsystem#")
+                or dataset.attrs.get("MATLAB_class") in (b"char", "char")
+                or "MATLAB_empty" in dataset.attrs
+            ):
+                array = hdf5.array_of(path, dataset, choices)
+                found.append(Variable(name, array.transpose(range(dataset.ndim)[::-1])))
+    return found
+
+
+def _sparse(group: Any) -> Any:
+    """A sparse matrix of v7.3. One that is all zeros has only its column starts, `jc`."""
+    from scipy.sparse import csc_array
+
+    values, rows, starts = (np.asarray(group.get(name, [])) for name in ("data", "ir", "jc"))
+    shape = (int(group.attrs["MATLAB_sparse"]), len(starts) - 1)
+    matrix = csc_array((values, rows.astype(np.int64), starts.astype(np.int64)), shape)
+    matrix.check_format()  # SciPy would otherwise trust the indices of a damaged file
+    return matrix

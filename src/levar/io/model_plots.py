@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from levar.io.figures import new_figure, save_figure
 
 if TYPE_CHECKING:
     from levar.models.model import Model
@@ -14,15 +15,16 @@ if TYPE_CHECKING:
     from levar.models.series import Lags, SeriesFit
 
 _ACCENT = "#e8590c"
+_INCHES = (11, 4.6)
 
 
 def write_pacf(path: Path, found: SeriesFit, title: str) -> None:
     """Draw the exact PACF beside LSAR's. `path` should be a draft."""
-    figure = _figure(title)
+    figure = new_figure(title, _INCHES, 120)
     exact, sampled = figure.subplots(1, 2, sharey=True)
     draw_pacf(exact, found.exact, "Exact")
     draw_pacf(sampled, found, f"LSAR, {found.sample_size:,} rows a lag")
-    _save(figure, path)
+    save_figure(figure, path)
 
 
 def draw_pacf(plot: Any, lags: Lags, title: str) -> None:
@@ -37,7 +39,7 @@ def draw_pacf(plot: Any, lags: Lags, title: str) -> None:
 
 def write_image_model(path: Path, model: Model, selection: Selection | None, title: str) -> None:
     """Draw the orders as a heat map, if they were compared, and the kernel."""
-    figure = _figure(title)
+    figure = new_figure(title, _INCHES, 120)
     plots = figure.subplots(1, 1 + (selection is not None), squeeze=False)[0]
     if selection is not None:
         name = selection.criterion.upper()
@@ -59,18 +61,4 @@ def write_image_model(path: Path, model: Model, selection: Selection | None, tit
     )
     for plot in plots:
         plot.locator_params(integer=True, min_n_ticks=1)
-    _save(figure, path)
-
-
-def _figure(title: str) -> Any:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 4.6), dpi=120, layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    return figure
-
-
-def _save(figure: Any, path: Path) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
-        figure.savefig(path)
+    save_figure(figure, path)

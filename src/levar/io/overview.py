@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from levar.arrays import Array
+from levar.io.figures import new_figure, save_figure
 from levar.io.maps import strips
 
 if TYPE_CHECKING:
@@ -30,15 +30,12 @@ def write_overview(
     title: str,
 ) -> None:
     """Draw a PNG at `path`, which should be a draft. A stack is shown by its maximum."""
-    from matplotlib.figure import Figure
-
     rows, columns = score.shape[-2:]
     step = math.ceil(max(rows, columns) / SIDE)
     peaks, flagged = _pooled(score, step), _pooled(mask, step) > 0
     ground = peaks if image is None else _pooled(image, step)
     panels = ["Image"] * (image is not None) + ["Score", "Objects"] + ["ROC"] * (curve is not None)
-    figure = Figure(figsize=(5.2 * len(panels), 5.8), dpi=140, layout="compressed")
-    figure.suptitle(title, parse_math=False)
+    figure = new_figure(title, (5.2 * len(panels), 5.8), 140)
     axes = dict(zip(panels, figure.subplots(1, len(panels)), strict=True))
 
     def show(panel: str, values: np.ndarray, colours: str, low: float, high: float) -> Any:
@@ -57,9 +54,7 @@ def write_overview(
         _draw_roc(axes["ROC"], curve, threshold)
     for panel, plot in axes.items():
         plot.set_title(panel)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
-        figure.savefig(path, pil_kwargs={"compress_level": 1})
+    save_figure(figure, path)
 
 
 def _pooled(array: Array, step: int) -> np.ndarray:

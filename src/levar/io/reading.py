@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from levar.io.choices import AmbiguousFileError, Choices
+from levar.io.choices import AmbiguousFileError, Choices, check_not_hollow
 from levar.io.containers import scene_from
 from levar.io.formats import SUFFIXES, located, reader_for, scene_name
-from levar.io.lazy import plain_errors
+from levar.io.lazy import LazyArray, plain_errors
 from levar.io.truth import truth_in
 from levar.io.wavelengths import evenly_spaced
 from levar.scene import Scene
@@ -67,6 +67,8 @@ def read(
         if len(fitting) != 1:
             raise
         scene = _scene_in(path, fitting[0])
+    if isinstance(scene.data, LazyArray) and not getattr(scene.data.source, "linked", False):
+        check_not_hollow(scene.data.source.path, scene.data.nbytes)
     scene.name, scene.path = scene_name(path), path
     if truth is not None and truth_variable != "":
         scene.truth = read_truth(truth, scene.shape, variable=truth_variable)

@@ -13,7 +13,11 @@ _SAMPLED_ROWS = 200
 _MOST_HEADER_ROWS = 3
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?([eE][-+]?\d+)?")
 _ANNOTATED = re.compile(r"\s-?\d+[.,]\d+$")
-_SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.I)
+_SUMMARY = re.compile(
+    r"(grand )?(total|sum|mean|average|median|count|min(imum)?|max(imum)?|sd|st\w*\W*dev\w*)s?:?"
+    r"|(source|note)s?:.*",
+    re.I,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,12 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
         other = key not in numeric or len(numeric) > 1  # or else the cell is a value gone wrong
         return summary or (_kind(_cell(row, key)) != kinds[key] and (other or not _cell(row, key)))
 
-    start = next((at for at, row in enumerate(rows) if is_data(row)), 0)
+    def is_title(at: int) -> bool:
+        """Numbers in a title, such as a year, have an empty row and the headings below them."""
+        below = [[_kind(_cell(row, k)) for k in numeric] for row in rows[at + 1 : at + 3]]
+        return below == [["empty"] * len(numeric), ["text"] * len(numeric)]
+
+    start = next((at for at, row in enumerate(rows) if is_data(row) and not is_title(at)), 0)
     if start > 1 and _cell(rows[start - 2], key) and _ANNOTATED.search(_cell(rows[start - 1], key)):
         start -= 1  # a first value with a word before it is no heading
     stop = len(rows)
@@ -79,8 +88,6 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
 
 
 def _separator(text: list[str], path: Path, decimal: str | None, has_columns: bool) -> str:
-    if stated := re.fullmatch("sep=(.)", text[0]):
-        return stated[1]
     sample = _sample([line.strip(" ") for line in text if line.strip()])
     for separator in "\t;":
         if 2 * sum(separator in line for line in sample) > len(sample):
@@ -134,4 +141,6 @@ def _kind(cell: str) -> str:
 
 def _usual_kind(cells: list[str]) -> str:
     kinds = Counter(_kind(cell) for cell in cells if not is_missing(cell))
-    return max(("number", "date", "text"), key=kinds.__getitem__) if kinds else "empty"
+    if 20 * sum(map(bool, cells)) < len(cells) or not kinds:  # at most a remark beside the table
+        return "empty"
+    return max(("number", "date", "text"), key=kinds.__getitem__)

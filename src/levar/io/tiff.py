@@ -18,27 +18,31 @@ _SAMPLE_ROWS = 256  # of a large file's fourth band, to tell what it is
 
 
 def read(path: Path, choices: Choices) -> Scene:
-    with gdal.open_raster(path, "GTiff") as dataset:
-        if _is_stack(dataset, path):
-            from levar.io import tiff_stack
+    more_pages = _links_to_a_second_page(path)
+    if more_pages:
+        from levar.io import tiff_stack
 
-            scene = tiff_stack.read(path, choices)
-            if scene.shape == dataset.shape:
-                scene.nodata, scene.georeference = dataset.nodata, gdal.georeference(dataset)
+        if (scene := tiff_stack.read_if_plain(path, choices)) is not None:
             return scene
-        return _one_page(dataset, path, choices)
+    with gdal.open_raster(path, "GTiff") as dataset:
+        if not _is_stack(dataset, more_pages):
+            return _one_page(dataset, path, choices)
+        from levar.io import tiff_stack
+
+        scene = tiff_stack.read(path, choices)
+        if scene.shape == dataset.shape:
+            scene.nodata, scene.georeference = dataset.nodata, gdal.georeference(dataset)
+        return scene
 
 
-def _is_stack(dataset: DatasetReader, path: Path) -> bool:
-    """Whether there is more than one page. GDAL would read the first without a word."""
+def _is_stack(dataset: DatasetReader, more_pages: bool) -> bool:
+    """Whether there is more than one page of data. GDAL would read the first without a word."""
     about = dataset.get_tag_item("TIFFTAG_IMAGEDESCRIPTION") or ""
     if "\nimages=" in about or '"truncated": true' in about:  # only the first page is listed
         return True
-    if not _links_to_a_second_page(path):
-        return False
-    if about.startswith('{"shape"'):  # from tifffile; spares GDAL a walk through the pages
-        return True
-    return not (dataset.overviews(1) or _has_mask_band(dataset)) or bool(dataset.subdatasets)
+    return more_pages and (
+        not (dataset.overviews(1) or _has_mask_band(dataset)) or bool(dataset.subdatasets)
+    )
 
 
 def _links_to_a_second_page(path: Path) -> bool:

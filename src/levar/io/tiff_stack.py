@@ -25,6 +25,9 @@ from levar.io.raw import RawSource
 from levar.io.variable import Variable
 from levar.scene import Scene
 
+_GDAL_TAGS = (33922, 34264, 42113)  # a tie point, a transform, a no-data value
+_GDAL_SIDECARS = (".tfw", ".tifw", ".wld")
+
 
 class PagesSource:
     """Like pages as one array: the axes of `counts`, then (sample, row, col)."""
@@ -50,8 +53,26 @@ class PagesSource:
 
 def read(path: Path, choices: Choices) -> Scene:
     with tifffile.TiffFile(path) as file:
-        _check_page_list(file, path)
-        image = _image(file, path, choices)
+        return _scene(file, path, choices)
+
+
+def read_if_plain(path: Path, choices: Choices) -> Scene | None:
+    """The stack, if GDAL could add nothing to it. That spares a millisecond or more."""
+    with tifffile.TiffFile(path) as file:
+        for_gdal = any(code in file.pages.first.tags for code in _GDAL_TAGS)
+        for_gdal = for_gdal or any(path.with_suffix(end).exists() for end in _GDAL_SIDECARS)
+        plain = (
+            file.is_shaped
+            and file.series[0].ndim > 2
+            and not for_gdal
+            and not Path(f"{path}.aux.xml").exists()
+        )
+        return _scene(file, path, choices) if plain else None
+
+
+def _scene(file: tifffile.TiffFile, path: Path, choices: Choices) -> Scene:
+    _check_page_list(file, path)
+    image = _image(file, path, choices)
     shape = image.array.shape
     # tifffile writes a (row, col, band) array as one page a row, and leaves the axes unnamed.
     few_pages = shape[0] <= min(shape[-1], max(16, min(shape[-2:]) // 2))

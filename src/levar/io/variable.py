@@ -33,18 +33,14 @@ class Variable:
 
     def is_called(self, pattern: str) -> bool:
         """Whether a word of the name, such as "gt" in "paviaGT_2", matches `pattern`."""
-        return has_word(re.split(r"[/.]", self.name)[-1], pattern)
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", re.split(r"[/.]", self.name)[-1])
+        return any(re.fullmatch(pattern, word.lower()) for word in words)
 
     def attribute(self, *names: str) -> Any:
         """The first of these attributes that is there, in any letter case; else None."""
         known = {name.lower(): value for name, value in self.attributes.items()}
         value = next((known[name] for name in names if name in known), None)
         return value.decode(errors="replace") if isinstance(value, bytes) else value
-
-
-def has_word(name: str, pattern: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
-    return any(re.fullmatch(pattern, word.lower()) for word in words)
 
 
 def named(variables: list[Variable], name: str, path: Path) -> Variable:
