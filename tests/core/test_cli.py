@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -199,3 +200,27 @@ def test_a_cluster_does_the_work_and_gives_the_same_result(run, tmp_path):
     expected = levar.analyse("a.npy")
     np.testing.assert_allclose(tifffile.imread("out/a_score.tif"), expected.detection.score, 1e-8)
     np.testing.assert_array_equal(tifffile.imread("out/a_mask.tif"), expected.found.mask)
+
+
+def test_a_batch_outlives_the_loss_of_a_worker(run, tmp_path):
+    from distributed import LocalCluster, WorkerPlugin
+
+    class CrashOnce(WorkerPlugin):
+        def transition(self, key, start, finish, **details):
+            if finish == "memory" and (tmp_path / "out/a_work.json").exists():
+                with suppress(FileExistsError):
+                    (tmp_path / "crashed").touch(exist_ok=False)
+                    os._exit(1)
+
+    for name in "abc":
+        np.save(f"{name}.npy", spotted()[0])
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        with cluster.get_client() as client:
+            client.register_plugin(CrashOnce())
+        status, text = run("detect . --out out --scheduler", cluster.scheduler_address)
+    assert status == 0, text
+    assert (tmp_path / "crashed").exists()
+    expected = levar.analyse("a.npy").detection.score
+    for name in "abc":
+        np.testing.assert_allclose(tifffile.imread(f"out/{name}_score.tif"), expected, 1e-8)

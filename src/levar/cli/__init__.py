@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from typing import Annotated
@@ -48,6 +49,8 @@ def _levar(
 def main() -> None:
     """Run the command line. An error is one plain sentence, and exit status 1."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):  # any file's name can then be printed
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports make many objects and no garbage; sweeping them would slow a small run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

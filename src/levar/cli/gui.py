@@ -16,7 +16,9 @@ def gui(
     if file is not None and not file.exists():
         raise FileNotFoundError(f"There is no file {file}.")
     if find_spec("napari") is None:
-        raise ImportError('The window needs napari. Install it: pip install "napari-levar[all]"')
+        raise ImportError(
+            'The window needs napari. In the napari-levar folder, run: pip install ".[all]"'
+        )
     from napari_levar.launch import launch
 
     launch(file)

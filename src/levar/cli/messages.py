@@ -4,17 +4,17 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import Any
 
 from levar.progress import Progress, silent
 
 
 def say(text: str) -> None:
-    _print(text, sys.stdout)
+    print(text, flush=True)
 
 
 def warn(text: str) -> None:
-    _print(text, sys.stderr)
+    print(text, file=sys.stderr)
 
 
 def describe(error: Exception) -> str:
@@ -24,12 +24,11 @@ def describe(error: Exception) -> str:
 
     if isinstance(error, AmbiguousFileError):
         flag = "--" + error.option.replace("_", "-")
-        answers = (
-            f"\n  {flag} {shlex.quote(str(value))}" if value != "" else "\n  --no-truth"
-            for value in error.candidates.values()
-        )
-        lines = (f"{a}  for {label}" for a, label in zip(answers, error.candidates, strict=True))
-        return f"{error.question} Add one of:{''.join(lines)}"
+        lines = [f"{error.question} Add one of:"]
+        for label, value in error.candidates.items():
+            answer = "--no-truth" if value == "" else f"{flag} {shlex.quote(str(value))}"
+            lines.append(f"  {answer}  for {label}")
+        return "\n".join(lines)
     return explain(error)
 
 
@@ -53,8 +52,3 @@ def progress_bar(title: str) -> Iterator[Progress]:
     ) as bar:
         task = bar.add_task(title, total=1)
         yield lambda share: bar.update(task, completed=share)
-
-
-def _print(text: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
