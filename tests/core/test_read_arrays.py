@@ -18,6 +18,11 @@ def cube(*shape):
     return np.random.default_rng(0).random(shape, np.float32)
 
 
+def mixed(bands, *grid):
+    """Three materials in random shares, with a little noise."""
+    return np.tensordot(cube(bands, 3), cube(3, *grid), 1) + cube(bands, *grid) / 20
+
+
 def marks(shape, share):
     flat = np.arange(np.prod(shape)) < share * np.prod(shape)
     return flat.reshape(shape).astype(np.uint8)
@@ -134,16 +139,23 @@ def test_band_axis_by_shape(tmp_path, mat, shape, generic, matlab):
         assert_array_equal(levar.read(path, channel_axis=-2).data, np.moveaxis(data, 1, 0))
 
 
-@pytest.mark.parametrize("shape", [(50, 60, 70), (175, 40, 50), (40, 40, 40), (90, 25, 60)])
+@pytest.mark.parametrize("shape", [(50, 60, 70), (175, 40, 50), (40, 40, 40), (90, 45, 60)])
 @pytest.mark.parametrize("axis", [0, 2])
 @pytest.mark.parametrize("lazy", [False, True])
 def test_band_axis_by_the_spectra(tmp_path, shape, axis, lazy):
-    data = np.tensordot(cube(shape[0], 3), cube(3, *shape[1:]), 1) + cube(*shape) / 20
+    data = mixed(*shape)
     data[:, 20, 20] = np.nan
     np.save(tmp_path / "a.npy", np.moveaxis(data, 0, axis).copy())
     scene = levar.read(tmp_path / "a.npy", lazy=lazy)
     assert_array_equal(scene.data, data)
     assert f"{shape[0]} bands" in scene.notes[0]
+
+
+def test_spectra_that_contradict_the_shape_or_the_habit_raise_the_question(tmp_path, mat):
+    np.save(tmp_path / "narrow.npy", mixed(120, 80, 25))
+    for path in (tmp_path / "narrow.npy", mat(x=mixed(70, 50, 60))):
+        with pytest.raises(levar.AmbiguousFileError, match="bands first"):
+            levar.read(path)
 
 
 @pytest.mark.parametrize("share", [0, 0.05])

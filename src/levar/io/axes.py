@@ -13,7 +13,8 @@ _ROW_NAME = r"y|rows?|lines?|lat|latitude|northing|height|downtrack"
 _COLUMN_NAME = r"x|cols?|columns?|samples?|lon|longitude|easting|width|crosstrack"
 _FEW_BANDS = 32  # an image this narrow is rare
 _MANY_BANDS = 500  # so is a camera with more bands than this
-_SAMPLE_SIDE = 20
+_SAMPLE_SIDE, _LEAST_SAMPLE_SIDE = 20, 16
+_ROUNDING = 1e-9
 _CLEARLY = 3  # on crops of real scenes, a wrong axis never led at all
 
 
@@ -42,8 +43,21 @@ def stated_axis(
     return possible
 
 
-def likely_axis(shape: tuple[int, ...], possible: list[int], usual: int | None) -> int | None:
-    """The band axis by the shape and the format's `usual` one, or None where that is unclear."""
+def likely_axis(cube: Array, possible: list[int], usual: int | None) -> int | None:
+    """The band axis by the shape, the format's `usual` one and the values; None if unclear."""
+    shape = cube.shape
+    axis = _by_shape(shape, possible, usual)
+    if axis is not None:
+        rows, columns = without(shape, axis)
+        certain = rows == columns or shape[2 - axis] > _MANY_BANDS
+        return axis if certain or _by_values(cube) in (axis, None) else None
+    axis = _by_values(cube)
+    if axis is None and usual is None:
+        axis = next((end for end in (0, 2) if _is_beside_a_picture(shape, end)), None)
+    return axis if axis in possible and axis != 1 else None
+
+
+def _by_shape(shape: tuple[int, ...], possible: list[int], usual: int | None) -> int | None:
     ends = [axis for axis in possible if axis != 1]
     apart = [axis for axis in (0, 2) if _stands_apart(shape, axis)]
     if len(ends) == 1:  # the file points to one of two equal sides
@@ -61,26 +75,19 @@ def _stands_apart(shape: tuple[int, ...], axis: int) -> bool:
     return 3 * side <= min(others) and (side <= _FEW_BANDS or shape[2 - axis] > _MANY_BANDS)
 
 
-def apparent_axis(cube: Array, usual: int | None) -> int | None:
-    """The band axis of a cube whose shape leaves doubt, or None if its values do too."""
-    if min(cube.shape) >= _SAMPLE_SIDE // 2:
-        variety = _variety(cube)
-        least, second, _ = np.argsort(variety).tolist()
-        if variety[second] > _CLEARLY * variety[least]:
-            return None if least == 1 else least
-    for axis in (0, 2) if usual is None else ():
-        short, long = sorted(without(cube.shape, axis))
-        few = cube.shape[axis] <= min(_FEW_BANDS, short / 1.5)
-        if few and short > _FEW_BANDS and long <= 2 * short:  # a picture's proportions
-            return axis
-    return None
+def _is_beside_a_picture(shape: tuple[int, ...], axis: int) -> bool:
+    """Whether this side is short, and the others have a picture's proportions."""
+    short, long = sorted(without(shape, axis))
+    return shape[axis] <= min(_FEW_BANDS, short / 1.5) and short > max(_FEW_BANDS, long / 2 - 1)
 
 
-def _variety(cube: Array) -> list[float]:
-    """For each axis, what three patterns leave unexplained in a sample from the middle.
+def _by_values(cube: Array) -> int | None:
+    """The axis that three patterns explain far better than the others, in a central sample.
 
     A scene's spectra are mixtures of a few materials, but its rows and columns all differ.
     """
+    if min(cube.shape) < _LEAST_SAMPLE_SIDE:
+        return None
     count = min(_SAMPLE_SIDE, *cube.shape)
     spans = [(side, count * min(side // count, 5)) for side in cube.shape]
     key = (slice((side - span) // 2, (side + span) // 2, span // count) for side, span in spans)
@@ -88,8 +95,9 @@ def _variety(cube: Array) -> list[float]:
     sample /= np.abs(sample).max() or 1
     sample -= sample.mean()
     tables = (np.moveaxis(sample, axis, 0).reshape(count, -1) for axis in range(3))
-    rounding = 1e-9
-    return [np.linalg.eigvalsh(table @ table.T)[:-3].sum() + rounding for table in tables]
+    unexplained = [np.linalg.eigvalsh(table @ table.T)[:-3].sum() + _ROUNDING for table in tables]
+    best, second, _ = np.argsort(unexplained).tolist()
+    return best if unexplained[second] > _CLEARLY * unexplained[best] else None
 
 
 def reading_of(shape: tuple[int, ...], axis: int) -> str:

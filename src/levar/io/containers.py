@@ -29,7 +29,7 @@ def scene_from(
     notes: list[str] = []
     if image.attribute("scale_factor", "add_offset") is not None:
         notes.append(UNSCALED)
-    data = _bands_first(image, others, path, choices.channel_axis, usual_axis, notes)
+    data = _bands_first(image, others, path, choices, usual_axis, notes)
     bands, grid = (data.shape[0] if data.ndim == 3 else 1), data.shape[-2:]
     check_claim(path, bands, grid)
     truth, valid = masks.truth_and_valid(data, others, path, choices.truth_variable, notes)
@@ -95,12 +95,12 @@ def _bands_first(
     image: Variable,
     others: list[Variable],
     path: Path,
-    channel_axis: int | None,
+    choices: Choices,
     usual_axis: int | None,
     notes: list[str],
 ) -> np.ndarray | LazyArray:
     """A (row, col) or (band, row, col) view of the image."""
-    array = image.array
+    array, channel_axis = image.array, choices.channel_axis
     what = f"{image.name} in {path.name}" if image.name else path.name
     if array.ndim < 2 or len(image.sides) > 3:
         raise FileContentError(
@@ -132,9 +132,9 @@ def _bands_first(
         possible = axes.stated_axis(array.shape, names, counts, grids)
         axis = possible[0]
         if len(possible) > 1:
-            likely = axes.likely_axis(array.shape, possible, usual_axis)
-            likely = axes.apparent_axis(array, usual_axis) if likely is None else likely
-            if likely is None or likely not in possible:
+            if choices.lazy is None:  # the values may be sampled, which is quicker in memory
+                array = settle(array, choices)
+            if (likely := axes.likely_axis(array, possible, usual_axis)) is None:
                 raise axes.unclear_axis(what, array.shape, kept)
             axis = likely
             if axis != usual_axis:

@@ -167,7 +167,7 @@ def _map_info(transform: tuple[float, ...]) -> tuple[str, str]:
     if abs(d * cos + e * sin) > 1e-8 * abs(height):
         raise ValueError(
             f"An ENVI header cannot hold the map transform {transform}, whose pixels are "
-            "sheared, or both oblong and rotated. Use the GeoTIFF format."
+            "sheared, or oblong and rotated. Use the GeoTIFF format."
         )
     return f"{x}, {y}, {width}, {height}", f", rotation={math.degrees(angle)}" * bool(angle)
 

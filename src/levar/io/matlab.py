@@ -58,7 +58,7 @@ def _version_73(path: Path, choices: Choices) -> list[Variable]:
 
     from levar.io import hdf5
 
-    found = []
+    found: list[Variable] = []
     with h5py.File(path, "r") as file:
         for dataset in hdf5.datasets(file):
             name = dataset.name.lstrip("/").replace("/", ".")

@@ -26,7 +26,7 @@ from levar.io.variable import Variable
 from levar.scene import Scene
 
 _GDAL_TAGS = (33922, 34264, 42113)  # a tie point, a transform, a no-data value
-_GDAL_SIDECARS = (".tfw", ".tifw", ".wld")
+_WORLD_FILES = (".tfw", ".tifw", ".wld")
 
 
 class PagesSource:
@@ -58,16 +58,12 @@ def read(path: Path, choices: Choices) -> Scene:
 
 def read_if_plain(path: Path, choices: Choices) -> Scene | None:
     """The stack, if GDAL could add nothing to it. That spares a millisecond or more."""
+    sidecars = [Path(f"{path}.aux.xml"), *map(path.with_suffix, _WORLD_FILES)]
     with tifffile.TiffFile(path) as file:
-        for_gdal = any(code in file.pages.first.tags for code in _GDAL_TAGS)
-        for_gdal = for_gdal or any(path.with_suffix(end).exists() for end in _GDAL_SIDECARS)
-        plain = (
-            file.is_shaped
-            and file.series[0].ndim > 2
-            and not for_gdal
-            and not Path(f"{path}.aux.xml").exists()
-        )
-        return _scene(file, path, choices) if plain else None
+        tagged = any(code in file.pages.first.tags for code in _GDAL_TAGS)
+        if tagged or any(map(Path.exists, sidecars)) or not file.is_shaped:
+            return None
+        return _scene(file, path, choices) if file.series[0].ndim > 2 else None
 
 
 def _scene(file: tifffile.TiffFile, path: Path, choices: Choices) -> Scene:
