@@ -64,19 +64,20 @@ def test_a_failed_move_is_rolled_back(tmp_path, monkeypatch, failing):
     assert contents(tmp_path) == {"a": "old", "b": "old"}
 
 
-def test_ctrl_c_waits_until_all_files_have_moved(tmp_path, monkeypatch):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_waits_until_all_files_have_moved(tmp_path, monkeypatch, stop):
     write_pair(tmp_path, "old")
     rename = Path.rename
 
     def interrupted(source, target):
-        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(stop)
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", interrupted)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    handler = signal.signal(stop, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         write_pair(tmp_path, "new", overwrite=True)
-    signal.signal(signal.SIGINT, handler)
+    signal.signal(stop, handler)
     assert contents(tmp_path) == {"a": "new", "b": "new"}
 
 
