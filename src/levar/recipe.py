@@ -92,7 +92,7 @@ class Recipe:
 
     def changes(self) -> dict[str, Any]:
         """The settings that differ from the defaults."""
-        defaults = vars(Recipe())
+        defaults = vars(_DEFAULT)
         return {name: value for name, value in vars(self).items() if value != defaults[name]}
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -110,3 +110,13 @@ class Recipe:
 
     def _has(self, name: str) -> bool:
         return getattr(self, name) is not None
+
+
+_DEFAULT = Recipe()
+
+
+def as_recipe(recipe: Recipe | None) -> Recipe:
+    """The `recipe` argument of a public function, where None stands for the defaults."""
+    if not isinstance(recipe, Recipe | None):
+        raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
+    return recipe or _DEFAULT

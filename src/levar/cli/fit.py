@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from levar.cli.flags import FLAGS, RegionFile, build_recipe, with_flags
+from levar.cli.flags import RegionFile, build_recipe, parsed, with_flags
 from levar.cli.messages import progress_bar, say
 
 _FOR_IMAGES = ("variable", "channel_axis", "wavelength_range", "bands", "wavelengths")
@@ -61,9 +61,9 @@ def fit(
     from levar.workflow.results import safe_name
 
     options: dict[str, Any] = {
-        "order": _like("order", "--order", order),
-        "max_order": _like("order", "--max-order", max_order),
-        "support": _like("support", "--support", support.lower()),
+        "order": parsed("order", order),
+        "max_order": parsed("max_order", max_order, like="order"),
+        "support": parsed("support", support.lower()),
         "method": method.lower(),
         "sample_size": sample_size,
         "epsilon": epsilon,
@@ -100,16 +100,6 @@ def fit(
         say(f"\nWrote {', '.join(path.name for path in written)} in {out}.")
     elif is_series:
         say("\nAdd --out DIR for the PACF plot, the tables and the residuals.")
-
-
-def _like(setting: str, flag: str, text: str | None) -> Any:
-    """`text`, read as `levar detect` reads that setting."""
-    try:
-        return None if text is None else FLAGS[setting].parse(text)
-    except ValueError:
-        raise ValueError(
-            f"{flag} takes a value like {FLAGS[setting].form}, not {text!r}."
-        ) from None
 
 
 def _refuse(options: dict[str, Any], reason: str) -> None:

@@ -133,7 +133,7 @@ def build_recipe(
     if file and preset:
         raise ValueError("Give only one of --recipe and --preset.")
     recipe = levar.Recipe.load(file) if file else _preset(preset) if preset else levar.Recipe()
-    changes = {name: _parsed(name, text) for name, text in flags.items() if text is not None}
+    changes = {name: parsed(name, text) for name, text in flags.items() if text is not None}
     return recipe.replace(**changes | ({"truth_variable": ""} if no_truth else {}))
 
 
@@ -155,12 +155,13 @@ def _parameter(name: str) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=kind)
 
 
-def _parsed(name: str, text: str | bool) -> Any:
-    if isinstance(text, bool):
+def parsed(name: str, text: str | bool | None, *, like: str | None = None) -> Any:
+    """The value of a flag, written as for the setting `name`, or else for `like`."""
+    if not isinstance(text, str):
         return text
     if text.lower() == "none":  # clears what a recipe or a preset sets
         return None
-    flag = FLAGS[name]
+    flag = FLAGS[like or name]
     try:
         return flag.parse(text)
     except ValueError:

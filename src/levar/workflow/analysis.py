@@ -12,10 +12,9 @@ import numpy as np
 
 import levar
 from levar.arrays import Array, as_mask, is_dask
-from levar.detectors import detector_named
 from levar.io.folders import truth_beside
 from levar.progress import Progress, part, silent
-from levar.recipe import Recipe
+from levar.recipe import Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.inputs import Input
 
@@ -62,7 +61,7 @@ def analyse(
     review
         Decisions and painting to apply to the objects.
     """
-    recipe, progress = check_recipe(recipe), progress or silent
+    recipe, progress = as_recipe(recipe), progress or silent
     if isinstance(scene, str | PathLike):
         path = Path(scene)
         if truth is None:
@@ -91,15 +90,6 @@ def analyse(
     progress(1.0)
     known = scene if isinstance(scene, Scene) else None
     return Analysis(known, recipe, detection, found, curve, review, mask, truth)
-
-
-def check_recipe(recipe: Recipe | None) -> Recipe:
-    """The recipe, or the default one. Refuses one that no file could be run with."""
-    if not isinstance(recipe, Recipe | None):
-        raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
-    recipe = recipe or Recipe()
-    detector_named(recipe.detector)
-    return recipe
 
 
 def score_scene(

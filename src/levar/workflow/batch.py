@@ -8,10 +8,11 @@ from os import PathLike
 from pathlib import Path
 
 from levar import atomic
+from levar.detectors import detector_named
 from levar.io.maps import suffixes
 from levar.progress import Cancelled, Progress, part, silent
-from levar.recipe import Recipe
-from levar.workflow.analysis import analyse, check_recipe
+from levar.recipe import Recipe, as_recipe
+from levar.workflow.analysis import analyse
 from levar.workflow.errors import explain
 from levar.workflow.inputs import Input, gather
 from levar.workflow.naming import result_names
@@ -68,7 +69,7 @@ def run_batch(
         Called after each input with its row, and with the error if it failed.
     """
     folder, progress = Path(folder).expanduser(), progress or silent
-    batch = _Batch(folder, check_recipe(recipe), format, overview, overwrite, resume, lazy)
+    batch = _Batch(folder, as_recipe(recipe), format, overview, overwrite, resume, lazy)
     inputs = gather(paths, truth=truth, region=region)
     names = result_names(inputs, folder)
     batch.prepare(inputs, names)
@@ -113,6 +114,7 @@ class _Batch:
 
     def prepare(self, inputs: list[Input], names: list[str]) -> None:
         """Refuse, before any work, what would fail for every file or cost a result."""
+        detector_named(self.recipe.detector)
         suffixes(self.format)
         if not (self.overwrite or self.resume):
             for item, name in zip(inputs, names, strict=True):

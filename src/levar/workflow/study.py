@@ -7,8 +7,8 @@ from pathlib import Path
 
 import levar
 from levar.progress import Progress, part, silent
-from levar.recipe import Recipe
-from levar.workflow.analysis import check_recipe, score_scene, truth_for
+from levar.recipe import Recipe, as_recipe
+from levar.workflow.analysis import score_scene, truth_for
 from levar.workflow.inputs import gather
 
 
@@ -40,7 +40,7 @@ def study(
     `rule` is "f1" or "youden", unless a `false_alarm_rate` is given. `paths`, `truth` and `region`
     are as in `run_batch`. A file that cannot be read is an error, as it would shift the threshold.
     """
-    recipe, progress = check_recipe(recipe), progress or silent
+    recipe, progress = as_recipe(recipe), progress or silent
     if rule not in ("f1", "youden"):
         raise ValueError(f"rule must be 'f1' or 'youden', not {rule!r}.")
     false_alarm_rate = Recipe(false_alarm_rate=false_alarm_rate).false_alarm_rate
