@@ -106,3 +106,9 @@ def test_series_without_noise_get_their_own_recurrence():
 def test_bad_input_is_named(data, options, message):
     with pytest.raises(ValueError, match=message):
         levar.lsar(data, **options)
+
+
+def test_one_column_is_a_series():
+    series = levar.simulate(2000, coefficients=0.5, rng=0).data
+    expected = levar.lsar(series, 5, rng=0).pacf
+    np.testing.assert_array_equal(levar.lsar(series[:, None], 5, rng=0).pacf, expected)

@@ -82,6 +82,8 @@ def test_stationarity_of_order_one_images_agrees_with_the_closed_form(seed):
         ((9, 9), {"coefficients": "D4"}, "'D4'"),
         ((9, 9), {"order": 9}, "larger than the order"),
         ((9, 9), {"sigma": -1}, "-1"),
+        ((9, 9), {"sigma": "wide"}, "'wide'"),
+        (100, {"coefficients": []}, "at least one"),
         ((10**6, 10**6), {}, "GB"),
     ],
 )

@@ -183,6 +183,8 @@ def lsar(
     """
     progress = progress or silent
     series = as_array(series, "The series")
+    if len(series.shape) == 2 and 1 in series.shape:  # one column, as MATLAB and pandas give it
+        series, mask = np.ravel(series), None if mask is None else np.ravel(mask)
     if len(series.shape) != 1:
         raise ValueError(f"lsar takes a series of one dimension, not shape {series.shape}.")
     length = series.shape[0]

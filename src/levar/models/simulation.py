@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,10 @@ def simulate(
     (35,)
     """
     sides = tuple(as_integer(side, "shape", 1) for side in np.array(shape, object).ravel())
-    if not sides or not 0 <= sigma < math.inf:
-        raise ValueError(f"simulate needs a shape and a sigma of 0 or more, not {shape}, {sigma}.")
+    if not sides or not (isinstance(sigma, Real) and 0 <= sigma < math.inf):
+        raise ValueError(
+            f"simulate needs a shape and a sigma of 0 or more, not {shape} and {sigma!r}."
+        )
     generator = np.random.default_rng(rng)
     offsets, values = _model(coefficients, order, len(sides), generator)
     if not is_stationary(offsets, values):
@@ -110,7 +113,10 @@ def _model(
                 break
         return offsets, values
     named = isinstance(given, Mapping)
-    values = np.array(as_array(list(given.values()) if named else given, "coefficients"), float)
+    listed = np.atleast_1d(list(given.values()) if named else given)
+    if not listed.size:
+        raise ValueError("coefficients is empty; give at least one, such as [0.5].")
+    values = np.array(as_array(listed, "coefficients"), float)
     if named:
         offsets = offsets_of(list(given), 1, ndim)
         within = order is None or (-offsets <= orders_of(order, ndim)).all()
@@ -121,7 +127,7 @@ def _model(
         offsets = offsets_of("causal", implied if order is None else order, ndim)
     if values.shape != (len(offsets),) or not np.isfinite(values).all():
         raise ValueError(
-            f"order={order} needs a list of {len(offsets)} finite coefficients, not {values}."
+            f"The model needs a list of {len(offsets)} finite coefficients, not {values}."
         )
     return offsets, values
 
