@@ -41,19 +41,21 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     water = _bump(wavelengths, 1450, 70) + _bump(wavelengths, 1940, 90)
     slope = (wavelengths - 400) / 2000
     grass = 0.06 + 0.05 * _bump(wavelengths, 550, 40) + red_edge * (0.36 - 0.3 * slope)
+    filled = rng.uniform(0.05, 0.4, (size, size))  # an aircraft's thin parts fill no pixel
     layers = [  # each covers the ones before it
         (np.ones((size, size)), grass * (1 - 0.5 * water)),
         (_step(_texture(rng, size, 9) - 0.6, 0.5), 0.1 + 0.2 * np.sqrt(slope) - 0.03 * water),
         (np.maximum(runway, taxiways), 0.13 + 0.05 * slope),
         (apron, 0.2 + 0.07 * np.sqrt(slope) - 0.02 * water),
-        (targets == 1, 0.7 - 0.25 * slope - 0.1 * _bump(wavelengths, 850, 90)),
-        (targets == 2, 0.15 + 0.5 * _step(wavelengths - 600, 20) - 0.2 * slope),
+        ((targets == 1) * filled, 0.7 - 0.25 * slope - 0.1 * _bump(wavelengths, 850, 90)),
+        ((targets == 2) * 0.6, 0.15 + 0.5 * _step(wavelengths - 600, 20) - 0.2 * slope),
     ]
     cube = np.zeros((bands, size, size), np.float32)
     for share, spectrum in layers:
         for band, value in zip(cube, spectrum, strict=True):
             band += share * (value - band)
     cube *= 1 + 0.04 * _texture(rng, size, 1.0) + 0.04 * _texture(rng, size, 14)
+    cube *= 1 + 0.033 * rng.standard_normal((size, size))  # ground finer than a pixel
     cube += 0.004 * rng.standard_normal(cube.shape, np.float32)
     return Scene(cube, wavelengths, truth=targets > 0, name="Synthetic airfield")
 
