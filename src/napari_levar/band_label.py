@@ -41,7 +41,7 @@ class BandLabel:
         band = band_on_screen(viewer, layer, axis)
         if band is None or wavelengths is None or len(wavelengths) != full_data(layer).shape[axis]:
             return ""
-        return f"Band {band}: {wavelengths[band]:.5g} nm"
+        return f"Band {band}: {wavelengths[band]:.0f} nm"
 
 
 def watch(viewer: Any) -> BandLabel:

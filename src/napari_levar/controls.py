@@ -4,7 +4,16 @@ import html
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, Label, PushButton, Widget
+from magicgui.widgets import (
+    ComboBox,
+    Container,
+    FloatSpinBox,
+    Label,
+    LineEdit,
+    PushButton,
+    SpinBox,
+    Widget,
+)
 from napari.layers import Layer
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import (
@@ -14,6 +23,7 @@ from qtpy.QtWidgets import (
     QProgressBar,
     QScrollArea,
     QSizePolicy,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -28,6 +38,65 @@ ERROR_COLOUR = "#e5533d"  # legible on the dark theme and on the light one
 def tip(text: str) -> str:
     """`text` as a tooltip that wraps, and in which markup stays text."""
     return f"<qt>{html.escape(text)}</qt>"
+
+
+def button(text: str, hint: str, action: Callable[[], object]) -> PushButton:
+    control = PushButton(text=text, tooltip=tip(hint))
+    control.clicked.connect(action)
+    return control
+
+
+def text_box(label: str, example: str, hint: str) -> LineEdit:
+    box = LineEdit(label=label, tooltip=tip(hint))
+    box.native.setPlaceholderText(example)
+    return box
+
+
+def number_box(label: str, hint: str, low: int, high: int, step: int = 1) -> SpinBox:
+    return SpinBox(value=low, min=low, max=high, step=step, label=label, tooltip=tip(hint))
+
+
+def optional_box(label: str, hint: str, zero: str, high: int, decimals: int = 0) -> FloatSpinBox:
+    """A number whose 0 is shown as a word, which magicgui's box for whole numbers cannot do."""
+    box = FloatSpinBox(value=0, min=0, max=high, step=1, label=label, tooltip=tip(hint))
+    box.native.setDecimals(decimals)
+    box.native.setSpecialValueText(zero)
+    return box
+
+
+def order_boxes(label: str, hint: str, value: int = 1) -> Container:
+    """The boxes for p and q. `hint` has a {} for the words "rows" and "columns"."""
+    boxes = [
+        SpinBox(value=value, min=0, max=99, tooltip=tip(hint.format(axis)))
+        for axis in ("rows (p)", "columns (q)")
+    ]
+    return row(*boxes, label=label, tooltip=tip(hint.format("rows and columns")))
+
+
+def sampling_boxes(hint: str) -> tuple[FloatSpinBox, SpinBox]:
+    """The boxes for a sample's size and its seed."""
+    size = optional_box("Sample size", hint, "Automatic", 10**9)
+    return size, number_box("Seed", "The same seed draws the same pixels again.", 0, 2**31 - 1)
+
+
+def set_shown(control: Widget, shown: bool) -> None:
+    """Show or hide a control with its label. One that is in no dock yet must not pop up."""
+    if not shown or control.native.parent() is not None:
+        control.visible = shown
+
+
+def set_quietly(control: Any, value: object) -> None:
+    """Show a value in a magicgui control without acting on it, if the control offers it."""
+    if control.value != value and value in getattr(control, "choices", [value]):
+        with control.changed.blocked():
+            control.value = value
+
+
+def vertical(parent: QWidget, margin: int = 0, spacing: int = SPACING) -> QVBoxLayout:
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    return layout
 
 
 def tighten(container: Container) -> Container:
@@ -187,7 +256,7 @@ class ProgressRow(Container):
     """A progress bar and a Cancel button, shown while `runner` is busy."""
 
     def __init__(self, runner: Runner) -> None:
-        cancel = PushButton(text="Cancel", tooltip="Stop this job. Earlier results stay.")
+        cancel = PushButton(text="Cancel", tooltip=tip("Stop this job. Earlier results stay."))
         super().__init__(widgets=[cancel], layout="horizontal", labels=False, visible=False)
         tighten(self)
         self.cancel, self.bar = cancel, QProgressBar()

@@ -47,11 +47,16 @@ def outline_layer(mask: Array, name: str, role: str, pair: str | None = None) ->
     colour = TRUTH_COLOUR if role == "truth" else REGION_COLOUR
     options = {
         "name": name,
-        "colormap": CyclicLabelColormap(["transparent", colour]),  # needs no compiled kernel
+        "colormap": one_colour(colour),
         "opacity": 0.45 if role == "truth" else 0.2,
         "metadata": {ROLE: role, PAIR: pair},
     }
     return mask.astype(np.uint8), options, "labels"
+
+
+def one_colour(colour: str) -> CyclicLabelColormap:
+    """Every label in this colour. For a `DirectLabelColormap`, napari would compile a kernel."""
+    return CyclicLabelColormap(["transparent", colour])
 
 
 def contrast_limits(scene: Scene) -> tuple[float, float]:

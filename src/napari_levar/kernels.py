@@ -1,29 +1,33 @@
 """Keeping Numba's compiler off the GUI thread.
 
-With Numba installed, napari compiles kernels of its own for the first Labels and Shapes layer,
-which takes many seconds after a fresh install. Making such a layer in a worker moves that there.
+With Numba installed, napari compiles kernels of its own for the first Shapes layer, which takes
+seconds after a fresh install. Making such a layer in a worker moves that there.
 """
 
-import functools
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
-from napari.layers import Labels, Shapes
+from napari.layers import Shapes
 from napari.utils.transforms import Affine
-from napari.utils.triangulation_backend import TriangulationBackend, set_backend
+
+from levar.progress import Progress
+
+_CORNERS = np.array([(0, 0), (0, 9), (5, 5), (9, 0)], float)
 
 
-def once(step: Callable[[], None]) -> Callable[[], None]:
-    """Run `step` at its first call only. Other threads wait until it is done."""
-    lock, cached = threading.Lock(), functools.cache(step)
+class Once:
+    """A job that runs until it has once finished. Other threads wait meanwhile."""
 
-    def run() -> None:
-        with lock:
-            cached()
+    def __init__(self, job: Callable[[Progress], None]) -> None:
+        self._job, self._lock, self.done = job, threading.Lock(), False
 
-    return run
+    def __call__(self, progress: Progress) -> None:
+        with self._lock:
+            if not self.done:
+                progress(0)
+                self._job(progress)
+                self.done = True
 
 
 def allow_layers_in_workers() -> None:
@@ -31,30 +35,13 @@ def allow_layers_in_workers() -> None:
     Affine(ndim=2)
 
 
-@once
-def ready_for_masks() -> None:
-    Labels(np.eye(2, dtype=np.uint8), colormap={0: "transparent", 1: "red", None: "red"})
+@Once
+def for_paths(progress: Progress) -> None:
+    """Enough for the ROC. An empty Shapes layer would make napari compile much more."""
+    Shapes([_CORNERS], shape_type="path")
 
 
-@once
-def ready_for_plain_shapes() -> None:
-    """Enough for shapes that are made under `plain_shapes`."""
-    Shapes()
-
-
-@once
-def ready_for_all_shapes() -> None:
-    corners = np.array([(0, 0), (0, 9), (5, 5), (9, 0)], float)
-    shapes = Shapes()
-    shapes.add_paths([corners, np.asfortranarray(corners)])
-    shapes.add_polygons([corners, np.asfortranarray(corners)])
-
-
-@contextmanager
-def plain_shapes() -> Iterator[None]:
-    """Outline shapes with NumPy, which is quick for a few lines and spares most of the compile."""
-    before = set_backend(TriangulationBackend.pure_python)
-    try:
-        yield
-    finally:
-        set_backend(before)
+@Once
+def for_drawing(progress: Progress) -> None:
+    """What napari needs when the user adds a Shapes layer and draws a region."""
+    Shapes().add_polygons([_CORNERS, np.asfortranarray(_CORNERS)])

@@ -1,5 +1,6 @@
 """`levar gui`."""
 
+import gc
 from os import PathLike
 from typing import Any
 
@@ -26,4 +27,5 @@ def open_window(path: str | PathLike[str] | None = None) -> tuple[Any, Any]:
 def launch(path: str | PathLike[str] | None = None) -> None:
     """Open that window, and return when it is closed."""
     viewer, _ = open_window(path)  # noqa: RUF059 (the viewer must stay referenced)
+    gc.freeze()  # or each full collection walks all of napari, and stalls the window
     napari.run()

@@ -14,16 +14,18 @@ from napari.layers import Image, Labels, Layer, Shapes
 from napari.utils.transforms import Affine
 
 import levar
-from levar.arrays import Array, both
+from levar.arrays import Array, both, sliceable
+from levar.io.axes import likely_axis
 from levar.prepare.drawing import Drawing
-from levar.scene import Scene
-from napari_levar.band_axis import band_axis_of_array
+from levar.scene import Scene, bands_first
 
 # Keys of a layer's metadata.
 ORIGIN = "levar_origin"  # the `Origin` of an image that this plugin opened
 ROLE = "levar_role"  # "truth", "region", or the kind of result that the layer holds
 PAIR = "levar_pair"  # the same text on an image and on the truth that came with it
 
+MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")  # a layer's events
+TIFF_SUFFIXES = (".tif", ".tiff")
 BAND_LABELS = {"band", "bands", "channel", "channels", "c", "wavelength", "lambda"}
 
 
@@ -73,7 +75,7 @@ def is_drawing(layer: Layer) -> bool:
 def origin_of(layer: Layer) -> Origin | None:
     """What the layer's file says. napari reads a TIFF itself, and drops its no-data and map."""
     path = layer.source.path
-    if ORIGIN in layer.metadata or not path or Path(path).suffix.lower() not in (".tif", ".tiff"):
+    if ORIGIN in layer.metadata or not path or Path(path).suffix.lower() not in TIFF_SUFFIXES:
         return layer.metadata.get(ORIGIN)
     if layer not in _TIFF_ORIGINS:
         _TIFF_ORIGINS[layer] = None
@@ -109,7 +111,18 @@ def guess_band_axis(layer: Layer) -> int | None:
     wavelengths = stated_wavelengths(layer)
     if wavelengths is not None and shape.count(len(wavelengths)) == 1:
         return shape.index(len(wavelengths))
-    return band_axis_of_array(full_data(layer))
+    return len(shape) - 3 + _likely_end(full_data(layer))
+
+
+def _likely_end(data: Array) -> int:
+    """Which of the three last axes holds the bands, where nothing names it: 0 or 2."""
+    shape = data.shape[-3:]
+    if isinstance(data, np.ndarray) and data.dtype.kind in "iuf":
+        cube = data[(0,) * (data.ndim - 3)]
+    else:  # by the shape alone: the window must not wait for a disk
+        cube = np.broadcast_to(0, shape)
+    axis = likely_axis(cube, [0, 1, 2], None)
+    return (2 if shape[2] < shape[0] else 0) if axis is None else axis
 
 
 def without_alpha(layer: Layer) -> tuple[Array, Array | None]:
@@ -140,10 +153,7 @@ def scene_of(layer: Layer, band_axis: int | None) -> Scene:
             scene = scene.replace(data=data, channel_axis=band_axis or 0)
     elif origin is not None:
         scene = scene.replace(nodata=origin.scene.nodata)
-    wavelengths = stated_wavelengths(layer)
-    if wavelengths is not None and len(wavelengths) == scene.band_count:
-        scene = scene.replace(wavelengths=wavelengths)
-    return scene
+    return _with_stated_wavelengths(scene, layer)
 
 
 def is_as_opened(layer: Layer, band_axis: int | None) -> bool:
@@ -158,6 +168,19 @@ def data_of(layer: Layer, band_axis: int | None) -> Scene | Array:
     """What `levar.detect` takes: a scene, or the bare array of a layer with more dimensions."""
     layer = unwrapped(layer)
     return scene_of(layer, band_axis) if full_data(layer).ndim <= 3 else without_alpha(layer)[0]
+
+
+def scene_in_stack(layer: Layer, band_axis: int | None, plane: tuple[int, ...]) -> Scene:
+    """The cube or image behind one plane of a stack's score. Nothing is read."""
+    data = sliceable(without_alpha(layer)[0])
+    scene = Scene((data if band_axis is None else bands_first(data, band_axis, -3))[plane])
+    return _with_stated_wavelengths(scene, layer)
+
+
+def _with_stated_wavelengths(scene: Scene, layer: Layer) -> Scene:
+    wavelengths = stated_wavelengths(layer)
+    fits = wavelengths is not None and len(wavelengths) == scene.band_count
+    return scene.replace(wavelengths=wavelengths) if fits else scene
 
 
 def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
@@ -202,6 +225,17 @@ def move_to(layer: Layer, place: dict[str, Any]) -> None:
             setattr(layer, name, value)
 
 
+def add_unselected(viewer: Any, layer: Layer) -> None:
+    """Add a layer, and leave the selection as it is: the mask keeps its brush and its keys."""
+    selected = list(viewer.layers.selection)
+    viewer.add_layer(layer)
+    viewer.layers.selection = selected
+
+
+def fit_view(viewer: Any) -> None:
+    viewer.fit_to_view(layers=[layer for layer in viewer.layers if layer.visible] or None)
+
+
 def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
     """The homogeneous matrix from the layer's pixels to the world, on the given axes."""
     origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
@@ -232,8 +266,3 @@ def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Drawing:
     to_pixels = np.eye(3) if bare else from_world @ placed
     stack = tuple(full_data(source).shape[axis] for axis in grid_axes(source, band_axis))
     return Drawing(layer.name, shape, (), labels, plane, to_pixels, labels.shape == stack != shape)
-
-
-def mask_of(layer: Layer, source: Layer, band_axis: int | None) -> Array:
-    """The (row, col) pixels of `source` that a Labels or Shapes layer marks."""
-    return drawing_of(layer, source, band_axis).mask()

@@ -1,5 +1,9 @@
 import pytest
+from napari.utils._proxies import PublicOnlyProxy
 from qtpy.QtCore import QThreadPool
+
+from napari_levar import dialogs
+from napari_levar.detect.widget import DetectWidget
 
 PATIENCE_MS = 120_000  # the first run compiles the kernels
 
@@ -20,15 +24,32 @@ def wait_until(qtbot):
 
 
 @pytest.fixture
-def dock(viewer):
-    """The Detect widget, docked as the Plugins menu does it."""
-    from napari.utils._proxies import PublicOnlyProxy
+def add_dock(viewer):
+    """`add_dock(kind)` makes a widget of that class, and docks it as the Plugins menu does."""
 
-    from napari_levar.detect.widget import DetectWidget
+    def add(kind, name=None):
+        widget = kind(PublicOnlyProxy(viewer))
+        viewer.window.add_dock_widget(widget, name=name or kind.__name__)
+        return widget
 
-    widget = DetectWidget(PublicOnlyProxy(viewer))
-    viewer.window.add_dock_widget(widget, name="Detect anomalies")
-    return widget
+    return add
+
+
+@pytest.fixture
+def dock(add_dock):
+    return add_dock(DetectWidget)
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """`answer(dialog, *replies)` replies to that dialog in turn, and gives what it was asked."""
+
+    def install(dialog, *replies):
+        asked, replies = [], iter(replies)
+        monkeypatch.setattr(dialogs, dialog, lambda *words: asked.append(words) or next(replies))
+        return asked
+
+    return install
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 import rasterio
+from napari.qt import QtViewer
 from PIL import Image
 from plugin.detecting import SPOTS, box, flagged, score, spotted_cube, status
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
@@ -14,7 +15,7 @@ from rasterio import Affine
 from scipy.io import savemat
 
 import levar
-from napari_levar import dialogs, display, reader
+from napari_levar import display, reader
 
 ON_THE_MAP = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 
@@ -32,18 +33,6 @@ def write_geotiff(path):
     with rasterio.open(path, "w", crs="EPSG:32611", transform=ON_THE_MAP, **profile) as file:
         file.write(cube)
     return path
-
-
-@pytest.fixture
-def answer(monkeypatch):
-    """`answer(dialog, *replies)` replies to that dialog in turn, and gives what it was asked."""
-
-    def install(dialog, *replies):
-        asked, replies = [], iter(replies)
-        monkeypatch.setattr(dialogs, dialog, lambda *words: asked.append(words) or next(replies))
-        return asked
-
-    return install
 
 
 def test_an_ambiguous_file_asks_which_cube(viewer, dock, settle, answer, tmp_path):
@@ -69,17 +58,27 @@ def test_an_ambiguous_file_asks_which_cube(viewer, dock, settle, answer, tmp_pat
     assert "bad.mat" in status(dock)
 
 
-@pytest.mark.parametrize("how", ["on the dock", "on napari"])
-def test_a_dropped_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, settle, tmp_path, how):
+def drop(path, widget):
+    mime = QMimeData()
+    mime.setUrls([QUrl.fromLocalFile(str(path))])
+    drag = (Qt.DropAction.CopyAction, mime, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0))
+    QApplication.sendEvent(widget, QDragEnterEvent(QPoint(5, 5), *drag))
+    QApplication.sendEvent(widget, QDropEvent(QPointF(5, 5), *drag))
+
+
+@pytest.mark.parametrize("how", ["on the dock", "on the canvas", "by napari's menu"])
+def test_a_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, settle, qtbot, tmp_path, how):
     path = write_geotiff(tmp_path / "scene.tif")
-    if how == "on napari":
-        viewer.open(path)
+    qtbot.wait(1)
+    if how == "by napari's menu":
+        (theirs,) = viewer.open(path)
+        run(dock)
+        assert theirs.contrast_limits[0] == -9999
+        assert viewer.layers["scene by band"].contrast_limits[0] > 90
     else:
-        mime = QMimeData()
-        mime.setUrls([QUrl.fromLocalFile(str(path))])
-        drag = (Qt.DropAction.CopyAction, mime, Qt.MouseButton.LeftButton, Qt.KeyboardModifier(0))
-        QApplication.sendEvent(dock.native, QDragEnterEvent(QPoint(5, 5), *drag))
-        QApplication.sendEvent(dock.native, QDropEvent(QPointF(5, 5), *drag))
+        drop(
+            path, dock.native if how == "on the dock" else dock.native.window().findChild(QtViewer)
+        )
         settle(dock)
         assert viewer.layers[0].contrast_limits[0] > 90
     run(dock)
@@ -89,6 +88,35 @@ def test_a_dropped_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, sett
     settle(dock)
     with rasterio.open(tmp_path / "out" / "scene_score.tif") as file:
         assert (file.transform, file.crs.to_epsg()) == (ON_THE_MAP, 32611)
+
+
+def test_other_files_dropped_on_the_canvas_are_left_to_napari(viewer, dock, qtbot, tmp_path):
+    image = spotted_cube()[0][0]
+    Image.fromarray(image).save(tmp_path / "plain.tif")
+    image[:9] = np.nan
+    np.save(tmp_path / "gaps.npy", image)
+    qtbot.wait(1)
+    for name in ("plain.tif", "gaps.npy"):
+        drop(tmp_path / name, dock.native.window().findChild(QtViewer))
+        assert viewer.layers[-1].source.reader_plugin == "napari"
+        assert viewer.layers[-1].contrast_limits[0] > 90
+
+
+def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path):
+    def shown():
+        return {layer.name for layer in viewer.layers if layer.visible}
+
+    viewer.add_image(np.zeros((9, 9)), name="mine")
+    airfield, truth = viewer.open_sample("napari-levar", "airfield")
+    run(dock)
+    truth.visible = False
+    before = shown()
+    dock.loader.open(write_mat(tmp_path / "a.mat"))
+    settle(dock)
+    assert shown() == {"mine", "a", "a truth"}
+    assert viewer.scene.camera.center[-2:] == pytest.approx((19.5, 25.5))
+    dock.inputs.image.value = airfield
+    assert shown() == before
 
 
 def test_truth_from_another_file_gives_a_roc_without_a_new_run(dock, run, settle, tmp_path):

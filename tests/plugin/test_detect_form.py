@@ -9,18 +9,25 @@ from qtpy.QtWidgets import (
     QAbstractButton,
     QAbstractSpinBox,
     QComboBox,
+    QGraphicsView,
     QLabel,
     QLineEdit,
+    QMenu,
+    QPlainTextEdit,
     QScrollArea,
     QSlider,
+    QTabBar,
+    QTableView,
     QWidget,
 )
 
 import levar
 from levar import Recipe
-from napari_levar.detect import typed
+from napari_levar import typed
 from napari_levar.detect.form import DETECTOR_OPTIONS
 from napari_levar.detect.widget import DetectWidget
+from napari_levar.model.widget import ModelWidget
+from napari_levar.tuning.widget import TuneWidget
 
 
 @given(st.lists(st.integers(0, 300), min_size=1, unique=True))
@@ -105,7 +112,7 @@ def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
     assert (dock.inputs.image.value, dock.inputs.truth.value) == (skin, skin_truth)
     viewer.dims.set_current_step(0, 5)
     wavelength = levar.samples.skin().wavelengths[5]
-    assert viewer.canvas.overlays.text.text == f"Band 5: {wavelength:.5g} nm"
+    assert viewer.canvas.overlays.text.text == f"Band 5: {wavelength:.0f} nm"
     dock.form.band_mode.value = "By number"
     assert dock.recipe().bands == (5,)
     dock.inputs.image.value = airfield
@@ -114,12 +121,20 @@ def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
     assert dock.inputs.truth.value is None
 
 
-def test_every_control_has_a_tooltip(dock):
-    kinds = (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QSlider)
-    controls = [child for child in dock.native.findChildren(QWidget) if isinstance(child, kinds)]
-    assert len(controls) > 35
-    for control in controls:
-        assert control.toolTip() or isinstance(control.parent(), QAbstractSpinBox), control
+@pytest.mark.parametrize("kind", [DetectWidget, TuneWidget, ModelWidget])
+def test_every_control_has_a_tooltip(add_dock, kind):
+    widget = add_dock(kind)
+    root = getattr(widget, "native", widget)
+    kinds = (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QSlider, QTableView)
+    kinds += (QGraphicsView, QPlainTextEdit)
+    parts_of_others = (QAbstractSpinBox, QTabBar, QTableView)
+    controls = [child for child in root.findChildren(QWidget) if isinstance(child, kinds)]
+    controls = [one for one in controls if not isinstance(one.parent(), parts_of_others)]
+    controls += [action for menu in root.findChildren(QMenu) for action in menu.actions()]
+    assert len(controls) > 15
+    assert [control for control in controls if len(control.toolTip()) < 20] == []
+    for tabs in root.findChildren(QTabBar):
+        assert all(tabs.tabToolTip(number) for number in range(tabs.count()))
 
 
 def test_it_fits_a_small_screen(make_napari_viewer, qtbot, run):

@@ -17,7 +17,9 @@ from qtpy.QtCore import QThreadPool
 
 import levar
 import napari_levar
+from napari_levar import kernels
 from napari_levar.detect import job
+from napari_levar.detect.warm_up import for_runs
 from napari_levar.detect.widget import DetectWidget
 from napari_levar.launch import open_window
 
@@ -32,7 +34,7 @@ def gate(monkeypatch):
             arguments[-1](0.1)
         return real(*arguments)
 
-    job.warm_up(levar.progress.silent)
+    for_runs(levar.progress.silent)
     monkeypatch.setattr(job, "run", held)
     yield gate
     gate.set()
@@ -79,9 +81,8 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
     assert "changed" in status(dock)
 
 
-def test_two_docks_at_once(viewer, dock, settle):
-    other = DetectWidget(viewer)
-    viewer.window.add_dock_widget(other, name="other")
+def test_two_docks_at_once(viewer, dock, add_dock, settle):
+    other = add_dock(DetectWidget, "other")
     cubes = [spotted_cube(seed)[0] for seed in (1, 2)]
     images = [viewer.add_image(cube) for cube in cubes]
     for widget, image in zip((dock, other), images, strict=True):
@@ -94,10 +95,11 @@ def test_two_docks_at_once(viewer, dock, settle):
     assert other.tuning() is dock.tuning()
 
 
-def test_200_rounds_leave_no_stale_result_and_nothing_behind(viewer, qtbot, settle, wait_until):
+def test_200_rounds_leave_no_stale_result_and_nothing_behind(
+    viewer, add_dock, qtbot, settle, wait_until
+):
     def new_dock(name):
-        widget = DetectWidget(viewer)
-        viewer.window.add_dock_widget(widget, name=name)
+        widget = add_dock(DetectWidget, name)
         closed.append(weakref.ref(widget))
         return widget
 
@@ -178,6 +180,25 @@ print(len(viewer.layers), "layers")
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, env=settings, capture_output=True, text=True, check=True)
     assert done.stdout == "5 layers\n"
+
+
+def test_the_first_result_waits_for_neither_the_warm_up_nor_the_roc_layer(
+    viewer, dock, monkeypatch, wait_until, settle
+):
+    compiled = threading.Event()
+    monkeypatch.setattr(kernels, "for_paths", kernels.Once(lambda progress: compiled.wait(60)))
+    cube, truth = spotted_cube()
+    viewer.add_image(cube)
+    dock.inputs.truth.value = viewer.add_labels(truth)
+    assert dock._warming_up.busy
+    dock.run()
+    assert not dock._warming_up.busy
+    wait_until(lambda: dock.tuning() and dock.tuning().found)
+    assert (flagged(dock), dock.tuning().roc_layer) == (SPOTS, None)
+    compiled.set()
+    settle(dock)
+    assert dock.tuning().roc_layer in viewer.layers
+    assert viewer.layers.selection.active is dock.tuning().mask_layer
 
 
 def test_the_two_manifests_are_one_file():

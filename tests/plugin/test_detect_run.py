@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import levar
 from napari_levar.detect import job
-from napari_levar.detect.results import Results
+from napari_levar.overlays import Overlays
 
 
 def test_the_main_job_on_a_real_scene(viewer, dock, run, data_dir):
@@ -98,7 +98,7 @@ def test_a_bands_last_cube_is_shown_under_its_results_and_left_alone(viewer, doc
     assert dock.inputs.band_axis.current_choice == "Last: 6 bands"
     dock.form.wavelength_range.value = "400-900"
     run(dock)
-    view = Results.of(image).layer(viewer, "view")
+    view = Overlays.of(image).layer(viewer, "view")
     assert np.shares_memory(view.data, cube)
     assert view.data_to_world((0, 4, 9))[1:] == dock.tuning().score_layer.data_to_world((4, 9))
     assert view.data_to_world((0, 4, 9))[1:] == image.data_to_world((4, 9, 0))[:2]
@@ -153,7 +153,7 @@ def test_ar3d_adds_a_voxel_layer_on_the_bands_used(viewer, dock, run):
     image = viewer.add_image(cube, scale=(2, 1, 1))
     dock.set_recipe(levar.Recipe(detector="ar3d", bands=(2, 3, 4, 7)))
     run(dock)
-    voxels = Results.of(image).layer(viewer, "voxels")
+    voxels = Overlays.of(image).layer(viewer, "voxels")
     expected = levar.detect(cube, channel_axis=0, detector="ar3d", bands=(2, 3, 4, 7)).voxel_score
     assert voxels.data_to_world((5, 1, 1)) == image.data_to_world((7, 1, 1))
     np.testing.assert_allclose(voxels.data[[0, 1, 2, 5]], expected, rtol=1e-6)
@@ -164,7 +164,7 @@ def test_ar3d_adds_a_voxel_layer_on_the_bands_used(viewer, dock, run):
     picture = viewer.add_image(np.moveaxis(cube[:3], 0, -1).astype(np.uint8), rotate=30)
     dock.set_recipe(levar.Recipe(detector="ar3d"))
     run(dock)
-    voxels = Results.of(picture).layer(viewer, "voxels")
+    voxels = Overlays.of(picture).layer(viewer, "voxels")
     np.testing.assert_allclose(voxels.data_to_world((1, 5, 8))[1:], picture.data_to_world((5, 8)))
 
 
@@ -221,3 +221,40 @@ def test_bad_input_is_a_sentence_and_the_dock_stays_usable(viewer, dock, run, se
     dock.inputs.image.value = viewer.add_image(np.full((20, 20), 7.0))
     run(dock)
     assert flagged(dock) == []
+
+
+def odd_cubes():
+    cube = spotted_cube()[0].astype(float)
+    dead, endless, frozen = cube.copy(), cube.copy(), cube.copy()
+    dead[2], endless[:, 20, 20], endless[1, 3, 3] = np.nan, np.inf, -np.inf
+    frozen.flags.writeable = False
+    yield from (dead, endless, frozen, cube.astype("f2"), cube.astype(">f4"))
+    yield from (1e-30 * cube, (1e30 * cube).astype("f4"), (550 * cube).astype("u2"))
+    yield np.repeat(cube, 2, axis=2)[:, :, ::2]
+
+
+def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settle):
+    for cube in odd_cubes():
+        viewer.add_image(cube, contrast_limits=(0, 1), visible=False)
+        run(dock)
+        assert flagged(dock) == SPOTS, cube.dtype
+    marks = spotted_cube()[1].astype(bool)
+    dock.inputs.image.value = viewer.add_image(marks)
+    run(dock)
+    assert flagged(dock) == SPOTS
+    for data, words in ((np.eye(3), "pixel"), (marks * 1j, "complex")):
+        dock.inputs.image.value = viewer.add_image(data, contrast_limits=(0, 1), visible=False)
+        dock.run()
+        settle(dock)
+        assert dock.activity.status.is_error
+        assert words in status(dock)
+
+
+def test_the_airfield_needs_no_guard_and_all_its_targets_are_found(viewer, dock, run):
+    viewer.open_sample("napari-levar", "airfield")
+    run(dock)
+    tuning = dock.tuning()
+    assert tuning.scored.detection.notes == ()
+    assert tuning.curve.auc > 0.98
+    assert tuning.curve.average_precision < 0.95
+    assert tuning.counted.agreement.object_recall == 1

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from napari.layers import Image, Labels, Shapes
 from napari.utils.transforms import Affine
+from plugin.detecting import box
 
-from napari_levar.layers import guess_band_axis, mask_of, placement, scene_of
+from napari_levar.layers import drawing_of, guess_band_axis, placement, scene_of
 
 TURN = np.array([[0.8, -0.6], [0.6, 0.8]])
 
@@ -76,8 +77,8 @@ def test_alpha_is_no_band_but_a_fourth_measurement_is():
     assert scene_of(Image(np.random.default_rng(0).random((40, 50, 4))), 2).band_count == 4
 
 
-def box(top, left, bottom, right):
-    return np.array([(top, left), (top, right), (bottom, right), (bottom, left)], float)
+def mask_of(layer, source, band_axis):
+    return drawing_of(layer, source, band_axis).mask()
 
 
 def test_shapes_are_read_in_world_coordinates_and_inner_ones_cut_holes():

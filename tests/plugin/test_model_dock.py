@@ -4,21 +4,17 @@ import dask.array as da
 import numpy as np
 import pytest
 from qtpy.QtCore import QPointF, Qt
-from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QLineEdit, QPushButton
 
 import levar
 from napari_levar.model import job
+from napari_levar.model.widget import ModelWidget
 
 IMAGE = levar.simulate((90, 120), (2, 1), coefficients=[0.15] * 5, stationary=True, rng=0).data
 
 
 @pytest.fixture
-def dock(viewer):
-    from napari_levar.model.widget import ModelWidget
-
-    widget = ModelWidget(viewer)
-    viewer.window.add_dock_widget(widget, name="AR model")
-    return widget
+def dock(add_dock):
+    return add_dock(ModelWidget)
 
 
 @pytest.fixture
@@ -128,19 +124,13 @@ def test_an_interrupted_fit_leaves_nothing(viewer, dock, monkeypatch, qtbot, how
     assert all(layer is source for layer in viewer.layers)
 
 
-def test_saving_asks_before_it_replaces(viewer, dock, fit, wait_until, monkeypatch, tmp_path):
+def test_saving_asks_before_it_replaces(viewer, dock, fit, wait_until, answer, tmp_path):
     viewer.add_image(IMAGE, name="a/b")
     fit()
-    monkeypatch.setattr("napari_levar.dialogs.folder", lambda *_: tmp_path)
-    monkeypatch.setattr("napari_levar.dialogs.decide", lambda *_: None)
+    answer("folder", tmp_path, tmp_path)
+    answer("decide", None)
     dock.save_button.native.click()
     wait_until(lambda: not dock.busy)
     assert "order (2, 1)" in (tmp_path / "a_b_model.txt").read_text()
     dock.save_button.native.click()
     assert not dock.busy
-
-
-def test_every_control_has_a_tooltip(dock):
-    for kind in (QAbstractSpinBox, QComboBox, QLineEdit, QPushButton):
-        for control in dock.native.findChildren(kind):
-            assert control.toolTip() or control.parent().toolTip(), control

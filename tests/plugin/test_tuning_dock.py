@@ -6,29 +6,21 @@ import weakref
 import numpy as np
 import pytest
 import rasterio
-from napari.utils._proxies import PublicOnlyProxy
 from napari.utils.theme import get_theme
-from qtpy import QtWidgets
+from plugin.detecting import spotted_cube
 from qtpy.QtCore import Qt
 from scipy import ndimage
 from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import levar
-from napari_levar import dialogs
 from napari_levar.display import scene_layers
 from napari_levar.tuning.widget import TuneWidget
 
 
-def open_dock(viewer):
-    widget = TuneWidget(PublicOnlyProxy(viewer))
-    viewer.window.add_dock_widget(widget, name="Tune and review")
-    return widget
-
-
 @pytest.fixture
-def tuner(viewer):
-    return open_dock(viewer)
+def tuner(add_dock):
+    return add_dock(TuneWidget)
 
 
 @pytest.fixture
@@ -135,13 +127,15 @@ def test_odd_scores_can_be_dragged(viewer, tuner, rest, score):
         assert np.array_equal(tuner.tuning.mask_layer.data, score > tuner.tuning.threshold)
 
 
-def test_review_by_click_and_key_outlives_the_dock(viewer, dock, airfield, run, rest, qtbot):
+def test_review_by_click_and_key_outlives_the_dock(
+    viewer, add_dock, dock, airfield, run, rest, qtbot
+):
     viewer.layers[0].scale, viewer.layers[1].scale = (1, 0.5, 0.5), (0.5, 0.5)
     for layer in viewer.layers:
         layer.units = ("m",) * layer.ndim
     run(dock)
     viewer.window.show()
-    tuner = open_dock(viewer)
+    tuner = add_dock(TuneWidget)
     tuner.tabs.setCurrentIndex(1)
     tuning, tab = tuner.tuning, tuner.review
     objects, labels = tuning.found.table, tuning.found.labels
@@ -175,7 +169,23 @@ def test_review_by_click_and_key_outlives_the_dock(viewer, dock, airfield, run, 
     tuning.update(threshold=1e9)
     run(dock)
     assert np.array_equal(tuning.mask_layer.data, np.isin(labels, (3, 5)))
-    assert open_dock(viewer).review.tally.value == "2 objects: 2 accepted, 0 rejected"
+    assert add_dock(TuneWidget).review.tally.value == "2 objects: 2 accepted, 0 rejected"
+
+
+@pytest.mark.parametrize("band_axis", [1, 3])
+def test_a_stack_of_cubes_shows_the_spectrum_in_its_plane(
+    viewer, dock, run, tuner, rest, band_axis
+):
+    cubes = np.stack([spotted_cube(seed)[0] for seed in (0, 1)])
+    cubes[1, :, 20, 7] += np.arange(10, 16)
+    wavelengths = np.linspace(400, 900, 6)
+    viewer.add_image(np.moveaxis(cubes, 1, band_axis), metadata={"wavelengths": wavelengths})
+    run(dock)
+    tuner.review.table.choose(0)
+    rest(tuner)
+    x, spectrum = tuner.review.spectrum.inside.getData()
+    assert x == pytest.approx(wavelengths)
+    assert spectrum == pytest.approx(cubes[1, :, 20, 7])
 
 
 def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest):
@@ -197,7 +207,7 @@ def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest
     assert (table.model().index(0, 3).data(), table.chosen) == ("498", record)
 
 
-def test_kept_runs_are_compared(viewer, dock, airfield, tuner, run):
+def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
     scores = [tuner.tuning.score_layer.data]
     tuner.compare.keep.native.click()
     assert not tuner.compare.keep.enabled
@@ -205,7 +215,7 @@ def test_kept_runs_are_compared(viewer, dock, airfield, tuner, run):
     run(dock)
     scores.append(tuner.tuning.score_layer.data)
     viewer.window.remove_dock_widget(tuner)
-    tab = open_dock(viewer).compare
+    tab = add_dock(TuneWidget).compare
     truth = airfield.truth.ravel()
     assert cells(tab.table, "AUC") == [f"{roc_auc_score(truth, s.ravel()):.4f}" for s in scores]
     precisions = [average_precision_score(truth, score.ravel()) for score in scores]
@@ -215,18 +225,15 @@ def test_kept_runs_are_compared(viewer, dock, airfield, tuner, run):
     assert cells(tab.table, "Run") == ["rx on Synthetic airfield"]
 
 
-def test_a_study_picks_one_threshold_and_counts_a_folder(
-    airfield, tuner, rest, tmp_path, monkeypatch
-):
+def test_a_study_picks_one_threshold_and_counts_a_folder(airfield, tuner, rest, tmp_path, answer):
     images, results = tmp_path / "images", tmp_path / "results"
     images.mkdir()
     scenes = [levar.samples.airfield(seed, size=64, bands=8) for seed in (1, 2, 3)]
     for name, scene in zip("abc", scenes, strict=True):
         truth = {} if name == "c" else {"map": scene.truth}
         savemat(images / f"{name}.mat", {"data": np.moveaxis(scene.data, 0, -1), **truth})
-    answers = [images, images, results]
-    monkeypatch.setattr(dialogs, "folder", lambda *_: answers.pop(0))
-    monkeypatch.setattr(dialogs, "file_to_save", lambda *_: (tmp_path / "study.toml", ""))
+    answer("folder", images, images, results)
+    answer("file_to_save", (tmp_path / "study.toml", ""))
     tab = tuner.study
     for button in (tab.add_image, tab.add_image, tab.add_folder, tab.pick):
         button.native.click()
@@ -253,9 +260,9 @@ def test_a_study_picks_one_threshold_and_counts_a_folder(
     assert tuner.activity.status.value.startswith("b.mat: ")
 
 
-def test_the_docks_fit_a_laptop_explain_themselves_and_follow_the_theme(viewer, airfield, qtbot):
+def test_the_docks_fit_a_laptop_and_follow_the_theme(viewer, add_dock, airfield, qtbot):
     viewer.window.show()
-    tuner = open_dock(viewer)
+    tuner = add_dock(TuneWidget)
     window = tuner.window()
     qtbot.waitUntil(lambda: bool(window.tabifiedDockWidgets(tuner.parent())))
     window.resize(1366, 700)
@@ -266,11 +273,6 @@ def test_the_docks_fit_a_laptop_explain_themselves_and_follow_the_theme(viewer, 
         assert area.widget().minimumSizeHint().width() <= area.viewport().width()
         assert area.verticalScrollBar().maximum() == 0
     assert (window.width(), window.height()) == (1366, 700)
-
-    kinds = ("QPushButton", "QCheckBox", "QComboBox", "QAbstractSpinBox", "QSlider", "QTableView")
-    controls = [c for kind in kinds for c in tuner.findChildren(getattr(QtWidgets, kind))]
-    assert len(controls) > 25
-    assert [control for control in controls if not control.toolTip()] == []
 
     for theme in ("light", "dark"):
         viewer.theme = theme

@@ -2,13 +2,23 @@
 
 from typing import Any
 
-from magicgui.widgets import CheckBox, FloatSpinBox, LineEdit, SpinBox, Widget
+from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox, Widget
 from qtpy.QtCore import Qt
 
 from levar.detectors import DETECTORS, detector_named
 from levar.recipe import Recipe
-from napari_levar.controls import Choice, row, tip
-from napari_levar.detect import typed
+from napari_levar import typed
+from napari_levar.controls import (
+    Choice,
+    number_box,
+    optional_box,
+    order_boxes,
+    row,
+    sampling_boxes,
+    set_shown,
+    text_box,
+    tip,
+)
 
 ALL, BY_NUMBER, BY_WAVELENGTH = "All", "By number", "By wavelength"
 CUSTOM_SUPPORT = "custom"
@@ -113,15 +123,15 @@ class Form:
                 "Bad and empty bands are skipped."
             ),
         )
-        self.band_numbers = _text(
+        self.band_numbers = text_box(
             "Numbers", "12, or 10-20", "One band, a range or a list. The first band is 0."
         )
-        self.wavelengths = _text(
+        self.wavelengths = text_box(
             "Wavelength",
             "900, or 880-950",
             "In nm. One number picks the nearest band, a range all within it.",
         )
-        self.wavelength_range = _text(
+        self.wavelength_range = text_box(
             "Range (nm)",
             "optional: 400-700",
             "This image does not state its wavelengths. Type those of its first and last band "
@@ -136,37 +146,33 @@ class Form:
         )
         for at, detector in enumerate(DETECTORS.values()):
             self.detector.native.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
-        reach = "How many {} on each side of a pixel are its neighbours. 1 suits most scenes."
-        self.order = row(
-            _number("", reach.format("rows (p)"), 0, 99),
-            _number("", reach.format("columns (q)"), 0, 99),
-            label="Order (p, q)",
-            tooltip=tip(reach.format("rows and columns")),
+        self.order = order_boxes(
+            "Order (p, q)",
+            "How many {} on each side of a pixel are its neighbours. 1 suits most scenes.",
         )
         self.method = Choice(
             choices=[("LEV-exact", "exact"), ("LEV-appr (sampled)", "approx")],
             label="Method",
             tooltip=tip("LEV-exact uses every pixel. LEV-appr estimates it from random samples."),
         )
-        self.sample_size = _optional(
-            "Sample size", "How many pixels are drawn at each step.", "Automatic", 10**9
-        )
-        self.seed = _number("Seed", "The same seed draws the same samples again.", 0, 2**31 - 1)
-        self.components = _number(
+        self.sample_size, self.seed = sampling_boxes("How many pixels are drawn at each step.")
+        self.components = number_box(
             "Components", "How many of the main spectral components are used.", 1, 999
         )
         self.window = row(
-            _number("", "The side of the inner window: larger than a target. Odd.", 1, 999, step=2),
-            _number("", "The side of the outer window, which is background. Odd.", 3, 999, step=2),
+            number_box(
+                "", "The inner window's side: odd, and wider than a target.", 1, 999, step=2
+            ),
+            number_box("", "The outer window's side: odd. It is the background.", 3, 999, step=2),
             label="Windows",
             tooltip=tip("A pixel is compared with the ring between these two windows."),
         )
-        self.target_size = _optional(
+        self.target_size = optional_box(
             "Target size", "About how many pixels wide the largest target is.", "Default", 999
         )
         self.support = Choice(
             label="Neighbours",
-            tooltip=tip("Which neighbours describe a pixel: the full support, or the causal one."),
+            tooltip=tip("Which neighbours describe a pixel. All around suits detection."),
         )
         self.hot_pixel_guard = CheckBox(
             text="Guard against hot pixels",
@@ -178,10 +184,10 @@ class Form:
             text="Foreground only",
             tooltip=tip("Find the subject, such as a face, and leave its background out."),
         )
-        self.margin = _number(
+        self.margin = number_box(
             "Margin", "Shrink the region by this many pixels, to keep its rim out.", 0, 9999
         )
-        self.flatten = _optional(
+        self.flatten = optional_box(
             "Flatten",
             "Subtract shading that is smoother than this many pixels. It reveals faint, soft "
             "spots; 6 suits skin.",
@@ -219,31 +225,7 @@ def rescaled(before: Recipe, after: Recipe) -> Recipe:
     return after.replace(threshold=None) if is_value and not same_scale else after
 
 
-def set_shown(control: Widget, shown: bool) -> None:
-    """Show or hide a control with its label. One that is in no dock yet must not pop up."""
-    if not shown or control.native.parent() is not None:
-        control.visible = shown
-
-
 def _set(control: Widget, value: Any) -> None:
     if isinstance(control, SpinBox | FloatSpinBox):
         value = min(max(value, control.min), control.max)
     control.value = value
-
-
-def _number(label: str, hint: str, low: int, high: int, step: int = 1) -> SpinBox:
-    return SpinBox(value=low, min=low, max=high, step=step, label=label, tooltip=tip(hint))
-
-
-def _optional(label: str, hint: str, zero: str, high: int, decimals: int = 0) -> FloatSpinBox:
-    """A number whose 0 is shown as a word, which magicgui's box for whole numbers cannot do."""
-    box = FloatSpinBox(value=0, min=0, max=high, step=1, label=label, tooltip=tip(hint))
-    box.native.setDecimals(decimals)
-    box.native.setSpecialValueText(zero)
-    return box
-
-
-def _text(label: str, example: str, hint: str) -> LineEdit:
-    box = LineEdit(label=label, tooltip=tip(hint))
-    box.native.setPlaceholderText(example)
-    return box

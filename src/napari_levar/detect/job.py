@@ -12,10 +12,9 @@ import levar
 from levar.arrays import Array, both, is_dask
 from levar.detection.result import Detection
 from levar.prepare.drawing import Drawing
-from levar.progress import Progress, part, silent
+from levar.progress import Progress, part
 from levar.recipe import Recipe
 from levar.scene import Scene
-from napari_levar import kernels
 from napari_levar.display import MULTISCALE_SIDE
 
 NOTES_SHOWN = 3
@@ -85,13 +84,8 @@ def prepare(
     if truth is not None:
         with suppress(ValueError):  # the score stands, and the tuning says why there is no curve
             curve = levar.roc(score, truth_for(truth, score))
-    kernels.ready_for_masks()
-    if curve is not None:
-        kernels.ready_for_plain_shapes()
-    limits, voxels = (
-        _limits(levels, summary.contrast_limits, detection.threshold),
-        _voxels(detection),
-    )
+    limits = _limits(levels, summary.contrast_limits, detection.threshold)
+    voxels = _voxels(detection)
     return Outcome(detection, levels, summary, limits, curve, scene, truth, region, voxels)
 
 
@@ -138,18 +132,3 @@ def _voxels(detection: Detection) -> np.ndarray | None:
     spread = np.full((np.ptp(bands) + 1, *voxels.shape[1:]), np.nan, np.float32)
     spread[bands - bands[0]] = voxels
     return spread
-
-
-def warm_up(progress: Progress) -> None:
-    """Load the kernels, or compile them the first time, while the user is still choosing."""
-    for step in (_run_once, kernels.ready_for_all_shapes):
-        progress(0)
-        step()
-
-
-@kernels.once
-def _run_once() -> None:
-    cube = np.random.default_rng(0).random((2, 32, 32), np.float32)
-    truth = Drawing("truth", (32, 32), labels=cube[0] > 0.9)
-    outcome = run(Scene(cube), Recipe(), truth, None, None, silent)
-    levar.agreement(levar.segment(outcome.detection, percentile=90), outcome.truth)

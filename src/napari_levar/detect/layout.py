@@ -1,13 +1,21 @@
 """The Detect dock's buttons, and where everything goes."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from magicgui.widgets import Container, PushButton
-from qtpy.QtCore import QEvent, QObject, Signal
-from qtpy.QtWidgets import QMenu, QSizePolicy, QWidget
+from qtpy.QtWidgets import QMenu, QSizePolicy
 
-from napari_levar.controls import SPACING, Choice, Section, column, row, scrolled, tighten, tip
+from napari_levar.controls import (
+    SPACING,
+    Choice,
+    Section,
+    button,
+    column,
+    row,
+    scrolled,
+    tighten,
+    tip,
+)
 
 if TYPE_CHECKING:
     from napari_levar.detect.widget import DetectWidget
@@ -16,22 +24,22 @@ if TYPE_CHECKING:
 class Buttons:
     def __init__(self, dock: "DetectWidget", presets: list[str]) -> None:
         loader, saver = dock.loader, dock.saver
-        self.open = _button(
+        self.open = button(
             "Open…",
             "Open a MATLAB, ENVI, TIFF, HDF5, Zarr, NumPy or picture file, or drop one here.",
             loader.ask_open,
         )
-        self.join = _button(
+        self.join = button(
             "Join…",
             "Open a visible (VIS) and a near-infrared (NIR) file as one cube.",
             loader.ask_join,
         )
-        self.reopen = _button(
+        self.reopen = button(
             "Reopen…",
             "Go on with exported work: its score, settings and review.",
             loader.ask_reopen,
         )
-        self.truth = _button(
+        self.truth = button(
             "File…", "Open the map of the known anomalies from a file.", loader.ask_open_truth
         )
         self.preset = Choice(
@@ -53,19 +61,17 @@ class Buttons:
             action.triggered.connect(slot)
         self.recipe.native.setMenu(menu)
         self.recipe.native.setStyleSheet("QPushButton { padding: 3px 12px 3px 5px }")
-        self.run = _button(
-            "Run", "Score every pixel, and flag those above the threshold.", dock.run
-        )
+        self.run = button("Run", "Score every pixel, and flag those above the threshold.", dock.run)
         self.run.native.setStyleSheet("QPushButton { font-weight: bold; padding: 5px 18px }")
-        self.tune = _button(
+        self.tune = button(
             "Tune…", "Tune the threshold and sizes, and review each object.", dock.open_tuning_dock
         )
-        self.export = _button(
+        self.export = button(
             "Export…",
             "Write the score, the mask, the table of objects, the ROC, a picture and the recipe.",
             saver.ask_export,
         )
-        self.folder = _button(
+        self.folder = button(
             "Folder…",
             "Run these settings, with this threshold, on every image in a folder. "
             "A drawn region and a review belong to one image, and are not used.",
@@ -74,8 +80,8 @@ class Buttons:
 
     def enable(self, *, run: bool, files: bool) -> None:
         self.run.enabled = run
-        for button in (self.open, self.join, self.reopen, self.truth, self.recipe):
-            button.enabled = files
+        for control in (self.open, self.join, self.reopen, self.truth, self.recipe):
+            control.enabled = files
         self.export.enabled = self.folder.enabled = files
 
 
@@ -117,8 +123,8 @@ def arrange(dock: "DetectWidget") -> list[Section]:
         [
             row(buttons.open, buttons.join, buttons.reopen),
             settings,
+            activity.status,  # above Run, which a longer message must not move
             row(buttons.run, activity.progress),
-            activity.status,
             row(buttons.tune, buttons.export, buttons.folder),
         ]
     )
@@ -129,31 +135,3 @@ def arrange(dock: "DetectWidget") -> list[Section]:
     dock.margins = (2 * SPACING,) * 4
     dock.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
     return sections
-
-
-class Dropping(QObject):
-    """Lets a file be dropped on a widget."""
-
-    dropped = Signal(str)
-
-    def __init__(self, widget: QWidget) -> None:
-        super().__init__(widget)
-        widget.setAcceptDrops(True)
-        widget.installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
-            return False
-        urls = event.mimeData().urls()
-        if len(urls) != 1 or not urls[0].isLocalFile():
-            return False
-        event.acceptProposedAction()
-        if event.type() == QEvent.Type.Drop:
-            self.dropped.emit(urls[0].toLocalFile())
-        return True
-
-
-def _button(text: str, hint: str, slot: Callable[[], None]) -> PushButton:
-    button = PushButton(text=text, tooltip=tip(hint))
-    button.clicked.connect(slot)
-    return button

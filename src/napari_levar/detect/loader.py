@@ -16,12 +16,12 @@ from levar.io.wavelengths import evenly_spaced
 from levar.progress import Progress
 from levar.scene import Scene
 from levar.workflow.record import result_name
-from napari_levar import dialogs
-from napari_levar.detect import job, typed
-from napari_levar.detect.activity import Activity, catching
-from napari_levar.detect.inputs import Inputs
+from napari_levar import dialogs, typed
+from napari_levar.activity import Activity, catching
+from napari_levar.detect import job
 from napari_levar.display import LayerData, outline_layer, scene_layers
-from napari_levar.layers import ORIGIN, full_data, grid_axes, placement_on
+from napari_levar.inputs import Inputs
+from napari_levar.layers import ORIGIN, PAIR, fit_view, full_data, grid_axes, placement_on
 from napari_levar.opening import File, joined_layers
 from napari_levar.worker import Job
 
@@ -66,9 +66,11 @@ class Loader:
             placement_on(image, axes),
         )
 
+        pair = image.metadata.get(PAIR)
+
         def read(progress: Progress) -> LayerData:
             truth = levar.read_truth(file.path, shape, variable=file.answers.get("truth_variable"))
-            return outline_layer(truth, f"{file.path.stem} (truth)", "truth")
+            return outline_layer(truth, f"{file.path.stem} (truth)", "truth", pair)
 
         def add(truth: LayerData) -> None:
             layer = self._add(truth, **place)
@@ -123,9 +125,10 @@ class Loader:
     def _add_saved_work(self, found: tuple[Any, job.Outcome, list[LayerData], str]) -> None:
         saved, outcome, image, name = found
         source = self._add(image[0]) if image else None
+        pair = source and source.metadata[PAIR]
         for role, chooser in (("truth", self._inputs.truth), ("region", self._inputs.region)):
             if (mask := getattr(saved, role)) is not None:
-                layer = self._add(outline_layer(mask, f"{name} {role}", role))
+                layer = self._add(outline_layer(mask, f"{name} {role}", role, pair))
                 if source is not None:
                     chooser.value = layer
         self._on_reopened(source, saved, outcome, name)
@@ -150,7 +153,7 @@ class Loader:
 
     def _add_scene(self, layers: list[LayerData]) -> None:
         image, *_ = [self._add(layer) for layer in layers]
-        self._viewer.fit_to_view()
+        fit_view(self._viewer)
         if image.ndim == 3:  # the slider may be past this cube's last band
             self._viewer.dims.set_point(self._viewer.dims.ndim - 3, len(full_data(image)) // 2)
         scene = image.metadata[ORIGIN].scene

@@ -11,8 +11,9 @@ import levar
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 from napari_levar import dialogs
-from napari_levar.detect.activity import Activity, catching
+from napari_levar.activity import Activity, catching
 from napari_levar.detect.script import script_job
+from napari_levar.tuning.readout import plural
 from napari_levar.tuning.state import Tuning
 
 FORMATS = {"GeoTIFF (*.tif)": "geotiff", "ENVI (*.hdr)": "envi", "Zarr (*.zarr)": "zarr"}
@@ -25,12 +26,18 @@ class Saver:
     """Each `ask_...` method puts a file dialog before the method of the same name.
 
     `recipe()` gives the settings on the screen, and `tuning()` the result there, if any.
+    `on_report` is given the `BatchReport` of a folder.
     """
 
     def __init__(
-        self, activity: Activity, recipe: Callable[[], Recipe], tuning: Callable[[], Tuning | None]
+        self,
+        activity: Activity,
+        recipe: Callable[[], Recipe],
+        tuning: Callable[[], Tuning | None],
+        on_report: Callable[[Any], object] | None = None,
     ) -> None:
         self._activity, self._recipe, self._tuning = activity, recipe, tuning
+        self._on_report = on_report
 
     def ask_export(self) -> None:
         from levar.workflow.results import safe_name
@@ -107,7 +114,7 @@ class Saver:
 
         def finish(report: Any) -> None:
             if not isinstance(report, FileExistsError):
-                self._report(report)
+                self._report(report, Path(images))
                 return
             question = f"{results} already holds results. Resume keeps the finished ones."
             if action := self._decide(question, RESUME, REPLACE):
@@ -119,12 +126,15 @@ class Saver:
             recipe, options = self._recipe(), {"overview": True, **options}
             self._activity.start("Running over the folder", catching(FileExistsError, run), finish)
 
-    def _report(self, report: Any) -> None:
+    def _report(self, report: Any, images: Path) -> None:
         failures, status = report.failures, self._activity.status
-        done = f"Analysed {len(report.rows) - len(failures)} of {len(report.rows)} images."
+        found = plural(len(report.rows), "image")
+        done = f"Analysed {len(report.rows) - len(failures)} of {found} in {images.name}."
         failed = [f"{path.name} failed: {why}" for path, why in failures[:FAILURES_NAMED]]
         text = " ".join([done, *failed, f"See {report.summary_path}."])
         (status.complain if failures else status.say)(text)
+        if self._on_report is not None:
+            self._on_report(report)
 
     def _decide(self, question: str, *actions: str) -> str | None:
         action = dialogs.decide(self._activity.parent, question, actions)

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 
 from levar.progress import Progress
-from napari_levar.detect.results import Results
 from napari_levar.layers import is_as_opened, origin_of
 from napari_levar.tuning.state import Tuning
 from napari_levar.worker import Job
@@ -30,7 +29,7 @@ def script_job(tuning: Tuning) -> Job:
     header, own_truth = "", None
     source: Path | str | None = None
     if layer is not None:
-        origin, band_axis = origin_of(layer), Results.of(layer).band_axis
+        origin, band_axis = origin_of(layer), tuning.band_axis
         if origin is not None and is_as_opened(layer, band_axis):
             source, own_truth = origin.code or origin.scene.path, origin.scene.truth
         else:

@@ -5,26 +5,31 @@ from functools import partial
 from os import PathLike
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import Container
 from napari.layers import Layer
+from qtpy.QtCore import QTimer
 
 import levar
+from levar.io.wavelengths import evenly_spaced
 from levar.recipe import Recipe
-from napari_levar import band_label, dialogs, kernels
-from napari_levar.detect import job, typed
-from napari_levar.detect.activity import Activity
-from napari_levar.detect.form import BY_NUMBER, Form, rescaled, set_shown
-from napari_levar.detect.inputs import Inputs
-from napari_levar.detect.layout import Buttons, Dropping, arrange
+from napari_levar import band_label, dialogs, typed
+from napari_levar.activity import Activity
+from napari_levar.controls import set_shown
+from napari_levar.detect import job
+from napari_levar.detect.dropping import Dropping
+from napari_levar.detect.form import BY_NUMBER, Form, rescaled
+from napari_levar.detect.layout import Buttons, arrange
 from napari_levar.detect.loader import READING, Loader
-from napari_levar.detect.results import Results
+from napari_levar.detect.results import show_run
 from napari_levar.detect.saver import RECIPES, Saver
+from napari_levar.detect.spotlight import bring_forward
+from napari_levar.detect.warm_up import WarmUp, for_runs
+from napari_levar.inputs import Inputs
 from napari_levar.layers import ORIGIN, data_of, full_data, stated_wavelengths, unwrapped
+from napari_levar.overlays import Overlays
 from napari_levar.tuning import carry
 from napari_levar.tuning.slider import ThresholdSlider
 from napari_levar.tuning.state import Tuning
-from napari_levar.worker import Runner
 
 CUSTOM = "Custom"  # the preset shown once a setting differs from all presets
 
@@ -42,11 +47,11 @@ class DetectWidget(Container):
         self.slider = ThresholdSlider(self.native)
         self.buttons = Buttons(self, [*levar.PRESETS, CUSTOM])
         self.sections = arrange(self)
-        self._running_on: Layer | None = None
         # The tuned object settings that a preset or recipe overrules, until the next run.
         self._overruled: dict[str, Any] | None = None
 
         self.inputs.image_changed.connect(self._follow_image)
+        self.inputs.image.changed.connect(self._bring_forward)
         self.inputs.truth_picked.connect(self._judge_by_new_truth)
         for control in self.form.controls():
             control.changed.connect(self._name_preset)
@@ -56,13 +61,12 @@ class DetectWidget(Container):
         self.activity.runner.busy_changed.connect(self._follow_activity)
         self.viewer.layers.events.removed.connect(self._layer_removed)
         self.viewer.layers.events.inserted.connect(self._layer_inserted)
-        self.native_parent_changed.connect(self._stop_if_closed)
-        Dropping(self.native).dropped.connect(self._open_dropped)
+        self._dropping = Dropping(self.native)
+        self._dropping.dropped.connect(self._open_dropped)
+        self.native_parent_changed.connect(self._docked_or_closed)
         self.form.show(Recipe())
         self._follow_image()
-        kernels.allow_layers_in_workers()
-        self._warming_up = Runner(self.native)
-        self._warming_up.start(job.warm_up, _ignore, _ignore)
+        self._warming_up = WarmUp(self.native, self.activity.runner)
 
     @property
     def busy(self) -> bool:
@@ -98,11 +102,9 @@ class DetectWidget(Container):
 
     def run(self) -> None:
         inputs = self.inputs
-        source, band_axis = inputs.image.value, inputs.band_axis.value
         self.activity.runner.cancel()
         with self.activity.reporting():
-            if source is None:
-                raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
+            source, band_axis = inputs.chosen()
             truth, region, left_out = map(
                 inputs.drawing, (inputs.truth, inputs.region, inputs.left_out)
             )
@@ -110,13 +112,9 @@ class DetectWidget(Container):
             reading = dict.fromkeys(READING) if ORIGIN in source.metadata else {}
             recipe = self.form.recipe().replace(**reading | inputs.settings())
             work = partial(job.run, data_of(source, band_axis), recipe, truth, region, left_out)
-            self._running_on = source
-            doing = (
-                "Running. The first time, this takes longer" if self._warming_up.busy else "Running"
-            )
-            self.activity.start(
-                doing, work, partial(self._show, source, full_data(source), band_axis)
-            )
+            doing = "Running" if for_runs.done else "Running. The first time, this takes longer"
+            show = partial(self._show, source, full_data(source), band_axis)
+            self.activity.start(doing, work, show, on=source)
 
     def open_tuning_dock(self) -> None:
         dock, _ = self.viewer.window.add_plugin_dock_widget(
@@ -130,7 +128,7 @@ class DetectWidget(Container):
             raise ValueError("The image changed during the run. Press Run again.")
         before, recipe = self.tuning(), outcome.detection.recipe
         overrule = before is not None and _object_settings(before.recipe) == self._overruled
-        tuning = Results.of(source).show(self.viewer, source, band_axis, outcome, source.name)
+        tuning = show_run(self.viewer, source, band_axis, outcome, source.name)
         if overrule and (outcome.curve is not None or not carry.needs_truth(recipe)):
             tuning.update(**_object_settings(recipe))
         self._overruled = None
@@ -140,14 +138,11 @@ class DetectWidget(Container):
     def _show_saved_work(
         self, source: Layer | None, saved: Any, outcome: job.Outcome, name: str
     ) -> None:
-        results = Results() if source is None else Results.of(source)
         self.form.show(saved.recipe)
         self.inputs.treat_as_stack(saved.recipe.stack)
         band_axis = self.inputs.band_axis.value
-        tuning = results.show(
-            self.viewer, source, band_axis, outcome, source.name if source else name
-        )
-        tuning.review = saved.review
+        tuning = show_run(self.viewer, source, band_axis, outcome, source.name if source else name)
+        tuning.reviewing.replace(saved.review or levar.Review())
         self._overruled = None
         self.slider.attach(tuning)
         self._name_preset()
@@ -156,23 +151,24 @@ class DetectWidget(Container):
 
     def _follow_image(self) -> None:
         source = self.inputs.image.value
-        set_shown(self.inputs.band_axis, source is not None and full_data(source).ndim > 2)
-        score = None if source is None else Results.of(source).layer(self.viewer, "score")
+        self.inputs.show_what_applies()
+        score = None if source is None else Overlays.of(source).layer(self.viewer, "score")
         self.slider.attach(None if score is None else Tuning.of(self.viewer, score))
         self._label_bands()
 
+    def _bring_forward(self, source: Layer | None) -> None:
+        if source is not None:
+            bring_forward(self.viewer, source)
+
     def _follow_activity(self) -> None:
-        if not self.busy:
-            self._running_on = None
-        # A new run may replace a run, but nothing may cut short the reading or writing of files.
-        self.buttons.enable(run=not self.busy or self._running_on is not None, files=not self.busy)
+        self.buttons.enable(run=self.activity.may_be_replaced, files=not self.busy)
 
     def _cubes(self) -> list[tuple[Layer, int]]:
         """The chosen image and its bands-first view, each with its band axis."""
         source, band_axis = self.inputs.image.value, self.inputs.band_axis.value
         if source is None or band_axis is None or source.rgb:
             return []
-        view = Results.of(source).layer(self.viewer, "view")
+        view = Overlays.of(source).layer(self.viewer, "view")
         return [(source, band_axis), *([] if view is None else [(view, view.ndim - 3)])]
 
     def _label_bands(self) -> None:
@@ -183,7 +179,7 @@ class DetectWidget(Container):
         for layer, band_axis in cubes:
             with suppress(ValueError):  # half typed
                 if unknown and (ends := typed.read_range(box.value)):
-                    wavelengths = np.linspace(*ends, full_data(layer).shape[band_axis])
+                    wavelengths = evenly_spaced(ends, full_data(layer).shape[band_axis])
             band_label.watch(self.viewer).tell(layer, band_axis, wavelengths)
 
     def _suggest_band(self, mode: str) -> None:
@@ -197,7 +193,7 @@ class DetectWidget(Container):
         if tuning is not None and tuning.source_layer is self.inputs.image.value is not None:
             with self.activity.reporting():
                 drawing = self.inputs.drawing(self.inputs.truth)
-                tuning.set_truth(_ignore if drawing is None else drawing.truth)
+                tuning.set_truth((lambda: None) if drawing is None else drawing.truth)
 
     def _apply_preset(self, name: str) -> None:
         if name != CUSTOM:
@@ -215,29 +211,26 @@ class DetectWidget(Container):
                 self.buttons.preset.value = names[0]
 
     def _open_dropped(self, path: str) -> None:
-        if not self.busy:
+        if self.busy:
+            self.activity.status.complain("Drop the file again when this job is done.")
+        else:
             (self.load_recipe if path.endswith(".toml") else self.loader.open)(path)
 
     def _layer_removed(self, event: Any) -> None:
-        if event.value is self._running_on:
-            self.activity.stop("The image was deleted, so the run was stopped.")
+        self.activity.stop_if_on(event.value)
         tuning = self.slider.tuning
         if tuning is not None and tuning.score_layer in (None, event.value):
             self.slider.attach(None)
 
     def _layer_inserted(self, event: Any) -> None:
         source = self.inputs.image.value
-        if source is not None and event.value is Results.of(source).layer(self.viewer, "score"):
+        if source is not None and event.value is Overlays.of(source).layer(self.viewer, "score"):
             self._follow_image()  # another dock may have made it
 
-    def _stop_if_closed(self) -> None:
-        if self.native.parent() is None:
-            self.activity.stop("Cancelled.")
+    def _docked_or_closed(self) -> None:
+        self.activity.stop_if_closed()
+        QTimer.singleShot(0, self._dropping.watch_canvas)  # once the dock is in its window
 
 
 def _object_settings(recipe: Recipe) -> dict[str, Any]:
     return {name: getattr(recipe, name) for name in carry.THRESHOLD_SETTINGS + carry.AREA_SETTINGS}
-
-
-def _ignore(*_: object) -> None:
-    """Do nothing."""

@@ -2,23 +2,20 @@
 
 from typing import Any
 
-from magicgui.widgets import FloatSpinBox, LineEdit, SpinBox
-
 from levar.workflow.modelling import USUAL_MAX_ORDER
-from napari_levar.controls import Choice, row, tip
-from napari_levar.detect import typed
-from napari_levar.detect.form import set_shown
+from napari_levar import typed
+from napari_levar.controls import Choice, order_boxes, sampling_boxes, set_shown, text_box, tip
 
 GIVEN = "given"
 
 
 class Form:
     def __init__(self) -> None:
-        self.bands = LineEdit(
-            label="Bands",
-            tooltip=tip("The bands whose average is modelled, counted from 0. Empty means all."),
+        self.bands = text_box(
+            "Bands",
+            "all, or 10-20",
+            "The bands whose average is modelled, counted from 0. Empty means all.",
         )
-        self.bands.native.setPlaceholderText("all, or 10-20")
         self.criterion = Choice(
             choices=[
                 ("Best by BIC", "bic"),
@@ -32,19 +29,19 @@ class Form:
                 "error on held-out pixels lean to higher ones."
             ),
         )
-        self.highest = _orders("Up to", "The most {} of neighbours to try.", USUAL_MAX_ORDER)
-        self.order = _orders("(p, q)", "How many {} of neighbours predict a pixel.", 1)
+        self.highest = order_boxes("Up to", "The most {} of neighbours to try.", USUAL_MAX_ORDER)
+        self.order = order_boxes("(p, q)", "How many {} of neighbours predict a pixel.")
         self.support = Choice(
             choices=[("Above and left", "causal"), ("All around", "full")],
-            label="Support",
+            label="Neighbours",
             tooltip=tip(
-                "Which neighbours predict a pixel: the causal support, or the full one. "
-                "Significance can only be tested with those above and left."
+                "Which neighbours predict a pixel. "
+                "Significance can only be tested with those above and left (the causal support)."
             ),
         )
         self.method = Choice(
             choices=[
-                ("All pixels (OLS)", "ols"),
+                ("All pixels", "ols"),
                 ("LEV-exact sample", "exact"),
                 ("LEV-appr sample", "approx"),
                 ("Uniform sample", "uniform"),
@@ -55,14 +52,7 @@ class Form:
                 "leverage, by approximate leverage, or with equal chances."
             ),
         )
-        self.sample_size = FloatSpinBox(
-            max=10**9, step=100, label="Sample", tooltip=tip("How many pixels are drawn.")
-        )
-        self.sample_size.native.setDecimals(0)
-        self.sample_size.native.setSpecialValueText("Automatic")
-        self.seed = SpinBox(
-            max=2**31 - 1, label="Seed", tooltip=tip("The same seed draws the same sample again.")
-        )
+        self.sample_size, self.seed = sampling_boxes("How many pixels are drawn.")
         self.criterion.changed.connect(self.show_what_applies)
         self.method.changed.connect(self.show_what_applies)
 
@@ -85,11 +75,3 @@ class Form:
         set_shown(self.highest, self.criterion.value != GIVEN)
         for control in (self.sample_size, self.seed):
             set_shown(control, self.method.value != "ols")
-
-
-def _orders(label: str, hint: str, value: int) -> Any:
-    boxes = [
-        SpinBox(value=value, min=0, max=99, tooltip=tip(hint.format(axis)))
-        for axis in ("rows (p)", "columns (q)")
-    ]
-    return row(*boxes, label=label, tooltip=tip(hint.format("rows and columns")))

@@ -8,7 +8,6 @@ from qtpy.QtCore import QRectF, Signal
 
 from levar.models.model import Model
 from levar.models.selection import Selection
-from napari_levar.controls import tip
 from napari_levar.tuning.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 
 Cell = tuple[int, int]
@@ -68,7 +67,7 @@ class OrderGrid(Grid):
             "the order that is shown. Click a cell to fit that order."
         )
         colours = pg.ColorMap(None, ["#fde725", "#5ec962", "#21918c", "#3b528b", "#440154"])
-        super().__init__(viewer, colours, x="q (columns)", y="p (rows)", tooltip=tip(hint))
+        super().__init__(viewer, colours, x="q (columns)", y="p (rows)", tooltip=hint)
 
     def draw(self, selection: Selection, shown: tuple[int, ...]) -> None:
         self._fill(selection.standing, (0, 0), (0, 1))
@@ -96,7 +95,7 @@ class KernelGrid(Grid):
             "blue negative. A dot marks a weight that differs significantly from 0 (p < 0.05)."
         )
         colours = pg.ColorMap(None, SIGNED_COLOURS)
-        super().__init__(viewer, colours, x="Column offset", y="Row offset", tooltip=tip(hint))
+        super().__init__(viewer, colours, x="Column offset", y="Row offset", tooltip=hint)
 
     def draw(self, model: Model) -> None:
         first, last = (f(model.offsets, axis=0, initial=0) for f in (np.min, np.max))

@@ -3,10 +3,10 @@
 from typing import Any
 
 from qtpy.QtGui import QFontDatabase
-from qtpy.QtWidgets import QPlainTextEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QPlainTextEdit, QTabWidget, QWidget
 
 from levar.workflow.modelling import Modelled
-from napari_levar.controls import SPACING, Note, tip
+from napari_levar.controls import Note, tip, vertical
 from napari_levar.model.grids import KernelGrid, OrderGrid
 
 NOT_FOR_DETECTION = "The detector keeps its own order: the one that fits best does not detect best."
@@ -42,9 +42,7 @@ class ModelView(QWidget):
         self.kernel.pointed.connect(self._explain)
         self.tabs.currentChanged.connect(self._show_legend)
 
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(SPACING)
+        layout = vertical(self)
         layout.addWidget(self.headline.native)
         layout.addWidget(self.tabs, 1)
         layout.addWidget(self.caption.native)

@@ -5,22 +5,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import Container, PushButton
+from magicgui.widgets import Container
 from napari.layers import Layer
-from qtpy.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QSizePolicy, QWidget
 
 from levar.models.selection import Selection
 from levar.workflow.modelling import model_files, save_model
 from levar.workflow.results import safe_name
 from napari_levar import dialogs
-from napari_levar.controls import SPACING, column, row, scrolled, tip
-from napari_levar.detect.activity import Activity
-from napari_levar.detect.form import set_shown
-from napari_levar.detect.inputs import Inputs
+from napari_levar.activity import Activity
+from napari_levar.controls import SPACING, button, column, row, scrolled, set_shown, tip, vertical
+from napari_levar.inputs import Inputs
 from napari_levar.layers import full_data, scene_of, unwrapped
 from napari_levar.model import job
 from napari_levar.model.form import Form
-from napari_levar.model.results import ModelLayers
+from napari_levar.model.results import show_fit
 from napari_levar.model.view import ModelView
 
 
@@ -34,26 +33,20 @@ class ModelWidget(Container):
         self.inputs, self.form, self.view = Inputs(self.viewer), Form(), ModelView(self.viewer)
         self.inputs.image.tooltip = tip("The image or cube to model.")
         self.inputs.band_axis.tooltip = tip("The axis that holds the bands. Check this guess.")
-        self.fit_button = PushButton(
-            text="Fit", tooltip=tip("Learn how a pixel follows from its neighbours.")
-        )
+        self.fit_button = button("Fit", "Learn how a pixel follows from its neighbours.", self.run)
         self.fit_button.native.setStyleSheet("QPushButton { font-weight: bold }")
-        self.save_button = PushButton(
-            text="Save…", tooltip=tip("Write the tables, a picture and the residuals to a folder.")
+        self.save_button = button(
+            "Save…", "Write the tables, a picture and the residuals to a folder.", self.ask_save
         )
         self._arrange()
         self.outcome: job.Outcome | None = None
-        # The layer and band axis of the outcome, and the layer of the fit under way.
-        self._source: tuple[Layer, int | None] | None = None
-        self._running_on: Layer | None = None
+        self._source: tuple[Layer, int | None] | None = None  # of the outcome, with its band axis
 
-        self.fit_button.clicked.connect(self.run)
-        self.save_button.clicked.connect(self.ask_save)
         self.view.orders.picked.connect(self.fit_order)
         self.inputs.image_changed.connect(self._follow_image)
         self.activity.runner.busy_changed.connect(self._follow_activity)
         self.viewer.layers.events.removed.connect(self._layer_removed)
-        self.native_parent_changed.connect(self._stop_if_closed)
+        self.native_parent_changed.connect(self.activity.stop_if_closed)
         self.native.destroyed.connect(self._forget)
         self.form.show_what_applies()
         self._follow_image()
@@ -64,11 +57,9 @@ class ModelWidget(Container):
         return self.activity.runner.busy
 
     def run(self) -> None:
-        source, band_axis = self.inputs.image.value, self.inputs.band_axis.value
         self.activity.runner.cancel()
         with self.activity.reporting():
-            if source is None:
-                raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
+            source, band_axis = self.inputs.chosen()
             if full_data(source).ndim > (2 if band_axis is None else 3):
                 raise ValueError(
                     "A model is fitted to one image or cube, not to a stack. For one plane of a "
@@ -108,28 +99,27 @@ class ModelWidget(Container):
             lambda report: save_model(
                 found, folder, safe_name(scene.name), progress=report, **options
             ),
-            lambda paths: self.activity.status.say(f"Wrote {len(paths)} files in {folder}."),
+            lambda paths: self.activity.status.say(f"Wrote {len(paths)} files to {folder}."),
         )
 
     def _start(
         self, source: Layer, band_axis: int | None, request: job.Request, kept: Selection | None
     ) -> None:
-        self._running_on = source
         done = partial(self._show, source, band_axis, kept)
-        self.activity.start("Fitting", partial(job.run, request), done)
+        self.activity.start("Fitting", partial(job.run, request), done, on=source)
 
     def _show(
         self, source: Layer, band_axis: int | None, kept: Selection | None, outcome: job.Outcome
     ) -> None:
         if kept is not None:
             outcome = replace(outcome, found=replace(outcome.found, selection=kept))
-        ModelLayers.of(source).show_model(self.viewer, source, band_axis, outcome)
+        show_fit(self.viewer, source, band_axis, outcome)
         self.outcome, self._source = outcome, (source, band_axis)
         self.view.draw(outcome.found)
         self._follow_activity()
         model = outcome.found.model
         sample = "" if model.sampled is None else f"{model.sample_size:,} of "
-        self.activity.status.say(f"{source.name}: {sample}{model.count:,} pixels.")
+        self.activity.status.say(f"Fitted on {sample}{model.count:,} pixels of {source.name}.")
 
     def _arrange(self) -> None:
         inputs, form = self.inputs, self.form
@@ -141,9 +131,7 @@ class ModelWidget(Container):
         self._parts = [settings, row(self.fit_button, self.save_button)]
         self._parts += [self.activity.progress, self.activity.status]
         content = QWidget()
-        layout = QVBoxLayout(content)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(2 * SPACING)
+        layout = vertical(content, spacing=2 * SPACING)
         for part in self._parts:
             layout.addWidget(part.native)
         layout.addWidget(self.view, 1)
@@ -153,28 +141,19 @@ class ModelWidget(Container):
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
     def _follow_image(self) -> None:
-        source = self.inputs.image.value
-        set_shown(self.inputs.band_axis, source is not None and full_data(source).ndim > 2)
-        set_shown(self.form.bands, source is not None and self.inputs.band_axis.value is not None)
+        self.inputs.show_what_applies()
+        set_shown(self.form.bands, self.inputs.band_axis.value is not None)
 
     def _follow_activity(self, *_: object) -> None:
-        if not self.busy:
-            self._running_on = None
-        # A new fit may replace a fit, but nothing may cut short the writing of files.
-        self.fit_button.enabled = not self.busy or self._running_on is not None
+        self.fit_button.enabled = self.activity.may_be_replaced
         self.save_button.enabled = not self.busy and self.outcome is not None
         self.view.setVisible(self.outcome is not None)
 
     def _layer_removed(self, event: Any) -> None:
-        if event.value is self._running_on:
-            self.activity.stop("The image was deleted, so the fit was stopped.")
+        self.activity.stop_if_on(event.value)
         if self._source is not None and event.value is self._source[0]:
             self.outcome = self._source = None
             self._follow_activity()
-
-    def _stop_if_closed(self) -> None:
-        if self.native.parent() is None:
-            self.activity.stop("Cancelled.")
 
     def _forget(self, *_: object) -> None:
         self.viewer.layers.events.disconnect(self)

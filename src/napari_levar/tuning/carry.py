@@ -3,10 +3,21 @@
 from typing import Any
 
 from levar import Detection, Recipe
+from napari_levar.tuning.jobs import Scored
 
 THRESHOLD_SETTINGS = ("threshold", "percentile", "false_alarm_rate")
 AREA_SETTINGS = ("min_area", "max_area", "fill_holes")
 NO_THRESHOLD = dict.fromkeys(THRESHOLD_SETTINGS)
+
+
+def starting_point(tuned: Recipe, old: Scored | None, new: Scored) -> tuple[Recipe, str]:
+    """The recipe for a new score, and why its threshold went back to the default, if it did."""
+    recipe, was_reset = new.detection.recipe, False
+    if old is not None:
+        recipe, was_reset = carry_over(tuned, old.detection, new.detection)
+    if needs_truth(recipe) and new.curve is None:
+        return recipe.replace(**NO_THRESHOLD), "That threshold needs truth, so the default is used."
+    return recipe, "The score has another scale, so the threshold is its default." * was_reset
 
 
 def carry_over(tuned: Recipe, old: Detection, new: Detection) -> tuple[Recipe, bool]:

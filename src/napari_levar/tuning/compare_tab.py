@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QBoxLayout, QVBoxLayout
+from qtpy.QtWidgets import QBoxLayout
 
-from napari_levar.controls import SPACING, Note, row, tip
+from napari_levar.controls import Note, button, row, tip, vertical
 from napari_levar.tuning import readout
 from napari_levar.tuning.carry import detector_settings
 from napari_levar.tuning.curves import CurvePlots
-from napari_levar.tuning.follower import Follower, button
+from napari_levar.tuning.follower import Follower
 from napari_levar.tuning.jobs import Scored
 from napari_levar.tuning.plots import CURVE_COLOUR, KEPT_COLOURS
 from napari_levar.tuning.table import Column, Table
@@ -29,9 +29,7 @@ class CompareTab(Follower):
         self.table = Table("The kept runs and the present one, in the colours of their curves.")
         self.plots = CurvePlots(viewer, QBoxLayout.Direction.TopToBottom)
         self._buttons = row(self.keep, self.remove)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 4, 4, 4)
-        layout.setSpacing(SPACING)
+        layout = vertical(self, margin=4)
         layout.addWidget(self.hint.native)
         layout.addWidget(self._buttons.native)
         layout.addWidget(self.table, 1)

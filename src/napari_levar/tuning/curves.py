@@ -25,7 +25,7 @@ class CurvePlots(QWidget):
             x="False-alarm rate (log scale)",
             y="Detection rate",
             tooltip="ROC: the share of the true anomaly pixels that is found, against the share "
-            "of the background that is flagged.\nHigher and further left is better. "
+            "of the background that is flagged. Higher and further left is better. "
             "The dot is the present threshold.",
         )
         self.precision = Plot(
@@ -33,7 +33,7 @@ class CurvePlots(QWidget):
             x="Recall",
             y="Precision",
             tooltip="The share of the flagged pixels that is right (precision), against the share "
-            "of the true anomaly pixels that is found (recall).\nHigher is better.",
+            "of the true anomaly pixels that is found (recall). Higher is better.",
         )
         self.marker = pg.ScatterPlotItem(size=9, brush=THRESHOLD_COLOUR, pen=None)
         self.marker.setZValue(1)

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QVBoxLayout
 
-from napari_levar.controls import tip
+from napari_levar.controls import tip, vertical
 from napari_levar.tuning import scale
 from napari_levar.tuning.follower import Follower
 from napari_levar.tuning.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
@@ -42,8 +41,7 @@ class Histogram(Follower):
         self.plot.addItem(self.bars)
         self.plot.addItem(self.line)
         self.plot.getAxis("left").setTicks([[*enumerate(DECADES)]])
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        layout = vertical(self)
         layout.addWidget(self.plot)
 
     def refresh(self) -> None:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
-from napari.utils.colormaps import DirectLabelColormap
 
 from levar import Review
 from levar.arrays import Array
 from levar.objects.thresholds import flag
+from napari_levar.display import one_colour
 from napari_levar.layers import ROLE, move_to, placement_on
 from napari_levar.tuning.lazy_mask import Flagged, as_dask
 from napari_levar.tuning.strokes import Editor, Pixels, Strokes
 
-COLOURS = {0: "transparent", 1: "#00e0ff", None: "#00e0ff"}
+COLOUR = "#00e0ff"
 
 
 class MaskLayer:
@@ -60,7 +60,7 @@ class MaskLayer:
             data if multiscale else data[0],
             name=name,
             multiscale=multiscale,
-            colormap=DirectLabelColormap(color_dict=COLOURS),
+            colormap=one_colour(COLOUR),
             metadata={ROLE: "mask"},
             **placement,
         )

@@ -6,6 +6,8 @@ import pyqtgraph as pg
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize
 
+from napari_levar.controls import tip
+
 # These read on the dark theme and on the light one.
 CURVE_COLOUR = "#2f9bea"
 THRESHOLD_COLOUR = "#f0641e"
@@ -18,7 +20,7 @@ class Plot(pg.PlotWidget):
 
     def __init__(self, viewer: Any, *, x: str, y: str, tooltip: str) -> None:
         super().__init__(enableMenu=False)
-        self.setToolTip(tooltip)
+        self.setToolTip(tip(tooltip))
         self.setMinimumHeight(9 * self.fontMetrics().height())
         self.setMouseEnabled(False, False)
         self.hideButtons()

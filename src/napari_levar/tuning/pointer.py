@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Points
 
-from napari_levar.layers import ROLE
+from napari_levar.layers import ROLE, add_unselected
 from napari_levar.tuning.geometry import pixel_side
 from napari_levar.tuning.plots import THRESHOLD_COLOUR
 
@@ -24,9 +24,7 @@ def point_at(viewer: Any, score_layer: Any, position: tuple[float, ...], area: i
             metadata={ROLE: "pointer"},
         )
         ring.units, ring.axis_labels = score_layer.units[-2:], score_layer.axis_labels[-2:]
-        selected = list(viewer.layers.selection)
-        viewer.add_layer(ring)
-        viewer.layers.selection = selected  # the mask keeps its brush and its keys
+        add_unselected(viewer, ring)
     side = pixel_side(score_layer)
     ring.scale = (side, side)
     ring.data = np.array([score_layer.data_to_world(position)[-2:]]) / side

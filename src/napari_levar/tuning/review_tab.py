@@ -6,12 +6,21 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeyEvent, QKeySequence
-from qtpy.QtWidgets import QVBoxLayout
 
-from napari_levar.controls import SPACING, LayerChooser, Note, column, row, tip
-from napari_levar.layers import is_source
+from levar import Review
+from napari_levar.controls import (
+    LayerChooser,
+    Note,
+    button,
+    column,
+    row,
+    set_quietly,
+    tip,
+    vertical,
+)
+from napari_levar.layers import is_source, scene_in_stack
 from napari_levar.tuning import geometry, pointer
-from napari_levar.tuning.follower import Follower, button, set_quietly
+from napari_levar.tuning.follower import Follower
 from napari_levar.tuning.object_table import ObjectTable
 from napari_levar.tuning.spectrum import SpectrumPlot
 
@@ -47,9 +56,7 @@ class ReviewTab(Follower):
         self._deciding = row(self.accept, self.reject, self.unmark)
         self._revising = row(self.undo, self.forget)
         self._source_row = column(self.source)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 4, 4, 4)
-        layout.setSpacing(SPACING)
+        layout = vertical(self, margin=4)
         layout.addWidget(self.tally.native)
         layout.addWidget(self.table, 3)
         for line in (self._deciding, self._revising, self._source_row):
@@ -125,12 +132,14 @@ class ReviewTab(Follower):
             self.spectrum.clear("Click an object to see it and its spectrum.")
             return
         pointer.point_at(self._viewer, tuning.score_layer, *place)
-        if tuning.scored.scene is not None:
-            self.spectrum.show_object(tuning.scored.scene, found, self.table.label)
-        elif tuning.wants_source:
+        scene, source = tuning.scored.scene, tuning.source_layer
+        if scene is None and source is None:
             self.spectrum.clear("For spectra, choose the image that was scored.")
-        else:
-            self.spectrum.clear("Spectra are shown for one cube, not for a stack of them.")
+            return
+        plane, band_axis = tuple(int(index) for index in place[0][:-2]), tuning.band_axis
+        self.spectrum.show_object(
+            lambda: scene or scene_in_stack(source, band_axis, plane), found, self.table.label
+        )
 
     def _decide(self, decision: str) -> None:
         if self.tuning is not None and self.table.chosen is not None:
@@ -153,11 +162,11 @@ class ReviewTab(Follower):
 
     def _undo(self) -> None:
         if self.tuning is not None:
-            self.tuning.undo()
+            self.tuning.reviewing.undo()
 
     def _forget(self) -> None:
         if self.tuning is not None:
-            self.tuning.review = None
+            self.tuning.reviewing.replace(Review())
 
     def _apply_source(self) -> None:
         if self.tuning is None or self.tuning.scored is None:

@@ -68,3 +68,6 @@ def show_roc_dock(viewer: Any) -> None:
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         window.resizeDocks([dock], [HEIGHT], Qt.Orientation.Vertical)
+        # Now, not at the next redraw: the view is about to be fitted to what is left of the canvas.
+        dock.show()
+        window.layout().activate()

@@ -6,9 +6,10 @@ import numpy as np
 from napari.layers import Shapes
 from napari.utils.theme import get_theme
 
-from napari_levar.kernels import plain_shapes
-from napari_levar.layers import ROLE, move_to
+from napari_levar import kernels
+from napari_levar.layers import ROLE, add_unselected, fit_view, move_to
 from napari_levar.tuning.plots import CURVE_COLOUR, QUIET_COLOUR
+from napari_levar.worker import Runner
 
 if TYPE_CHECKING:
     from levar import Curve
@@ -20,22 +21,35 @@ INVISIBLE = "#00000000"
 class RocShapes:
     """One Shapes layer, made when there is a curve and updated in place."""
 
-    def __init__(self, viewer: Any) -> None:
-        self._viewer = viewer
+    def __init__(self, viewer: Any, runner: Runner) -> None:
+        self._viewer, self._runner = viewer, runner
         self.layer: Shapes | None = None
         viewer.events.theme.connect(self._colour_text)
 
-    @plain_shapes()
     def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
         """Draw `curve` to the right of the score. Without one, take the old drawing away."""
-        present = self.layer is not None and self.layer in self._viewer.layers
+        self._runner.cancel()
         if curve is None:
-            if present:
+            if self.layer is not None and self.layer in self._viewer.layers:
                 self._viewer.layers.remove(self.layer)
             self.layer = None
-            return
-        layer: Any = self.layer if present else Shapes(name=name, ndim=2, opacity=1)
+        elif kernels.for_paths.done:
+            self._draw(curve, score_layer, name)
+        else:  # the other results do not wait while napari compiles
+
+            def draw(outcome: object) -> None:
+                self._draw(curve, score_layer, name)
+
+            kernels.allow_layers_in_workers()
+            self._runner.start(kernels.for_paths, draw, draw)
+
+    def _draw(self, curve: "Curve", score_layer: Any, name: str) -> None:
+        present = self.layer is not None and self.layer in self._viewer.layers
         paths, colours, widths, texts = zip(*_strokes(curve), strict=True)
+        # Not made empty: see `kernels.for_paths`.
+        layer: Any = (
+            self.layer if present else Shapes(paths[-1], shape_type="path", name=name, opacity=1)
+        )
         side = _place_beside(layer, score_layer)
         layer.editable = True
         layer.data = []
@@ -50,8 +64,9 @@ class RocShapes:
         self.layer = layer
         self._colour_text()
         if not present:
-            self._viewer.add_layer(layer)
-            self._viewer.fit_to_view()
+            layer.visible = score_layer.visible
+            add_unselected(self._viewer, layer)
+            fit_view(self._viewer)
         layer.editable = False
 
     def _colour_text(self) -> None:

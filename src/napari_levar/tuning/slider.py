@@ -2,9 +2,9 @@
 
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QValidator
-from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QWidget
 
-from napari_levar.controls import SPACING, Note, tip
+from napari_levar.controls import Note, tip, vertical
 from napari_levar.tuning import readout, scale
 from napari_levar.tuning.follower import Follower
 
@@ -59,9 +59,7 @@ class ThresholdSlider(Follower):
         line.addWidget(QLabel("Threshold"))
         line.addWidget(self.slider, 1)
         line.addWidget(self.number)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(SPACING)
+        layout = vertical(self)
         layout.addLayout(line)
         layout.addWidget(self.readout.native)
         layout.addWidget(self.roc_note.native)

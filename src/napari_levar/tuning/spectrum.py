@@ -1,14 +1,14 @@
 """The spectrum of an object against that of its surroundings."""
 
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pyqtgraph as pg
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
 from levar import Scene, Segmentation
 from levar.objects.spectra import object_spectrum
-from napari_levar.controls import Note, tip
+from napari_levar.controls import Note, tip, vertical
 from napari_levar.tuning.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 from napari_levar.worker import Runner
 
@@ -25,26 +25,29 @@ class SpectrumPlot(QWidget):
         self.inside = self.plot.plot(pen=pg.mkPen(THRESHOLD_COLOUR, width=2), connect="finite")
         self.caption = Note(tooltip=tip(meaning))
         self.runner = Runner(self)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(0)
+        layout = vertical(self, spacing=0)
         layout.addWidget(self.caption.native)
         layout.addWidget(self.plot, 1)
 
-    def show_object(self, scene: Scene, found: Segmentation, label: int) -> None:
-        def draw(spectra: tuple[np.ndarray, np.ndarray, np.ndarray]) -> None:
-            x, inside, surroundings = spectra
+    def show_object(self, get_scene: Callable[[], Scene], found: Segmentation, label: int) -> None:
+        def read(progress: object) -> tuple[Any, ...]:
+            scene = get_scene()
+            axis = "Band" if scene.wavelengths is None else "Wavelength (nm)"
+            return axis, *object_spectrum(scene, found, label)
+
+        def draw(spectra: tuple[Any, ...]) -> None:
+            axis, x, inside, surroundings = spectra
             symbol = "o" if len(x) <= FEW_BANDS else None
             for line, y, colour in (
                 (self.inside, inside, THRESHOLD_COLOUR),
                 (self.surroundings, surroundings, QUIET_COLOUR),
             ):
                 line.setData(x, y, symbol=symbol, symbolSize=7, symbolBrush=colour, symbolPen=None)
-            self.plot.setLabel("bottom", "Band" if scene.wavelengths is None else "Wavelength (nm)")
+            self.plot.setLabel("bottom", axis)
             self.plot.getAxis("bottom").resizeEvent()  # centres the new label
             self.caption.say(f"Orange: object {label}. Grey: around it.")
 
-        self.runner.start(lambda progress: object_spectrum(scene, found, label), draw, self.clear)
+        self.runner.start(read, draw, self.clear)
 
     def clear(self, message: str) -> None:
         """Show no spectrum, and say why."""

@@ -1,7 +1,6 @@
-"""The threshold, objects and review of one score layer."""
+"""One score layer's settings, and keeping its mask, objects and ROC up to date with them."""
 
 import dataclasses
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,19 +13,17 @@ from levar.arrays import Array
 from levar.objects.thresholds import ScoreSummary
 from levar.progress import Progress
 from levar.scores.blocks import as_score
-from napari_levar.layers import full_data, unwrapped
+from napari_levar.layers import MOVES, full_data, unwrapped
 from napari_levar.tuning import carry, jobs
 from napari_levar.tuning.geometry import pixel_area
-from napari_levar.tuning.history import History
-from napari_levar.tuning.inputs import scene_as_read, scene_under
-from napari_levar.tuning.mask import MaskLayer
+from napari_levar.tuning.pairing import scene_as_read, scene_under
+from napari_levar.tuning.reviewing import Reviewing
 from napari_levar.tuning.roc_dock import show_roc_dock
 from napari_levar.tuning.roc_shapes import RocShapes
 from napari_levar.tuning.workspace import Workspace
 from napari_levar.worker import Job, Runner
 
 PAUSE_MS = 60  # objects are counted once a drag has rested this long
-LAYER_EVENTS = ("data", "scale", "translate", "rotate", "shear", "affine", "units")
 
 
 class Tuning(QObject):
@@ -42,6 +39,7 @@ class Tuning(QObject):
         super().__init__()
         self.viewer, self.score_layer = viewer, score_layer
         self.source_layer: Any = None
+        self.band_axis: int | None = None  # of the source
         self.truth_layer: Any = None
         self.wants_source = True  # no run said which image was scored
         self.scored: jobs.Scored | None = None
@@ -50,16 +48,14 @@ class Tuning(QObject):
         self.threshold = np.nan
         self.note = self.error = ""
         self._workspace = Workspace.of(viewer)
-        # By the score's shape, so that a run as a stack does not cost the review of the image.
-        self._histories: defaultdict[tuple[int, ...], History] = defaultdict(History)
-        self._shape: tuple[int, ...] = ()
+        self.reviewing = Reviewing(viewer, self._review_changed)
         self._layer_data: Array = None
-        self._mask = MaskLayer(viewer, self)
-        self._roc = RocShapes(viewer)
-        self._counter, self._describer, self._judge = Runner(self), Runner(self), Runner(self)
+        self._runners = [Runner(self) for _ in range(4)]
+        self._counter, self._describer, self._judge, drawer = self._runners
+        self._mask, self._roc = self.reviewing.mask, RocShapes(viewer, drawer)
         self._pause = self._timer(PAUSE_MS, self._count)
         self._layer_check = self._timer(0, self._follow_layer)
-        for name in LAYER_EVENTS:
+        for name in ("data", *MOVES):
             getattr(score_layer.events, name).connect(self._layer_changed)
         viewer.layers.events.removed.connect(self._layer_removed)
         viewer.dims.events.point.connect(self._plane_changed)
@@ -101,17 +97,12 @@ class Tuning(QObject):
     @property
     def busy(self) -> bool:
         timing = self._pause.isActive() or self._layer_check.isActive()
-        return timing or self._counter.busy or self._describer.busy or self._judge.busy
+        return timing or any(runner.busy for runner in self._runners)
 
     @property
     def review(self) -> Review:
-        """The user's decisions and painting. Assigning one can be undone."""
-        self._keep_painting()
-        return self._histories[self._shape].review
-
-    @review.setter
-    def review(self, review: Review | None) -> None:
-        self._revise(lambda history: history.replace(review or Review()))
+        """The user's decisions and painting."""
+        return self.reviewing.review
 
     def show(
         self,
@@ -152,7 +143,9 @@ class Tuning(QObject):
     def set_source(self, layer: Any) -> None:
         """Name the image layer behind a score that came without one, for spectra and export."""
         if self.scored is not None:
-            scene = scene_under(layer, self._shape) if layer else scene_as_read(self.score_layer)
+            scene = (
+                scene_under(layer, self.score_layer) if layer else scene_as_read(self.score_layer)
+            )
             self.source_layer = unwrapped(layer)
             self.scored = dataclasses.replace(self.scored, scene=scene)
             self.changed.emit()
@@ -160,18 +153,7 @@ class Tuning(QObject):
     def decide(self, label: int, decision: str) -> None:
         """Mark an object of `found` "accepted", "rejected" or ""."""
         if (found := self.found) is not None:
-            self._revise(lambda history: history.decide(found, label, decision))
-            self._mask.draw_review(self.review)
-
-    def painted(self) -> None:
-        """Keep a stroke on the mask as one step, and count again."""
-        self._revise(lambda history: None)
-
-    def undo(self) -> None:
-        self._revise(History.undo)
-
-    def redo(self) -> None:
-        self._revise(History.redo)
+            self.reviewing.decide(found, label, decision)
 
     def analysis_job(self) -> Job:
         """A job that gives the `Analysis` of what is on the screen now."""
@@ -185,24 +167,17 @@ class Tuning(QObject):
 
     def _set_scored(self, scored: jobs.Scored) -> None:
         self._judge.cancel()
-        self._keep_painting()
+        self.reviewing.set_shape(tuple(scored.detection.score.shape))
         old, self.scored, self.counted = self.scored, scored, None
-        self._shape = tuple(scored.detection.score.shape)
         if old is None:
             self._take_over_review()
-            recipe, was_reset = scored.detection.recipe, False
-        else:
-            recipe, was_reset = carry.carry_over(self.recipe, old.detection, scored.detection)
-        self.note = "The score has another scale, so the threshold is its default." * was_reset
-        if carry.needs_truth(recipe) and scored.curve is None:
-            recipe = recipe.replace(**carry.NO_THRESHOLD)
-            self.note = "That threshold needs truth, so the default is used."
-        self.recipe, self.threshold = recipe, scored.detection.threshold
+        self.recipe, self.note = carry.starting_point(self.recipe, old, scored)
+        self.threshold = scored.detection.threshold
         self._mask.set_score(scored.levels)
-        self._roc.draw(scored.curve, self.score_layer, f"{self.name} ROC")
-        self._mask.place(self.score_layer, f"{self.name} mask")
         if scored.curve is not None:
             show_roc_dock(self.viewer)
+        self._roc.draw(scored.curve, self.score_layer, f"{self.name} ROC")
+        self._mask.place(self.score_layer, f"{self.name} mask")
         self._redraw(at_once=True)
 
     def _take_over_review(self) -> None:
@@ -210,8 +185,7 @@ class Tuning(QObject):
         layers = self.viewer.layers
         for other in list(self._workspace.tunings):
             if other.score_layer is None and other.source_layer is self.source_layer:
-                other._keep_painting()
-                self._histories = other._histories
+                self.reviewing.take_over(other.reviewing)
                 replaced = [other.mask_layer, other.roc_layer]
                 other._close()
                 for layer in replaced:
@@ -238,7 +212,7 @@ class Tuning(QObject):
         self._counter.start(self._job(jobs.count), self._show_counted, self._fail)
 
     def _show_counted(self, counted: jobs.Counted) -> None:
-        if self._keep_painting():  # the count lacks these strokes
+        if self.reviewing.keep_painting():  # the count lacks these strokes
             self._pause.start()
             return
         self.counted, self.threshold = counted, counted.found.threshold
@@ -256,21 +230,12 @@ class Tuning(QObject):
         self.counted, self.error = None, message
         self.changed.emit()
 
-    def _keep_painting(self) -> bool:
-        """Move what was painted from the mask layer to the review. Tell whether there was any."""
-        painting = self._mask.take_painting()
-        if painting:
-            self._histories[self._shape].paint(painting)
-        return bool(painting)
-
-    def _revise(self, change: Callable[[History], object]) -> None:
-        self._keep_painting()
+    def _review_changed(self) -> None:
         if self.scored is not None:
-            change(self._histories[self._shape])
             self._redraw(at_once=False)
 
     def _plane_changed(self) -> None:
-        if self.scored is not None and len(self._shape) > 2 and self.busy:
+        if self.scored is not None and self.score_layer.ndim > 2 and self.busy:
             self._mask.draw_threshold(self.threshold, self.review)  # a drag draws one plane
 
     def _layer_changed(self) -> None:
@@ -288,7 +253,7 @@ class Tuning(QObject):
 
     def _layer_removed(self, event: Any) -> None:
         if event.value is self.mask_layer:
-            self._keep_painting()
+            self.reviewing.keep_painting()
             self._mask.release()
         elif event.value is self.source_layer:
             self.source_layer = None
@@ -303,7 +268,7 @@ class Tuning(QObject):
         self.score_layer = self.scored = self.counted = self._layer_data = None
         for timer in (self._pause, self._layer_check):
             timer.stop()
-        for runner in (self._counter, self._describer, self._judge):
+        for runner in self._runners:
             runner.cancel()
         self._mask.forget_score()
         if self._workspace.current is self:

@@ -4,15 +4,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QVBoxLayout
 
 from levar.workflow.inputs import Input, gather
 from napari_levar import dialogs
-from napari_levar.controls import SPACING, Choice, Note, row, tip
-from napari_levar.detect.activity import Activity
+from napari_levar.activity import Activity
+from napari_levar.controls import Choice, Note, button, row, tip, vertical
 from napari_levar.detect.saver import Saver
 from napari_levar.tuning import rules
-from napari_levar.tuning.follower import Follower, button
+from napari_levar.tuning.follower import Follower
 from napari_levar.tuning.readout import plural
 from napari_levar.tuning.study import Member, Picked, pick_threshold
 from napari_levar.tuning.table import Column, Table
@@ -63,9 +62,7 @@ class StudyTab(Follower):
             row(self.rule, self.rate, self.pick),
             row(self.save, self.run),
         ]
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 4, 4, 4)
-        layout.setSpacing(SPACING)
+        layout = vertical(self, margin=4)
         for step, line in zip(self._steps, self._rows, strict=True):
             layout.addWidget(step.native)
             layout.addWidget(line.native)

@@ -3,14 +3,23 @@
 from typing import Any
 
 from magicgui.widgets import CheckBox, FloatSpinBox
-from qtpy.QtWidgets import QVBoxLayout
 
-from napari_levar.controls import SPACING, Choice, LayerChooser, Note, column, row, tip
+from napari_levar.controls import (
+    Choice,
+    LayerChooser,
+    Note,
+    column,
+    optional_box,
+    row,
+    set_quietly,
+    tip,
+    vertical,
+)
 from napari_levar.layers import is_drawing
 from napari_levar.tuning import readout, rules
-from napari_levar.tuning.follower import Follower, set_quietly
+from napari_levar.tuning.follower import Follower
 from napari_levar.tuning.histogram import Histogram
-from napari_levar.tuning.inputs import truth_reader
+from napari_levar.tuning.pairing import truth_reader
 from napari_levar.tuning.slider import ThresholdSlider
 
 LARGEST_AREA = 10**9
@@ -33,7 +42,6 @@ class TuneTab(Follower):
         self.rate = rules.rate_box()
         self.min_area = _area_box("Smallest", 1, "Objects with fewer pixels are dropped as specks.")
         self.max_area = _area_box("Largest", 0, "Objects with more pixels are dropped.")
-        self.max_area.native.setSpecialValueText("no limit")
         self.fill_holes = CheckBox(
             text="Fill holes", tooltip=tip("Fill the inside of ring-shaped objects.")
         )
@@ -55,9 +63,7 @@ class TuneTab(Follower):
         )
         chosen_by = row(self.rule, self.percentile, self.rate, label="Chosen by")
         self.form = column(chosen_by, self.min_area, self.max_area, self.fill_holes, self.truth)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(4, 4, 4, 4)
-        layout.setSpacing(SPACING)
+        layout = vertical(self, margin=4)
         layout.addWidget(self.histogram, 1)
         for widget in (self.slider, self.agreement.native, self.form.native):
             layout.addWidget(widget)
@@ -122,11 +128,8 @@ class TuneTab(Follower):
 
 
 def _area_box(label: str, least: int, tooltip: str) -> FloatSpinBox:
-    # magicgui's whole-number box cannot show a unit, or words in place of 0.
-    box = FloatSpinBox(
-        value=least, min=least, max=LARGEST_AREA, step=1, label=label, tooltip=tip(tooltip)
-    )
-    box.native.setDecimals(0)
+    box = optional_box(label, tooltip, "" if least else "no limit", LARGEST_AREA)
+    box.min = least
     box.native.setSuffix(" px")
     box.native.setKeyboardTracking(False)
     return box

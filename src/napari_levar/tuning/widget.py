@@ -1,20 +1,28 @@
 """The "Tune and review" dock."""
 
-from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QEvent, QSize, QTimer
-from qtpy.QtWidgets import QDockWidget, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDockWidget, QTabWidget, QWidget
 
 from levar import Recipe
-from napari_levar.controls import SPACING, LayerChooser, column, row, scrolled, tip
-from napari_levar.detect.activity import Activity
+from napari_levar.activity import Activity
+from napari_levar.controls import (
+    SPACING,
+    LayerChooser,
+    button,
+    column,
+    row,
+    scrolled,
+    set_quietly,
+    tip,
+    vertical,
+)
 from napari_levar.detect.saver import Saver
 from napari_levar.layers import unwrapped
 from napari_levar.tuning import pointer
 from napari_levar.tuning.compare_tab import CompareTab
-from napari_levar.tuning.follower import button, set_quietly
-from napari_levar.tuning.inputs import can_be_score
+from napari_levar.tuning.pairing import can_be_score
 from napari_levar.tuning.review_tab import ReviewTab
 from napari_levar.tuning.state import Tuning
 from napari_levar.tuning.study_tab import StudyTab
@@ -33,7 +41,7 @@ class TuneWidget(QWidget):
         self.tuning: Tuning | None = None
         self._workspace = Workspace.of(self.viewer)
         self.activity = Activity(self)
-        self.saver = _ReportingSaver(self.activity, self._recipe, lambda: self.tuning)
+        self.saver = Saver(self.activity, self._recipe, lambda: self.tuning, self._show_report)
         self.score = LayerChooser(
             self.viewer,
             can_be_score,
@@ -50,7 +58,6 @@ class TuneWidget(QWidget):
         )
         self.tune, self.review = TuneTab(self.viewer), ReviewTab(self.viewer)
         self.compare, self.study = CompareTab(self.viewer), StudyTab(self.activity, self.saver)
-        self.saver.on_report = self.study.show_report
         self.tabs = QTabWidget()
         for tab, title, hint in (
             (self.tune, "Tune", "Set the threshold and the sizes of the objects."),
@@ -60,9 +67,7 @@ class TuneWidget(QWidget):
         ):
             self.tabs.setTabToolTip(self.tabs.addTab(scrolled(tab), title), tip(hint))
         self._head = column(row(self.score, self.export, label="Score"))
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(*[2 * SPACING] * 4)
-        layout.setSpacing(SPACING)
+        layout = vertical(self, margin=2 * SPACING)
         layout.addWidget(self._head.native)
         layout.addWidget(self.tabs, 1)
         layout.addWidget(self.activity.progress.native)
@@ -87,7 +92,7 @@ class TuneWidget(QWidget):
             _share_place(dock)
             self._follow_current()
         elif dock is None:
-            self.activity.stop("Cancelled.")
+            self.activity.stop_if_closed()
             self._attach(None)
             pointer.remove(self.viewer)
 
@@ -107,18 +112,13 @@ class TuneWidget(QWidget):
     def _enable_export(self) -> None:
         self.export.enabled = self.tuning is not None and not self.activity.runner.busy
 
+    def _show_report(self, report: Any) -> None:
+        self.study.show_report(report)
+
     def _recipe(self) -> Recipe:
         if self.tuning is None:
             raise ValueError("Choose a score first.")
         return self.tuning.recipe
-
-
-class _ReportingSaver(Saver):
-    on_report: Callable[[Any], None]
-
-    def _report(self, report: Any) -> None:
-        super()._report(report)
-        self.on_report(report)
 
 
 def _share_place(dock: QDockWidget) -> None:
@@ -130,6 +130,8 @@ def _share_place(dock: QDockWidget) -> None:
         beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
         if other is not dock and beside and not other.isHidden() and not other.isFloating():
             window.tabifyDockWidget(other, dock)
+            for tab in (other, dock):  # napari's long titles do not fit on tabs
+                tab.setWindowTitle(tab.windowTitle().removesuffix(" (napari-levar)"))
             dock.show()
             dock.raise_()
             return

@@ -8,7 +8,7 @@ from napari.layers import Image, Layer
 from psygnal import Signal
 
 from levar.prepare.drawing import Drawing
-from napari_levar.controls import Choice, LayerChooser, tip
+from napari_levar.controls import Choice, LayerChooser, set_shown, tip
 from napari_levar.layers import (
     ORIGIN,
     PAIR,
@@ -78,6 +78,16 @@ class Inputs:
         self.band_axis.changed.connect(self._announce)
         self.truth.native.activated.connect(self._announce_truth)
         viewer.layers.events.inserted.connect(self._offer_new_layer, position="last")
+
+    def chosen(self) -> tuple[Layer, int | None]:
+        """The image and its band axis."""
+        if self.image.value is None:
+            raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
+        return self.image.value, self.band_axis.value
+
+    def show_what_applies(self) -> None:
+        layer = self.image.value
+        set_shown(self.band_axis, layer is not None and full_data(layer).ndim > 2)
 
     def drawing(self, chooser: LayerChooser) -> Drawing | None:
         """What the chooser's layer marks on the image."""

@@ -34,8 +34,8 @@ def scene_as_read(score_layer: Any) -> Scene | None:
     return scene_of(score_layer, None) if known else None
 
 
-def scene_under(layer: Any, score_shape: tuple[int, ...]) -> Scene:
-    scene = scene_of(layer, guess_band_axis(layer))
+def scene_under(layer: Any, score_layer: Any) -> Scene:
+    scene, score_shape = scene_of(layer, guess_band_axis(layer)), full_data(score_layer).shape
     if scene.shape != score_shape[-2:]:
         raise ValueError(
             f"{layer.name!r} has shape {scene.shape}, but the score has shape {score_shape[-2:]}."

@@ -18,13 +18,25 @@ class Activity:
         self.runner = Runner(parent)
         self.progress = ProgressRow(self.runner)
         self.status = Note(tooltip=tip("What happened last."))
+        self._on: object = None
+        self.runner.busy_changed.connect(self._forget_layer)
         self.progress.cancel.clicked.connect(self._say_cancelled)
 
-    def start(self, doing: str, job: Job, on_done: Callable[[Any], object]) -> None:
+    @property
+    def may_be_replaced(self) -> bool:
+        """A run may replace a run, but nothing may cut short the reading or writing of files."""
+        return not self.runner.busy or self._on is not None
+
+    def start(
+        self, doing: str, job: Job, on_done: Callable[[Any], object], *, on: object = None
+    ) -> None:
+        """Run `job`. `on` is the layer that it analyses, if it is not about files."""
+
         def finish(result: Any) -> None:
             with self.reporting():
                 on_done(result)
 
+        self._on = on
         self.status.say(f"{doing}…")
         self.runner.start(job, finish, self.status.complain)
 
@@ -33,6 +45,14 @@ class Activity:
             self.runner.cancel()
             self.status.say(reason)
 
+    def stop_if_on(self, deleted: object) -> None:
+        if deleted is self._on:
+            self.stop("Stopped, since the image was deleted.")
+
+    def stop_if_closed(self) -> None:
+        if self.parent.parent() is None:
+            self.stop("Cancelled.")
+
     @contextmanager
     def reporting(self) -> Iterator[None]:
         """Show an error as a sentence, and carry on."""
@@ -40,6 +60,10 @@ class Activity:
             yield
         except Exception as error:
             self.status.complain(sentence(error))
+
+    def _forget_layer(self, busy: bool) -> None:
+        if not busy:
+            self._on = None
 
     def _say_cancelled(self) -> None:
         self.status.say("Cancelled.")
