@@ -5,7 +5,7 @@ import numpy as np
 from levar.arrays import Array
 from levar.engine.channels import channel_mean
 from levar.engine.lazy import settled
-from levar.engine.presence import has_data
+from levar.progress import Progress, silent
 from levar.recipe import Recipe
 from levar.scene import Scene
 
@@ -17,29 +17,34 @@ def wavelengths_of(scene: Scene, recipe: Recipe) -> np.ndarray | None:
     return scene.wavelengths
 
 
-def choose_bands(scene: Scene, recipe: Recipe) -> np.ndarray:
-    """The indices of the bands that `recipe` asks for, in rising order.
+def choose_bands(scene: Scene, recipe: Recipe, progress: Progress = silent) -> np.ndarray:
+    """The indices of the bands that `recipe` asks for, in rising order, less those without data."""
+    asked = asked_bands(scene, recipe)
+    if not isinstance(recipe.wavelengths, float):
+        return scene.with_data(asked, progress)
+    usable = scene.with_data(scene.unflagged_bands, progress)  # the nearest band may be empty
+    return asked_bands(scene.replace(good_bands=np.isin(range(scene.band_count), usable)), recipe)
 
-    Bad and wholly empty bands are skipped, unless they are all that was asked for by index.
-    """
+
+def asked_bands(scene: Scene, recipe: Recipe) -> np.ndarray:
+    """Bad bands are skipped, unless they are all that was asked for by index. Nothing is read."""
     good = scene.unflagged_bands
     if recipe.bands is not None:
         if max(recipe.bands) >= scene.band_count:
             raise ValueError(
                 f"There is no band {max(recipe.bands)}: the bands are 0 to {scene.band_count - 1}."
             )
-        asked = np.unique(recipe.bands)
-        usable = np.intersect1d(asked, good)
-        return scene.with_data(usable if len(usable) else asked)
+        usable = np.intersect1d(recipe.bands, good)
+        return usable if len(usable) else np.unique(recipe.bands)
     if not len(good):
         raise ValueError("The file marks every band as bad. Choose bands by their index.")
     if recipe.wavelengths is not None:
         try:
-            return _by_wavelength(scene, good, wavelengths_of(scene, recipe), recipe.wavelengths)
+            return _by_wavelength(good, wavelengths_of(scene, recipe), recipe.wavelengths)
         except LookupError as error:
             if not recipe.wavelengths_optional:
                 raise ValueError(*error.args) from None
-    return scene.with_data(good)
+    return good
 
 
 def band_image(scene: Scene, recipe: Recipe) -> Array:
@@ -48,7 +53,7 @@ def band_image(scene: Scene, recipe: Recipe) -> Array:
 
 
 def _by_wavelength(
-    scene: Scene, good: np.ndarray, known: np.ndarray | None, wanted: float | tuple[float, float]
+    good: np.ndarray, known: np.ndarray | None, wanted: float | tuple[float, float]
 ) -> np.ndarray:
     if known is None:
         raise LookupError(
@@ -61,10 +66,8 @@ def _by_wavelength(
         inside = good[(known[good] >= wanted[0] - slack) & (known[good] <= wanted[1] + slack)]
         if not len(inside):
             raise LookupError(f"No good band lies in {wanted[0]:g} to {wanted[1]:g} nm; {span}.")
-        return scene.with_data(inside)
+        return inside
     spacing = np.nanmedian(np.diff(np.sort(known))) if len(known) > 1 else 0
     if not np.nanmin(known) - max(spacing, 5) <= wanted <= np.nanmax(known) + max(spacing, 5):
         raise LookupError(f"No band lies near {wanted:g} nm; {span}.")
-    nearest_first = good[np.argsort(np.abs(known[good] - wanted), kind="stable")]
-    with_data = (band for band in nearest_first if has_data(scene.field([band]))[0])
-    return np.array([next(with_data, nearest_first[0])])
+    return good[np.argsort(np.abs(known[good] - wanted), kind="stable")[:1]]

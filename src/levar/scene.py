@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.arrays import Array, as_array, as_mask, sliceable
+from levar.arrays import Array, as_array, as_mask, both, sliceable
 from levar.engine.field import Field
 from levar.limits import check_size
+from levar.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,7 @@ class Scene:
 
         The first use reads the whole scene. For a Dask or very large scene it is a Dask array.
         """
-        complete = np.dtype(self.data.dtype).kind != "f" and not np.ma.isMaskedArray(self.data)
-        if complete and self.nodata is None:
+        if self._complete:
             return self.declared_valid
         from levar.engine.channels import channel_mean
         from levar.engine.lazy import settled
@@ -118,14 +118,17 @@ class Scene:
             return Field.of(self.data, self.declared_valid, self.nodata)
         return Field(self.data, self.declared_valid, self.nodata, np.asarray(bands))
 
-    def with_data(self, bands: np.ndarray) -> np.ndarray:
-        """`bands` less the wholly empty ones, if any others remain."""
-        if len(bands) == 1:
+    def with_data(self, bands: np.ndarray, progress: Progress = silent) -> np.ndarray:
+        """`bands` less those that are empty, or lack much of what the others cover."""
+        if len(bands) == 1 or self._complete:
             return bands
-        from levar.engine.presence import has_data
+        from levar.coverage import well_covered
 
-        present = has_data(self.field(bands))
-        return bands[present] if present.any() else bands
+        return bands[well_covered(self.field(bands), progress)]
+
+    def within(self, region: Array | None) -> "Scene":
+        """The same scene, with no data outside `region`."""
+        return self if region is None else self.replace(valid=both(self.declared_valid, region))
 
     def replace(self, **changes: Any) -> "Scene":
         """A scene that shares this one's arrays, but for the given constructor arguments."""
@@ -136,6 +139,12 @@ class Scene:
     def __repr__(self) -> str:
         rows, columns = self.shape
         return f"<Scene {self.name!r}: {rows} x {columns}, {self.band_count} band(s)>"
+
+    @property
+    def _complete(self) -> bool:
+        """Whether the values have no way to say "no data"."""
+        masked = np.ma.isMaskedArray(getattr(self.data, "_meta", self.data))
+        return np.dtype(self.data.dtype).kind != "f" and self.nodata is None and not masked
 
     def _per_band(self, values: ArrayLike | None, dtype: type, name: str) -> np.ndarray | None:
         if values is None:

@@ -15,6 +15,7 @@ SOURCE = Path(levar.__file__).parents[1]
 LAYERS = [
     {"arrays", "atomic", "limits", "progress"},
     {"engine"},
+    {"coverage"},
     {"scene", "recipe_checks", "recipe_file"},
     {"recipe"},
     {"bands", "presets", "samples"},

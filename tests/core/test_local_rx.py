@@ -55,7 +55,7 @@ def test_a_ring_with_gaps_keeps_the_meaning_of_the_threshold():
         return (count**2 - 1) / (count * (count - 4)) * stats.f.isf(1e-6, 4, count - 4)
 
     cube = noise(4, 20, 20)
-    cube[1, :8] = np.nan
+    cube[:, :8] = np.nan
     distance, count = plain_distance(cube, 8, 10, 3, 9)
     assert run(cube).score[8, 10] == pytest.approx(distance / 4 * limit(72) / limit(count))
 

@@ -159,7 +159,7 @@ def test_values_that_are_masked_or_missing_affect_nothing():
     assert (np.isfinite(result.score) == mask).all()
     assert np.argwhere(flagged(result)).tolist() == [[35, 40]]
     holed = cube.copy()
-    holed[5, ~mask] = np.nan
+    holed[:, ~mask] = np.nan
     for other in spectral(np.where(mask, cube, 1e12), mask=mask), spectral(holed):
         np.testing.assert_allclose(other.score, result.score, rtol=1e-8)
 

@@ -6,11 +6,9 @@ import numpy as np
 
 from levar.arrays import Array, both, is_dask
 from levar.detectors import Scored, detector_named
-from levar.engine.approx import check_fits
 from levar.engine.channels import channel_mean
 from levar.engine.field import Field
 from levar.engine.lazy import compute, keep, loaded_if_small
-from levar.limits import check_memory
 from levar.prepare.fill import find_fill
 from levar.progress import Progress, part
 from levar.recipe import Recipe
@@ -32,13 +30,21 @@ def score_scene(
 
     field = field.within(_region(field, mask, recipe, idle))
     notes: tuple[str, ...] = ()
+    if recipe.margin and mask is None and recipe.region == "all":
+        notes = (f"The margin of {recipe.margin} pixel(s) was not used: there is no region.",)
     whole_numbers = np.dtype(scene.data.dtype).kind != "f"
-    if recipe.fill_guard and (fill := find_fill(field, whole_numbers, idle)) is not None:
-        field = field.within(~fill)
-        notes = (
-            f"A constant area at the border ({np.count_nonzero(fill):,} pixels) was treated "
+    fill = find_fill(field, whole_numbers, idle) if recipe.fill_guard else None
+    if fill is not None and fill.ground is None:
+        field = field.within(~fill.area)
+        notes += (
+            f"A constant area at the border ({np.count_nonzero(fill.area):,} pixels) was treated "
             "as no-data. Turn off the fill guard to score it.",
         )
+    elif fill is not None and not recipe.robust_flatten:
+        # The background is known, and flattening would only put a halo around each spot.
+        recipe = recipe.replace(flatten=None)
+        if detector.band_mean:  # with no intercept, a flat spot is just more of a bright ground
+            field = Field.of(channel_mean(field, idle) - fill.ground)
     detected = 1.0 if recipe.denoise is None else 0.8
     scored = _flatten_and_score(field, recipe, part(progress, reading, detected))
     score = scored.score
@@ -67,17 +73,6 @@ def _flatten_and_score(field: Field, recipe: Recipe, progress: Progress) -> Scor
     return detector.score(field, recipe, scoring)
 
 
-def refuse_oversized(pixels: int, recipe: Recipe) -> None:
-    """What cannot stream says so before anything is read, if even one band is too much."""
-    detector = detector_named(recipe.detector)
-    if recipe.method == "approx" and "method" in detector.options:
-        check_fits(pixels, 1)
-    if recipe.region == "foreground":
-        check_memory(24 * pixels, "The automatic foreground", "a mask")
-    if not detector.streams:
-        check_memory(24 * pixels, recipe.detector, "ar, spectral, var or rx")
-
-
 def _region(field: Field, mask: Array | None, recipe: Recipe, progress: Progress) -> Array | None:
     if recipe.region == "all" and (mask is None or not recipe.margin):
         return None
@@ -86,4 +81,4 @@ def _region(field: Field, mask: Array | None, recipe: Recipe, progress: Progress
     if recipe.region == "foreground":
         image = channel_mean(field, progress)
         mask = both(mask, foreground(compute([image], progress)[0] if is_dask(image) else image))
-    return shrink(np.asarray(mask), recipe.margin) if recipe.margin else mask
+    return shrink(np.asarray(mask), recipe.margin, progress) if recipe.margin else mask

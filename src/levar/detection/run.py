@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from levar.arrays import Array, as_array, as_mask, is_dask, sliceable
-from levar.bands import choose_bands, wavelengths_of
-from levar.detection.plane import refuse_oversized, score_scene
+from levar.bands import asked_bands, choose_bands, wavelengths_of
+from levar.detection.plane import score_scene
+from levar.detection.refusal import refuse_oversized
 from levar.detection.result import Detection
 from levar.detection.stack import score_stack
 from levar.detectors import Scored, detector_named
@@ -63,11 +64,14 @@ def detect(
     started, progress = time.perf_counter(), progress or silent
     recipe = _recipe_of(recipe, rng, settings)
     scene, planes = _scene_of(data, channel_axis, recipe)
-    refuse_oversized(math.prod(scene.shape), recipe)
-    bands = choose_bands(scene, recipe)
+    count = 1 if planes is None else math.prod(planes.shape[:-3])
+    asked = asked_bands(scene, recipe)
+    refuse_oversized(scene, len(asked), count, recipe)
+    region = None if mask is None or planes is not None else as_mask(mask, scene.shape)
+    bands = choose_bands(scene.within(region), recipe, part(progress, 0, 0))
     if planes is None:
-        region = None if mask is None else as_mask(mask, scene.shape)
         scored = score_scene(scene, bands, region, recipe, part(progress, 0, 0.95))
+        scored = replace(scored, notes=scored.notes + _skipped_notes(asked, bands))
     else:
         scored = score_stack(scene, planes, mask, recipe, part(progress, 0, 0.95))
     given = data.data if isinstance(data, Scene) else data
@@ -137,6 +141,14 @@ def _scene_of(
     else:
         planes = bands_first(sliceable(array), channel_axis, -3)
     return Scene(planes[(0,) * (planes.ndim - 3)]), planes
+
+
+def _skipped_notes(asked: np.ndarray, used: np.ndarray) -> tuple[str, ...]:
+    skipped = sorted(set(asked.tolist()) - set(used.tolist()))
+    if not skipped:
+        return ()
+    listed = ", ".join(map(str, skipped[:8])) + ", ..." * (len(skipped) > 8)
+    return (f"{len(skipped):,} band(s) with too little data were left out: {listed}.",)
 
 
 def _from_zero_to_one(scored: Scored, progress: Progress) -> Scored:

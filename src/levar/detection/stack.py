@@ -36,8 +36,9 @@ def score_stack(
         scene = like.replace(data=planes[index])
         region = mask if mask is None or mask.ndim == 2 else mask[index]
         step = part(progress, done / math.prod(leading), (done + 1) / math.prod(leading))
+        bands = choose_bands(scene.within(region), recipe, part(step, 0, 0))
         try:
-            scored = score_scene(scene, choose_bands(scene, recipe), region, recipe, step)
+            scored = score_scene(scene, bands, region, recipe, step)
             thresholds.append(scored.threshold)
         except NothingToFitError as error:
             failure = error

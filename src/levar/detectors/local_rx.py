@@ -18,8 +18,6 @@ from levar.limits import check_memory
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 
-MAX_WINDOW = 255
-
 _TAIL = 1e-6
 _LEAST_THRESHOLD = 5.0  # times a Gaussian pixel's median score: real backgrounds have long tails
 _VALUES_PER_TASK = 2**19
@@ -27,8 +25,6 @@ _VALUES_PER_TASK = 2**19
 
 def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     inner, outer = recipe.window
-    if outer > MAX_WINDOW:
-        raise ValueError(f"The outer window is {outer} pixels; the limit is {MAX_WINDOW}.")
     needed = field.nbytes + 8 * (field.channels + 3) * field.pixels
     check_memory(needed, "local-rx", "spectral or rx, or fewer bands")
     spectra = _whitened(in_memory(field, part(progress, 0, 0.05)), part(progress, 0.05, 0.15))

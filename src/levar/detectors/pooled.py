@@ -34,8 +34,12 @@ def fitted(design: Design, recipe: Recipe, progress: Progress) -> Fit:
     return fit_design(design, recipe.method, recipe.sample_size, recipe.seed, progress, TOLERANCE)
 
 
-def pooled_leverage(field: Field, recipe: Recipe, progress: Progress) -> Scored:
-    design = Design(field, offsets_of(recipe.support, recipe.order, len(field.shape)))
+def pooled_leverage(
+    field: Field, recipe: Recipe, progress: Progress, left_out: np.ndarray | None = None
+) -> Scored:
+    """`left_out` lists pixels that stay out of the fit from the start, as in `Design`."""
+    offsets = offsets_of(recipe.support, recipe.order, len(field.shape))
+    design = Design(field, offsets, left_out=left_out)
     fit = fitted(design, recipe, part(progress, 0, 0.3))
     if fit.factor.count <= design.width:
         raise NothingToFitError(

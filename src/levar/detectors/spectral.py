@@ -20,7 +20,6 @@ from levar.engine.channels import channel_mean
 from levar.engine.field import Field
 from levar.engine.lazy import keep
 from levar.engine.tiles import Tile, map_tiles
-from levar.limits import MAX_TARGET_SIZE
 from levar.progress import Progress, part
 from levar.recipe import Recipe
 
@@ -34,7 +33,7 @@ _TILE_PIXELS = 2**16
 
 
 def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
-    reach = _reach(recipe.target_size)
+    reach = (recipe.target_size or TARGET_SIZE) + MARGIN
     order = _order(field.shape)
     whitening = whitening_of(field, part(progress, 0, 0.45))
 
@@ -49,16 +48,6 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     final = map_tiles(partial(_score_tile, reach), cues, halo, progress=part(progress, 0.85, 1))
     notes = hot_pixel_notes(whitening.left_out) or texture.notes
     return Scored(final, _threshold(whitening.freedom), notes)
-
-
-def _reach(target_size: int | None) -> int:
-    size = TARGET_SIZE if target_size is None else target_size
-    if size > MAX_TARGET_SIZE:
-        raise ValueError(
-            f"target_size={size} is past the limit of {MAX_TARGET_SIZE}. It is a target's width "
-            "in pixels; for wider targets, downsample the image."
-        )
-    return size + MARGIN
 
 
 def _order(shape: tuple[int, ...]) -> tuple[int, ...]:

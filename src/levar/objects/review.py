@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from levar.objects.runs import MAX_SIDE, PLANE, ROW, Runs, locate
+from levar.limits import MAX_SIDE
+from levar.objects.runs import PLANE, ROW, Runs, locate
 
 if TYPE_CHECKING:
     from levar.objects.segmentation import Segmentation

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from levar.engine.jit import kernel
+from levar.limits import MAX_PLANES, MAX_SIDE
 from levar.scores.blocks import Window
 
-_BITS = 22
+_BITS = MAX_SIDE.bit_length()
 ROW = 1 << _BITS
 PLANE = ROW * ROW
-MAX_SIDE, MAX_PLANES = ROW - 4, 2**18
 _FAR = (MAX_PLANES + 1) * PLANE
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from levar.arrays import Array, as_integer
 from levar.detection.result import Detection
 from levar.engine.threads import run_all
+from levar.limits import MAX_PLANES, MAX_SIDE
 from levar.objects.rejection import rejected_part
 from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review
-from levar.objects.runs import MAX_PLANES, MAX_SIDE, Runs
+from levar.objects.runs import Runs
 from levar.objects.scanning import draw, runs_above, valid_part
 from levar.objects.table import as_table, measure, peak_bands
 from levar.objects.thresholds import choose_threshold

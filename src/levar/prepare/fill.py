@@ -1,5 +1,7 @@
 """The guard against undeclared fill: a constant area that touches the border is no-data."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from levar.arrays import Array, is_dask
@@ -9,43 +11,79 @@ from levar.engine.jit import kernel
 from levar.engine.lazy import compute, keep
 from levar.progress import Progress, silent
 
+Places = tuple[np.ndarray, ...]  # rows and columns
+
 _SHORTEST_RUN = 16  # equal pixels along the border; shorter runs happen by chance
+_MARKERS = (-999, -9999, -99999, -32767, -32768, float(np.finfo("f4").min))  # never measured
 _MOST_VALUES = 4
 _RIM_SAMPLE = 2000
 _GROUND_SHARE = 0.75
-_LARGEST_SPOT = 400  # inner pixels; a larger piece is an image, and the ground its fill
+_LARGEST_SPOT = 400  # inner pixels; a larger piece that varies is an image, and the ground its fill
 
 
-def find_fill(field: Field, whole_numbers: bool, progress: Progress = silent) -> Array | None:
-    """Where a 2-D field holds undeclared fill, or None if nowhere.
+@dataclass(frozen=True, eq=False)
+class Fill:
+    """A constant `area`. If it is no fill but the ground of some spots, `ground` is its value."""
+
+    area: np.ndarray
+    ground: float | None
+
+
+def find_fill(field: Field, whole_numbers: bool, progress: Progress = silent) -> Fill | None:
+    """The constant area that touches the border of a 2-D field's valid pixels, if there is one.
 
     `whole_numbers` says that the data were stored as integers.
     """
     if field.lazy:
         image = channel_mean(field) if field.channels == 1 else keep(channel_mean(field), progress)
-        sides = compute([image[0], image[-1], image[:, 0], image[:, -1]])
+        sides = compute([image[0], image[-1], image[:, 0], image[:, -1]], progress)
     else:
         first, last, whole = slice(1), slice(-1, None), slice(None)
         windows = ((first, whole), (last, whole), (whole, first), (whole, last))
         mean = channel_mean if field.channels > 1 else Field.floats
         sides = [mean(field.window(window)).ravel() for window in windows]
-    values = _constant_runs(sides)
-    if not values:
+    if not np.isnan(np.concatenate(sides)).any() and not _constant_runs(sides):
         return None
     if not field.lazy:
         image = channel_mean(field, progress)
+    outline = _outline(image == image, progress)
+    sides = _values_at(image, outline, progress)
+    values = _constant_runs([side[~np.isnan(side)] for side in sides])
+    if not values:
+        return None
 
-    fill = np.zeros(field.shape, bool)
+    seeds = np.concatenate([np.array(side) for side in outline], axis=1)
+    fill, levels = np.zeros(field.shape, bool), []
     for value in values:
-        area = _flags(image == value)
-        _keep_border_areas(area.view(np.uint8))
-        if not _is_plateau(image, area, value, whole_numbers):
+        area = _flags(image == value, progress)
+        if value not in _MARKERS:
+            _keep_joined(area.view(np.uint8), seeds)
+        if not _is_plateau(image, area, value, whole_numbers, progress):
             fill |= area
-    return None if not fill.any() or _is_ground(fill, _flags(image == image)) else fill
+            levels.append(value)
+    if not levels:
+        return None
+    is_ground = levels[0] not in _MARKERS and _is_ground(fill, image, progress)
+    return Fill(fill, levels[0] if is_ground else None)
 
 
-def _flags(flags: Array) -> np.ndarray:
-    return np.ascontiguousarray(compute([flags])[0] if is_dask(flags) else flags)
+def _flags(flags: Array, progress: Progress) -> np.ndarray:
+    progress(0.0)
+    return np.ascontiguousarray(compute([flags], progress)[0] if is_dask(flags) else flags)
+
+
+def _values_at(image: Array, places: list[Places], progress: Progress) -> list[np.ndarray]:
+    if is_dask(image):
+        return compute([image.vindex[each] for each in places], progress)
+    return [image[each] for each in places]
+
+
+def _outline(valid: Array, progress: Progress) -> list[Places]:
+    """The first valid pixel of each line, seen from the top, the bottom, the left and the right."""
+    depths = [side.argmax(axis=0) for side in (valid, valid[::-1], valid.T, valid.T[::-1])]
+    top, bottom, left, right = compute(depths, progress) if is_dask(valid) else depths
+    rows, columns = map(np.arange, valid.shape)
+    return [(top, columns), (rows[-1] - bottom, columns), (rows, left), (rows, columns[-1] - right)]
 
 
 def _constant_runs(sides: list[np.ndarray]) -> list[float]:
@@ -58,12 +96,15 @@ def _constant_runs(sides: list[np.ndarray]) -> list[float]:
         starts = np.flatnonzero(np.append(True, changes))
         lengths = np.diff(starts, append=len(side))
         long = lengths >= max(min(_SHORTEST_RUN, len(side)), 6)
+        long |= (lengths > 1) & np.isin(side[starts], _MARKERS)
         for value, length in zip(side[starts[long]].tolist(), lengths[long], strict=True):
             longest[value] = max(longest.get(value, 0), length)
     return sorted(longest, key=lambda value: (-longest[value], value))[:_MOST_VALUES]
 
 
-def _is_plateau(image: Array, area: np.ndarray, value: float, whole_numbers: bool) -> bool:
+def _is_plateau(
+    image: Array, area: np.ndarray, value: float, whole_numbers: bool, progress: Progress
+) -> bool:
     """Whether the area is just one level of a smooth, coarsely rounded picture, such as a sky."""
     flat, places = area.ravel(), []
     for step in (1, area.shape[1]):
@@ -73,16 +114,18 @@ def _is_plateau(image: Array, area: np.ndarray, value: float, whole_numbers: boo
     rim = np.unravel_index(np.concatenate(places), area.shape)
     if not len(rim[0]):
         return True
-    jumps = np.abs((compute([image.vindex[rim]])[0] if is_dask(image) else image[rim]) - value)
+    jumps = np.abs(_values_at(image, [rim], progress)[0] - value)
     jumps = jumps[jumps > 0]
     if not len(jumps):
         return True
+    whole_numbers = whole_numbers or not (jumps % 1).any()
     one_level = max(1.001 * whole_numbers, 0.02 * abs(value))
     return bool(np.median(jumps) <= min(3.5 * jumps.min(), one_level))
 
 
-def _is_ground(fill: np.ndarray, valid: np.ndarray) -> bool:
+def _is_ground(fill: np.ndarray, image: Array, progress: Progress) -> bool:
     """Whether all that the fill leaves is spots: then it is the ground that they lie on."""
+    valid = _flags(image == image, progress)
     rest = valid & ~fill
     inner = rest[:-2] & rest[1:-1] & rest[2:]
     inner = inner[:, :-2] & inner[:, 1:-1] & inner[:, 2:]
@@ -93,17 +136,17 @@ def _is_ground(fill: np.ndarray, valid: np.ndarray) -> bool:
     # Empty lines are dropped to save memory, but for one beside each piece, to keep them apart.
     rows, columns = (ndimage.binary_dilation(inner.any(axis=axis)) for axis in (1, 0))
     labels = ndimage.label(inner[np.ix_(rows, columns)])[0]
-    return bool(np.bincount(labels[labels > 0], minlength=1).max() <= _LARGEST_SPOT)
+    varies = _flags(image[1:-1, 1:-1] != image[2:, 2:], progress)[np.ix_(rows, columns)]
+    sizes = np.bincount(labels[labels > 0], minlength=1)
+    return bool((sizes[labels[varies]] <= _LARGEST_SPOT).all())
 
 
 @kernel
-def _keep_border_areas(area: np.ndarray) -> None:
-    """Clear the ones that are not joined to the border, by a flood fill along rows."""
+def _keep_joined(area: np.ndarray, places: np.ndarray) -> None:
+    """Clear the ones that are not joined to `places` (2, n), by a flood fill along rows."""
     rows, columns = area.shape
-    seeds = [(0, 0, columns), (rows - 1, 0, columns)]  # a row, and a span in it
-    for row in range(rows):
-        seeds.append((row, 0, 1))
-        seeds.append((row, columns - 1, columns))
+    # A seed is a row, and a span in it.
+    seeds = [(places[0, k], places[1, k], places[1, k] + 1) for k in range(places.shape[1])]
     while seeds:
         row, column, stop = seeds.pop()
         line = area[row]

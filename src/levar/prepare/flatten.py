@@ -38,7 +38,7 @@ def flatten(field: Field, scale: float, progress: Progress = silent) -> Field:
     reach = reach_of(scale, field.shape)
     subtract = partial(_subtract_mean, scale, reach)
     for half in (part(progress, 0, 0.5), part(progress, 0.5, 1)):
-        pixels = 4 * TILE_PIXELS // min(field.channels, 8)
+        pixels = 4 * TILE_PIXELS // min(field.channels, 8) // (1 + max(reach) // 256)
         field = Field(
             map_tiles(subtract, field, reach, field.channels, progress=half, pixels=pixels)
         )

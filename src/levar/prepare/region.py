@@ -6,11 +6,12 @@ import numpy as np
 
 from levar.arrays import Array, as_array, as_integer, as_mask
 from levar.prepare.blur import block_sums
+from levar.progress import Progress, silent
 
 _WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
 
 
-def shrink(mask: Array, margin: int) -> np.ndarray:
+def shrink(mask: Array, margin: int, progress: Progress = silent) -> np.ndarray:
     """The pixels of a 2-D `mask` that are more than `margin` pixels from every pixel outside it.
 
     The distance is Euclidean. The edge of the image is no outline, so nothing is lost there.
@@ -22,8 +23,10 @@ def shrink(mask: Array, margin: int) -> np.ndarray:
     # A disc, row by row from its middle: each row is narrowed by all the steps that follow it.
     out, half_width = inside.copy(), margin
     for row in range(1, margin + 2):
+        progress(row / (margin + 1))
         narrower = math.isqrt(max(margin**2 - row**2, 0))
         for _ in range(half_width - narrower):
+            progress(row / (margin + 1))
             before = out.copy()
             out[:, 1:] &= before[:, :-1]
             out[:, :-1] &= before[:, 1:]

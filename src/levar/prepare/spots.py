@@ -12,7 +12,6 @@ from scipy import ndimage
 from levar.arrays import Array
 from levar.engine.field import Field
 from levar.engine.lazy import in_memory
-from levar.limits import check_memory
 from levar.prepare.blur import block_sums, local_mean, reach_of
 from levar.prepare.flatten import ROUNDING, check_scale
 from levar.prepare.surface import APRON, enlarge, quadratic_surface
@@ -33,8 +32,6 @@ def flatten_around_spots(field: Field, scale: float, progress: Progress) -> tupl
     pixels that are not in a spot. The field is read into memory.
     """
     check_scale(scale)
-    needed = (16 * field.channels + 32) * field.pixels
-    check_memory(needed, "Robust flattening", "robust_flatten=False")
     channels = in_memory(field, part(progress, 0, 0)).floats()
     plain = np.ones(field.shape, bool)
     for number, image in enumerate(channels):

@@ -11,6 +11,7 @@ from levar.arrays import Array, as_array, as_mask, is_dask, sliceable
 from levar.detection.result import Detection
 from levar.engine.lazy import compute
 from levar.engine.threads import run_all
+from levar.limits import check_result, check_size
 from levar.progress import Progress, part, silent
 
 STRIP_PIXELS = 2**19
@@ -38,6 +39,9 @@ def as_score(source: Detection | Array) -> Array:
     """A NumPy or Dask array of floats with NaN where masked. Chunks hold one plane each."""
     given = source.score if isinstance(source, Detection) else source
     score = sliceable(as_array(given, "The score"))
+    check_size(1, score.shape[-2:], "The score")
+    if not is_dask(score) and not isinstance(score, np.memmap):
+        check_result(5 * score.size)  # a mask and labels
     if score.dtype not in (np.float32, np.float64):
         score = score.astype(np.float64)
     if not is_dask(score):
