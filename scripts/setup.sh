@@ -1,4 +1,4 @@
-# Shared by start.sh and test.sh, which source it.
+# Shared by the other scripts, which source it.
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 QT_LIBRARIES=(
@@ -20,10 +20,26 @@ install_debian_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}"
 }
 
+# Print the first Python that is new enough: on macOS and Ubuntu 22.04, python3 is not.
+find_python() {
+  for python in "${PYTHON:-python3}" python3.{14,13,12,11}; do
+    if "$python" -c "import sys; sys.exit(sys.version_info < (3, 11))" 2>/dev/null; then
+      echo "$python"
+      return
+    fi
+  done
+  echo "napari-levar needs Python 3.11 or later. Install one, or set PYTHON to its path." >&2
+  return 1
+}
+
 # Make the virtual environment $1 if needed, activate it, and pip-install the other arguments.
 install_into() {
-  "${PYTHON:-python3}" -c "import ensurepip" 2>/dev/null || install_debian_packages python3-venv
-  [ -x "$1/bin/pip" ] || "${PYTHON:-python3}" -m venv "$1"
+  if [ ! -x "$1/bin/pip" ]; then
+    local python
+    python=$(find_python)
+    "$python" -c "import ensurepip" 2>/dev/null || install_debian_packages "${python##*/}-venv"
+    "$python" -m venv "$1"
+  fi
   source "$1/bin/activate"
   echo "Installing into $1 ..."
   pip install --quiet "${@:2}"
