@@ -15,7 +15,7 @@ from levar.engine.rows import Design
 from levar.engine.sampling import RunningLeverage
 from levar.engine.threads import run_all
 from levar.engine.tiles import Tile
-from levar.limits import check_memory
+from levar.limits import MAX_PIXELS, check_memory
 from levar.progress import Progress, silent
 
 _TOLERANCE = 1e-7  # far below the error of sampling
@@ -33,7 +33,8 @@ def sample_size_from(epsilon: float, delta: float, width: int) -> int:
     """The sample size of the error bound `epsilon`, which fails with probability `delta`."""
     if not (0 < epsilon < 1 and 0 < delta < 1):
         raise ValueError(f"epsilon and delta must lie between 0 and 1, not {epsilon} and {delta}.")
-    return math.ceil(width * math.log(width**2 / delta) / epsilon**2)
+    size = width * (2 * math.log(width) - math.log(delta)) / epsilon / epsilon
+    return math.ceil(min(size, MAX_PIXELS))
 
 
 def check_fits(pixels: int, channels: int) -> None:
