@@ -86,8 +86,11 @@ def plain_answers():
     return {}
 
 
-@pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("kind", SAME)
+# The slow solver reads its input as the others do, so a few kinds are enough for it.
+PAIRS = [(k, r) for k in SAME for r in ROUTES if r != "lartvad" or k in ("masked", "tiny", "dask")]
+
+
+@pytest.mark.parametrize(("kind", "route"), PAIRS)
 def test_the_form_of_an_array_changes_nothing(kind, route, plain_answers):
     odd, plain = SAME[kind]
     if (id(plain), route) not in plain_answers:

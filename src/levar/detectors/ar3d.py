@@ -12,6 +12,7 @@ from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.lazy import in_memory
 from levar.engine.threads import run_all
+from levar.engine.tiles import Tile, map_tiles
 from levar.limits import check_memory
 from levar.progress import Progress, part
 from levar.recipe import Recipe
@@ -27,7 +28,7 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     hot = _beside_spikes(field, part(progress, 0.1, 0.1)) if recipe.hot_pixel_guard else None
     cube = _standardised(field, part(progress, 0.1, 0.2))
     voxels = pooled_leverage(Field.of(cube), recipe, part(progress, 0.2, 0.95), hot)
-    _level_bands(voxels.score)
+    _level_bands(voxels.score, part(progress, 0.95, 1))
     squares = np.einsum("bij,bij->ij", voxels.score, voxels.score)
     return replace(voxels, score=np.sqrt(squares / len(cube)), voxel_score=voxels.score)
 
@@ -53,20 +54,20 @@ def _beside_spikes(field: Field, progress: Progress) -> np.ndarray | None:
     return np.argwhere(around) if spikes.any() else None
 
 
-def _level_bands(scores: np.ndarray) -> None:
+def _level_bands(scores: np.ndarray, progress: Progress) -> None:
     """Bring every band's mean score to the mean of all, or the noisiest bands would drown the rest.
 
     Hot pixels are capped for this, and a band with next to no variation is not blown up.
     """
     valid = np.isfinite(scores[0])
-    levels = np.array(run_all(lambda band: np.minimum(band[valid], HOT).mean(), scores))
+    levels = np.array(run_all(lambda band: np.minimum(band[valid], HOT).mean(), scores, progress))
     if levels.any():
         scores *= (levels.mean() / np.maximum(levels, levels.mean() / 100))[:, None, None]
 
 
 def _standardised(field: Field, progress: Progress) -> np.ndarray:
     """Each band at mean 0 and variance 1, so that the scene's mean spectrum is no anomaly."""
-    cube = field.floats()
+    cube = map_tiles(_copy, field, channels=field.channels, progress=part(progress, 0, 0.5))
 
     def one(band: np.ndarray) -> None:
         values = band[np.isfinite(band)]
@@ -75,8 +76,12 @@ def _standardised(field: Field, progress: Progress) -> np.ndarray:
             band -= values.mean()
             band /= spread
 
-    run_all(one, cube, progress)
+    run_all(one, cube, part(progress, 0.5, 1))
     return cube
+
+
+def _copy(tile: Tile, out: np.ndarray) -> None:
+    out[...] = tile.field.floats()
 
 
 def _in_three_dimensions(recipe: Recipe, bands: int) -> Recipe:

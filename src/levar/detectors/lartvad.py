@@ -42,7 +42,7 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
 
     norms = np.empty(field.shape)
     blocks = list(itertools.product(*map(_cuts, field.shape)))
-    shares = itertools.pairwise(np.linspace(0.04, 1, len(blocks) + 1))
+    shares = itertools.pairwise(np.linspace(0.04, 1, len(blocks) + 1).tolist())
     with one_blas_thread():  # the solver runs its own threads
         for (rows, cols), share in zip(blocks, shares, strict=True):
             window, core = zip(rows, cols, strict=True)

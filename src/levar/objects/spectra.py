@@ -38,13 +38,13 @@ def object_spectrum(
 
     x = np.arange(scene.band_count) if scene.wavelengths is None else scene.wavelengths
     means = np.full((2, scene.band_count), np.nan)
-    good = np.ones(len(x), bool) if scene.good_bands is None else scene.good_bands
     step = max(_MOST_VALUES // inside.size, 1)
     for first in range(0, len(x), step):
         values = _read(scene, slice(first, first + step), window)
         for mean, pixels in zip(means, (inside, ring), strict=True):
             mean[first : first + step] = np.ma.filled(values[:, pixels].mean(axis=1), np.nan)
-    means[:, ~good] = np.nan
+    if scene.good_bands is not None:
+        means[:, ~scene.good_bands] = np.nan
     return x, means[0], means[1]
 
 

@@ -1,17 +1,16 @@
 """The guard against undeclared fill: a constant area that touches the border is no-data."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from levar.arrays import Array, is_dask
 from levar.engine.channels import channel_mean
 from levar.engine.field import Field
-from levar.engine.jit import kernel
 from levar.engine.lazy import compute, keep
+from levar.prepare.outline import Places, keep_joined, outline_of
 from levar.progress import Progress, silent
-
-Places = tuple[np.ndarray, ...]  # rows and columns
 
 _SHORTEST_RUN = 16  # equal pixels along the border; shorter runs happen by chance
 _MARKERS = (-999, -9999, -99999, -32767, -32768, float(np.finfo("f4").min))  # never measured
@@ -37,18 +36,14 @@ def find_fill(field: Field, whole_numbers: bool, progress: Progress = silent) ->
     if field.lazy:
         image = channel_mean(field) if field.channels == 1 else keep(channel_mean(field), progress)
         sides = compute([image[0], image[-1], image[:, 0], image[:, -1]], progress)
-    else:
-        first, last, whole = slice(1), slice(-1, None), slice(None)
-        windows = ((first, whole), (last, whole), (whole, first), (whole, last))
-        mean = channel_mean if field.channels > 1 else Field.floats
-        sides = [mean(field.window(window)).ravel() for window in windows]
-    if not np.isnan(np.concatenate(sides)).any() and not _constant_runs(sides):
-        return None
-    if not field.lazy:
+        if not np.isnan(np.concatenate(sides)).any() and not _constant_runs(sides):
+            return None
+    elif _constant_runs(_first_band_outline(field)):
         image = channel_mean(field, progress)
-    outline = _outline(image == image, progress)
-    sides = _values_at(image, outline, progress)
-    values = _constant_runs([side[~np.isnan(side)] for side in sides])
+    else:
+        return None
+    outline = outline_of(image == image, progress)
+    values = _constant_runs(_values_at(image, outline, progress))
     if not values:
         return None
 
@@ -57,7 +52,7 @@ def find_fill(field: Field, whole_numbers: bool, progress: Progress = silent) ->
     for value in values:
         area = _flags(image == value, progress)
         if value not in _MARKERS:
-            _keep_joined(area.view(np.uint8), seeds)
+            keep_joined(area.view(np.uint8), seeds)
         if not _is_plateau(image, area, value, whole_numbers, progress):
             fill |= area
             levels.append(value)
@@ -78,18 +73,28 @@ def _values_at(image: Array, places: list[Places], progress: Progress) -> list[n
     return [image[each] for each in places]
 
 
-def _outline(valid: Array, progress: Progress) -> list[Places]:
-    """The first valid pixel of each line, seen from the top, the bottom, the left and the right."""
-    depths = [side.argmax(axis=0) for side in (valid, valid[::-1], valid.T, valid.T[::-1])]
-    top, bottom, left, right = compute(depths, progress) if is_dask(valid) else depths
-    rows, columns = map(np.arange, valid.shape)
-    return [(top, columns), (rows[-1] - bottom, columns), (rows, left), (rows, columns[-1] - right)]
+def _first_band_outline(field: Field) -> list[np.ndarray]:
+    """The values along the outline in one band, which rule out fill far sooner than the mean."""
+    first = 0 if field.bands is None else field.bands[0]
+    band = Field(field.data[first : first + 1], field.mask, field.nodata).window(())
+    plane, mask = band.data[0], band.mask
+
+    def valid(index: Any) -> np.ndarray:
+        known = np.isfinite(plane[index])
+        if band.nodata is not None:
+            known &= plane[index] != np.float64(band.marker)
+        return known if mask is None else known & mask[index]
+
+    edges = np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]
+    if all(valid(edge).all() for edge in edges):
+        return [plane[edge] for edge in edges]
+    return [plane[side][valid(side)] for side in outline_of(valid(...), silent)]
 
 
 def _constant_runs(sides: list[np.ndarray]) -> list[float]:
     """The values with the longest runs along the border."""
     longest: dict[float, int] = {}
-    for side in sides:
+    for side in (side[side == side] for side in sides):
         changes = side[1:] != side[:-1]
         if changes.all():
             continue
@@ -139,31 +144,3 @@ def _is_ground(fill: np.ndarray, image: Array, progress: Progress) -> bool:
     varies = _flags(image[1:-1, 1:-1] != image[2:, 2:], progress)[np.ix_(rows, columns)]
     sizes = np.bincount(labels[labels > 0], minlength=1)
     return bool((sizes[labels[varies]] <= _LARGEST_SPOT).all())
-
-
-@kernel
-def _keep_joined(area: np.ndarray, places: np.ndarray) -> None:
-    """Clear the ones that are not joined to `places` (2, n), by a flood fill along rows."""
-    rows, columns = area.shape
-    # A seed is a row, and a span in it.
-    seeds = [(places[0, k], places[1, k], places[1, k] + 1) for k in range(places.shape[1])]
-    while seeds:
-        row, column, stop = seeds.pop()
-        line = area[row]
-        while column < stop:
-            if line[column] == 1:
-                start = column
-                while start > 0 and line[start - 1] == 1:
-                    start -= 1
-                column = start
-                while column < columns and line[column] == 1:
-                    line[column] = 2
-                    column += 1
-                if row > 0:
-                    seeds.append((row - 1, start, column))
-                if row + 1 < rows:
-                    seeds.append((row + 1, start, column))
-            column += 1
-    for row in range(rows):
-        for column in range(columns):
-            area[row, column] >>= 1
