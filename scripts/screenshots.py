@@ -13,6 +13,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDockWidget
 
 from napari_levar.launch import open_window
+from napari_levar.layers import fit_view
 
 SCRIPTS = Path(__file__).resolve().parent
 IMAGES = SCRIPTS.parent / "docs" / "images"
@@ -38,7 +39,7 @@ def main():
         window.resizeDocks([dock.native.parent()], [350], Qt.Orientation.Horizontal)
         window.resizeDocks([docks["layer list"]], [SIZE[1]], Qt.Orientation.Vertical)
         settle(dock)
-        viewer.fit_to_view()
+        fit_view(viewer)
         settle(dock)
         window.grab().save(str(IMAGES / f"{name}.png"))
 
@@ -60,6 +61,16 @@ def main():
     settle(dock)
     viewer.layers.selection.active = dock.tuning().score_layer
     save("detect-region")
+
+    viewer.theme = "dark"
+    for layer in viewer.layers[1:]:
+        layer.visible = False
+    viewer.window.remove_dock_widget(viewer.window.dock_widgets["ROC"])
+    _, model = viewer.window.add_plugin_dock_widget("napari-levar", "AR model")
+    model.run()
+    while model.busy:
+        QTest.qWait(20)
+    save("ar-model")
     viewer.theme = theme
     viewer.close()
 

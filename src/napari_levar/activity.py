@@ -45,6 +45,11 @@ class Activity:
             self.runner.cancel()
             self.status.say(reason)
 
+    def clear(self, *_: object) -> None:
+        """Take away a message that was about another image."""
+        if not self.runner.busy:
+            self.status.say("")
+
     def stop_if_on(self, deleted: object) -> None:
         if deleted is self._on:
             self.stop("Stopped, since the image was deleted.")

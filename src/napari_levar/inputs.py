@@ -19,6 +19,7 @@ from napari_levar.layers import (
     is_drawing,
     is_source,
 )
+from napari_levar.spotlight import bring_forward
 
 NONE = [("None", None)]
 
@@ -73,6 +74,7 @@ class Inputs:
             self.image.value = self.image.choices[-1]
         self._restore()
         self.image.changed.connect(self._restore)
+        self.image.changed.connect(self._bring_forward)
         for control in (self.band_axis, *self._choosers.values()):
             control.changed.connect(self._remember)
         self.band_axis.changed.connect(self._announce)
@@ -132,6 +134,9 @@ class Inputs:
                 chosen = next(filter(self._came_with_image, chooser.choices), None)
             chooser.value = chosen if chosen in chooser.choices else None
         self._announce()
+
+    def _bring_forward(self) -> None:
+        bring_forward(self._viewer, self.image.value)
 
     def _remember(self) -> None:
         if (layer := self.image.value) is not None:

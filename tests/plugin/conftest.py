@@ -3,15 +3,21 @@ from napari.utils._proxies import PublicOnlyProxy
 from qtpy.QtCore import QThreadPool
 
 from napari_levar import dialogs
+from napari_levar.detect import warm_up
 from napari_levar.detect.widget import DetectWidget
+from napari_levar.tuning.workspace import Workspace
 
 PATIENCE_MS = 120_000  # the first run compiles the kernels
 
 
 @pytest.fixture
-def viewer(make_napari_viewer, qtbot):
+def viewer(make_napari_viewer, qtbot, wait_until, monkeypatch):
     """A real napari window, not shown. Its workers have ended before it closes."""
-    yield make_napari_viewer()
+    for delay in ("START_MS", "RESUME_MS"):  # or a warm-up could start as the window closes
+        monkeypatch.setattr(warm_up, delay, 10**8)
+    viewer = make_napari_viewer()
+    yield viewer
+    wait_until(lambda: not any(tuning.busy for tuning in Workspace.of(viewer).tunings))
     qtbot.wait(5)  # lets a queued worker start
     QThreadPool.globalInstance().waitForDone(PATIENCE_MS)
     qtbot.wait(5)

@@ -115,6 +115,11 @@ def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path
     settle(dock)
     assert shown() == {"mine", "a", "a truth"}
     assert viewer.scene.camera.center[-2:] == pytest.approx((19.5, 25.5))
+    Image.linear_gradient("L").resize((90, 60)).convert("RGB").save(tmp_path / "flat.png")
+    dock.loader.open(tmp_path / "flat.png")
+    settle(dock)
+    assert (shown(), status(dock)) == ({"mine", "flat"}, "Opened flat.")
+    assert viewer.scene.camera.center[-2:] == pytest.approx((29.5, 44.5))
     dock.inputs.image.value = airfield
     assert shown() == before
 

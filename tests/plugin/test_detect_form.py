@@ -137,10 +137,9 @@ def test_every_control_has_a_tooltip(add_dock, kind):
         assert all(tabs.tabToolTip(number) for number in range(tabs.count()))
 
 
-def test_it_fits_a_small_screen(make_napari_viewer, qtbot, run):
-    viewer = make_napari_viewer(show=True)
-    dock = DetectWidget(viewer)
-    window = viewer.window.add_dock_widget(dock).parent()
+def test_it_fits_a_small_screen(viewer, dock, qtbot, run):
+    viewer.window.show()
+    window = dock.native.window()
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
     dock.form.method.value = "approx"

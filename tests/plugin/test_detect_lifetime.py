@@ -172,9 +172,10 @@ from napari_levar.launch import open_window
 
 viewer, dock = open_window()
 dock.run()
-while dock.busy or dock.tuning().busy:
+while dock.busy or dock.tuning().busy or dock._warming_up.busy:
     QTest.qWait(20)
 print(len(viewer.layers), "layers")
+viewer.add_shapes().add_polygons([[(0, 0), (0, 9), (5, 5), (9, 0)]])
 """
     settings = {**os.environ, "NAPARI_CONFIG": str(tmp_path / "napari.yaml")}
     command = [sys.executable, "-c", script]

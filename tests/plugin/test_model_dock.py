@@ -6,6 +6,7 @@ import pytest
 from qtpy.QtCore import QPointF, Qt
 
 import levar
+from napari_levar.detect.widget import DetectWidget
 from napari_levar.model import job
 from napari_levar.model.widget import ModelWidget
 
@@ -39,6 +40,12 @@ def test_the_order_kernel_and_residuals_are_shown_over_the_image(viewer, dock, f
     assert len(dock.view.kernel.marks.data) == 5 + 1  # a dot each, and the cross
     source.translate = (9, 1)
     assert residuals.data_to_world((4, 6)) == source.data_to_world((4, 6))
+
+
+def test_it_becomes_a_tab_beside_the_detect_dock(viewer, add_dock, wait_until):
+    viewer.window.show()
+    first, second = (add_dock(kind).native.parent() for kind in (DetectWidget, ModelWidget))
+    wait_until(lambda: first.window().tabifiedDockWidgets(first) == [second])
 
 
 def test_a_second_fit_updates_the_same_layers(viewer, dock, fit):

@@ -10,6 +10,7 @@ from napari.utils.colormaps import Colormap
 from napari_levar.detect.job import Outcome
 from napari_levar.layers import placement
 from napari_levar.overlays import Overlays, beside, is_seen_from_the_side, show_by_band
+from napari_levar.spotlight import bring_forward
 from napari_levar.tuning.state import Tuning
 
 # Low scores are clear, so that the image shows through.
@@ -25,6 +26,7 @@ def show_run(
     detection, summary, limits = outcome.detection, outcome.summary, outcome.limits
     overlays = Overlays() if source is None else Overlays.of(source)
     if source is not None:
+        bring_forward(viewer, source)
         show_by_band(viewer, source, band_axis)
     put = partial(overlays.put, viewer, colormap=SCORE_COLOURS, contrast_limits=limits)
     scores = []

@@ -7,14 +7,13 @@ from typing import Any
 
 from magicgui.widgets import Container
 from napari.layers import Layer
-from qtpy.QtCore import QTimer
 
 import levar
 from levar.io.wavelengths import evenly_spaced
 from levar.recipe import Recipe
 from napari_levar import band_label, dialogs, typed
 from napari_levar.activity import Activity
-from napari_levar.controls import set_shown
+from napari_levar.controls import after_docking, set_shown
 from napari_levar.detect import job
 from napari_levar.detect.dropping import Dropping
 from napari_levar.detect.form import BY_NUMBER, Form, rescaled
@@ -22,10 +21,9 @@ from napari_levar.detect.layout import Buttons, arrange
 from napari_levar.detect.loader import READING, Loader
 from napari_levar.detect.results import show_run
 from napari_levar.detect.saver import RECIPES, Saver
-from napari_levar.detect.spotlight import bring_forward
 from napari_levar.detect.warm_up import WarmUp, for_runs
 from napari_levar.inputs import Inputs
-from napari_levar.layers import ORIGIN, data_of, full_data, stated_wavelengths, unwrapped
+from napari_levar.layers import ORIGIN, data_of, full_data, is_source, stated_wavelengths, unwrapped
 from napari_levar.overlays import Overlays
 from napari_levar.tuning import carry
 from napari_levar.tuning.slider import ThresholdSlider
@@ -51,7 +49,7 @@ class DetectWidget(Container):
         self._overruled: dict[str, Any] | None = None
 
         self.inputs.image_changed.connect(self._follow_image)
-        self.inputs.image.changed.connect(self._bring_forward)
+        self.inputs.image.native.activated.connect(self.activity.clear)
         self.inputs.truth_picked.connect(self._judge_by_new_truth)
         for control in self.form.controls():
             control.changed.connect(self._name_preset)
@@ -156,10 +154,6 @@ class DetectWidget(Container):
         self.slider.attach(None if score is None else Tuning.of(self.viewer, score))
         self._label_bands()
 
-    def _bring_forward(self, source: Layer | None) -> None:
-        if source is not None:
-            bring_forward(self.viewer, source)
-
     def _follow_activity(self) -> None:
         self.buttons.enable(run=self.activity.may_be_replaced, files=not self.busy)
 
@@ -224,12 +218,14 @@ class DetectWidget(Container):
 
     def _layer_inserted(self, event: Any) -> None:
         source = self.inputs.image.value
-        if source is not None and event.value is Overlays.of(source).layer(self.viewer, "score"):
+        if is_source(event.value):
+            self.activity.clear()
+        elif source is not None and event.value is Overlays.of(source).layer(self.viewer, "score"):
             self._follow_image()  # another dock may have made it
 
     def _docked_or_closed(self) -> None:
         self.activity.stop_if_closed()
-        QTimer.singleShot(0, self._dropping.watch_canvas)  # once the dock is in its window
+        after_docking(self.native, self._dropping.watch_canvas)
 
 
 def _object_settings(recipe: Recipe) -> dict[str, Any]:

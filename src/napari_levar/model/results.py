@@ -9,6 +9,7 @@ from napari_levar.layers import placement
 from napari_levar.model.grids import SIGNED_COLOURS
 from napari_levar.model.job import Outcome
 from napari_levar.overlays import Overlays, show_by_band
+from napari_levar.spotlight import bring_forward
 
 RESIDUAL_COLOURS = {"name": "blue to red", "colors": SIGNED_COLOURS}
 SAMPLED_COLOURS = {"name": "sampled", "colors": ["#00b34100", "#00b341"]}
@@ -16,6 +17,7 @@ SAMPLED_COLOURS = {"name": "sampled", "colors": ["#00b34100", "#00b341"]}
 
 def show_fit(viewer: Any, source: Layer, band_axis: int | None, fit: Outcome) -> None:
     overlays, on_image = Overlays.of(source), partial(placement, band_axis=band_axis)
+    bring_forward(viewer, source)
     show_by_band(viewer, source, band_axis)
     limits = (-fit.limit, fit.limit)
     look: dict[str, Any] = {"colormap": dict(RESIDUAL_COLOURS), "contrast_limits": limits}

@@ -14,7 +14,18 @@ from levar.workflow.modelling import model_files, save_model
 from levar.workflow.results import safe_name
 from napari_levar import dialogs
 from napari_levar.activity import Activity
-from napari_levar.controls import SPACING, button, column, row, scrolled, set_shown, tip, vertical
+from napari_levar.controls import (
+    SPACING,
+    after_docking,
+    button,
+    column,
+    row,
+    scrolled,
+    set_shown,
+    share_place,
+    tip,
+    vertical,
+)
 from napari_levar.inputs import Inputs
 from napari_levar.layers import full_data, scene_of, unwrapped
 from napari_levar.model import job
@@ -46,7 +57,7 @@ class ModelWidget(Container):
         self.inputs.image_changed.connect(self._follow_image)
         self.activity.runner.busy_changed.connect(self._follow_activity)
         self.viewer.layers.events.removed.connect(self._layer_removed)
-        self.native_parent_changed.connect(self.activity.stop_if_closed)
+        self.native_parent_changed.connect(self._docked_or_closed)
         self.native.destroyed.connect(self._forget)
         self.form.show_what_applies()
         self._follow_image()
@@ -154,6 +165,10 @@ class ModelWidget(Container):
         if self._source is not None and event.value is self._source[0]:
             self.outcome = self._source = None
             self._follow_activity()
+
+    def _docked_or_closed(self) -> None:
+        self.activity.stop_if_closed()
+        after_docking(self.native, partial(share_place, self.native))
 
     def _forget(self, *_: object) -> None:
         self.viewer.layers.events.disconnect(self)

@@ -2,24 +2,27 @@
 
 from typing import Any
 
-from qtpy.QtCore import QEvent, QSize, QTimer
-from qtpy.QtWidgets import QDockWidget, QTabWidget, QWidget
+from qtpy.QtCore import QEvent, QSize
+from qtpy.QtWidgets import QTabWidget, QWidget
 
 from levar import Recipe
 from napari_levar.activity import Activity
 from napari_levar.controls import (
     SPACING,
     LayerChooser,
+    after_docking,
     button,
     column,
     row,
     scrolled,
     set_quietly,
+    share_place,
     tip,
     vertical,
 )
 from napari_levar.detect.saver import Saver
 from napari_levar.layers import unwrapped
+from napari_levar.spotlight import bring_forward
 from napari_levar.tuning import pointer
 from napari_levar.tuning.compare_tab import CompareTab
 from napari_levar.tuning.pairing import can_be_score
@@ -83,21 +86,21 @@ class TuneWidget(QWidget):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.ParentChange:
-            QTimer.singleShot(0, self._docked_or_closed)
+            after_docking(self, self._docked_or_closed)
         super().changeEvent(event)
 
     def _docked_or_closed(self) -> None:
-        dock = self.parent()
-        if isinstance(dock, QDockWidget):
-            _share_place(dock)
+        if self.parent() is not None:
+            share_place(self)
             self._follow_current()
-        elif dock is None:
+        else:
             self.activity.stop_if_closed()
             self._attach(None)
             pointer.remove(self.viewer)
 
     def _choose(self, layer: Any) -> None:
         self._workspace.make_current(None if layer is None else Tuning.of(self.viewer, layer))
+        bring_forward(self.viewer, self.tuning and self.tuning.source_layer)
 
     def _follow_current(self) -> None:
         self._attach(self._workspace.current)
@@ -119,19 +122,3 @@ class TuneWidget(QWidget):
         if self.tuning is None:
             raise ValueError("Choose a score first.")
         return self.tuning.recipe
-
-
-def _share_place(dock: QDockWidget) -> None:
-    """Become a tab of a dock on the same side: one above the other, neither fits a laptop."""
-    window = dock.parent()
-    if window is None or window.tabifiedDockWidgets(dock):
-        return
-    for other in window.findChildren(QDockWidget):
-        beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
-        if other is not dock and beside and not other.isHidden() and not other.isFloating():
-            window.tabifyDockWidget(other, dock)
-            for tab in (other, dock):  # napari's long titles do not fit on tabs
-                tab.setWindowTitle(tab.windowTitle().removesuffix(" (napari-levar)"))
-            dock.show()
-            dock.raise_()
-            return

@@ -12,11 +12,13 @@ from napari_levar.tuning.workspace import Workspace
 _HIDDEN: weakref.WeakSet[Layer] = weakref.WeakSet()  # by us, not by the user
 
 
-def bring_forward(viewer: Any, chosen: Layer) -> None:
+def bring_forward(viewer: Any, chosen: Layer | None) -> None:
     """Show this image and its results, and hide the others that this plugin opened.
 
     Layers that the user added in another way are left alone.
     """
+    if chosen is None:
+        return
     others = [layer for layer in viewer.layers if ORIGIN in layer.metadata and layer is not chosen]
     own = _layers_of(viewer, chosen)
     hide = [layer for other in others for layer in _layers_of(viewer, other)]
@@ -28,10 +30,10 @@ def bring_forward(viewer: Any, chosen: Layer) -> None:
     _HIDDEN.difference_update(show)
     if hide or show:
         fit_view(viewer)
-        show_a_band(viewer, chosen)
+        _show_a_band(viewer, chosen)
 
 
-def show_a_band(viewer: Any, image: Layer) -> None:
+def _show_a_band(viewer: Any, image: Layer) -> None:
     """Go to the middle band of an opened cube, if the slider is past its bands."""
     if ORIGIN in image.metadata and image.ndim == 3:
         first, last = image.extent.world[:, 0]
