@@ -100,7 +100,6 @@ def test_a_summary_follows_a_long_tail(lazy):
     for percentile in (1, 50, 99, 99.99):
         value = np.nanpercentile(score, percentile)
         assert summary.value_at(percentile) == pytest.approx(value, rel=0.02)
-        assert 100 - summary.percentile_of(value) == pytest.approx(100 - percentile, rel=0.1)
 
 
 @pytest.mark.parametrize("value", [0.0, 1e30, np.nan, np.inf])
@@ -109,4 +108,4 @@ def test_a_summary_of_next_to_nothing_is_usable(value):
     assert summary.contrast_limits[0] < summary.contrast_limits[1]
     assert (np.diff(summary.edges) > 0).all()
     assert summary.counts.sum() == (9 if np.isfinite(value) else 0)
-    assert np.isfinite([summary.value_at(50), summary.percentile_of(1)]).all()
+    assert np.isfinite(summary.value_at(50))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from levar.arrays import Array, as_mask
+from levar.arrays import Array, as_mask, is_dask
 from levar.bands import choose_bands
 from levar.detection.plane import score_scene
 from levar.detectors import Scored
@@ -48,4 +48,15 @@ def score_stack(
     if not thresholds:
         raise failure
     # Blank planes have a lower rank, and so a higher threshold, which they do not need.
-    return Scored(np.stack(scores).reshape(shape), min(thresholds), tuple(notes))
+    return Scored(_stacked(scores, progress).reshape(shape), min(thresholds), tuple(notes))
+
+
+def _stacked(scores: list[Array], progress: Progress) -> Array:
+    """`np.stack`, which empties the list as it goes, so that the scores are never held twice."""
+    if any(map(is_dask, scores)):
+        return np.stack(scores)
+    stack = np.empty((len(scores), *scores[0].shape))
+    for plane in stack[::-1]:
+        progress(1.0)
+        plane[...] = scores.pop()
+    return stack

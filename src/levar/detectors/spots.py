@@ -41,6 +41,7 @@ def score_spots(field: Field, plain: np.ndarray, recipe: Recipe, progress: Progr
 
     threshold = chi_square_threshold(fit.factor.rank)
     persistence = _persistence(np.where(plain, field.data[0], np.nan))
+    progress(1.0)
     factor = float(np.interp(persistence, _PERSISTENCE, _FACTOR))
     factor = max(factor * math.log(fit.factor.count, 1e6), _FACTOR[0])  # more pixels, more chances
     return Scored(score, factor * threshold + _FLOOR * _typical_peak(score, threshold))

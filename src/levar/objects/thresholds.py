@@ -173,10 +173,6 @@ class ScoreSummary:
         """About the score below which `percentile` per cent of the valid pixels lie."""
         return float(np.interp(percentile, self.percentiles, self.knots))
 
-    def percentile_of(self, value: float) -> float:
-        """About the percentage of the valid pixels that a threshold of `value` leaves unflagged."""
-        return float(np.interp(value, self.knots, self.percentiles, left=0, right=100))
-
 
 def summarise(score: Array, progress: Progress = silent) -> ScoreSummary:
     """Summarise the valid pixels of a score, in memory or lazy, in two passes."""

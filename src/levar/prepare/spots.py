@@ -52,6 +52,7 @@ def _flatten_in_place(image: np.ndarray, scale: float, progress: Progress) -> np
     # A cell on the rim is partly valid, so its mean belongs to a point off its centre.
     rows, columns = ((np.arange(side) % step + 0.5) / step - 0.5 for side in image.shape)
     down, across = cell_means(rows[:, None]), cell_means(columns)
+    progress(0.0)
     means, shares = cell_means(image), counts / step**2
     level = np.median(means[counts > 0]) if valid.any() else 0.0
     centred, spots = means - level, np.zeros(means.shape, bool)
@@ -60,14 +61,18 @@ def _flatten_in_place(image: np.ndarray, scale: float, progress: Progress) -> np
         report = part(progress, done / (_ROUNDS + 1), (done + 1) / (_ROUNDS + 1))
         background, *slopes = quadratic_surface(centred, weights, scale / step, report)
         centred = means - level - slopes[0] * down - slopes[1] * across
+        report(1.0)
         if done < _ROUNDS and valid.any():
             spots = _spots(
                 (centred - background) * shares, counts > 0, scale / step, _HALO / 2**done
             )
 
     image -= enlarge(background + level, step, image.shape)
+    progress(1.0)  # each of these steps is a pass over the whole image
     image[abs(image) <= 1e3 * ROUNDING * abs(level)] = 0
+    progress(1.0)
     variances = np.where((counts > 0) & ~spots, cell_means(image**2), np.nan)
+    progress(1.0)
     image /= _to_pixels(_noise(variances, 2 * scale / step), step, image.shape)
     return _to_pixels(spots, step, image.shape)
 
