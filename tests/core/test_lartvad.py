@@ -73,3 +73,11 @@ def test_a_hot_pixel_hides_nothing():
     cube[:, 10, 10] = 65535
     cube[:, 30, 30] += 12
     assert flagged(run(cube)) == [[10, 10], [30, 30]]
+
+
+@pytest.mark.parametrize("bands", [1, 5])
+def test_many_hot_pixels_are_flagged_and_hide_nothing(bands):
+    cube = np.random.default_rng(0).normal(100, 1, (bands, 40, 40))
+    cube[:, 5, 2::4] = 65535
+    cube[:, 30, 30] += 20
+    assert flagged(run(cube)) == [*([5, col] for col in range(2, 40, 4)), [30, 30]]

@@ -26,7 +26,7 @@ ATOMS = 80
 LARGEST_BLOCK = 256  # time per pixel grows with the side, so a larger image is cut into blocks
 
 _OVERLAP = 8
-_HOT = 5.0  # a value this many times the usual range beyond it is clipped
+_HOT = 5.0  # a value this many times the usual range beyond it is a hot pixel
 _COMPACTNESS = 0.1
 _POWER_STEPS = 8
 _FAINTEST = 1e-3  # of the data's range: the solver does not resolve smaller residuals
@@ -38,7 +38,8 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
     block_bytes = (100 * ATOMS + 24 * field.channels) * min(field.pixels, LARGEST_BLOCK**2)
     check_memory(field.nbytes + 48 * field.pixels + block_bytes, "lartvad", "spectral or rx")
     field = in_memory(field, part(progress, 0, 0.02))
-    low, high = _range_of(field, part(progress, 0.02, 0.04))
+    lows, highs = map_tiles(_ends, field, channels=2, progress=part(progress, 0.02, 0.04))
+    low, high = _range_of(lows, highs)
 
     norms = np.empty(field.shape)
     blocks = list(itertools.product(*map(_cuts, field.shape)))
@@ -51,20 +52,20 @@ def score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
             cube -= low
             cube /= high - low or 1.0
             norms[window][core] = _block_norms(cube, part(progress, *share))[core]
-    norms /= max(float(np.nanmean(norms)), _FAINTEST)
-    return Scored(norms, _threshold(field.channels))
+    unit = max(float(np.nanmean(norms)), _FAINTEST)
+    norms += np.maximum(highs - high, low - lows).clip(0) / (high - low or 1.0)  # what was clipped
+    return Scored(norms / unit, _threshold(field.channels))
 
 
-def _range_of(field: Field, progress: Progress) -> tuple[float, float]:
+def _range_of(lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
     """The values that become 0 and 1: the least and the greatest, hot pixels aside."""
-    lows, highs = map_tiles(_ends, field, channels=2, progress=progress)
     valid = np.isfinite(lows)
     if not valid.any():
         raise NothingToFitError("No pixel is valid. Check the region and the no-data value.")
     lows, highs = lows[valid], highs[valid]
     bottom, top = np.percentile(lows, 1), np.percentile(highs, 99)
     reach = _HOT * (top - bottom) or np.inf
-    return max(lows.min(), bottom - reach), min(highs.max(), top + reach)
+    return lows[lows >= bottom - reach].min(), highs[highs <= top + reach].max()
 
 
 def _ends(tile: Tile, out: np.ndarray) -> None:
