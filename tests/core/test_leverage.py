@@ -149,6 +149,7 @@ def test_three_by_three():
         (NOISE, {"method": "approx", "sample_size": 3}, ValueError, "sample_size"),
         (NOISE, {"mask": np.ones((3, 3))}, ValueError, "shape"),
         (np.broadcast_to(1.0, (10**6, 10**6)), {}, ValueError, "limit"),
+        (np.broadcast_to(1.0, (250_000, 250_000)), {}, ValueError, "memory"),
     ],
 )
 def test_bad_input(array, options, error, words):

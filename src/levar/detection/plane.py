@@ -15,7 +15,7 @@ from levar.recipe import Recipe
 from levar.scene import Scene
 
 
-def score_scene(
+def score_plane(
     scene: Scene, bands: np.ndarray, mask: Array | None, recipe: Recipe, progress: Progress
 ) -> Scored:
     detector = detector_named(recipe.detector)

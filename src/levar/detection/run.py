@@ -9,7 +9,7 @@ import numpy as np
 
 from levar.arrays import Array, as_array, as_mask, is_dask, sliceable
 from levar.bands import asked_bands, choose_bands, wavelengths_of
-from levar.detection.plane import score_scene
+from levar.detection.plane import score_plane
 from levar.detection.refusal import refuse_oversized
 from levar.detection.result import Detection
 from levar.detection.stack import score_stack
@@ -70,7 +70,7 @@ def detect(
     region = None if mask is None or planes is not None else as_mask(mask, scene.shape)
     bands = choose_bands(scene.within(region), recipe, part(progress, 0, 0))
     if planes is None:
-        scored = score_scene(scene, bands, region, recipe, part(progress, 0, 0.95))
+        scored = score_plane(scene, bands, region, recipe, part(progress, 0, 0.95))
         scored = replace(scored, notes=scored.notes + _skipped_notes(asked, bands))
     else:
         scored = score_stack(scene, planes, mask, recipe, part(progress, 0, 0.95))

@@ -6,7 +6,7 @@ import numpy as np
 
 from levar.arrays import Array, as_mask, is_dask
 from levar.bands import choose_bands
-from levar.detection.plane import score_scene
+from levar.detection.plane import score_plane
 from levar.detectors import Scored
 from levar.engine.gram import NothingToFitError
 from levar.limits import LAZY_BYTES
@@ -38,7 +38,7 @@ def score_stack(
         step = part(progress, done / math.prod(leading), (done + 1) / math.prod(leading))
         bands = choose_bands(scene.within(region), recipe, part(step, 0, 0))
         try:
-            scored = score_scene(scene, bands, region, recipe, step)
+            scored = score_plane(scene, bands, region, recipe, step)
             thresholds.append(scored.threshold)
         except NothingToFitError as error:
             failure = error

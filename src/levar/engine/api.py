@@ -8,7 +8,7 @@ from levar.engine.lazy import loaded_if_small, settled
 from levar.engine.rows import Design
 from levar.engine.scoring import fit_design, leverage_map
 from levar.engine.support import Order, Support, offsets_of
-from levar.limits import check_size
+from levar.limits import check_result, check_size
 from levar.progress import Progress, part, silent
 
 
@@ -62,6 +62,8 @@ def leverage(
     array = as_array(array, "The array")
     offsets = offsets_of(support, order, len(array.shape))
     design = Design(field_of(array, mask), offsets)
+    if not design.source.lazy:
+        check_result(8 * design.source.pixels)
     share = 0.3 if method == "exact" else 0.9
     fit = fit_design(design, method, sample_size, rng, part(progress, 0, share))
     return settled(leverage_map(fit, part(progress, share, 1)), array, part(progress, 1, 1))
