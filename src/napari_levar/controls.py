@@ -15,14 +15,11 @@ from magicgui.widgets import (
     Widget,
 )
 from napari.layers import Layer
-from qtpy.QtCore import QEvent, Qt, QTimer
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
-    QDockWidget,
-    QFrame,
     QLabel,
     QProgressBar,
-    QScrollArea,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
@@ -120,50 +117,6 @@ def column(*widgets: Widget) -> Container:
         if label := widget.native.parent().findChild(QLabel, options=DIRECT):
             label.setMinimumWidth(round(1.12 * label.minimumWidth()))  # napari's font is larger
     return container
-
-
-def scrolled(content: QWidget) -> QScrollArea:
-    """`content` in an area that scrolls up and down when the dock is short, but never sideways."""
-    area = _WideEnough()
-    area.setWidgetResizable(True)
-    area.setFrameShape(QFrame.Shape.NoFrame)
-    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setWidget(content)
-    return area
-
-
-def after_docking(widget: QWidget, action: Callable[[], None]) -> None:
-    """Act once napari has put the widget's dock in the window, unless it is destroyed first."""
-    timer = QTimer(widget)
-    timer.timeout.connect(action)
-    timer.timeout.connect(timer.deleteLater)
-    timer.setSingleShot(True)
-    timer.start(0)
-
-
-def share_place(widget: QWidget) -> None:
-    """Become a tab of a dock on the same side: one above the other, neither fits a laptop."""
-    dock = widget.parent()
-    window = dock.parent() if isinstance(dock, QDockWidget) else None
-    if window is None or window.tabifiedDockWidgets(dock):
-        return
-    for other in window.findChildren(QDockWidget):
-        beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
-        if other is not dock and beside and not other.isHidden() and not other.isFloating():
-            window.tabifyDockWidget(other, dock)
-            for tab in (other, dock):  # napari's long titles do not fit on tabs
-                tab.setWindowTitle(tab.windowTitle().removesuffix(" (napari-levar)"))
-            dock.show()
-            dock.raise_()
-            return
-
-
-class _WideEnough(QScrollArea):
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.LayoutRequest and self.widget() is not None:
-            bar = self.verticalScrollBar().sizeHint().width()
-            self.setMinimumWidth(self.widget().minimumSizeHint().width() + bar + 2 * SPACING)
-        return super().event(event)
 
 
 class Note(Label):

@@ -225,26 +225,6 @@ def move_to(layer: Layer, place: dict[str, Any]) -> None:
             setattr(layer, name, value)
 
 
-def add_unselected(viewer: Any, layer: Layer) -> None:
-    """Add a layer, and leave the selection as it is: the mask keeps its brush and its keys."""
-    selected = list(viewer.layers.selection)
-    viewer.add_layer(layer)
-    viewer.layers.selection = selected
-
-
-def fit_view(viewer: Any) -> None:
-    """Fill the canvas with the visible layers. napari counts the hidden ones too."""
-    shown, dims = [layer for layer in viewer.layers if layer.visible], viewer.dims
-    if not shown or any(layer.ndim == dims.ndim for layer in shown):
-        viewer.fit_to_view(layers=shown or None)
-    elif tuple(dims.displayed) == (dims.ndim - 2, dims.ndim - 1):
-        # napari fails on layers that all lack one of the viewer's axes.
-        extent, camera = viewer.layers.get_extent(shown), viewer.scene.camera
-        size = (np.ptp(extent.world, axis=0) + extent.step)[-2:]
-        camera.center = tuple(extent.world.mean(axis=0)[-2:])
-        camera.zoom = 0.95 * min(viewer.canvas.size / size)
-
-
 def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
     """The homogeneous matrix from the layer's pixels to the world, on the given axes."""
     origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))

@@ -11,7 +11,8 @@ from napari.layers import Image, Layer
 from levar.arrays import Array
 from levar.scene import bands_first
 from napari_levar.display import contrast_limits
-from napari_levar.layers import MOVES, ROLE, fit_view, full_data, move_to, origin_of, placement_on
+from napari_levar.layers import MOVES, ROLE, full_data, move_to, origin_of, placement_on
+from napari_levar.window import fit_view
 
 Placer = Callable[[Layer], dict[str, Any]]  # from the source to a layer's placement
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from napari.layers import Layer
 
-from napari_levar.layers import ORIGIN, PAIR, ROLE, fit_view
+from napari_levar.layers import ORIGIN, PAIR, ROLE
 from napari_levar.overlays import Overlays
 from napari_levar.tuning.workspace import Workspace
+from napari_levar.window import fit_view
 
 _HIDDEN: weakref.WeakSet[Layer] = weakref.WeakSet()  # by us, not by the user
 

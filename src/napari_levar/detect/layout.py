@@ -5,17 +5,8 @@ from typing import TYPE_CHECKING
 from magicgui.widgets import Container, PushButton
 from qtpy.QtWidgets import QMenu, QSizePolicy
 
-from napari_levar.controls import (
-    SPACING,
-    Choice,
-    Section,
-    button,
-    column,
-    row,
-    scrolled,
-    tighten,
-    tip,
-)
+from napari_levar.controls import SPACING, Choice, Section, button, column, row, tighten, tip
+from napari_levar.window import scrolled
 
 if TYPE_CHECKING:
     from napari_levar.detect.widget import DetectWidget

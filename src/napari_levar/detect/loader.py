@@ -21,8 +21,9 @@ from napari_levar.activity import Activity, catching
 from napari_levar.detect import job
 from napari_levar.display import LayerData, outline_layer, scene_layers
 from napari_levar.inputs import Inputs
-from napari_levar.layers import ORIGIN, PAIR, fit_view, full_data, grid_axes, placement_on
+from napari_levar.layers import ORIGIN, PAIR, full_data, grid_axes, placement_on
 from napari_levar.opening import File, joined_layers
+from napari_levar.window import fit_view
 from napari_levar.worker import Job
 
 IMAGES = f"Images and cubes ({' '.join(f'*{suffix}' for suffix in SUFFIXES)} zarr.json .zarray)"

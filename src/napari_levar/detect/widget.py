@@ -13,7 +13,7 @@ from levar.io.wavelengths import evenly_spaced
 from levar.recipe import Recipe
 from napari_levar import band_label, dialogs, typed
 from napari_levar.activity import Activity
-from napari_levar.controls import after_docking, set_shown
+from napari_levar.controls import set_shown
 from napari_levar.detect import job
 from napari_levar.detect.dropping import Dropping
 from napari_levar.detect.form import BY_NUMBER, Form, rescaled
@@ -28,6 +28,7 @@ from napari_levar.overlays import Overlays
 from napari_levar.tuning import carry
 from napari_levar.tuning.slider import ThresholdSlider
 from napari_levar.tuning.state import Tuning
+from napari_levar.window import after_docking
 
 CUSTOM = "Custom"  # the preset shown once a setting differs from all presets
 

@@ -14,24 +14,14 @@ from levar.workflow.modelling import model_files, save_model
 from levar.workflow.results import safe_name
 from napari_levar import dialogs
 from napari_levar.activity import Activity
-from napari_levar.controls import (
-    SPACING,
-    after_docking,
-    button,
-    column,
-    row,
-    scrolled,
-    set_shown,
-    share_place,
-    tip,
-    vertical,
-)
+from napari_levar.controls import SPACING, button, column, row, set_shown, tip, vertical
 from napari_levar.inputs import Inputs
 from napari_levar.layers import full_data, scene_of, unwrapped
 from napari_levar.model import job
 from napari_levar.model.form import Form
 from napari_levar.model.results import show_fit
 from napari_levar.model.view import ModelView
+from napari_levar.window import after_docking, scrolled, share_place
 
 
 class ModelWidget(Container):

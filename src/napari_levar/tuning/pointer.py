@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from napari.layers import Points
 
-from napari_levar.layers import ROLE, add_unselected
+from napari_levar.layers import ROLE
 from napari_levar.tuning.geometry import pixel_side
 from napari_levar.tuning.plots import THRESHOLD_COLOUR
+from napari_levar.window import add_unselected
 
 NAME = "Object under review"
 

@@ -7,8 +7,9 @@ from napari.layers import Shapes
 from napari.utils.theme import get_theme
 
 from napari_levar import kernels
-from napari_levar.layers import ROLE, add_unselected, fit_view, move_to
+from napari_levar.layers import ROLE, move_to
 from napari_levar.tuning.plots import CURVE_COLOUR, QUIET_COLOUR
+from napari_levar.window import add_unselected, fit_view
 from napari_levar.worker import Runner
 
 if TYPE_CHECKING:

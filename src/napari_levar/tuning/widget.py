@@ -10,13 +10,10 @@ from napari_levar.activity import Activity
 from napari_levar.controls import (
     SPACING,
     LayerChooser,
-    after_docking,
     button,
     column,
     row,
-    scrolled,
     set_quietly,
-    share_place,
     tip,
     vertical,
 )
@@ -31,6 +28,7 @@ from napari_levar.tuning.state import Tuning
 from napari_levar.tuning.study_tab import StudyTab
 from napari_levar.tuning.tune_tab import TuneTab
 from napari_levar.tuning.workspace import Workspace
+from napari_levar.window import after_docking, scrolled, share_place
 
 LEAST_WIDTH = 23  # of the dock, in lines of text
 
