@@ -233,7 +233,7 @@ def odd_cubes():
     yield np.repeat(cube, 2, axis=2)[:, :, ::2]
 
 
-def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settle):
+def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settle, tmp_path):
     for cube in odd_cubes():
         viewer.add_image(cube, contrast_limits=(0, 1), visible=False)
         run(dock)
@@ -242,12 +242,16 @@ def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settl
     dock.inputs.image.value = viewer.add_image(marks)
     run(dock)
     assert flagged(dock) == SPOTS
-    for data, words in ((np.eye(3), "pixel"), (marks * 1j, "complex")):
-        dock.inputs.image.value = viewer.add_image(data, contrast_limits=(0, 1), visible=False)
-        dock.run()
-        settle(dock)
-        assert dock.activity.status.is_error
-        assert words in status(dock)
+    dock.inputs.image.value = viewer.add_image(np.eye(3))
+    dock.run()
+    settle(dock)
+    assert dock.activity.status.is_error
+    assert "pixel" in status(dock)
+    np.save(tmp_path / "waves.npy", marks * 1j)  # napari itself makes no layer of these
+    dock.loader.open(tmp_path / "waves.npy")
+    settle(dock)
+    assert dock.activity.status.is_error
+    assert "complex" in status(dock)
 
 
 def test_the_airfield_needs_no_guard_and_all_its_targets_are_found(viewer, dock, run):

@@ -1,5 +1,7 @@
 """The ROC curve as a Shapes layer beside the image."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,24 +27,34 @@ class RocShapes:
     def __init__(self, viewer: Any, runner: Runner) -> None:
         self._viewer, self._runner = viewer, runner
         self.layer: Shapes | None = None
+        self._waiting: Callable[[], None] | None = None
         viewer.events.theme.connect(self._colour_text)
 
     def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
-        """Draw `curve` to the right of the score. Without one, take the old drawing away."""
-        self._runner.cancel()
+        """Draw `curve` to the right of the score. Without one, take the old drawing away.
+
+        Until napari's kernels are loaded, the drawing waits for `catch_up`.
+        """
+        self.cancel()
         if curve is None:
             if self.layer is not None and self.layer in self._viewer.layers:
                 self._viewer.layers.remove(self.layer)
             self.layer = None
         elif kernels.for_paths.done:
             self._draw(curve, score_layer, name)
-        else:  # the other results do not wait while napari compiles
+        else:
+            self._waiting = partial(self._draw, curve, score_layer, name)
 
-            def draw(outcome: object) -> None:
-                self._draw(curve, score_layer, name)
-
+    def catch_up(self) -> None:
+        """Compile and draw what is waiting. Call it last: one kernel compiles at a time."""
+        if (draw := self._waiting) is not None:
+            self._waiting = None
             kernels.allow_layers_in_workers()
-            self._runner.start(kernels.for_paths, draw, draw)
+            self._runner.start(kernels.for_paths, lambda _: draw(), lambda _: draw())
+
+    def cancel(self) -> None:
+        self._waiting = None
+        self._runner.cancel()
 
     def _draw(self, curve: "Curve", score_layer: Any, name: str) -> None:
         present = self.layer is not None and self.layer in self._viewer.layers

@@ -220,6 +220,7 @@ class Tuning(QObject):
             self._mask.draw_final(counted.masks)
         else:
             self._mask.draw_threshold(self.threshold, self.review)
+        self._roc.catch_up()
         self.changed.emit()
 
     def _prepare(self, job: Callable[[Progress], jobs.Scored], runner: Runner) -> None:
@@ -228,6 +229,7 @@ class Tuning(QObject):
 
     def _fail(self, message: str) -> None:
         self.counted, self.error = None, message
+        self._roc.catch_up()
         self.changed.emit()
 
     def _review_changed(self) -> None:
@@ -270,6 +272,7 @@ class Tuning(QObject):
             timer.stop()
         for runner in self._runners:
             runner.cancel()
+        self._roc.cancel()
         self._mask.forget_score()
         if self._workspace.current is self:
             others = [other for other in self._workspace.tunings if other.scored is not None]
