@@ -132,7 +132,7 @@ def _places(
     """Up to `count` random pixels of `room`, at least `spacing` apart."""
     free, places = np.argwhere(room), list[tuple[int, int]]()
     while len(free) and len(places) < count:
-        row, column = rng.choice(free)
+        row, column = free[rng.choice(len(free))]
         places.append((row, column))
         free = free[np.hypot(free[:, 0] - row, free[:, 1] - column) >= spacing]
     return places

@@ -50,7 +50,8 @@ class _Run:
         except Cancelled:
             self.dropped = True
         except Exception as error:  # caught here: napari's workers lose a RuntimeError
-            self.error = sentence(error)
+            if threading.main_thread().is_alive():  # at exit, the thread pools refuse work
+                self.error = sentence(error)
         if self.dropped:
             self.result = None
         self.finished = True

@@ -4,6 +4,7 @@ import gc
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 import zarr
 from distributed import Client, LocalCluster
@@ -139,7 +140,7 @@ def test_what_cannot_stream_refuses_before_reading(options):
 def test_on_a_cluster_that_loses_a_worker():
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
-        victims = [next(iter(cluster.workers.values())).process.process]
+        victims = [psutil.Process(next(iter(cluster.workers.values())).pid)]
 
         def lose_a_worker(share):
             if share > 0.6 and victims:
@@ -151,3 +152,4 @@ def test_on_a_cluster_that_loses_a_worker():
             score = levar.detect(cube, progress=lose_a_worker, **options).score
             assert_same(client.compute(score).result(), levar.detect(CUBE, **options).score)
         assert not victims
+        client.wait_for_workers(2)  # closing times out on a worker that is still starting

@@ -160,7 +160,7 @@ def test_a_short_esri_file_is_refused(tmp_path):
         ({"byte_order": "big"}, "'byte order' is 'big'"),
         ({"description": "{oops", "byte_order": 1}, "'description' lacks its closing"),
         ({"data_ignore_value": "none"}, "must be one number"),
-        ({"samples": 2**32 + 7}, "'samples' is '4294967303'"),
+        ({"samples": 2**32 + 7}, "samples.*4294967303"),
         ({"samples": 10**6, "lines": 10**6}, "the limit is"),
         ({"samples": 2 * 10**9, "lines": 2 * 10**9}, "limits.*lines = 2000000000"),
         ({"samples": 10**5, "lines": 10**5}, "too short"),

@@ -1,16 +1,22 @@
 """How kernels are compiled: without the GIL, so that threads can share the work, and cached."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 
 # Sums may be reordered and fused, which lets them use vector registers. NaN keeps its meaning.
 _REORDER = {"reassoc", "contract"}
+# Numba's cache watches a kernel's own file only, and outlives an upgrade. This goes into the names
+# of its files, so that no kernel keeps old code or constants from the rest of the engine.
+_ENGINE = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile `function` at its first call."""
+    function.__qualname__ += f"_{_ENGINE:08x}"
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return numba.njit(cache=True, **options)(function)

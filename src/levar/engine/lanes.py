@@ -10,13 +10,15 @@ processor's arithmetic limit. LLVM maps it to whatever vector width the machine 
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
+# The features that Numba compiles for and files its cache under, which machines may share.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers on x86: four such sums keep both multipliers busy, with registers to spare.
-LANES = 16 if "+avx512f" in get_host_cpu_features() else 8
+LANES = 16 if "+avx512f" in _FEATURES else 8
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 

@@ -47,7 +47,7 @@ class RunningLeverage:
             unasked = self.patch.values.view(np.uint8)  # no bits are wanted, so any bytes will do
             weights.squared_norms(self.patch.values, layout.columns, line, unasked, 0, norms)
             scores += norms
-            totals = np.einsum("ij->i", np.fmax(scores, 0).reshape(-1, _BLOCK))
+            totals = np.einsum("ij->i", np.fmax(scores, 0).reshape(-1, _BLOCK), dtype=float)
             self._totals[first : first + _TASK_BLOCKS] = totals
 
         run_all(one, range(0, len(self._totals), _TASK_BLOCKS), progress)
@@ -108,10 +108,10 @@ def _add_squares(
         store(scores, p + LANES, multiply_add(b, b, load(scores, p + LANES)))
         store(scores, p + 2 * LANES, multiply_add(c, c, load(scores, p + 2 * LANES)))
         store(scores, p + 3 * LANES, multiply_add(d, d, load(scores, p + 3 * LANES)))
-        total = np.float32(0)
+        total = 0.0  # in single precision, the processor's LANES would change a seed's draws
         for i in range(_BLOCK):
             score = scores[np.uintp(p + i)]
-            total += score if score > 0 else np.float32(0)
+            total += np.float64(score) if score > 0 else 0.0
         totals[block] = total
 
 

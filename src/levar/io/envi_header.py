@@ -19,6 +19,8 @@ from levar.scene import Georeference
 
 _MAX_CHARACTERS = 2**24
 _EMPTY_DATA = gzip.compress(b"  ")  # opens whether or not the header says "compressed"
+# GDAL 3.12.2 refuses a bsq band past 2 GB. It goes by how the value starts, so it is shown this.
+_AS_BIL = "bil:"
 
 
 @dataclass
@@ -57,6 +59,8 @@ def is_for_tiff(path: Path) -> bool:
 def parse(path: Path, notes: list[str]) -> Header:
     with _opened(path) as dataset:
         tags = gdal.lower_keys(dataset.tags(ns="ENVI"))
+        if "interleave" in tags:
+            tags["interleave"] = tags["interleave"].removeprefix(_AS_BIL)
         shape = gdal.checked_shape(dataset, path)
         check_layout(tags, shape, path)
         gdal.note_scaling(dataset, notes)
@@ -76,6 +80,7 @@ def _opened(header: Path) -> Iterator[DatasetReader]:
     if unclosed := re.search(r"(?m)^([^=\n]*)= \{[^}]*(\Z|\n[\w ]+= \{)", text):
         raise FileContentError(f"In {header.name}, {unclosed[1].strip()!r} lacks its closing }}.")
     text = re.sub(r"(?m)^.{3000,}", lambda line: "\n".join(re.findall(".{1,3000}", line[0])), text)
+    text = re.sub(r"(?im)^[ \t]*interleave[ \t]*=[ \t]*", f"interleave = {_AS_BIL}", text)
     folder = uuid.uuid4().hex
     with (
         MemoryFile(text.encode(), dirname=folder, filename="cube.hdr"),

@@ -77,7 +77,7 @@ def _scene(file: tifffile.TiffFile, path: Path, choices: Choices) -> Scene:
 
 
 def _image(file: tifffile.TiffFile, path: Path, choices: Choices) -> Variable:
-    series = [each for each in file.series if not each.keyframe.is_reduced] or file.series
+    series = [each for each in file.series if not each.keyframe.is_reduced] or list(file.series)
     first = series[0]
     alike = all((each.shape, each.dtype) == (first.keyframe.shape, first.dtype) for each in series)
     if len(series) > 1 and alike:  # written page by page

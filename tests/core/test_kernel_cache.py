@@ -1,0 +1,37 @@
+"""Compiled kernels are kept between runs, but never past a change in what they call."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import levar
+
+PROBE = """
+import numpy as np
+from levar.engine.jit import kernel
+from levar.engine.lanes import load, smaller, store
+
+@kernel
+def least(a, b):
+    store(a, 0, smaller(load(a, 0), load(b, 0)))
+
+values = np.full(64, 1.0)
+least(values, np.full(64, 2.0))
+print(values[0], len(least.stats.cache_hits))
+"""
+
+
+def test_an_upgrade_of_the_engine_reaches_kernels_whose_own_file_is_unchanged(tmp_path):
+    package = Path(levar.__file__).parent
+    shutil.copytree(package, tmp_path / "levar", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "probe.py").write_text(PROBE)
+
+    def value_and_hits():
+        return subprocess.check_output([sys.executable, tmp_path / "probe.py"], text=True).split()
+
+    assert value_and_hits() == ["1.0", "0"]
+    assert value_and_hits() == ["1.0", "1"]
+    lanes = tmp_path / "levar" / "engine" / "lanes.py"
+    lanes.write_text(lanes.read_text().replace('fcmp_ordered("<"', 'fcmp_ordered(">"'))
+    assert value_and_hits() == ["2.0", "0"]
