@@ -16,10 +16,8 @@ from levar.detection.stack import score_stack
 from levar.detectors import Scored, detector_named
 from levar.engine.lazy import compute, settled
 from levar.progress import Progress, part, silent
-from levar.recipe import Recipe
+from levar.recipe import Recipe, as_recipe
 from levar.scene import Scene, bands_first
-
-_DEFAULTS = Recipe()
 
 
 def detect(
@@ -95,12 +93,10 @@ def detect(
 def _recipe_of(
     recipe: Recipe | None, rng: np.random.Generator | int | None, settings: dict[str, Any]
 ) -> Recipe:
-    if recipe is not None and not isinstance(recipe, Recipe):
-        raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. See Recipe.load.")
     if rng is not None:
         is_seed = isinstance(rng, int | np.integer)
         settings["seed"] = rng if is_seed else np.random.default_rng(rng).integers(2**31)
-    recipe = recipe or _DEFAULTS
+    recipe = as_recipe(recipe)
     if settings:
         recipe = recipe.replace(**settings)
     detector_named(recipe.detector)

@@ -19,7 +19,7 @@ from levar.objects.scanning import draw, runs_above, valid_part
 from levar.objects.table import as_table, measure, peak_bands
 from levar.objects.thresholds import choose_threshold
 from levar.progress import Progress, part, silent
-from levar.recipe import Recipe
+from levar.recipe import Recipe, as_recipe
 from levar.scores.blocks import as_score
 
 DEFAULT_THRESHOLD = 4.0
@@ -203,10 +203,8 @@ def _as_image(detection: Detection | Array) -> Array:
 
 
 def _settings(detection: Detection | Array, recipe: Recipe | None, **given: Any) -> Recipe:
-    if recipe is None:
-        recipe = detection.recipe if isinstance(detection, Detection) else Recipe()
-    elif not isinstance(recipe, Recipe):
-        raise TypeError(f"recipe must be a levar.Recipe, not {type(recipe).__name__}.")
+    own = detection.recipe if isinstance(detection, Detection) else None
+    recipe = as_recipe(own if recipe is None else recipe)
     return recipe.replace(**{name: value for name, value in given.items() if value is not None})
 
 
