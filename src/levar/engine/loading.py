@@ -54,11 +54,14 @@ def load_planes(
     valid: np.ndarray,
     scale: float,
     centre: np.ndarray | None,
-) -> tuple[np.ndarray, bool]:
+    *,
+    trial: bool = False,
+) -> np.ndarray | None:
     """Copy line k of `field`, times `scale` and less `centre`, to `planes[:, targets[k]:]`.
 
     Clears `valid` where a channel has no data, and zeroes all that is not valid. Without a
-    `centre`, a typical pixel serves. Returns the centre, and whether any value was missing.
+    `centre`, a typical pixel serves. Returns the centre. A `trial` never changes `valid`: it
+    gives up at the first missing value, and returns None.
     """
     values, channels, strides = flattened(field)
     shape, step, marker = field.shape, strides[-1], field.marker
@@ -70,7 +73,7 @@ def load_planes(
     # Read in the order of memory, in blocks that stay in the fastest cache.
     column_major = len(strides) > 1 and strides[-2] < step
     block = (32, 64) if column_major else (1, 2048 if step == 1 else 256)
-    return centre, _load(*lines, *block, marker, scale, centre, planes, valid)
+    return centre if _load(*lines, *block, marker, scale, centre, planes, valid, trial) else None
 
 
 @inlined
@@ -124,8 +127,8 @@ def _load(
     centre: np.ndarray,
     planes: np.ndarray,
     valid: np.ndarray,
+    trial: bool,
 ) -> bool:
-    flawed = False
     for top in range(0, len(sources), block_lines):
         for left in range(0, length, block_length):
             count = np.uintp(min(block_length, length - left))
@@ -147,7 +150,8 @@ def _load(
                             value = plane[target + i]
                             plane[target + i] = scale * value - middle
                             flaws += _is_missing(value, marker)
-                    flawed |= flaws > 0
+                    if flaws and trial:
+                        return False
                     for i in range(count if flaws else np.uintp(0)):
                         value = np.float64(values[source + i * np.uintp(step)])
                         valid[target + i] &= not _is_missing(value, marker)
@@ -159,4 +163,4 @@ def _load(
         for k in range(0 if all_valid else len(planes)):
             for p in range(start, stop):
                 planes[k, p] = planes[k, p] if valid[p] else 0.0
-    return flawed
+    return True

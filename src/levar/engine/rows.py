@@ -6,7 +6,7 @@ and are zero where a pixel is not valid.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -131,12 +131,16 @@ class Loader:
         """Load `tile` about `centre`, or about a typical pixel of its own."""
         source, layout = tile.field, layout_of(tile, self.offsets, self.halo)
         values = scratch("patch", source.channels * layout.stride)
-        masked = source.mask is not None and not source.mask.all()
+        load = partial(load_planes, source, layout.known_lines, values.reshape(-1, layout.stride))
+        left_out = self._left_out_of(tile, layout)
+        if source.mask is None or source.mask.all():  # most tiles miss no pixel, and share flags
+            used = load(layout.whole.valid, self.scale, centre, trial=True)
+            if used is not None:
+                return Patch(tile, layout, layout.whole, values, used, left_out)
         valid = layout.flags(layout.known, source.mask)
-        planes = values.reshape(-1, layout.stride)
-        centre, flawed = load_planes(source, layout.known_lines, planes, valid, self.scale, centre)
-        validity = Validity(valid, layout) if masked or flawed else layout.whole
-        return Patch(tile, layout, validity, values, centre, self._left_out_of(tile, layout))
+        used = load(valid, self.scale, centre)
+        assert used is not None
+        return Patch(tile, layout, Validity(valid, layout), values, used, left_out)
 
     def _left_out_of(self, tile: Tile, layout: Layout) -> np.ndarray:
         if self.left_out is None:
