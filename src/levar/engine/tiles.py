@@ -55,9 +55,7 @@ def reduce_tiles(
 ) -> list[Result]:
     """`func(tile)` for every tile, of about `pixels` pixels each."""
     job = _Job(func, _per_axis(halo, field), pixels or _default_pixels(field))
-    if field.lazy:
-        return _summaries(job, field, progress)
-    return job.run(Tile.whole(field), progress)[1]
+    return _summaries(job, field, progress)
 
 
 def sum_tiles(
@@ -65,10 +63,7 @@ def sum_tiles(
 ) -> Any:
     """The sum of the `func(tile)` that are not None, or None. Few are held at any time."""
     job = _Job(func, _per_axis(halo, field), pixels, summed=True)
-    parts = (
-        _summaries(job, field, progress) if field.lazy else job.run(Tile.whole(field), progress)[1]
-    )
-    return reduce(_add, parts)
+    return reduce(_add, _summaries(job, field, progress))
 
 
 def map_tiles(
@@ -181,6 +176,8 @@ def _default_pixels(field: Field) -> int:
 
 
 def _summaries(job: _Job, field: Field, progress: Progress) -> list[Any]:
+    if not field.lazy:
+        return job.run(Tile.whole(field), progress)[1]
     per_chunk = lazy.reduce_chunks(partial(_chunk_summaries, job), field, job.halo, progress)
     return list(itertools.chain.from_iterable(per_chunk))
 
