@@ -14,7 +14,7 @@ import numpy as np
 from timing import best_time, hardware, markdown_table, rewrite, spoken
 
 import levar
-from levar.io.folders import list_scenes, truth_beside
+from levar.io.read.folders import list_scenes, truth_beside
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE = ROOT / "docs" / "detectors.md"

@@ -9,11 +9,11 @@ from skimage.restoration import denoise_nl_means
 from sklearn.metrics import roc_auc_score
 
 import levar
-from levar.engine.field import Field
-from levar.objects.thresholds import choose_threshold
-from levar.prepare.denoise import denoise
-from levar.prepare.flatten import flatten
-from levar.prepare.region import foreground, shrink
+from levar.blocks.field import Field
+from levar.detection.denoise import denoise
+from levar.detection.flatten import flatten
+from levar.detection.region import foreground, shrink
+from levar.evaluation.thresholds import choose_threshold
 
 
 def cases(side):

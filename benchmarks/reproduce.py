@@ -19,7 +19,7 @@ from statsmodels.tsa.stattools import levinson_durbin_pacf
 from timing import best_time, hardware, markdown_table, rewrite, spoken
 
 import levar
-from levar.io.model_plots import draw_pacf
+from levar.io.write.model_plots import draw_pacf
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("LEVAR_DATA", ROOT.parent / "shared" / "data"))

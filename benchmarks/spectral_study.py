@@ -36,7 +36,7 @@ def accuracy(scenes, constants):
     """(scene, 2): AUC and average precision, with the detector's constants replaced."""
     with ExitStack() as patches:
         for name, value in constants.items():
-            patches.enter_context(patch(f"levar.detectors.{name}", value))
+            patches.enter_context(patch(f"levar.detection.detectors.{name}", value))
         curves = [levar.roc(levar.detect(s, detector="spectral").score, s.truth) for s in scenes]
     return np.array([(curve.auc, curve.average_precision) for curve in curves])
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from levar.engine.threads import run_all, thread_count
+from levar.blocks.threads import run_all, thread_count
 
 
 class Case(NamedTuple):

@@ -13,7 +13,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDockWidget
 
 from napari_levar.launch import open_window
-from napari_levar.window import fit_view
+from napari_levar.qt.window import fit_view
 
 SCRIPTS = Path(__file__).resolve().parent
 IMAGES = SCRIPTS.parent / "docs" / "images"

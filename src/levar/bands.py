@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from levar.arrays import Array
+from levar.base.arrays import Array
+from levar.blocks.chunks import settled
 from levar.engine.channels import channel_mean
-from levar.engine.lazy import settled
-from levar.progress import Progress, silent
-from levar.recipe import Recipe
+from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 
@@ -17,12 +16,12 @@ def wavelengths_of(scene: Scene, recipe: Recipe) -> np.ndarray | None:
     return scene.wavelengths
 
 
-def choose_bands(scene: Scene, recipe: Recipe, progress: Progress = silent) -> np.ndarray:
+def choose_bands(scene: Scene, recipe: Recipe) -> np.ndarray:
     """The indices of the bands that `recipe` asks for, in rising order, less those without data."""
     asked = asked_bands(scene, recipe)
     if not isinstance(recipe.wavelengths, float):
-        return scene.with_data(asked, progress)
-    usable = scene.with_data(scene.unflagged_bands, progress)  # the nearest band may be empty
+        return scene.with_data(asked)
+    usable = scene.with_data(scene.unflagged_bands)  # the nearest band may be empty
     return asked_bands(scene.replace(good_bands=np.isin(range(scene.band_count), usable)), recipe)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from levar.arrays import as_integer
-from levar.limits import check_memory
+from levar.base.arrays import as_integer
+from levar.base.limits import check_memory
 from levar.scene import Scene
 
 

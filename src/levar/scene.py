@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.arrays import Array, as_array, as_mask, both, sliceable
-from levar.engine.field import Field
-from levar.limits import check_size
-from levar.progress import Progress, silent
+from levar.base.arrays import Array, as_array, as_mask, both, sliceable
+from levar.base.limits import check_size
+from levar.blocks.field import Field
 
 
 @dataclass(frozen=True)
@@ -99,8 +98,8 @@ class Scene:
         """
         if self._complete:
             return self.declared_valid
+        from levar.blocks.chunks import settled
         from levar.engine.channels import channel_mean
-        from levar.engine.lazy import settled
 
         bands = self.unflagged_bands if len(self.unflagged_bands) else np.arange(self.band_count)
         valid = np.isfinite(settled(channel_mean(self.field(self.with_data(bands))), self.data))
@@ -118,13 +117,13 @@ class Scene:
             return Field.of(self.data, self.declared_valid, self.nodata)
         return Field(self.data, self.declared_valid, self.nodata, np.asarray(bands))
 
-    def with_data(self, bands: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    def with_data(self, bands: np.ndarray) -> np.ndarray:
         """`bands` less those that are empty, or lack much of what the others cover."""
         if len(bands) == 1 or self._complete:
             return bands
         from levar.coverage import well_covered
 
-        return bands[well_covered(self.field(bands), progress)]
+        return bands[well_covered(self.field(bands))]
 
     def within(self, region: Array | None) -> "Scene":
         """The same scene, with no data outside `region`."""

@@ -5,13 +5,13 @@ contributions:
   commands:
     - id: napari-levar.detect
       title: Detect anomalies
-      python_name: napari_levar.detect.widget:DetectWidget
+      python_name: napari_levar.docks.detect.detect_dock:DetectWidget
     - id: napari-levar.tune
       title: Tune and review
-      python_name: napari_levar.tuning.widget:TuneWidget
+      python_name: napari_levar.docks.tune.tune_dock:TuneWidget
     - id: napari-levar.model
       title: AR model
-      python_name: napari_levar.model.widget:ModelWidget
+      python_name: napari_levar.docks.model.model_dock:ModelWidget
     - id: napari-levar.read
       title: Open a hyperspectral cube
       python_name: napari_levar.reader:get_reader

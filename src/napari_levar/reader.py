@@ -7,11 +7,11 @@ import napari
 from qtpy.QtCore import QThread
 
 import levar
-from levar.io.choices import AmbiguousFileError
-from levar.io.formats import format_of
-from napari_levar.band_label import watch
-from napari_levar.display import LayerData, scene_layers
-from napari_levar.opening import File
+from levar.io.read.choices import AmbiguousFileError
+from levar.io.read.registry import format_of
+from napari_levar.docks.opening import File
+from napari_levar.layers.band_label import watch
+from napari_levar.layers.display import LayerData, scene_layers
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:

@@ -1,8 +1,10 @@
 """Imports run one way, and the light entry points stay light."""
 
 import ast
+import graphlib
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,59 +13,86 @@ import levar
 
 SOURCE = Path(levar.__file__).parents[1]
 
-# A module may import from its own package, and from the layers before its own.
-LAYERS = [
-    {"arrays", "atomic", "limits", "progress"},
-    {"engine"},
-    {"coverage"},
-    {"scene", "recipe_checks", "recipe_file"},
-    {"recipe"},
-    {"bands", "presets", "samples"},
-    {"prepare"},
-    {"detectors"},
-    {"detection", "models"},
-    {"scores"},
-    {"objects"},
-    {"io"},
-    {"workflow"},
-    {"cli"},
-    {"__main__"},
-]
-DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+# A module may import from its own folder, and from the floors before its own.
+FLOORS = {
+    "levar": [
+        {"base"},
+        {"blocks", "recipe"},
+        {"engine"},
+        {"coverage"},
+        {"scene"},
+        {"bands", "samples"},
+        {"detection", "models"},
+        {"evaluation"},
+        {"objects"},
+        {"io"},
+        {"workflow"},
+        {"cli"},
+        {"__main__"},
+    ],
+    "napari_levar": [{"qt"}, {"layers"}, {"session"}, {"docks"}, {"reader", "launch"}],
+}
 GUI = {"napari", "napari_levar", "qtpy", "PyQt6", "PySide6", "magicgui", "superqt", "pyqtgraph"}
+MODULES = {
+    ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in FLOORS
+    for path in (SOURCE / package).rglob("*.py")
+}
+HOMES = {
+    f"levar.{alias.name}": f"levar.{node.module or alias.name}"
+    for node in ast.parse((SOURCE / "levar" / "__init__.pyi").read_text()).body
+    if isinstance(node, ast.ImportFrom)
+    for alias in node.names
+}
 
 
 def imports_of(path):
+    """Every import, those within functions and under TYPE_CHECKING too."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path}: use absolute imports"
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            for alias in node.names:
+                name = f"{node.module}.{alias.name}"
+                yield HOMES.get(name) or (name if name in MODULES else node.module)
 
 
-def core_imports():
-    for path in (SOURCE / "levar").rglob("*.py"):
-        home = path.relative_to(SOURCE / "levar").parts[0].removesuffix(".py")
-        for name in imports_of(path) if home != "__init__" else ():
-            yield home, path, levar._HOMES.get(name.removeprefix("levar."), name).split(".")
+IMPORTS = {module: set(imports_of(path)) for module, path in MODULES.items()}
 
 
-def test_core_imports_run_one_way():
+@pytest.mark.parametrize("package", FLOORS)
+def test_imports_run_one_way(package):
+    depth = {name: depth for depth, names in enumerate(FLOORS[package]) for name in names}
     backwards = [
-        f"{path.relative_to(SOURCE)} imports {'.'.join(name)}"
-        for home, path, name in core_imports()
-        if name[0] == "levar"
-        and name[1:] not in ([], ["__version__"])
-        and name[1] != home
-        and DEPTH[name[1]] >= DEPTH[home]
+        f"{module} imports {name}"
+        for module, names in IMPORTS.items()
+        for name in names
+        if module.startswith(f"{package}.") and name.startswith(f"{package}.")
+        if (own := module.split(".")[1]) != (other := name.split(".")[1])
+        if depth[other] >= depth[own]
     ]
     assert not backwards
 
 
+def test_no_import_runs_in_a_circle():
+    graphlib.TopologicalSorter(IMPORTS).prepare()
+
+
+def test_a_name_finds_one_file_in_a_folder_that_can_be_taken_in():
+    paths = [path for path in MODULES.values() if path.stem != "__init__"]
+    assert [name for name, n in Counter(path.name for path in paths).items() if n > 1] == []
+    assert [folder for folder, n in Counter(path.parent for path in paths).items() if n > 16] == []
+
+
 def test_the_core_has_no_gui():
-    used = [(path.name, *name) for _, path, name in core_imports() if name[0] in GUI]
-    assert used == [("gui.py", "napari_levar", "launch", "launch")]
+    used = [
+        (module, name)
+        for module, names in IMPORTS.items()
+        for name in names
+        if module.split(".")[0] == "levar" and name.split(".")[0] in GUI
+    ]
+    assert used == [("levar.cli.gui_command", "napari_levar.launch")]
 
 
 def test_the_plugin_and_the_command_have_no_numerics():

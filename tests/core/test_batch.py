@@ -9,7 +9,7 @@ from spotted import read_table, snapshot, spotted, write_mat
 
 import levar
 from levar import Recipe
-from levar.io.maps import write_map
+from levar.io.write.maps import write_map
 
 
 @pytest.fixture

@@ -215,9 +215,9 @@ def test_dask_zarr_and_memory_maps_give_the_same_fit(image, tmp_path):
 
 
 def test_a_large_file_is_fitted_block_by_block(image, tmp_path, monkeypatch):
-    monkeypatch.setattr("levar.engine.field.LAZY_BYTES", 1000)
-    monkeypatch.setattr("levar.engine.lazy.LAZY_BYTES", 1000)
-    monkeypatch.setattr("levar.engine.lazy.CHUNK_PIXELS", 1000)
+    monkeypatch.setattr("levar.blocks.field.LAZY_BYTES", 1000)
+    monkeypatch.setattr("levar.blocks.chunks.LAZY_BYTES", 1000)
+    monkeypatch.setattr("levar.blocks.chunks.CHUNK_PIXELS", 1000)
     np.save(tmp_path / "image.npy", image)
     model = levar.fit(np.load(tmp_path / "image.npy", mmap_mode="r"))
     assert model.residuals.npartitions > 1

@@ -9,7 +9,7 @@ import levar
 
 PROBE = """
 import numpy as np
-from levar.engine.jit import kernel
+from levar.blocks.jit import kernel
 from levar.engine.lanes import load, smaller, store
 
 @kernel

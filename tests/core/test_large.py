@@ -11,7 +11,8 @@ from distributed import Client, LocalCluster
 from reference import texture
 
 import levar
-from levar.engine import field, lazy
+from levar.blocks import chunks as dask_chunks
+from levar.blocks import field
 
 CUBE = np.stack([texture((90, 110), seed) for seed in range(5)]).astype("f4")
 CUBE[:, :7] = 0  # undeclared fill
@@ -24,7 +25,7 @@ STREAMING = [name for name in ("ar", "rx", "var", "spectral") if name in levar.D
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(lazy, "CHUNK_PIXELS", 2500)
+    monkeypatch.setattr(dask_chunks, "CHUNK_PIXELS", 2500)
 
 
 def assert_same(ours, expected):
@@ -72,7 +73,7 @@ def test_zarr_and_memory_maps(tmp_path, monkeypatch, channel_axis, limit):
     stored = np.moveaxis(CUBE, 0, channel_axis)
     expected = levar.detect(CUBE, channel_axis=0, bands=[0, 1, 4]).score
     np.save(tmp_path / "cube.npy", stored)
-    for module in (field, lazy):
+    for module in (field, dask_chunks):
         monkeypatch.setattr(module, "LAZY_BYTES", limit)
     for array in (
         zarr.create_array(tmp_path / "cube.zarr", data=stored, chunks=(32, 32, 32)),
@@ -102,9 +103,9 @@ def test_ar_reads_the_cube_once():
 
 
 def test_kept_chunks_leave_no_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(lazy, "LAZY_BYTES", 0)
+    monkeypatch.setattr(dask_chunks, "LAZY_BYTES", 0)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    doubled = 2 * lazy.keep(da.from_array(CUBE, 40))
+    doubled = 2 * dask_chunks.keep(da.from_array(CUBE, 40))
     gc.collect()
     assert_same(doubled, 2 * CUBE)
     assert list(tmp_path.iterdir())
@@ -143,7 +144,7 @@ def test_on_a_cluster_that_loses_a_worker():
         victims = [psutil.Process(next(iter(cluster.workers.values())).pid)]
 
         def lose_a_worker(share):
-            if share > 0.6 and victims:
+            if share > 0.2 and victims:
                 victims.pop().kill()
 
         cube = da.from_array(CUBE, (5, 30, 40))

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import minimize
 
 import levar
-from levar.detectors import lartvad, low_rank
+from levar.detection.detectors import lartvad
 
 
 def run(cube, **options):
@@ -40,8 +40,8 @@ def test_the_solver_finds_the_minimum(monkeypatch):
         return nuclear + 2 * variation + 10 * residuals(abundances).sum()
 
     best = minimize(cost, np.full(60, 0.3), method="L-BFGS-B", options={"maxfun": 12_000}).x
-    monkeypatch.setattr(low_rank, "_TOLERANCE", 1e-4)
-    found = low_rank.residual_norms(cube, atoms, 10.0, lambda share: None)
+    monkeypatch.setattr(lartvad, "_TOLERANCE", 1e-4)
+    found = lartvad.residual_norms(cube, atoms, 10.0, lambda share: None)
     np.testing.assert_allclose(found, residuals(best.reshape(3, 4, 5)), atol=0.02)
 
 
@@ -49,7 +49,7 @@ def test_the_solver_finds_the_minimum(monkeypatch):
 def test_capping_equals_the_svd(shape):
     matrix = np.random.default_rng(0).normal(size=(*shape, 2)) @ [1, 1j]
     left, values, right = np.linalg.svd(matrix, full_matrices=False)
-    low_rank._cap_singular_values(matrix, values[3])
+    lartvad._cap_singular_values(matrix, values[3])
     np.testing.assert_allclose(matrix, left * np.minimum(values, values[3]) @ right)
 
 

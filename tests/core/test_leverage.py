@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from reference import box, qr_leverage, svd_leverage, texture
 
 import levar
+from levar.blocks.threads import on_this_thread
 from levar.engine import rows as engine_rows
-from levar.engine.threads import on_this_thread
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=(70, 90))
@@ -186,9 +186,9 @@ def test_approx_errs_as_much_as_plain_algorithm_1(size):
 
 @pytest.mark.parametrize("replace", [False, True])
 def test_rows_are_drawn_as_numpy_draws_them(replace):
-    from levar.engine.field import Field
+    from levar.blocks.field import Field
+    from levar.blocks.tiles import Tile
     from levar.engine.sampling import RunningLeverage
-    from levar.engine.tiles import Tile
 
     values = np.random.default_rng(4).lognormal(size=80)
     design = engine_rows.Design(Field.of(values), np.array([[0]]))

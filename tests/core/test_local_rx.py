@@ -7,7 +7,7 @@ import spectral
 from scipy import stats
 
 import levar
-from levar.detectors import ring
+from levar.detection.detectors import local_rx
 
 
 def noise(*shape):
@@ -73,7 +73,7 @@ def test_a_hot_pixel_leaves_no_trace_in_the_sliding_sums():
 def test_tasks_and_dask_change_nothing(monkeypatch):
     cube = noise(5, 25, 30)
     expected = run(cube).score
-    monkeypatch.setattr(ring, "_PRODUCTS_PER_TASK", 40_000)
+    monkeypatch.setattr(local_rx, "_PRODUCTS_PER_TASK", 40_000)
     np.testing.assert_allclose(run(cube).score, expected, rtol=1e-9)
     np.testing.assert_allclose(run(da.from_array(cube, (2, 9, 9))).score, expected, rtol=1e-9)
 

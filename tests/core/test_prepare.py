@@ -7,12 +7,11 @@ from phantoms import SHADINGS, phantom
 from scipy import ndimage
 
 import levar
-from levar.engine.field import Field
-from levar.prepare.denoise import denoise
-from levar.prepare.flatten import flatten
-from levar.prepare.region import foreground, shrink
-from levar.prepare.surface import APRON, enlarge, quadratic_surface
-from levar.progress import silent
+from levar.blocks.field import Field
+from levar.detection.denoise import denoise
+from levar.detection.flatten import flatten
+from levar.detection.region import foreground, shrink
+from levar.detection.robust_flatten import APRON, enlarge, quadratic_surface
 
 METHODS = ["gaussian", "median", "nl-means"]
 
@@ -186,7 +185,7 @@ def test_the_surface_bridges_a_gap_in_a_quadratic():
     cells = bowl(*(np.indices((30, 40)) - APRON) * 3 + 1)
     weights = np.ones(cells.shape)
     weights[12:17, 12:17] = 0
-    height = quadratic_surface(cells * weights, weights, 3, silent)[0]
+    height = quadratic_surface(cells * weights, weights, 3)[0]
     np.testing.assert_allclose(
         enlarge(height, 3, (77, 106)), bowl(*np.indices((77, 106))), atol=5e-3
     )

@@ -12,14 +12,15 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import levar
-from levar.io.folders import list_scenes, truth_beside
-from levar.io.reading import SUFFIXES
+from levar.io.read.folders import list_scenes, truth_beside
+from levar.io.read.reading import SUFFIXES
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 
 def test_other_projects_files_read_as_rasterio_reads_them(data_dir):
     paths = [path for path in (data_dir / "formats").iterdir() if path.suffix != ".hdr"]
+    paths = [path for path in paths if path.is_file()]
     assert len(list_scenes(data_dir / "formats")) == len(paths) > 10
     for path in [*paths, data_dir / "layouts" / "SDData"]:
         with rasterio.open(path) as dataset:

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import levar
-from levar import limits
-from levar.io import gdal, raw
+from levar.base import limits
+from levar.io.formats import gdal, on_disk
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -70,7 +70,10 @@ def index(side):
     gap=st.sampled_from([0, 100, 8192]),
 )
 def test_any_piece_equals_numpy(data, bands, rows, columns, gap):
-    with mock.patch.object(raw, "GAP_BYTES", gap), mock.patch.object(gdal, "CACHE_BYTES", 30000):
+    with (
+        mock.patch.object(on_disk, "GAP_BYTES", gap),
+        mock.patch.object(gdal, "CACHE_BYTES", 30000),
+    ):
         assert_array_equal(data[bands, rows, columns], CUBE[bands, rows, columns], strict=True)
 
 
@@ -92,13 +95,13 @@ def test_nine_bands_of_a_large_cube(tmp_path, monkeypatch, interleave):
     )
     with (tmp_path / "a.img").open("wb") as file:
         file.truncate(800_000_000)  # sparse
-    sizes, read_into = [], raw.RawSource._read_into
+    sizes, read_into = [], on_disk.RawSource._read_into
 
     def counted(self, file, out, start):
         sizes.append(out.nbytes)
         read_into(self, file, out, start)
 
-    monkeypatch.setattr(raw.RawSource, "_read_into", counted)
+    monkeypatch.setattr(on_disk.RawSource, "_read_into", counted)
     data = levar.read(tmp_path / "a.hdr").data
     assert not sizes
     assert data.chunks == (100 if interleave == "bip" else 1, 1, 2000)
@@ -106,7 +109,7 @@ def test_nine_bands_of_a_large_cube(tmp_path, monkeypatch, interleave):
     piece = data[list(range(5, 95, 10)), :100]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < piece.nbytes + 3 * raw.PIECE_BYTES
+    assert peak < piece.nbytes + 3 * on_disk.PIECE_BYTES
     assert sum(sizes) == (100 * 2000 * 100 * 4 if interleave == "bip" else piece.nbytes)
     if interleave == "bsq":
         sizes.clear()

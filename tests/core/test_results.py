@@ -81,7 +81,7 @@ def test_a_lazy_result_is_exported_like_one_in_memory(tmp_path, scene, format, m
     expected = levar.analyse(scene)
     lazy = levar.analyse(scene.replace(data=da.from_array(scene.data, (4, 13, 17))))
     paths = levar.export(lazy, tmp_path, format=format, overview=format == "zarr")
-    monkeypatch.setattr("levar.limits.LAZY_BYTES", 8000)
+    monkeypatch.setattr("levar.base.limits.LAZY_BYTES", 8000)
     saved = levar.reopen(paths[0])
     np.testing.assert_allclose(saved.score, expected.detection.score, rtol=1e-8)
     np.testing.assert_array_equal(saved.segment().mask, expected.found.mask)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import levar
-from levar.objects.thresholds import flag
+from levar.evaluation.thresholds import flag
 
 
 def hills(*peaks, noise=0.0, width=4):

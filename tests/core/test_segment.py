@@ -10,11 +10,11 @@ from scipy import ndimage
 from skimage.measure import regionprops
 
 import levar
+from levar.blocks import windows
+from levar.blocks.pyramid import pyramid
 from levar.objects import scanning
-from levar.objects.pyramid import pyramid
 from levar.objects.runs import Runs
 from levar.objects.spectra import object_spectrum
-from levar.scores import blocks
 
 EIGHT = np.ones((3, 3))
 shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))
@@ -76,7 +76,7 @@ def test_chunks_change_nothing(seed, chunks, fill_holes):
 def test_strips_change_nothing(monkeypatch):
     score = np.random.default_rng(0).random((300, 20))
     whole = levar.segment(score, threshold=0.55, fill_holes=True)
-    monkeypatch.setattr(blocks, "STRIP_PIXELS", 1)
+    monkeypatch.setattr(windows, "STRIP_PIXELS", 1)
     assert_same(levar.segment(score, threshold=0.55, fill_holes=True), whole)
 
 
@@ -167,7 +167,7 @@ def test_no_heavy_library_is_imported():
 @given(st.integers(0, 999), shapes)
 def test_runs_behave_as_sets(seed, shape):
     first, second = np.random.default_rng(seed).random((2, *shape)) < 0.6
-    a, b, window = Runs.of_mask(first), Runs.of_mask(second), blocks.windows(first)[0]
+    a, b, window = Runs.of_mask(first), Runs.of_mask(second), windows.windows(first)[0]
     for runs, mask in ((a | b, first | second), (a & b, first & second), (a - b, first & ~second)):
         np.testing.assert_array_equal(runs.mask(window), mask)
         assert len(runs) == len(Runs.of_mask(mask))

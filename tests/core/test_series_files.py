@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from levar import AmbiguousFileError
-from levar.io.series import holds_series, read_series
+from levar.io.read.series_file import holds_series, read_series
 
 VALUES = [1.5, -1234.25, 0.125, 7.0, 3.5, -2.0]
 PLAIN = ["1.5", "-1234.25", "0.125", "7", "3.5", "-2"]

@@ -6,7 +6,7 @@ from scipy import ndimage
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 
 import levar
-from levar.detectors.surroundings import clutter_of, contrast_of
+from levar.detection.detectors.spectral.surroundings import clutter_of, contrast_of
 
 DIRECTIONS = [(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b]
 
@@ -182,7 +182,7 @@ def test_it_ignores_scale(scale):
 @pytest.mark.parametrize("chunks", [(12, 64, 64), (5, 17, 200), (1, 150, 33)])
 @pytest.mark.parametrize("hot", [0, 12])
 def test_dask_gives_the_same_answer_lazily(hot, chunks, monkeypatch):
-    monkeypatch.setattr("levar.engine.lazy.CHUNK_PIXELS", 3000)  # or the chunks would be merged
+    monkeypatch.setattr("levar.blocks.chunks.CHUNK_PIXELS", 3000)  # or the chunks would be merged
     cube = ground(shape=(150, 131))
     cube[3, 60:70, 20:25] = np.nan
     cube[np.arange(hot), np.arange(hot) * 11, np.arange(hot) * 7] = 65535

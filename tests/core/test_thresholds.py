@@ -4,8 +4,8 @@ import pytest
 from skimage.filters import threshold_otsu
 
 import levar
-from levar.objects.thresholds import flag, summarise
-from levar.scores.values import Values
+from levar.evaluation.ranks import Values
+from levar.evaluation.thresholds import flag, summarise
 
 
 def long_tailed(shape=(320, 300), ties=False):

@@ -13,10 +13,11 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from rasterio import Affine
 
-from levar import Georeference, atomic
-from levar.io import maps
+from levar import Georeference
+from levar.base import atomic
 from levar.io.packing import pack_mask, unpack_mask
-from levar.io.tables import write_csv
+from levar.io.write import maps
+from levar.io.write.tables import write_csv
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 

@@ -2,10 +2,10 @@ import pytest
 from napari.utils._proxies import PublicOnlyProxy
 from qtpy.QtCore import QThreadPool
 
-from napari_levar import dialogs
-from napari_levar.detect import warm_up
-from napari_levar.detect.widget import DetectWidget
-from napari_levar.tuning.workspace import Workspace
+from napari_levar.docks.detect.detect_dock import DetectWidget
+from napari_levar.qt import dialogs
+from napari_levar.session import warm_up
+from napari_levar.session.workspace import Workspace
 
 PATIENCE_MS = 120_000  # the first run compiles the kernels
 

@@ -15,7 +15,8 @@ from rasterio import Affine
 from scipy.io import savemat
 
 import levar
-from napari_levar import display, reader
+from napari_levar import reader
+from napari_levar.layers import display
 
 ON_THE_MAP = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 
@@ -248,7 +249,7 @@ def test_recipes_and_folders_take_the_tuned_threshold(viewer, dock, run, settle,
 def test_a_big_file_is_shown_as_a_lazy_pyramid(viewer, dock, run, tmp_path, monkeypatch):
     monkeypatch.setattr(display, "MULTISCALE_SIDE", 30)
     monkeypatch.setattr(display, "COARSEST_SIDE", 15)
-    monkeypatch.setattr(levar.limits, "LAZY_BYTES", 100)
+    monkeypatch.setattr(levar.base.limits, "LAZY_BYTES", 100)
     path = write_geotiff(tmp_path / "scene.tif")
     [(levels, options, _)] = reader.read(str(path))
     layer = viewer.add_image(levels, **options)
@@ -260,7 +261,7 @@ def test_a_big_file_is_shown_as_a_lazy_pyramid(viewer, dock, run, tmp_path, monk
 
 
 def test_every_real_file_opens(viewer, dock, settle, data_dir):
-    from levar.io.folders import list_scenes
+    from levar.io.read.folders import list_scenes
 
     for path in [*list_scenes(data_dir / "formats"), data_dir / "layouts" / "SDData"]:
         dock.loader.open(path)

@@ -23,11 +23,11 @@ from qtpy.QtWidgets import (
 
 import levar
 from levar import Recipe
-from napari_levar import typed
-from napari_levar.detect.form import DETECTOR_OPTIONS
-from napari_levar.detect.widget import DetectWidget
-from napari_levar.model.widget import ModelWidget
-from napari_levar.tuning.widget import TuneWidget
+from napari_levar.docks import typed
+from napari_levar.docks.detect.detect_dock import DetectWidget
+from napari_levar.docks.detect.form import DETECTOR_OPTIONS
+from napari_levar.docks.model.model_dock import ModelWidget
+from napari_levar.docks.tune.tune_dock import TuneWidget
 
 
 @given(st.lists(st.integers(0, 300), min_size=1, unique=True))

@@ -17,25 +17,28 @@ from qtpy.QtCore import QThreadPool
 
 import levar
 import napari_levar
-from napari_levar import kernels
-from napari_levar.detect import job
-from napari_levar.detect.warm_up import for_runs
-from napari_levar.detect.widget import DetectWidget
+from levar.base.progress import checkpoint, stage
+from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.launch import open_window
+from napari_levar.qt import kernels
+from napari_levar.session import running
+from napari_levar.session.warm_up import for_runs
 
 
 @pytest.fixture
 def gate(monkeypatch):
     """Holds each run, which goes on reporting its progress, until it is set."""
-    gate, real = threading.Event(), job.run
+    gate, real = threading.Event(), running.run
 
     def held(*arguments):
+        with stage(0.1):
+            pass
         while not gate.wait(0.005):
-            arguments[-1](0.1)
+            checkpoint()
         return real(*arguments)
 
-    for_runs(levar.progress.silent)
-    monkeypatch.setattr(job, "run", held)
+    for_runs()
+    monkeypatch.setattr(running, "run", held)
     yield gate
     gate.set()
 
@@ -187,7 +190,7 @@ def test_the_first_result_waits_for_neither_the_warm_up_nor_the_roc_layer(
     viewer, dock, monkeypatch, wait_until, settle
 ):
     compiled = threading.Event()
-    monkeypatch.setattr(kernels, "for_paths", kernels.Once(lambda progress: compiled.wait(60)))
+    monkeypatch.setattr(kernels, "for_paths", kernels.Once(lambda: compiled.wait(60)))
     cube, truth = spotted_cube()
     viewer.add_image(cube)
     dock.inputs.truth.value = viewer.add_labels(truth)

@@ -8,8 +8,8 @@ from plugin.detecting import SPOTS, box, flagged, score, spotted_cube, status
 from sklearn.metrics import roc_auc_score
 
 import levar
-from napari_levar.detect import job
-from napari_levar.overlays import Overlays
+from napari_levar.layers.overlays import Overlays
+from napari_levar.session import running
 
 
 def test_the_main_job_on_a_real_scene(viewer, dock, run, data_dir):
@@ -133,7 +133,7 @@ def test_stacks_are_scored_plane_by_plane(viewer, dock, run):
 
 
 def test_a_large_lazy_result_is_multiscale_and_computed_once(viewer, dock, run, monkeypatch):
-    monkeypatch.setattr(job, "SMALL_PIXELS", 1000)
+    monkeypatch.setattr(running, "SMALL_PIXELS", 1000)
     image = np.random.default_rng(0).normal(100, 1, (1100, 300))
     image[700, 123] += 15
     reads = []

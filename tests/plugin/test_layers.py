@@ -4,7 +4,7 @@ from napari.layers import Image, Labels, Shapes
 from napari.utils.transforms import Affine
 from plugin.detecting import box
 
-from napari_levar.layers import drawing_of, guess_band_axis, placement, scene_of
+from napari_levar.layers.scenes import drawing_of, guess_band_axis, placement, scene_of
 
 TURN = np.array([[0.8, -0.6], [0.6, 0.8]])
 

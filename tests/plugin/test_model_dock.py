@@ -6,9 +6,9 @@ import pytest
 from qtpy.QtCore import QPointF, Qt
 
 import levar
-from napari_levar.detect.widget import DetectWidget
-from napari_levar.model import job
-from napari_levar.model.widget import ModelWidget
+from napari_levar.docks.detect.detect_dock import DetectWidget
+from napari_levar.docks.model import model_job
+from napari_levar.docks.model.model_dock import ModelWidget
 
 IMAGE = levar.simulate((90, 120), (2, 1), coefficients=[0.15] * 5, stationary=True, rng=0).data
 
@@ -91,7 +91,7 @@ def test_bands_a_region_and_dask_reach_the_core(viewer, dock, fit):
 
 
 def test_a_large_image_gets_multiscale_layers(viewer, dock, fit, monkeypatch):
-    monkeypatch.setattr(job, "MULTISCALE_SIDE", 1000)
+    monkeypatch.setattr(model_job, "MULTISCALE_SIDE", 1000)
     viewer.add_image(da.from_array(np.tile(IMAGE, (1, 20)), 700), name="a")
     dock.form.method.value = "uniform"
     fit()
@@ -115,8 +115,8 @@ def test_an_error_is_a_sentence_and_the_dock_goes_on(viewer, dock, fit, data, me
 
 @pytest.mark.parametrize("how", ["cancel", "delete", "close"])
 def test_an_interrupted_fit_leaves_nothing(viewer, dock, monkeypatch, qtbot, how):
-    source, release, real = viewer.add_image(IMAGE), threading.Event(), job.run
-    monkeypatch.setattr(job, "run", lambda *arguments: release.wait(30) and real(*arguments))
+    source, release, real = viewer.add_image(IMAGE), threading.Event(), model_job.run
+    monkeypatch.setattr(model_job, "run", lambda *arguments: release.wait(30) and real(*arguments))
     dock.run()
     if how == "cancel":
         dock.activity.progress.cancel.native.click()

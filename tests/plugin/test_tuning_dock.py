@@ -14,8 +14,8 @@ from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import levar
-from napari_levar.display import scene_layers
-from napari_levar.tuning.widget import TuneWidget
+from napari_levar.docks.tune.tune_dock import TuneWidget
+from napari_levar.layers.display import scene_layers
 
 
 @pytest.fixture

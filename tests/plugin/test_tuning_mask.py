@@ -11,12 +11,12 @@ from qtpy.QtCore import Qt
 from sklearn.metrics import roc_auc_score
 
 import levar
-from levar.objects.pyramid import pyramid
-from levar.objects.thresholds import summarise
-from napari_levar.tuning.carry import carry_over
-from napari_levar.tuning.slider import ThresholdSlider
-from napari_levar.tuning.state import Tuning
-from napari_levar.tuning.workspace import Workspace
+from levar.blocks.pyramid import pyramid
+from levar.evaluation.thresholds import summarise
+from napari_levar.docks.tune.slider import ThresholdSlider
+from napari_levar.session.carry import carry_over
+from napari_levar.session.tuning import Tuning
+from napari_levar.session.workspace import Workspace
 
 
 def hills(shape=(60, 80)):

@@ -6,17 +6,20 @@ import pytest
 from napari.components import ViewerModel
 from qtpy.QtCore import QObject
 
-from napari_levar.controls import LayerChooser, Note, ProgressRow
-from napari_levar.layers import is_source
-from napari_levar.worker import Runner
+from levar.base.progress import checkpoint, stage
+from napari_levar.layers.scenes import is_source
+from napari_levar.qt.controls import LayerChooser, Note, ProgressRow
+from napari_levar.qt.worker import Runner
 
 
 def endless(started, stopped):
-    def job(progress):
+    def job():
         started.set()
         try:
+            with stage(0.5):
+                pass
             while True:
-                progress(0.5)
+                checkpoint()
                 time.sleep(0.005)
         finally:
             stopped.set()
@@ -27,7 +30,7 @@ def endless(started, stopped):
 def test_the_job_runs_elsewhere_and_calls_back_here(wait_until):
     runner, seen = Runner(), []
     runner.start(
-        lambda progress: threading.get_ident(),
+        lambda: threading.get_ident(),
         lambda there: seen.extend([there, threading.get_ident(), runner.busy]),
         seen.append,
     )
@@ -38,7 +41,7 @@ def test_the_job_runs_elsewhere_and_calls_back_here(wait_until):
 
 @pytest.mark.parametrize("kind", [ValueError, RuntimeError, OSError])
 def test_an_error_is_one_sentence(wait_until, kind):
-    def job(progress):
+    def job():
         raise kind("The order is too high.")
 
     runner, errors = Runner(), []
@@ -61,7 +64,7 @@ def test_a_dropped_job_stops_and_never_calls_back(qtbot, wait_until, how):
         row.cancel.native.click()
         assert not runner.busy
     elif how == "supersede":
-        runner.start(lambda progress: "new", seen.append, seen.append)
+        runner.start(lambda: "new", seen.append, seen.append)
     else:
         parent.deleteLater()
     wait_until(stopped.is_set)

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 import levar
-from levar.cli.detect import detect
-from levar.cli.fit import fit
-from levar.cli.gui import gui
-from levar.cli.info import info
+from levar.cli.detect_command import detect
+from levar.cli.fit_command import fit
+from levar.cli.gui_command import gui
+from levar.cli.info_command import info
 from levar.cli.messages import describe, warn
-from levar.cli.study import study
+from levar.cli.study_command import study
 
 app = typer.Typer(
     add_completion=False,

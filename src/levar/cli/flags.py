@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 import typer
 
 import levar
-from levar.limits import MAX_BANDS
+from levar.base.limits import MAX_BANDS
 
 if TYPE_CHECKING:
     from levar import Recipe

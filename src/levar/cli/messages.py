@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from levar.progress import Progress, silent
+from levar.base.progress import reporting
 
 
 def say(text: str) -> None:
@@ -19,8 +19,8 @@ def warn(text: str) -> None:
 
 def describe(error: Exception) -> str:
     """An error as a sentence, with the flag that settles it where there is one."""
-    from levar.io.choices import AmbiguousFileError
-    from levar.workflow.errors import explain
+    from levar.base.errors import explain
+    from levar.io.read.choices import AmbiguousFileError
 
     if isinstance(error, AmbiguousFileError):
         flag = "--" + error.option.replace("_", "-")
@@ -37,10 +37,10 @@ def number(value: Any) -> str:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Progress]:
-    """A callback that moves a bar, where there is a terminal to show it in."""
+def progress_bar(title: str) -> Iterator[None]:
+    """Show the block's progress as a bar, where there is a terminal to show it in."""
     if not sys.stderr.isatty():
-        yield silent
+        yield
         return
     import rich.progress
     from rich.console import Console
@@ -51,4 +51,5 @@ def progress_bar(title: str) -> Iterator[Progress]:
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(title, total=1)
-        yield lambda share: bar.update(task, completed=share)
+        with reporting(lambda share: bar.update(task, completed=share)):
+            yield

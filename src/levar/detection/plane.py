@@ -4,36 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from levar.arrays import Array, both, is_dask
-from levar.detectors import Scored, detector_named
+from levar.base.arrays import Array, both, is_dask
+from levar.blocks.chunks import compute, keep, loaded_if_small
+from levar.blocks.field import Field
+from levar.detection.detectors import Scored, detector_named
+from levar.detection.fill import find_fill
 from levar.engine.channels import channel_mean
-from levar.engine.field import Field
-from levar.engine.lazy import compute, keep, loaded_if_small
-from levar.prepare.fill import find_fill
-from levar.progress import Progress, part
-from levar.recipe import Recipe
+from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 
-def score_plane(
-    scene: Scene, bands: np.ndarray, mask: Array | None, recipe: Recipe, progress: Progress
-) -> Scored:
+def score_plane(scene: Scene, bands: np.ndarray, mask: Array | None, recipe: Recipe) -> Scored:
     detector = detector_named(recipe.detector)
     field = scene.field(bands).within(mask)
-    reading = 0.6 if field.lazy else 0.2
     if detector.band_mean and field.channels > 1:
-        averaging = part(progress, 0, reading)
-        field = Field.of(keep(channel_mean(field, averaging), averaging))
+        field = Field.of(keep(channel_mean(field)))
     if not is_dask(scene.data):
-        field = loaded_if_small(field, part(progress, reading, reading))
-    idle = part(progress, reading, reading)
+        field = loaded_if_small(field)
 
-    field = field.within(_region(field, mask, recipe, idle))
+    field = field.within(_region(field, mask, recipe))
     notes: tuple[str, ...] = ()
     if recipe.margin and mask is None and recipe.region == "all":
         notes = (f"The margin of {recipe.margin} pixel(s) was not used: there is no region.",)
     whole_numbers = np.dtype(scene.data.dtype).kind != "f"
-    fill = find_fill(field, whole_numbers, idle) if recipe.fill_guard else None
+    fill = find_fill(field, whole_numbers) if recipe.fill_guard else None
     if fill is not None and fill.ground is None:
         field = field.within(~fill.area)
         notes += (
@@ -44,41 +38,39 @@ def score_plane(
         # The background is known, and flattening would only put a halo around each spot.
         recipe = recipe.replace(flatten=None)
         if detector.band_mean:  # with no intercept, a flat spot is just more of a bright ground
-            field = Field.of(channel_mean(field, idle) - fill.ground)
-    detected = 1.0 if recipe.denoise is None else 0.8
-    scored = _flatten_and_score(field, recipe, part(progress, reading, detected))
+            field = Field.of(channel_mean(field) - fill.ground)
+    scored = _flatten_and_score(field, recipe)
     score = scored.score
     if recipe.denoise is not None:
-        from levar.prepare.denoise import denoise
+        from levar.detection.denoise import denoise
 
-        score = denoise(score, recipe.denoise, part(progress, detected, 1))
+        score = denoise(score, recipe.denoise)
     return replace(scored, score=score, notes=notes + scored.notes)
 
 
-def _flatten_and_score(field: Field, recipe: Recipe, progress: Progress) -> Scored:
+def _flatten_and_score(field: Field, recipe: Recipe) -> Scored:
     detector = detector_named(recipe.detector)
     if recipe.flatten is None:
-        return detector.score(field, recipe, progress)
-    flattening, scoring = part(progress, 0, 0.5), part(progress, 0.5, 1)
+        return detector.score(field, recipe)
     if not recipe.robust_flatten:
-        from levar.prepare.flatten import flatten
+        from levar.detection.flatten import flatten
 
-        return detector.score(flatten(field, recipe.flatten, flattening), recipe, scoring)
-    from levar.detectors.spots import score_spots
-    from levar.prepare.spots import flatten_around_spots
+        return detector.score(flatten(field, recipe.flatten), recipe)
+    from levar.detection.detectors.ar_spots import score_spots
+    from levar.detection.robust_flatten import flatten_around_spots
 
-    field, plain = flatten_around_spots(field, recipe.flatten, flattening)
+    field, plain = flatten_around_spots(field, recipe.flatten)
     if recipe.detector == "ar":
-        return score_spots(field, plain, recipe, scoring)
-    return detector.score(field, recipe, scoring)
+        return score_spots(field, plain, recipe)
+    return detector.score(field, recipe)
 
 
-def _region(field: Field, mask: Array | None, recipe: Recipe, progress: Progress) -> Array | None:
+def _region(field: Field, mask: Array | None, recipe: Recipe) -> Array | None:
     if recipe.region == "all" and (mask is None or not recipe.margin):
         return None
-    from levar.prepare.region import foreground, shrink
+    from levar.detection.region import foreground, shrink
 
     if recipe.region == "foreground":
-        image = channel_mean(field, progress)
-        mask = both(mask, foreground(compute([image], progress)[0] if is_dask(image) else image))
-    return shrink(np.asarray(mask), recipe.margin, progress) if recipe.margin else mask
+        image = channel_mean(field)
+        mask = both(mask, foreground(compute([image])[0] if is_dask(image) else image))
+    return shrink(np.asarray(mask), recipe.margin) if recipe.margin else mask

@@ -2,10 +2,7 @@
 
 import math
 
-from levar.detectors import detector_named
-from levar.engine.approx import check_fits
-from levar.engine.support import offsets_of
-from levar.limits import (
+from levar.base.limits import (
     MAX_COLUMNS,
     MAX_FLATTEN,
     MAX_MARGIN,
@@ -14,7 +11,10 @@ from levar.limits import (
     check_memory,
     check_result,
 )
-from levar.recipe import Recipe
+from levar.detection.detectors import detector_named
+from levar.engine.approx import check_fits
+from levar.engine.support import offsets_of
+from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 

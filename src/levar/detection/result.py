@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from levar.arrays import Array
-from levar.recipe import Recipe
+from levar.base.arrays import Array
+from levar.recipe.settings import Recipe
 
 
 @dataclass(frozen=True, eq=False)

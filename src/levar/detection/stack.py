@@ -4,20 +4,18 @@ import math
 
 import numpy as np
 
-from levar.arrays import Array, as_mask, is_dask
 from levar.bands import choose_bands
+from levar.base.arrays import Array, as_mask, is_dask
+from levar.base.limits import LAZY_BYTES
+from levar.base.progress import checkpoint, in_turn
+from levar.detection.detectors import Scored
 from levar.detection.plane import score_plane
-from levar.detectors import Scored
 from levar.engine.gram import NothingToFitError
-from levar.limits import LAZY_BYTES
-from levar.progress import Progress, part
-from levar.recipe import Recipe
+from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 
-def score_stack(
-    like: Scene, planes: Array, mask: Array | None, recipe: Recipe, progress: Progress
-) -> Scored:
+def score_stack(like: Scene, planes: Array, mask: Array | None, recipe: Recipe) -> Scored:
     """Score `planes`, (..., band, row, col), each as a scene `like` the given one.
 
     Every plane has its own fit. A plane with nothing to fit is all NaN, unless all are so.
@@ -32,13 +30,12 @@ def score_stack(
         planes = da.from_array(planes, (1,) * len(leading) + ("auto",) * 3, name=False)
 
     scores, thresholds, notes = [], [], []
-    for done, index in enumerate(np.ndindex(leading)):
+    for index in in_turn(list(np.ndindex(leading))):
         scene = like.replace(data=planes[index])
         region = mask if mask is None or mask.ndim == 2 else mask[index]
-        step = part(progress, done / math.prod(leading), (done + 1) / math.prod(leading))
-        bands = choose_bands(scene.within(region), recipe, part(step, 0, 0))
+        bands = choose_bands(scene.within(region), recipe)
         try:
-            scored = score_plane(scene, bands, region, recipe, step)
+            scored = score_plane(scene, bands, region, recipe)
             thresholds.append(scored.threshold)
         except NothingToFitError as error:
             failure = error
@@ -48,15 +45,15 @@ def score_stack(
     if not thresholds:
         raise failure
     # Blank planes have a lower rank, and so a higher threshold, which they do not need.
-    return Scored(_stacked(scores, progress).reshape(shape), min(thresholds), tuple(notes))
+    return Scored(_stacked(scores).reshape(shape), min(thresholds), tuple(notes))
 
 
-def _stacked(scores: list[Array], progress: Progress) -> Array:
+def _stacked(scores: list[Array]) -> Array:
     """`np.stack`, which empties the list as it goes, so that the scores are never held twice."""
     if any(map(is_dask, scores)):
         return np.stack(scores)
     stack = np.empty((len(scores), *scores[0].shape))
     for plane in stack[::-1]:
-        progress(1.0)
+        checkpoint()
         plane[...] = scores.pop()
     return stack

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.arrays import as_integer
+from levar.base.arrays import as_integer
+from levar.base.limits import MAX_PIXELS, check_memory
+from levar.base.progress import in_turn
+from levar.blocks.chunks import in_memory
+from levar.blocks.threads import run_all
+from levar.blocks.tiles import Tile
 from levar.engine.factor import Factor, whiten
 from levar.engine.gram import Gram, listed_gram
-from levar.engine.lazy import in_memory
 from levar.engine.products import Weights
 from levar.engine.rows import Design
 from levar.engine.sampling import RunningLeverage
-from levar.engine.threads import run_all
-from levar.engine.tiles import Tile
-from levar.limits import MAX_PIXELS, check_memory
-from levar.progress import Progress, silent
 
 _TOLERANCE = 1e-7  # far below the error of sampling
 _TASK_VALUES = 2**17  # of a sample, for one thread at a time
@@ -78,7 +78,7 @@ class Sampler:
         from scipy.linalg import solve_triangular
 
         columns, whitener = np.flatnonzero(self.exact.kept), self.exact.whitener
-        for done, column in enumerate(columns):
+        for done, column in enumerate(in_turn(columns, 0.8)):
             used = columns[: done + 1]
             positions, scales = np.empty(0, np.int64), None
             if done:
@@ -119,17 +119,12 @@ class Sampler:
 
 
 def sampled_weights(
-    design: Design,
-    exact: Factor,
-    sample_size: int | None,
-    rng: np.random.Generator,
-    progress: Progress = silent,
+    design: Design, exact: Factor, sample_size: int | None, rng: np.random.Generator
 ) -> np.ndarray:
     """Weights whose squared norm on a row is its approximate leverage."""
     size = sample_size_for(sample_size, exact.count, design.width)
     weights = np.zeros((exact.rank, design.width + 1))
     steps = Sampler(design, exact, rng).steps(size)
     for done in range(exact.rank):
-        progress(done / exact.rank)
         weights[done] = next(steps).weights
     return weights

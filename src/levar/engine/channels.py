@@ -5,16 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from levar.arrays import Array, is_dask
-from levar.engine.field import Field
-from levar.engine.jit import summing_kernel
+from levar.base.arrays import Array, is_dask
+from levar.blocks.chunks import as_dask
+from levar.blocks.field import Field
+from levar.blocks.jit import summing_kernel
+from levar.blocks.tiles import TILE_PIXELS, Tile, map_tiles
 from levar.engine.layout import FITTED
-from levar.engine.lazy import as_dask
 from levar.engine.loading import flattened
 from levar.engine.products import Weights
 from levar.engine.rows import Design, Loader
-from levar.engine.tiles import TILE_PIXELS, Tile, map_tiles
-from levar.progress import Progress, silent
 
 
 def spectra_of(field: Field) -> Design:
@@ -22,18 +21,14 @@ def spectra_of(field: Field) -> Design:
     return Design(field, np.zeros((1, len(field.shape)), np.int64), centred=True)
 
 
-def project(
-    design: Design, centre: np.ndarray, matrix: np.ndarray, progress: Progress = silent
-) -> Array:
+def project(design: Design, centre: np.ndarray, matrix: np.ndarray) -> Array:
     """(functions, *grid): `matrix @ (row - centre, 1)` where the row is complete, else NaN.
 
     `centre` has one value a channel.
     """
     loader = design.loader()
     one = partial(_project_tile, loader, centre, Weights(matrix))
-    return map_tiles(
-        one, design.source, loader.halo, len(matrix), progress=progress, pixels=design.tile_pixels
-    )
+    return map_tiles(one, design.source, loader.halo, len(matrix), pixels=design.tile_pixels)
 
 
 def _project_tile(
@@ -43,7 +38,7 @@ def _project_tile(
     patch.write(weights.apply(*patch.run, patch.layout.stride), FITTED, out)
 
 
-def channel_mean(field: Field, progress: Progress = silent) -> Array:
+def channel_mean(field: Field) -> Array:
     """(row, col): the mean of the channels in float64, with NaN where a pixel is not valid."""
     if is_dask(field.data) and field.data.numblocks[0] > 1:
         return _mean_by_band_chunks(field)
@@ -51,8 +46,8 @@ def channel_mean(field: Field, progress: Progress = silent) -> Array:
         # Column-major, as MATLAB stores it: read along the columns.
         mask = None if field.mask is None else field.mask.T
         turned = Field(field.data.swapaxes(1, 2), mask, field.nodata, field.bands)
-        return map_tiles(_mean_tile, turned, progress=progress, pixels=TILE_PIXELS).T
-    return map_tiles(_mean_tile, field, progress=progress, pixels=TILE_PIXELS)
+        return map_tiles(_mean_tile, turned, pixels=TILE_PIXELS).T
+    return map_tiles(_mean_tile, field, pixels=TILE_PIXELS)
 
 
 def _mean_by_band_chunks(field: Field) -> Array:

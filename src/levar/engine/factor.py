@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from levar.blocks.jit import summing_kernel
+from levar.blocks.tiles import Tile, reduce_tiles
 from levar.engine.gram import Gram, gram_of, transformed_gram
-from levar.engine.jit import summing_kernel
 from levar.engine.rows import Design
-from levar.engine.tiles import Tile, reduce_tiles
-from levar.progress import Progress, part, silent
 
 # A column is dependent when what the earlier columns leave of it is below this share of the
 # data's own size: that is, when it is only rounding noise.
@@ -47,22 +46,22 @@ class Factor:
         return self.weights[np.ix_(self.kept, np.append(self.kept, False))]
 
 
-def factor_of(design: Design, progress: Progress = silent, tolerance: float = 1e-9) -> Factor:
+def factor_of(design: Design, tolerance: float = 1e-9) -> Factor:
     """Factor X'X so that leverage has a relative error of about `tolerance` at most.
 
     It takes one pass over the data, and more only if they are ill-conditioned.
     """
-    gram = gram_of(design, part(progress, 0, 0.9))
+    gram = gram_of(design)
     with np.errstate(over="ignore", invalid="ignore"):
         size = (gram.energy[:-1] + gram.centre**2).max()
     if not 1e-200 < size < 1e200 and design.scale == 1:
-        largest = max(reduce_tiles(_largest_value, design.source, 0, part(progress, 0.9, 0.9)))
+        largest = max(reduce_tiles(_largest_value, design.source, 0))
         design = replace(design, scale=2.0 ** -max(math.frexp(largest)[1], -1000))
-        gram = gram_of(design, part(progress, 0.9, 0.9))
+        gram = gram_of(design)
     centre = gram.centre[:: len(design.offsets)].copy()
 
     def refine(matrix: np.ndarray) -> np.ndarray:
-        return transformed_gram(design, centre, matrix, part(progress, 0.9, 0.9))
+        return transformed_gram(design, centre, matrix)
 
     factor = whiten(gram, design.channel_of, refine, tolerance, centred=design.centred)
     return factor if design.scale == 1 else replace(factor, scale=design.scale)

@@ -5,11 +5,10 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from levar.engine.jit import summing_kernel
+from levar.blocks.jit import summing_kernel
+from levar.blocks.tiles import Tile, sum_tiles
 from levar.engine.products import Weights, batches, cross_products, gathered, padded, rows_of
 from levar.engine.rows import Design, Loader, Patch
-from levar.engine.tiles import Tile, sum_tiles
-from levar.progress import Progress
 
 # Past this ratio of a patch's energy to a column's, taking rows away has cost too many digits.
 _MOST_CANCELLED = 1e8
@@ -54,11 +53,11 @@ class Gram:
         return self.centre + shift, self.matrix[:-1, :-1] / self.count - np.outer(shift, shift)
 
 
-def gram_of(design: Design, progress: Progress) -> Gram:
+def gram_of(design: Design) -> Gram:
     """Sum the Gram matrix of the fitted rows, in one pass."""
     loader = design.loader()
     gram = sum_tiles(
-        partial(_tile_gram, loader), design.source, loader.halo, progress, pixels=design.tile_pixels
+        partial(_tile_gram, loader), design.source, loader.halo, pixels=design.tile_pixels
     )
     if gram is None:
         valid = "valid together with all its neighbours" if any(design.reach) else "valid"
@@ -69,13 +68,11 @@ def gram_of(design: Design, progress: Progress) -> Gram:
     return gram
 
 
-def transformed_gram(
-    design: Design, centre: np.ndarray, matrix: np.ndarray, progress: Progress
-) -> np.ndarray:
+def transformed_gram(design: Design, centre: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Z'Z for Z = U matrix', summed from the transformed rows themselves."""
     loader = design.loader()
     one = partial(_tile_transformed_gram, loader, centre, Weights(matrix))
-    return sum_tiles(one, design.source, loader.halo, progress, pixels=design.tile_pixels)
+    return sum_tiles(one, design.source, loader.halo, pixels=design.tile_pixels)
 
 
 def listed_gram(

@@ -9,11 +9,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from levar.engine.jit import kernel
+from levar.blocks.jit import kernel
+from levar.blocks.tiles import TILE_VALUES, Tile
 from levar.engine.lanes import LANES
 from levar.engine.loading import line_starts
 from levar.engine.products import padded
-from levar.engine.tiles import TILE_VALUES, Tile
 
 # What a position is, as bits.
 TOUCHED = 1  # its row has a valid entry

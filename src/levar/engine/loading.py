@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from levar.engine.field import Field
-from levar.engine.jit import inlined, kernel
+from levar.blocks.field import Field
+from levar.blocks.jit import inlined, kernel
 
 
 class _Memory:

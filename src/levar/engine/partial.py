@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from levar.engine.jit import inlined, summing_kernel
+from levar.blocks.jit import inlined, summing_kernel
 from levar.engine.rows import Patch
 
 

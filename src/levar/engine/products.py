@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from levar.engine.jit import inlined, kernel, summing_kernel
+from levar.blocks.jit import inlined, kernel, summing_kernel
+from levar.blocks.threads import scratch
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
-from levar.engine.threads import scratch
 
 _PANEL_VALUES = 2**16
 _RUN, _GROUP = 384, 24  # rows and columns that are multiplied while they are in the cache

@@ -10,13 +10,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from levar.engine.field import Field
-from levar.engine.jit import kernel
+from levar.base.limits import MAX_COLUMNS
+from levar.blocks.field import Field
+from levar.blocks.jit import kernel
+from levar.blocks.threads import scratch
+from levar.blocks.tiles import TILE_PIXELS, TILE_VALUES, Tile
 from levar.engine.layout import FITTED, Layout, Offsets, Validity, layout_of
 from levar.engine.loading import as_line, line_starts, load_planes
-from levar.engine.threads import scratch
-from levar.engine.tiles import TILE_PIXELS, TILE_VALUES, Tile
-from levar.limits import MAX_COLUMNS
 
 _TILE_WORK = 2**32  # multiplications in a tile: a fraction of a second, so cancelling is prompt
 _NONE = np.empty(0, np.int64)

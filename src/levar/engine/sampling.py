@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from levar.engine.jit import kernel, summing_kernel
+from levar.blocks.jit import kernel, summing_kernel
+from levar.blocks.threads import run_all, scratch
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 from levar.engine.products import Weights
 from levar.engine.rows import Patch
-from levar.engine.threads import run_all, scratch
-from levar.progress import Progress, silent
 
 _BLOCK = 4 * LANES  # rows that share one total, so that a draw can skip them together
 _TASK_BLOCKS = 2**12
@@ -37,7 +36,7 @@ class RunningLeverage:
 
         run_all(one, range(0, len(self._totals), _TASK_BLOCKS))
 
-    def add_norms(self, weights: Weights, progress: Progress = silent) -> None:
+    def add_norms(self, weights: Weights) -> None:
         """Add the squares of several functions in one pass."""
 
         def one(first: int) -> None:
@@ -50,7 +49,7 @@ class RunningLeverage:
             totals = np.einsum("ij->i", np.fmax(scores, 0).reshape(-1, _BLOCK), dtype=float)
             self._totals[first : first + _TASK_BLOCKS] = totals
 
-        run_all(one, range(0, len(self._totals), _TASK_BLOCKS), progress)
+        run_all(one, range(0, len(self._totals), _TASK_BLOCKS))
 
     def picture(self) -> np.ndarray:
         """The scores in the shape of the data."""

@@ -6,18 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from levar.arrays import Array
+from levar.base.arrays import Array
+from levar.blocks.jit import kernel
+from levar.blocks.threads import scratch
+from levar.blocks.tiles import Tile, map_tiles
 from levar.engine.approx import check_fits, sampled_weights
 from levar.engine.factor import Factor, factor_of
-from levar.engine.jit import kernel
 from levar.engine.lanes import LANES, load, repeat, smaller, store
 from levar.engine.layout import FITTED, VALID
 from levar.engine.partial import score_partial
 from levar.engine.products import Weights
 from levar.engine.rows import Design, Loader, Patch
-from levar.engine.threads import scratch
-from levar.engine.tiles import Tile, map_tiles
-from levar.progress import Progress, part, silent
 
 METHODS = ("exact", "approx")
 
@@ -54,34 +53,31 @@ def fit_design(
     method: str = "exact",
     sample_size: int | None = None,
     rng: np.random.Generator | int | None = None,
-    progress: Progress = silent,
     tolerance: float = 1e-9,
 ) -> Fit:
     if method not in METHODS:
         raise ValueError(f'method must be "exact" or "approx", not {method!r}.')
     if method == "exact":
-        factor = factor_of(design, progress, tolerance)
+        factor = factor_of(design, tolerance)
         weights = factor.weights[factor.kept]
     else:
         check_fits(design.source.pixels, design.source.channels)
         generator = np.random.default_rng(rng)
-        factor = factor_of(design, part(progress, 0, 0.1), tolerance)
-        weights = sampled_weights(design, factor, sample_size, generator, part(progress, 0.1, 1))
+        factor = factor_of(design, tolerance)
+        weights = sampled_weights(design, factor, sample_size, generator)
     return Fit(
         design if factor.scale == 1 else replace(design, scale=factor.scale), factor, weights
     )
 
 
-def leverage_map(fit: Fit, progress: Progress = silent, *, unit: float = 1.0) -> Array:
+def leverage_map(fit: Fit, *, unit: float = 1.0) -> Array:
     """The leverage of each fitted pixel in the given unit, and NaN elsewhere."""
     design, loader = fit.design, fit.design.loader()
     one = partial(_leverage_tile, loader, fit.centre, Weights(fit.weights / math.sqrt(unit)))
-    return map_tiles(one, design.source, loader.halo, progress=progress, pixels=design.tile_pixels)
+    return map_tiles(one, design.source, loader.halo, pixels=design.tile_pixels)
 
 
-def pooled_map(
-    fit: Fit, progress: Progress = silent, *, limit: float = math.inf
-) -> tuple[Array, HighRows]:
+def pooled_map(fit: Fit, *, limit: float = math.inf) -> tuple[Array, HighRows]:
     """For each valid pixel, the least leverage among the valid pixels that have it in their row.
 
     The unit is the mean leverage. Also returns the fitted rows above `limit`, if that is finite.
@@ -95,7 +91,6 @@ def pooled_map(
         one,
         design.source,
         loader.halo,
-        progress=progress,
         pixels=design.tile_pixels,
         summaries=found if math.isfinite(limit) else None,
     )

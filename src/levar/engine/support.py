@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.arrays import as_integer
-from levar.limits import MAX_OFFSETS
+from levar.base.arrays import as_integer
+from levar.base.limits import MAX_OFFSETS
 
 Order = int | Sequence[int]
 Support = str | ArrayLike

@@ -6,8 +6,8 @@ import zlib
 
 import numpy as np
 
-from levar.arrays import Array, as_mask
-from levar.io.maps import strips
+from levar.base.arrays import Array, as_mask
+from levar.io.write.maps import strips
 
 
 def pack_mask(mask: Array) -> str:

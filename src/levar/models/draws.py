@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from levar.base.limits import check_memory
+from levar.blocks.chunks import in_memory
+from levar.blocks.field import Field
 from levar.engine.approx import Sampler, sample_size_for, sample_size_from
 from levar.engine.factor import Factor
-from levar.engine.field import Field
-from levar.engine.lazy import in_memory
 from levar.engine.products import Weights
 from levar.engine.rows import Design
-from levar.limits import check_memory
 from levar.models.regression import check_enough, factored
-from levar.progress import Progress, part
 
 METHODS = ("ols", "uniform", "exact", "approx")
 DEFAULT_DELTA = 0.1
@@ -53,20 +52,18 @@ class Estimator:
             requested = max(sample_size_from(self.epsilon, delta, coefficients), 10 * coefficients)
         return sample_size_for(requested, count, coefficients)
 
-    def sample(
-        self, design: Design, ends: Sequence[int], progress: Progress
-    ) -> tuple[Sampler, np.ndarray]:
+    def sample(self, design: Design, ends: Sequence[int]) -> tuple[Sampler, np.ndarray]:
         """Draw a sample by the leverage of the columns before each of `ends`, and pool them."""
         coefficients = design.width - 1
         self.size(coefficients + 1, coefficients)  # a bad size is refused before any work
         self.check_fits(design.source)
         rng = np.random.default_rng(self.rng)
-        design = replace(design, source=in_memory(design.source, part(progress, 0, 0.1)))
-        exact = factored(design, part(progress, 0.1, 0.2))
+        design = replace(design, source=in_memory(design.source))
+        exact = factored(design)
         check_enough(exact.count, coefficients)
         sampler = Sampler(design, exact, rng)
         draw = _DRAWS[self.method] if exact.kept[:-1].any() else _uniformly
-        samples = draw(sampler, ends, self.size(exact.count, coefficients), part(progress, 0.2, 1))
+        samples = draw(sampler, ends, self.size(exact.count, coefficients))
         positions = np.sort(np.concatenate(list(samples)))
         return sampler, positions[np.diff(positions, prepend=-1) > 0]
 
@@ -76,32 +73,26 @@ def factor_of_sample(sampler: Sampler, positions: np.ndarray) -> Factor:
     return replace(factor, scale=sampler.exact.scale)
 
 
-def _uniformly(
-    sampler: Sampler, ends: Sequence[int], size: int, progress: Progress
-) -> Iterator[np.ndarray]:
+def _uniformly(sampler: Sampler, ends: Sequence[int], size: int) -> Iterator[np.ndarray]:
     constant = np.append(np.zeros(len(sampler.exact.kept)), 1.0)
     sampler.running.add_squares(constant)
     return (sampler.running.draw(size) for _ in ends)
 
 
-def _by_exact_leverage(
-    sampler: Sampler, ends: Sequence[int], size: int, progress: Progress
-) -> Iterator[np.ndarray]:
+def _by_exact_leverage(sampler: Sampler, ends: Sequence[int], size: int) -> Iterator[np.ndarray]:
     weights, kept = sampler.exact.weights, sampler.exact.kept
     for start, end in zip([0, *ends], ends, strict=False):
         if kept[start:end].any():
-            share = part(progress, start / ends[-1], end / ends[-1])
-            sampler.running.add_norms(Weights(weights[start:end][kept[start:end]]), share)
+            sampler.running.add_norms(Weights(weights[start:end][kept[start:end]]))
         yield sampler.running.draw(size)
 
 
 def _by_approximate_leverage(
-    sampler: Sampler, ends: Sequence[int], size: int, progress: Progress
+    sampler: Sampler, ends: Sequence[int], size: int
 ) -> Iterator[np.ndarray]:
     """Algorithm 1 draws each column's sample by the leverage of the columns before it."""
     waiting = list(ends)
     for step in sampler.steps(size):
-        progress(step.column / ends[-1])
         if step.column >= waiting[0]:
             yield step.positions
             waiting = [end for end in waiting if end > step.column]

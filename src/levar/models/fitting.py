@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from levar.arrays import Array, as_array
-from levar.engine.api import field_of
+from levar.base.arrays import Array, as_array
+from levar.base.progress import Progress, reports_progress
 from levar.engine.factor import Factor
+from levar.engine.leverage import field_of
 from levar.engine.support import Order, Support, offsets_of
 from levar.models.draws import Estimator, factor_of_sample
 from levar.models.model import Model
@@ -19,9 +20,9 @@ from levar.models.regression import (
     root_of,
     with_response,
 )
-from levar.progress import Progress, silent
 
 
+@reports_progress
 def fit(
     array: Array,
     order: Order = 1,
@@ -68,17 +69,16 @@ def fit(
     >>> fit(series, 2).coefficients.round(1)
     array([ 0.5, -0.3])
     """
-    progress = progress or silent
     estimator = Estimator(method, sample_size, epsilon, delta, rng)
     array = as_array(array, "The array")
     offsets = offsets_of(support, order, len(array.shape))
     design = with_response(field_of(array, mask), offsets)
     if method == "ols":
-        exact = factor = factored(design, progress)
+        exact = factor = factored(design)
         check_enough(exact.count, len(offsets))
         sampled = None
     else:
-        sampler, positions = estimator.sample(design, [len(offsets)], progress)
+        sampler, positions = estimator.sample(design, [len(offsets)])
         exact, factor = sampler.exact, factor_of_sample(sampler, positions)
         sampled = sampler.patch.coordinates(positions)
     coefficients, rank = coefficients_of(factor), int(factor.kept[:-1].sum())
@@ -88,7 +88,6 @@ def fit(
     aic, bic = criteria(2 * math.log(overall) if overall else -math.inf, rank, exact.count)
     errors = np.linalg.norm(spread * factor.weights[:-1, :-2][factor.kept[:-1]], axis=0)
     errors[~factor.kept[:-1]] = np.nan
-    progress(1.0)
     return Model(
         offsets, coefficients, errors, noise * noise, aic, bic, method, exact.count, rank, sampled,
         _factor=factor, _array=array, _mask=mask,

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from levar.arrays import Array, as_array
-from levar.engine.api import field_of
+from levar.base.arrays import Array, as_array
+from levar.blocks.chunks import settled
 from levar.engine.channels import project
 from levar.engine.factor import Factor
-from levar.engine.lazy import settled
+from levar.engine.leverage import field_of
 from levar.models.regression import residual_function, with_response
 
 NOT_CAUSAL = (

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from levar.blocks.field import Field
 from levar.engine.factor import RANK_TOLERANCE, Factor, factor_of
-from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
 from levar.engine.rows import Design
-from levar.progress import Progress
 
 _TOLERANCE = 1e-7  # a cautious bound on rounding error, and far below any standard error
 
@@ -19,8 +18,8 @@ def with_response(field: Field, offsets: np.ndarray) -> Design:
     return Design(field, np.vstack([offsets, np.zeros(len(field.shape), np.int64)]))
 
 
-def factored(design: Design, progress: Progress) -> Factor:
-    return factor_of(design, progress, _TOLERANCE)
+def factored(design: Design) -> Factor:
+    return factor_of(design, _TOLERANCE)
 
 
 def check_enough(count: int, coefficients: int) -> None:

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.arrays import Array, as_array
-from levar.engine.api import field_of
+from levar.base.arrays import Array, as_array
+from levar.base.progress import Progress, in_turn, reports_progress
+from levar.blocks.chunks import in_memory
+from levar.blocks.field import Field
 from levar.engine.factor import RANK_TOLERANCE, Factor
-from levar.engine.field import Field
 from levar.engine.gram import NothingToFitError
-from levar.engine.lazy import in_memory
+from levar.engine.leverage import field_of
 from levar.engine.rows import Design
 from levar.engine.support import Order, Support, offsets_of, orders_of
 from levar.models.draws import Estimator, factor_of_sample
 from levar.models.model import order_text
 from levar.models.regression import Chain, check_enough, criteria, factored, root_of, with_response
-from levar.progress import Progress, part, silent
 
 CRITERIA = ("bic", "aic", "mse")
 _PROBED_VALUES = 2**12  # looked at to find where the valid pixels lie
@@ -85,6 +85,7 @@ class Selection:
         return f"<Selection: order {order_text(self.order)} by {self.criterion.upper()}>"
 
 
+@reports_progress
 def select_order(
     array: Array,
     max_order: Order = 7,
@@ -119,7 +120,6 @@ def select_order(
     >>> select_order(image, (4, 4)).order
     (1, 3)
     """
-    progress = progress or silent
     estimator = Estimator(method, sample_size, epsilon, delta, rng)
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}.")
@@ -127,13 +127,12 @@ def select_order(
     highest = orders_of(max_order, len(array.shape), "max_order")
     offsets = _by_shell(offsets_of(support, highest, len(array.shape)), highest)
     design = with_response(field_of(array, mask), offsets)
-    parts = _factors(design, estimator, criterion == "mse", part(progress, 0, 0.9))
+    parts = _factors(design, estimator, criterion == "mse")
     count = sum(factor.count for factor in parts)
     check_enough(count, len(offsets))
     shape = tuple((np.abs(offsets).max(axis=0) + 1).tolist())
-    table = _table(parts, np.abs(offsets), shape, part(progress, 0.9, 1))
+    table = _table(parts, np.abs(offsets), shape)
     best = table["order"][_ranking(table, criterion)[0]]
-    progress(1.0)
     return Selection(tuple(best.tolist()), criterion, table, table[criterion].reshape(shape), count)
 
 
@@ -144,21 +143,19 @@ def _by_shell(offsets: np.ndarray, highest: tuple[int, ...]) -> np.ndarray:
     return within[np.argsort(np.abs(within).max(axis=1), kind="stable")]
 
 
-def _factors(
-    design: Design, estimator: Estimator, halved: bool, progress: Progress
-) -> list[Factor]:
+def _factors(design: Design, estimator: Estimator, halved: bool) -> list[Factor]:
     """The factor of the pixels to compare on, or that of each half of them."""
     if estimator.method != "ols":
         shells = np.abs(design.offsets[:-1]).max(axis=1)
         ends = np.searchsorted(shells, np.unique(shells), side="right").tolist()
-        sampler, positions = estimator.sample(design, ends, progress)
+        sampler, positions = estimator.sample(design, ends)
         halves = [positions[::2].copy(), positions[1::2].copy()] if halved else [positions]
         check_enough(len(halves[-1]), design.width - 1)
         return [factor_of_sample(sampler, half) for half in halves]
     if not halved:
-        return [factored(design, progress)]
+        return [factored(design)]
     first, second = _halves(design)
-    factors = [factored(first, part(progress, 0, 0.5)), factored(second, part(progress, 0.5, 1))]
+    factors = [factored(first), factored(second)]
     check_enough(min(factor.count for factor in factors), design.width - 1)
     return factors
 
@@ -193,9 +190,7 @@ def _part_of(field: Field, window: tuple[slice, ...]) -> Field:
     return replace(field, data=field.data[(slice(None), *window)], mask=mask)
 
 
-def _table(
-    parts: list[Factor], reach: np.ndarray, shape: tuple[int, ...], progress: Progress
-) -> np.ndarray:
+def _table(parts: list[Factor], reach: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     roots = np.array([root_of(factor) for factor in parts])
     unit = float(np.abs(roots).max()) or 1.0  # keeps the squares within range
     roots /= unit
@@ -204,8 +199,7 @@ def _table(
     squares, errors = np.empty(shape), np.zeros(shape)
     # Orders that differ only on the last axis are nested, so one factorisation serves them all.
     by_last_axis = np.argsort(reach[:, -1], kind="stable")
-    for done, lead in enumerate(np.ndindex(shape[:-1])):
-        progress(done / math.prod(shape[:-1]))
+    for lead in in_turn(list(np.ndindex(shape[:-1]))):
         columns = by_last_axis[(reach[by_last_axis, :-1] <= lead).all(axis=1)]
         sizes[lead] = lengths = np.searchsorted(reach[columns, -1], range(shape[-1]), side="right")
         chain = Chain(whole, columns)

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.arrays import as_array, as_integer
-from levar.engine.jit import kernel
+from levar.base.arrays import as_array, as_integer
+from levar.base.limits import check_memory
+from levar.blocks.jit import kernel
+from levar.blocks.threads import run_all
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 from levar.engine.support import Order, offsets_of, orders_of
-from levar.engine.threads import run_all
-from levar.limits import check_memory
 from levar.models.stability import burn_in, is_stationary
 
 DISTRIBUTIONS = ("D1", "D2", "D3")

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from levar.arrays import Array
+from levar.base.arrays import Array
+from levar.evaluation.scores import as_truth
 from levar.objects.runs import Runs
 from levar.objects.scanning import runs_above, valid_part
 from levar.objects.segmentation import Segmentation
-from levar.scores.blocks import as_truth
 
 
 @dataclass(frozen=True)

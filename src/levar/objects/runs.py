@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from levar.engine.jit import kernel
-from levar.limits import MAX_PLANES, MAX_SIDE
-from levar.scores.blocks import Window
+from levar.base.limits import MAX_PLANES, MAX_SIDE
+from levar.blocks.jit import kernel
+from levar.blocks.windows import Window
 
 _BITS = MAX_SIDE.bit_length()
 ROW = 1 << _BITS

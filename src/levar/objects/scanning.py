@@ -4,22 +4,21 @@ from functools import partial
 
 import numpy as np
 
-from levar.arrays import Array, is_dask
-from levar.limits import check_memory
+from levar.base.arrays import Array, is_dask
+from levar.base.limits import check_memory
+from levar.blocks.windows import Window, over_blocks, windows
+from levar.evaluation.thresholds import flag
 from levar.objects.runs import Runs, locate, origin
-from levar.objects.thresholds import flag
-from levar.progress import Progress, silent
-from levar.scores.blocks import Window, over_blocks, windows
 
 _BYTES_A_RUN = 200  # with the working arrays and its share of the table
 _FEW_RUNS = 2**22
 
 
-def runs_above(score: Array, threshold: float, progress: Progress = silent) -> tuple[Runs, int]:
+def runs_above(score: Array, threshold: float) -> tuple[Runs, int]:
     """The pixels above `threshold`, and the number of pixels that are not NaN."""
     parts, valid, count = [], 0, 0
     scan = partial(_scan, threshold)
-    for runs, block_valid in over_blocks(scan, score, given=windows(score), progress=progress):
+    for runs, block_valid in over_blocks(scan, score, given=windows(score)):
         parts.append(runs)
         valid += block_valid
         count += len(runs)
@@ -29,13 +28,13 @@ def runs_above(score: Array, threshold: float, progress: Progress = silent) -> t
     return Runs.union(parts), valid
 
 
-def valid_part(runs: Runs, score: Array, progress: Progress = silent) -> Runs:
+def valid_part(runs: Runs, score: Array) -> Runs:
     """The pixels of `runs` where the score is not NaN."""
     if not runs:
         return runs
     jobs = [(runs.within(window)[0], origin(window)) for window in windows(score)]
     given = [job if job[0] else None for job in jobs]
-    return runs - Runs.union(over_blocks(_missing, score, given=given, progress=progress))
+    return runs - Runs.union(over_blocks(_missing, score, given=given))
 
 
 def draw(runs: Runs, values: np.ndarray, like: Array) -> Array:

@@ -8,19 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from levar.arrays import Array, as_integer
+from levar.base.arrays import Array, as_integer
+from levar.base.limits import MAX_PLANES, MAX_SIDE
+from levar.base.progress import Progress, reports_progress
+from levar.blocks.threads import run_all
 from levar.detection.result import Detection
-from levar.engine.threads import run_all
-from levar.limits import MAX_PLANES, MAX_SIDE
-from levar.objects.rejection import rejected_part
-from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review
+from levar.evaluation.scores import as_score
+from levar.evaluation.thresholds import choose_threshold
+from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review, rejected_part
 from levar.objects.runs import Runs
 from levar.objects.scanning import draw, runs_above, valid_part
 from levar.objects.table import as_table, measure, peak_bands
-from levar.objects.thresholds import choose_threshold
-from levar.progress import Progress, part, silent
-from levar.recipe import Recipe, as_recipe
-from levar.scores.blocks import as_score
+from levar.recipe.settings import Recipe, as_recipe
 
 DEFAULT_THRESHOLD = 4.0
 
@@ -88,6 +87,7 @@ class Segmentation:
         )
 
 
+@reports_progress
 def segment(
     detection: Detection | Array,
     *,
@@ -142,7 +142,6 @@ def segment(
     >>> found.table["peak"].tolist()
     [9.0, 5.0]
     """
-    progress = progress or silent
     score = _as_image(detection)
     recipe = _settings(
         detection,
@@ -161,13 +160,11 @@ def segment(
     review = Review() if review is None else review.copy()  # the user may go on editing it
 
     default = detection.threshold if isinstance(detection, Detection) else DEFAULT_THRESHOLD
-    level = choose_threshold(
-        score, recipe, default=default, truth=truth, progress=part(progress, 0, 0.2)
-    )
-    above, valid_pixels = runs_above(score, level, part(progress, 0.2, 0.6))
-    kept, rejected = _edit(above, score, level, recipe, review, part(progress, 0.6, 0.7))
+    level = choose_threshold(score, recipe, default=default, truth=truth)
+    above, valid_pixels = runs_above(score, level)
+    kept, rejected = _edit(above, score, level, recipe, review)
     runs, objects, count = _number(kept, rejected)
-    columns, ranks = measure(runs, objects, count, score, part(progress, 0.7, 1))
+    columns, ranks = measure(runs, objects, count, score)
 
     run_labels = ranks[objects]
     is_accepted = runs.touches(review.pixels(ACCEPTED, score.shape))
@@ -209,7 +206,7 @@ def _settings(detection: Detection | Array, recipe: Recipe | None, **given: Any)
 
 
 def _edit(
-    above: Runs, score: Array, level: float, recipe: Recipe, review: Review, progress: Progress
+    above: Runs, score: Array, level: float, recipe: Recipe, review: Review
 ) -> tuple[Runs, Runs]:
     """The pixels of the objects that count, and of the rejected ones."""
     erased = review.pixels(ERASED, score.shape)
@@ -220,12 +217,12 @@ def _edit(
     seeds = flagged = above | pinned | drawn
     if recipe.fill_holes:
         holes = seeds.holes()
-        filling = valid_part(holes, score, part(progress, 0, 0.5))
+        filling = valid_part(holes, score)
         flagged = seeds | filling
         if filling.area < holes.area:  # an island in a lake of NaN is no part of the object
             flagged = flagged.connected_to(seeds)
     flagged -= erased
-    rejected = rejected_part(flagged, rejections, accepted, score, level, part(progress, 0.5, 1))
+    rejected = rejected_part(flagged, rejections, accepted, score, level)
     rejected -= pinned
     return _within_limits(flagged - rejected, recipe) | pinned, rejected
 

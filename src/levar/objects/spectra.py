@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from levar.blocks.windows import Window
 from levar.objects.segmentation import Segmentation
 from levar.scene import Scene
-from levar.scores.blocks import Window
 
 _GAP, _REACH = 2, 7  # the pixels next to an object are mixed with it
 _MOST_VALUES = 2**24  # read at once

@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from levar.arrays import Array, is_dask
+from levar.base.arrays import Array, is_dask
+from levar.blocks.jit import kernel
+from levar.blocks.windows import over_blocks, windows
 from levar.detection.result import Detection
-from levar.engine.jit import kernel
 from levar.objects.runs import Runs, locate, origin
-from levar.progress import Progress
-from levar.scores.blocks import over_blocks, windows
 
 Columns = dict[str, np.ndarray]
 
 
 def measure(
-    runs: Runs, objects: np.ndarray, count: int, score: Array, progress: Progress
+    runs: Runs, objects: np.ndarray, count: int, score: Array
 ) -> tuple[Columns, np.ndarray]:
     """The table's columns, highest peak first, and the label that each object gets.
 
@@ -23,7 +22,7 @@ def measure(
     cuts = [(*runs.within(window), origin(window)) for window in windows(score)]
     given = [(inside, first) if inside else None for inside, _, first in cuts]
     measured = [(np.empty(0), np.empty(0), np.empty(0, np.int64))]
-    measured += over_blocks(_measure_block, score, given=given, progress=progress)
+    measured += over_blocks(_measure_block, score, given=given)
     sums, peaks, places = (np.concatenate(column) for column in zip(*measured, strict=True))
     owners = objects[np.concatenate([sources for _, sources, _ in cuts])]
 

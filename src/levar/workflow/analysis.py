@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import levar
-from levar.arrays import Array, as_mask, is_dask
-from levar.io.folders import truth_beside
-from levar.progress import Progress, part, silent
-from levar.recipe import Recipe, as_recipe
+from levar.base.arrays import Array, as_mask, is_dask
+from levar.base.progress import Progress, reports_progress, stage
+from levar.io.read.folders import truth_beside
+from levar.recipe.settings import Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.inputs import Input
 
@@ -41,6 +41,7 @@ class Analysis:
     truth: Array | None = None
 
 
+@reports_progress
 def analyse(
     scene: Scene | Array | str | PathLike[str],
     recipe: Recipe | None = None,
@@ -61,7 +62,7 @@ def analyse(
     review
         Decisions and painting to apply to the objects.
     """
-    recipe, progress = as_recipe(recipe), progress or silent
+    recipe = as_recipe(recipe)
     if isinstance(scene, str | PathLike):
         path = Path(scene)
         if truth is None:
@@ -70,38 +71,34 @@ def analyse(
             scene, _ = Input(path).read(recipe.replace(truth_variable=""))
     elif not isinstance(scene, Scene) and _is_one_scene(scene, recipe):
         scene = Scene(scene, channel_axis=recipe.channel_axis or 0)
-    detection = score_scene(scene, recipe, mask=mask, progress=part(progress, 0, 0.8))
+    with stage(0.8):
+        detection = score_scene(scene, recipe, mask=mask)
     score = detection.score
     if isinstance(truth, str | PathLike):
         truth = levar.read_truth(Path(truth), score.shape[-2:], variable=recipe.truth_variable)
     elif truth is None and isinstance(scene, Scene):
         truth = scene.truth
     truths = truth_for(truth, score)
-    found = levar.segment(
-        detection, recipe=recipe, truth=truths, review=review, progress=part(progress, 0.8, 0.95)
-    )
+    found = levar.segment(detection, recipe=recipe, truth=truths, review=review)
     curve = None
     if truths is not None:
         try:
-            curve = levar.roc(score, truths, progress=part(progress, 0.95, 1))
+            curve = levar.roc(score, truths)
         except ValueError as error:  # a clean scene's truth is empty, and its result still stands
             notes = (*detection.notes, f"There is no ROC curve. {error}")
             detection = dataclasses.replace(detection, notes=notes)
-    progress(1.0)
     known = scene if isinstance(scene, Scene) else None
     return Analysis(known, recipe, detection, found, curve, review, mask, truth)
 
 
-def score_scene(
-    scene: Scene | Array, recipe: Recipe, *, mask: Array | None, progress: Progress
-) -> Detection:
+def score_scene(scene: Scene | Array, recipe: Recipe, *, mask: Array | None) -> Detection:
     """`detect`, with a lazy score computed once, since every later step reads it again."""
-    detection = levar.detect(scene, recipe=recipe, mask=mask, progress=part(progress, 0, 0.7))
+    detection = levar.detect(scene, recipe=recipe, mask=mask)
     if not is_dask(detection.score):
         return detection
-    from levar.engine.lazy import keep
+    from levar.blocks.chunks import keep
 
-    return dataclasses.replace(detection, score=keep(detection.score, part(progress, 0.7, 1)))
+    return dataclasses.replace(detection, score=keep(detection.score))
 
 
 def truth_for(truth: Array | None, score: Array) -> Array | None:

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from levar import atomic
-from levar.detectors import detector_named
-from levar.io.maps import suffixes
-from levar.progress import Cancelled, Progress, part, silent
-from levar.recipe import Recipe, as_recipe
+from levar.base import atomic
+from levar.base.errors import explain
+from levar.base.progress import Cancelled, Progress, in_turn, reports_progress
+from levar.detection.detectors import detector_named
+from levar.io.write.maps import suffixes
+from levar.recipe.settings import Recipe, as_recipe
 from levar.workflow.analysis import analyse
-from levar.workflow.errors import explain
+from levar.workflow.exporting import export, figures, planned_endings
 from levar.workflow.inputs import Input, gather
 from levar.workflow.naming import result_names
 from levar.workflow.record import Record, fingerprint
-from levar.workflow.results import export, figures, planned_endings
 from levar.workflow.summary import Row, summary_row, write_summary
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -33,6 +33,7 @@ class BatchReport:
     skipped: list[Path]
 
 
+@reports_progress
 def run_batch(
     paths: str | PathLike[str] | Iterable[str | PathLike[str]],
     folder: str | PathLike[str],
@@ -68,7 +69,7 @@ def run_batch(
     on_file
         Called after each input with its row, and with the error if it failed.
     """
-    folder, progress = Path(folder).expanduser(), progress or silent
+    folder = Path(folder).expanduser()
     batch = _Batch(folder, as_recipe(recipe), format, overview, overwrite, resume, lazy)
     inputs = gather(paths, truth=truth, region=region)
     names = result_names(inputs, folder)
@@ -76,12 +77,10 @@ def run_batch(
     rows = [summary_row(item.path, n, "not run") for item, n in zip(inputs, names, strict=True)]
     failures, skipped = [], []
     try:
-        for index, (item, name) in enumerate(zip(inputs, names, strict=True)):
-            step = part(progress, index / len(inputs), (index + 1) / len(inputs))
-            step(0.0)
+        for index, (item, name) in enumerate(in_turn(list(zip(inputs, names, strict=True)), 1)):
             failure = None
             try:
-                row, ran = batch.run(item, name, step)
+                row, ran = batch.run(item, name)
                 if not ran:
                     skipped.append(item.path)
             except Exception as error:
@@ -98,7 +97,6 @@ def run_batch(
                 write_summary(folder, rows, overwrite=overwrite, resume=resume)
         raise
     summary_path = write_summary(folder, rows, overwrite=overwrite, resume=resume)
-    progress(1.0)
     return BatchReport(rows, failures, summary_path, skipped)
 
 
@@ -124,7 +122,7 @@ class _Batch:
         if self.resume:
             atomic.discard_abandoned(self.folder)
 
-    def run(self, item: Input, name: str, progress: Progress) -> tuple[Row, bool]:
+    def run(self, item: Input, name: str) -> tuple[Row, bool]:
         """The input's row, and whether it had to be analysed."""
         origin = fingerprint(item.files())
         overwrite = self.overwrite
@@ -143,7 +141,7 @@ class _Batch:
         if not overwrite:
             self._refuse_existing(item, name)
         scene, region = item.read(self.recipe, lazy=self.lazy)
-        analysis = analyse(scene, self.recipe, mask=region, progress=part(progress, 0, 0.8))
+        analysis = analyse(scene, self.recipe, mask=region)
         export(
             analysis,
             self.folder,
@@ -151,7 +149,6 @@ class _Batch:
             format=self.format,
             overview=self.overview,
             overwrite=overwrite,
-            progress=part(progress, 0.8, 1),
             origin=origin,
         )
         return summary_row(item.path, name, "done", **figures(analysis)), True

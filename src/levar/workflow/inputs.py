@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from levar.io.choices import AmbiguousFileError, Choices, FileContentError
-from levar.io.envi_files import data_files, header_of
-from levar.io.folders import list_scenes, truth_beside
-from levar.io.formats import format_of, is_zarr, located, reader_for, scene_name
-from levar.io.reading import read, read_truth
-from levar.recipe import Recipe
+from levar.io.formats.envi_files import data_files, header_of
+from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError
+from levar.io.read.folders import list_scenes, truth_beside
+from levar.io.read.reading import read, read_truth
+from levar.io.read.registry import format_of, is_zarr, located, reader_for, scene_name
+from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.record import is_result
 

@@ -6,24 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from levar import atomic
-from levar.arrays import Array
 from levar.bands import choose_bands
+from levar.base import atomic
+from levar.base.arrays import Array
+from levar.base.limits import LAZY_BYTES
+from levar.blocks.chunks import as_dask, keep
+from levar.blocks.field import Field
 from levar.engine.channels import channel_mean
-from levar.engine.field import Field
-from levar.engine.lazy import as_dask, keep
 from levar.engine.support import Order, Support, offsets_of
-from levar.io import model_plots
-from levar.io.maps import write_map
-from levar.io.tables import write_csv
-from levar.limits import LAZY_BYTES
+from levar.io.write import model_plots
+from levar.io.write.maps import write_map
+from levar.io.write.tables import write_csv
 from levar.models.draws import Estimator
 from levar.models.fitting import fit
+from levar.models.lsar import SeriesFit, lsar
 from levar.models.model import Model
 from levar.models.selection import Selection, select_order
-from levar.models.series import SeriesFit, lsar
-from levar.progress import Progress, part, silent
-from levar.recipe import Recipe
+from levar.recipe.settings import Recipe
 from levar.scene import Georeference, Scene
 
 USUAL_MAX_ORDER = 7
@@ -53,7 +52,6 @@ def model_array(
     max_order: Order | None = None,
     support: Support = "causal",
     criterion: str = "bic",
-    progress: Progress = silent,
     **options: Any,
 ) -> Modelled:
     """Fit `order`, or else the best one up to `max_order`. `options` are those of `fit`."""
@@ -61,14 +59,11 @@ def model_array(
     if order is None and isinstance(support, str):
         if max_order is None:
             max_order = [min(USUAL_MAX_ORDER, (side + 3) // 5) for side in array.shape]
-        first, progress = part(progress, 0, 0.6), part(progress, 0.6, 1)
-        selection = select_order(
-            array, max_order, support=support, criterion=criterion, progress=first, **options
-        )
+        selection = select_order(array, max_order, support=support, criterion=criterion, **options)
         lowest = [min(side - 1, 1) for side in selection.scores.shape]
         order = selection.order if any(selection.order) else lowest
     order = 1 if order is None else order  # a list of offsets has no use for it
-    return Modelled(fit(array, order, support=support, progress=progress, **options), selection)
+    return Modelled(fit(array, order, support=support, **options), selection)
 
 
 def model_scene(
@@ -76,7 +71,6 @@ def model_scene(
     recipe: Recipe,
     *,
     method: str = "ols",
-    progress: Progress = silent,
     **options: Any,
 ) -> Modelled:
     """`model_array` on the mean of the recipe's bands."""
@@ -84,11 +78,10 @@ def model_scene(
     Estimator(method).check_fits(field)
     if 8 * field.pixels > LAZY_BYTES:  # the scene may fit in memory, but its float64 planes not
         field = Field(as_dask(field), field.mask, field.nodata)
-    reading = part(progress, 0, 0.3)
-    image = channel_mean(field, reading)
+    image = channel_mean(field)
     if field.channels > 1:  # so that a large cube is read only once
-        image = keep(image, reading)
-    return model_array(image, method=method, progress=part(progress, 0.3, 1), **options)
+        image = keep(image)
+    return model_array(image, method=method, **options)
 
 
 def model_series(
@@ -97,14 +90,13 @@ def model_series(
     order: Order | None = None,
     max_order: Any = None,
     criterion: str | None = None,
-    progress: Progress = silent,
     **options: Any,
 ) -> Modelled:
     """Run LSAR, then fit the centred series. The PACF chooses the order, unless told otherwise."""
     if order is not None:
         offsets_of(options.get("support", "causal"), order, 1)  # refused before the long part
     sample = {name: options.get(name) for name in ("sample_size", "rng")}
-    lags = lsar(series, max_order, progress=part(progress, 0, 0.8), **sample)
+    lags = lsar(series, max_order, **sample)
     if order is None and criterion is None:
         order = max(lags.order, 1)
     found = model_array(
@@ -112,7 +104,6 @@ def model_series(
         order=order,
         max_order=len(lags.pacf) - 1,
         criterion=criterion or "bic",
-        progress=part(progress, 0.8, 1),
         **options,
     )
     return Modelled(found.model, found.selection, lags)
@@ -130,7 +121,6 @@ def save_model(
     *,
     georeference: Georeference | None = None,
     overwrite: bool = False,
-    progress: Progress = silent,
 ) -> list[Path]:
     """Write the summary, the tables, a picture and the residuals: all of them, or none."""
     own, model = model_files(folder, name), found.model
@@ -147,7 +137,7 @@ def save_model(
                 drafts / f"{name}_model.png", model, found.selection, name
             )
             residuals, path = model.residuals.astype(np.float32), drafts / f"{name}_residuals.tif"
-            write_map(path, residuals, nodata=np.nan, georeference=georeference, progress=progress)
+            write_map(path, residuals, nodata=np.nan, georeference=georeference)
         else:
             write_csv(drafts / f"{name}_pacf.csv", _pacf_columns(found.lags))
             model_plots.write_pacf(drafts / f"{name}_pacf.png", found.lags, name)

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from levar.io.formats import scene_name
+from levar.io.read.registry import scene_name
+from levar.workflow.exporting import safe_name
 from levar.workflow.inputs import Input
 from levar.workflow.record import RECORD, Record, result_name
-from levar.workflow.results import safe_name
 
 
 def result_names(inputs: list[Input], folder: Path) -> list[str]:

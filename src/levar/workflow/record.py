@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from levar.io.maps import FORMATS
+from levar.io.write.maps import FORMATS
 
 VERSION = 1
 RECORD = "_work.json"

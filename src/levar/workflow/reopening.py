@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import levar
-from levar.arrays import Array
-from levar.io.maps import FORMATS
+from levar.base.arrays import Array
 from levar.io.packing import unpack_mask
-from levar.recipe import Recipe
+from levar.io.write.maps import FORMATS
+from levar.recipe.settings import Recipe
 from levar.scene import Georeference
 from levar.workflow.analysis import truth_for
 from levar.workflow.record import RECORD, Record, result_name

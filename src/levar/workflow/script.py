@@ -8,9 +8,9 @@ from pprint import pformat
 from textwrap import indent, wrap
 from typing import TYPE_CHECKING
 
-from levar.arrays import Array
+from levar.base.arrays import Array
 from levar.io.packing import pack_mask
-from levar.recipe import Recipe
+from levar.recipe.settings import Recipe
 
 if TYPE_CHECKING:
     from levar import Review

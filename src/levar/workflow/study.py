@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 import levar
-from levar.progress import Progress, part, silent
-from levar.recipe import Recipe, as_recipe
+from levar.base.progress import Progress, in_turn, reports_progress
+from levar.recipe.settings import Recipe, as_recipe
 from levar.workflow.analysis import score_scene, truth_for
 from levar.workflow.inputs import gather
 
@@ -25,6 +25,7 @@ class Study:
     unlabelled: list[Path]
 
 
+@reports_progress
 def study(
     paths: str | PathLike[str] | Iterable[str | PathLike[str]],
     recipe: Recipe | None = None,
@@ -40,21 +41,19 @@ def study(
     `rule` is "f1" or "youden", unless a `false_alarm_rate` is given. `paths`, `truth` and `region`
     are as in `run_batch`. A file that cannot be read is an error, as it would shift the threshold.
     """
-    recipe, progress = as_recipe(recipe), progress or silent
+    recipe = as_recipe(recipe)
     if rule not in ("f1", "youden"):
         raise ValueError(f"rule must be 'f1' or 'youden', not {rule!r}.")
     false_alarm_rate = Recipe(false_alarm_rate=false_alarm_rate).false_alarm_rate
     inputs = gather(paths, truth=truth, region=region)
     scores, truths, unlabelled = {}, {}, []
-    for index, item in enumerate(inputs):
-        step = part(progress, 0.9 * index / len(inputs), 0.9 * (index + 1) / len(inputs))
-        step(0.0)
+    for item in in_turn(inputs):
         try:
             scene, mask = item.read(recipe)
             if scene.truth is None:
                 unlabelled.append(item.path)
                 continue
-            scores[item.path] = score_scene(scene, recipe, mask=mask, progress=step).score
+            scores[item.path] = score_scene(scene, recipe, mask=mask).score
         except (ValueError, TypeError) as error:
             error.add_note(f"The file is {item.path}.")
             raise
@@ -65,11 +64,7 @@ def study(
             "anomalies for some of them: in the file, beside it (NAME_truth.png), or given."
         )
     threshold = levar.study_threshold(
-        list(scores.values()),
-        list(truths.values()),
-        rule=rule,
-        false_alarm_rate=false_alarm_rate,
-        progress=part(progress, 0.9, 1),
+        list(scores.values()), list(truths.values()), rule=rule, false_alarm_rate=false_alarm_rate
     )
     recipe = recipe.replace(threshold=threshold)
     rows: list[dict[str, object]] = []
@@ -77,5 +72,4 @@ def study(
         found = levar.segment(score, recipe=recipe)
         shares = vars(levar.agreement(found, truths[path]))
         rows.append({"file": str(path), "objects": found.count, **shares})
-    progress(1.0)
     return Study(recipe, rows, unlabelled)

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from levar.io.tables import write_csv
+from levar.io.write.tables import write_csv
 
 Row = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""What everything stands on: arrays, limits, progress, errors and atomic writes."""

@@ -1,0 +1,1 @@
+"""Work block by block: fields, tiles, threads, Dask chunks, pyramids and compiling."""

@@ -1,0 +1,122 @@
+"""One shared pool of threads, with progress and cancelling between items."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+from levar.base.progress import Progress, checkpoint, one_pass
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+_LARGEST_SCRATCH = 3 * 2**18  # a tile with its halo; whole images are not held on to
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return numba.config.NUMBA_NUM_THREADS
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="levar")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Keep `run_all` off the pool, for code that already runs beside other threads."""
+    before = getattr(_this_thread, "alone", False)
+    _this_thread.alone = True
+    try:
+        yield
+    finally:
+        _this_thread.alone = before
+
+
+def run_all(func: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`[func(item) for item in items]`, shared between this thread and the pool."""
+    todo = list(items)
+    if len(todo) == 1:
+        checkpoint()
+        return [func(todo[0])]
+    results: list[Any] = [None] * len(todo)
+    waiting = list(reversed(range(len(todo))))
+
+    def work(report: Progress = lambda done: None) -> None:
+        try:
+            with on_this_thread():
+                while (index := _next_of(waiting)) is not None:
+                    report(index / len(todo))
+                    results[index] = func(todo[index])
+        finally:
+            waiting.clear()  # after an error or a cancel, the other threads stop too
+
+    alone = getattr(_this_thread, "alone", False)
+    extra_threads = 0 if alone else min(thread_count(), len(todo)) - 1
+    others = [_pool().submit(work) for _ in range(extra_threads)]
+    try:
+        with one_pass() as advance:
+            work(advance)
+    finally:
+        others = [other for other in others if not other.cancel()]
+        for other in others:
+            other.exception()  # waits
+    for other in others:
+        other.result()
+    return results
+
+
+def _next_of(waiting: list[int]) -> int | None:
+    try:
+        return waiting.pop()
+    except IndexError:
+        return None
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small factorisations: BLAS's own threads would spin afterwards, and slow the pool."""
+    with _blas_lock:  # the limit is process-wide, so the first in sets it and the last out lifts it
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
+
+
+def scratch(name: str, size: int) -> np.ndarray:
+    """Uninitialised float64 memory, reused by this thread's next request under the same name.
+
+    Fresh memory costs a page fault every 4 kB, which is more than a tile's arithmetic.
+    """
+    held = getattr(_this_thread, name, None)
+    if held is None or len(held) < size:
+        raw = np.empty(size + 8)
+        held = raw[-raw.ctypes.data % 64 // 8 :]  # starts on a cache line
+        if size <= _LARGEST_SCRATCH:
+            setattr(_this_thread, name, held)
+    return held[:size]

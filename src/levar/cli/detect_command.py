@@ -1,0 +1,117 @@
+"""`levar detect`: analyse files and write their results."""
+
+from contextlib import AbstractContextManager, nullcontext
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import levar
+from levar.cli.flags import (
+    FLAGS,
+    Files,
+    NoTruth,
+    Preset,
+    RecipeFile,
+    RegionFile,
+    Truth,
+    build_recipe,
+    with_flags,
+)
+from levar.cli.messages import describe, number, progress_bar, say, warn
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+@with_flags(FLAGS)
+def detect(
+    files: Files,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write.")],
+    recipe: RecipeFile = None,
+    preset: Preset = None,
+    truth: Truth = None,
+    no_truth: NoTruth = False,
+    region_file: RegionFile = None,
+    format: Annotated[
+        str, typer.Option(metavar="geotiff|envi|zarr", help="The format of score and mask.")
+    ] = "geotiff",
+    overview: Annotated[bool, typer.Option("--overview", help="Also draw a PNG.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Skip finished results.")] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
+    ] = None,
+    **flags: Any,
+) -> None:
+    """Write a score, a mask and an object table for each input.
+
+    Flags override the recipe or the preset. The value "none" clears a setting.
+    """
+    settings = build_recipe(flags, recipe, preset, no_truth)
+    numbers = count(1)
+
+    def report(row: dict[str, Any], error: Exception | None) -> None:
+        start = f"{next(numbers)}. {row['file']}"
+        if error is None:
+            say(f"{start}: {_outcome(row)}")
+        else:
+            advice = " Add --overwrite to replace it." * isinstance(error, FileExistsError)
+            warn(f"{start} failed: {describe(error)}{advice}")
+
+    try:
+        with _cluster(scheduler), progress_bar("Detecting"):
+            batch = levar.run_batch(
+                files,
+                out,
+                settings,
+                truth=truth,
+                region=region_file,
+                format=format.lower(),
+                overview=overview,
+                overwrite=overwrite,
+                resume=resume,
+                lazy=True if scheduler else None,
+                on_file=report,
+            )
+    except FileExistsError as error:
+        raise FileExistsError(
+            f"{error} Add --resume to keep the finished results, or --overwrite to replace them."
+        ) from None
+    except KeyboardInterrupt:
+        warn("Stopped. The finished results are whole; add --resume to go on.")
+        raise typer.Exit(130) from None
+    done = len(batch.rows) - len(batch.failures)
+    earlier = f" ({len(batch.skipped)} skipped as finished earlier)" if batch.skipped else ""
+    say(f"{done} of {len(batch.rows)} done{earlier}. The summary is {batch.summary_path}.")
+    if batch.failures:
+        warn("Failed: " + ", ".join(path.name for path, _ in batch.failures))
+        raise typer.Exit(1)
+
+
+def _outcome(row: dict[str, Any]) -> str:
+    text = f"{row['objects']:,} object(s) above {number(row['threshold'])}"
+    if row["auc"] is not None:
+        text += f", AUC {row['auc']:.4f}, average precision {row['average_precision']:.3f}"
+    return f"{text}. {row['notes']}".rstrip()
+
+
+def _cluster(address: str | None) -> AbstractContextManager[Any]:
+    """A client, which Dask uses for all its work while it is open."""
+    if address is None:
+        return nullcontext()
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError):
+        raise ConnectionError(
+            f"No Dask scheduler answers at {address!r}. --scheduler takes tcp://HOST:PORT."
+        ) from None
+    try:
+        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+    except TimeoutError:
+        client.close()
+        raise ConnectionError(f"The Dask scheduler at {address} has no workers.") from None
+    return client

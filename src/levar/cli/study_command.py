@@ -1,0 +1,69 @@
+"""`levar study`: choose one threshold over labelled images, and save it in a recipe."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import levar
+from levar.cli.flags import (
+    FLAGS,
+    Files,
+    Preset,
+    RecipeFile,
+    RegionFile,
+    Truth,
+    build_recipe,
+    with_flags,
+)
+from levar.cli.messages import number, progress_bar, say
+
+
+@with_flags(set(FLAGS) - {"threshold", "percentile", "false_alarm_rate"})
+def study(
+    files: Files,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The recipe to write.")],
+    rule: Annotated[
+        str | None, typer.Option(metavar="f1|youden", help="What to maximise; f1 by default.")
+    ] = None,
+    false_alarm_rate: Annotated[
+        float | None, typer.Option(metavar="0.001", help="Or flag this share of the background.")
+    ] = None,
+    recipe: RecipeFile = None,
+    preset: Preset = None,
+    truth: Truth = None,
+    region_file: RegionFile = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the recipe.")] = False,
+    **flags: Any,
+) -> None:
+    """Choose one threshold over labelled images, as a recipe."""
+    settings = build_recipe(flags, recipe, preset)
+    if rule is not None and false_alarm_rate is not None:
+        raise ValueError("Give only one of --rule and --false-alarm-rate.")
+    if out.suffix.lower() != ".toml":
+        raise ValueError(f"--out takes a recipe file such as study.toml, not {str(out)!r}.")
+    if out.exists() and not overwrite:
+        raise FileExistsError(f"{out} already exists. Add --overwrite to replace it.")
+    with progress_bar("Scoring"):
+        result = levar.study(
+            files,
+            settings,
+            rule=(rule or "f1").lower(),
+            false_alarm_rate=false_alarm_rate,
+            truth=truth,
+            region=region_file,
+        )
+    result.recipe.save(out, overwrite)
+    for row in result.rows:
+        shares = (
+            f"by {unit}: precision {number(row[f'{unit}_precision'])}, "
+            f"recall {number(row[f'{unit}_recall'])}"
+            for unit in ("pixel", "object")
+        )
+        say(f"{row['file']}: {row['objects']} object(s); {'; '.join(shares)}")
+    if result.unlabelled:
+        say("Left out, having no truth: " + ", ".join(path.name for path in result.unlabelled))
+    say(
+        f"The threshold is {number(result.recipe.threshold)}, over {len(result.rows)} image(s). "
+        f"Apply it with: levar detect FOLDER --recipe {out} --out DIR"
+    )

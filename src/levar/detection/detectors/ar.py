@@ -1,0 +1,77 @@
+"""`ar`: the pooled leverage of one image, under a 2D autoregressive model."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from levar.blocks.field import Field
+from levar.detection.detectors import Scored
+from levar.engine.gram import NothingToFitError
+from levar.engine.rows import Design
+from levar.engine.scoring import Fit, fit_design, pooled_map
+from levar.engine.support import offsets_of
+from levar.recipe.settings import Recipe
+
+
+def score(field: Field, recipe: Recipe) -> Scored:
+    return pooled_leverage(field, recipe)
+
+
+TOLERANCE = 1e-7  # a score needs fewer digits than `leverage` gives, which spares a second pass
+_TAIL = 9.314161294266e-05  # the share of a chi-square of rank 8 that lies above 4 times its mean
+
+HOT = 30.0  # times the mean leverage
+_MOST_REFITS = 3
+
+
+def chi_square_threshold(rank: int, tail: float = _TAIL) -> float:
+    """What a Gaussian row's leverage, in units of the mean, exceeds with probability `tail`."""
+    if (rank, tail) == (8, _TAIL) or rank == 0:
+        return 4.0
+    from scipy.special import chdtri
+
+    return float(chdtri(rank, tail)) / rank
+
+
+def fitted(design: Design, recipe: Recipe) -> Fit:
+    return fit_design(design, recipe.method, recipe.sample_size, recipe.seed, TOLERANCE)
+
+
+def pooled_leverage(field: Field, recipe: Recipe, left_out: np.ndarray | None = None) -> Scored:
+    """`left_out` lists pixels that stay out of the fit from the start, as in `Design`."""
+    offsets = offsets_of(recipe.support, recipe.order, len(field.shape))
+    design = Design(field, offsets, left_out=left_out)
+    fit = fitted(design, recipe)
+    if fit.factor.count <= design.width:
+        raise NothingToFitError(
+            f"Only {fit.factor.count} pixel(s) can be fitted, too few for a model of "
+            f"{design.width} coefficients. Use a larger image or region, or a lower order."
+        )
+    start = 0.3
+    for refits in range(_MOST_REFITS + 1):
+        guarded = recipe.hot_pixel_guard and refits < _MOST_REFITS
+        stop = 1 - (1 - start) / 4
+        score, hot = pooled_map(fit, limit=HOT if guarded else math.inf)
+        start = stop
+        if hot.total <= fit.factor.count / 2:  # in these units, all leverage sums to the count
+            break
+        left_out = hot.coordinates
+        if fit.design.left_out is not None:
+            left_out = np.concatenate([fit.design.left_out, left_out])
+        left_out = left_out[np.argsort(left_out[:, 0], kind="stable")]
+        refit = fitted(replace(design, left_out=left_out), recipe)
+        if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
+            break
+        fit = refit
+    notes = hot_pixel_notes(0 if fit.design.left_out is None else len(fit.design.left_out))
+    return Scored(score, chi_square_threshold(fit.factor.rank), notes)
+
+
+def hot_pixel_notes(left_out: int) -> tuple[str, ...]:
+    if not left_out:
+        return ()
+    return (
+        f"Hot pixels or strong targets would have hidden the rest, so {left_out:,} pixel(s) were "
+        "scored but not fitted.",
+    )

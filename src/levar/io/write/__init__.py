@@ -1,0 +1,1 @@
+"""Maps, tables and figures as files."""

@@ -1,1 +1,0 @@
-"""Steps around a detector: region, fill, flattening and denoising."""

@@ -1,0 +1,1 @@
+"""The settings of an analysis: declared once, with their checks, text forms, presets and file."""

@@ -1,0 +1,58 @@
+"""The recipe file: flat TOML with a version."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from levar.base import atomic
+
+VERSION = 1
+MAX_BYTES = 2**20
+
+
+def write(path: str | PathLike[str], settings: Mapping[str, Any], *, overwrite: bool) -> None:
+    """Write every setting, so that a later change of a default does not change the recipe."""
+    import tomli_w
+
+    lines = ["# A levar recipe.\n", f"version = {VERSION}\n", "\n"]
+    for name, value in settings.items():
+        if value is None:  # TOML has no null
+            lines.append(f"# {name} is not set\n")
+        elif isinstance(value, tuple):  # on one line, however many bands
+            lines.append(f"{name} = {_as_lists(value)}\n")
+        else:
+            lines.append(tomli_w.dumps({name: value}))
+    with atomic.writing(path, overwrite=overwrite) as draft:
+        draft.write_text("".join(lines), encoding="utf-8")
+
+
+def read(path: str | PathLike[str]) -> dict[str, Any]:
+    """The settings in a recipe file, not yet checked."""
+    import tomllib
+
+    path = Path(path)
+    size = path.stat().st_size
+    if size > MAX_BYTES:
+        raise ValueError(f"{path} is no recipe: it has {size:,} bytes; the limit is {MAX_BYTES:,}.")
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise ValueError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ValueError(f"The recipe {path} is not valid TOML: {error}.") from None
+    version = settings.pop("version", None)
+    if version is None:
+        raise ValueError(f"The recipe {path} has no version. Start it with `version = {VERSION}`.")
+    if type(version) is not int or version < 1:
+        raise ValueError(f"The recipe {path} has version {version!r}; write `version = {VERSION}`.")
+    if version > VERSION:
+        raise ValueError(
+            f"The recipe {path} has version {version!r}, but this levar reads version {VERSION}. "
+            "A newer recipe needs a newer napari-levar."
+        )
+    return settings
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(entry) for entry in value] if isinstance(value, tuple) else value

@@ -1,1 +1,0 @@
-"""Statistics of a score, in memory or lazy: ranks, counts, ROC and precision-recall curves."""

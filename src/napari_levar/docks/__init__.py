@@ -1,0 +1,1 @@
+"""The three docks, and what they share. They show the session, and hold no state of it."""

@@ -1,0 +1,190 @@
+"""The controls that say which layers are analysed."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Layer
+from psygnal import Signal
+
+from levar.detection.drawing import Drawing
+from napari_levar.layers.scenes import (
+    ORIGIN,
+    PAIR,
+    ROLE,
+    drawing_of,
+    full_data,
+    guess_band_axis,
+    is_drawing,
+    is_source,
+)
+from napari_levar.qt.controls import Choice, LayerChooser, set_shown, tip
+from napari_levar.session.spotlight import bring_forward
+
+NONE = [("None", None)]
+
+
+class Inputs:
+    """The image with its band axis, truth and region. Each image remembers its own."""
+
+    image_changed = Signal()  # also for its band axis
+    truth_picked = Signal()  # by the user
+
+    def __init__(self, viewer: Any) -> None:
+        self._viewer = viewer
+        self._remembered: weakref.WeakKeyDictionary[Layer, dict[str, Any]]
+        self._remembered = weakref.WeakKeyDictionary()
+        self.image = LayerChooser(
+            viewer, is_source, label="Image", tooltip=tip("The image or cube to search.")
+        )
+        self.band_axis = Choice(
+            label="Band axis",
+            tooltip=tip(
+                "The axis that holds the bands. Check this guess. For a time series or z-stack, "
+                "choose None: each plane is then scored by itself."
+            ),
+        )
+        self.truth = LayerChooser(
+            viewer,
+            _may_be_truth,
+            first=NONE,
+            tooltip=tip("A layer that marks the known anomalies. It is only used for the ROC."),
+        )
+        self.region = LayerChooser(
+            viewer,
+            is_drawing,
+            first=[("Whole image", None)],
+            label="Region",
+            tooltip=tip(
+                "Analyse only what a Shapes or Labels layer covers. "
+                "A shape inside a larger one cuts a hole."
+            ),
+        )
+        self.left_out = LayerChooser(
+            viewer,
+            is_drawing,
+            first=[("Nothing", None)],
+            label="Leave out",
+            tooltip=tip("A Shapes or Labels layer over what must be ignored, such as the eyes."),
+        )
+        self._choosers = {"truth": self.truth, "region": self.region, "left_out": self.left_out}
+        if viewer.layers.selection.active in self.image.choices:
+            self.image.value = viewer.layers.selection.active
+        elif self.image.choices:
+            self.image.value = self.image.choices[-1]
+        self._restore()
+        self.image.changed.connect(self._restore)
+        self.image.changed.connect(self._bring_forward)
+        for control in (self.band_axis, *self._choosers.values()):
+            control.changed.connect(self._remember)
+        self.band_axis.changed.connect(self._announce)
+        self.truth.native.activated.connect(self._announce_truth)
+        viewer.layers.events.inserted.connect(self._offer_new_layer, position="last")
+
+    def chosen(self) -> tuple[Layer, int | None]:
+        """The image and its band axis."""
+        if self.image.value is None:
+            raise ValueError("Open an image first, or try File > Open Sample > LevAR.")
+        return self.image.value, self.band_axis.value
+
+    def show_what_applies(self) -> None:
+        layer = self.image.value
+        set_shown(self.band_axis, layer is not None and full_data(layer).ndim > 2)
+
+    def drawing(self, chooser: LayerChooser) -> Drawing | None:
+        """What the chooser's layer marks on the image."""
+        layer = chooser.value
+        return None if layer is None else drawing_of(layer, self.image.value, self.band_axis.value)
+
+    def settings(self) -> dict[str, Any]:
+        """The settings of a recipe that follow from the image and from how it was opened."""
+        layer, band_axis = self.image.value, self.band_axis.value
+        if layer is None:
+            return {}
+        ndim = full_data(layer).ndim
+        settings: dict[str, Any] = {"stack": ndim > 3 or band_axis is None} if ndim > 2 else {}
+        if ORIGIN in layer.metadata:
+            settings |= layer.metadata[ORIGIN].reading
+        elif ndim > 3 or (ndim == 3 and layer.source.path and not layer.rgb):
+            settings["channel_axis"] = band_axis
+        return settings
+
+    def treat_as_stack(self, stack: bool) -> None:
+        layer = self.image.value
+        if stack and layer is not None and layer.ndim == 3 and not layer.rgb:
+            self.band_axis.value = None
+
+    def pick_truth(self, layer: Layer | None) -> None:
+        self.truth.value = layer
+        self._announce_truth()
+
+    def _restore(self, event: object = None) -> None:
+        layer = self.image.value
+        before = {} if layer is None else dict(self._remembered.get(layer, {}))
+        shape = () if layer is None else full_data(layer).shape
+        with self.band_axis.changed.blocked():
+            self.band_axis.offer([] if layer is None else _axes(layer))
+            if layer is not None:
+                known = before.get("shape") == shape
+                self.band_axis.value = before["band_axis"] if known else guess_band_axis(layer)
+                layer.events.data.connect(self._restore)  # new data may have another shape
+        for name, chooser in self._choosers.items():
+            chosen = before[name]() if before.get(name) else None
+            if name == "truth" and not before:
+                chosen = next(filter(self._came_with_image, chooser.choices), None)
+            chooser.value = chosen if chosen in chooser.choices else None
+        self._announce()
+
+    def _bring_forward(self) -> None:
+        bring_forward(self._viewer, self.image.value)
+
+    def _remember(self) -> None:
+        if (layer := self.image.value) is not None:
+            chosen = {n: c.value and weakref.ref(c.value) for n, c in self._choosers.items()}
+            axis = {"shape": full_data(layer).shape, "band_axis": self.band_axis.value}
+            self._remembered[layer] = chosen | axis
+
+    def _announce(self) -> None:
+        self.image_changed.emit()
+
+    def _announce_truth(self) -> None:
+        self.truth_picked.emit()
+
+    def _offer_new_layer(self, event: Any) -> None:
+        layer = event.value
+        if self._came_with_image(layer):
+            self.truth.value = layer
+        elif layer in self.image.choices and not _looks_like_truth(layer):
+            self.image.value = layer
+
+    def _came_with_image(self, layer: Layer | None) -> bool:
+        if layer is None or self.image.value is None or layer.metadata.get(ROLE) != "truth":
+            return False
+        pair = layer.metadata.get(PAIR)
+        return pair is not None and pair == self.image.value.metadata.get(PAIR)
+
+
+def _axes(layer: Layer) -> list[tuple[str, int | None]]:
+    shape = full_data(layer).shape
+    if len(shape) == 2:
+        return [("None: one band", None)]
+    if layer.rgb:
+        return [("Last: colours", len(shape) - 1)]
+    places = ["First", "Middle", "Last"] if len(shape) == 3 else None
+    axes: list[tuple[str, int | None]] = [
+        (f"{places[axis] if places else f'Axis {axis}'}: {side} band{'s' * (side > 1)}", axis)
+        for axis, side in enumerate(shape)
+    ]
+    return [*axes, ("None: a stack", None)]
+
+
+def _may_be_truth(layer: Layer) -> bool:
+    """napari opens a picture of the truth as an Image layer."""
+    return is_drawing(layer) or (is_source(layer) and layer.ndim == 2)
+
+
+def _looks_like_truth(layer: Image) -> bool:
+    """A picture of two values is more likely the truth than the next image to search."""
+    data = full_data(layer)
+    small = isinstance(data, np.ndarray) and layer.ndim == 2 and data.size < 2**24
+    return small and bool(((data == data.min()) | (data == data.max())).all())

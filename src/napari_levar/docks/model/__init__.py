@@ -1,0 +1,1 @@
+"""The AR model dock: order selection, the coefficients, and the residuals."""

@@ -1,0 +1,77 @@
+"""The controls that say which model is fitted."""
+
+from typing import Any
+
+from levar.workflow.modelling import USUAL_MAX_ORDER
+from napari_levar.docks import typed
+from napari_levar.qt.controls import Choice, order_boxes, sampling_boxes, set_shown, text_box, tip
+
+GIVEN = "given"
+
+
+class Form:
+    def __init__(self) -> None:
+        self.bands = text_box(
+            "Bands",
+            "all, or 10-20",
+            "The bands whose average is modelled, counted from 0. Empty means all.",
+        )
+        self.criterion = Choice(
+            choices=[
+                ("Best by BIC", "bic"),
+                ("Best by AIC", "aic"),
+                ("Best by held-out error", "mse"),
+                ("As given", GIVEN),
+            ],
+            label="Order",
+            tooltip=tip(
+                "How the order is chosen. BIC finds a true order most reliably; AIC and the "
+                "error on held-out pixels lean to higher ones."
+            ),
+        )
+        self.highest = order_boxes("Up to", "The most {} of neighbours to try.", USUAL_MAX_ORDER)
+        self.order = order_boxes("(p, q)", "How many {} of neighbours predict a pixel.")
+        self.support = Choice(
+            choices=[("Above and left", "causal"), ("All around", "full")],
+            label="Neighbours",
+            tooltip=tip(
+                "Which neighbours predict a pixel. "
+                "Significance can only be tested with those above and left (the causal support)."
+            ),
+        )
+        self.method = Choice(
+            choices=[
+                ("All pixels", "ols"),
+                ("LEV-exact sample", "exact"),
+                ("LEV-appr sample", "approx"),
+                ("Uniform sample", "uniform"),
+            ],
+            label="Fit on",
+            tooltip=tip(
+                "All pixels is the fastest and the most accurate. A sample is drawn by exact "
+                "leverage, by approximate leverage, or with equal chances."
+            ),
+        )
+        self.sample_size, self.seed = sampling_boxes("How many pixels are drawn.")
+        self.criterion.changed.connect(self.show_what_applies)
+        self.method.changed.connect(self.show_what_applies)
+
+    def chosen_bands(self) -> tuple[int, ...] | None:
+        text = self.bands.value.strip()
+        return None if text.lower() in ("", "all") else typed.read_bands(text)
+
+    def options(self) -> dict[str, Any]:
+        """The keywords of `model_array`."""
+        options = {"support": self.support.value, "method": self.method.value}
+        if self.method.value != "ols":
+            options |= {"sample_size": int(self.sample_size.value) or None, "rng": self.seed.value}
+        if self.criterion.value == GIVEN:
+            return options | {"order": tuple(box.value for box in self.order)}
+        highest = tuple(box.value for box in self.highest)
+        return options | {"criterion": self.criterion.value, "max_order": highest}
+
+    def show_what_applies(self) -> None:
+        set_shown(self.order, self.criterion.value == GIVEN)
+        set_shown(self.highest, self.criterion.value != GIVEN)
+        for control in (self.sample_size, self.seed):
+            set_shown(control, self.method.value != "ols")

@@ -1,0 +1,1 @@
+"""The Tune and review dock, and its tabs."""

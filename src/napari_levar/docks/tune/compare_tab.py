@@ -1,0 +1,106 @@
+"""The Compare tab: several runs' curves together."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QBoxLayout
+
+from napari_levar.docks.tune.follower import Follower
+from napari_levar.qt.controls import Note, button, row, tip, vertical
+from napari_levar.qt.curve_plot import CurvePlots
+from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS
+from napari_levar.qt.table_view import Column, Table
+from napari_levar.session import readout
+from napari_levar.session.carry import detector_settings
+from napari_levar.session.jobs import Scored
+from napari_levar.session.workspace import KeptRun, Workspace
+
+
+class CompareTab(Follower):
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self._workspace = Workspace.of(viewer)
+        self._curve: Any = None
+        self.hint = Note(tooltip=tip("What to do next."))
+        self.keep = button(
+            "Keep this run", "Keep this run's curves, to compare them with the next.", self._keep
+        )
+        self.remove = button("Remove", "Forget the kept run chosen in the list.", self._remove)
+        self.table = Table("The kept runs and the present one, in the colours of their curves.")
+        self.plots = CurvePlots(viewer, QBoxLayout.Direction.TopToBottom)
+        self._buttons = row(self.keep, self.remove)
+        layout = vertical(self, margin=4)
+        layout.addWidget(self.hint.native)
+        layout.addWidget(self._buttons.native)
+        layout.addWidget(self.table, 1)
+        layout.addWidget(self.plots, 2)
+        self._workspace.kept_changed.connect(self._redraw)
+        self._redraw()
+
+    def refresh(self) -> None:
+        tuning = self.tuning
+        if (tuning and tuning.curve) is not self._curve:
+            self._redraw()
+        self.plots.mark(self._curve, tuning and tuning.threshold)
+        if self._curve is not None:
+            self.hint.say("Keep this run, change the settings, and run again.")
+        else:
+            self.hint.say(readout.roc(tuning) if tuning else readout.ROC_NEEDS)
+
+    def _present(self, colour: str) -> KeptRun | None:
+        """The run on the screen, unless it has no curve or is kept already."""
+        tuning = self.tuning
+        if tuning is None or tuning.scored is None or tuning.curve is None:
+            return None
+        if any(run.whole_curve() is tuning.curve for run in self._workspace.kept):
+            return None
+        seconds = tuning.scored.detection.seconds or np.nan
+        return KeptRun.of(_title(tuning.scored, tuning.name), tuning.curve, seconds, colour)
+
+    def _redraw(self) -> None:
+        self._curve = self.tuning and self.tuning.curve
+        kept, present = self._workspace.kept, self._present(CURVE_COLOUR)
+        runs = [*kept, present] if present else kept
+        self.keep.enabled, self.remove.enabled = present is not None, bool(kept)
+        self.plots.draw([(run.curve, run.colour) for run in runs])
+        self.table.fill(_columns(runs))
+
+    def _keep(self) -> None:
+        kept = self._workspace.kept
+        colour = min(KEPT_COLOURS, key=[run.colour for run in kept].count)
+        if (run := self._present(colour)) is not None:
+            self._workspace.set_kept([*kept, run])
+
+    def _remove(self) -> None:
+        kept = self._workspace.kept
+        chosen = len(kept) - 1 if self.table.chosen is None else self.table.chosen
+        self._workspace.set_kept([run for number, run in enumerate(kept) if number != chosen])
+
+
+def _title(scored: Scored, name: str) -> str:
+    if scored.is_foreign:
+        return name
+    recipe = scored.detection.recipe
+    settings = detector_settings(recipe).changes()
+    settings.pop("detector", None)
+    changes = "".join(f", {setting} {value}" for setting, value in settings.items())
+    return f"{recipe.detector}{changes} on {name}"
+
+
+def _columns(runs: list[KeptRun]) -> list[Column]:
+    def values(get: Any, dtype: type = float) -> np.ndarray:
+        return np.array([get(run) for run in runs], dtype)
+
+    return [
+        Column("AUC", values(lambda run: run.curve.auc), "The area under the ROC curve.", "{:.4f}"),
+        Column(
+            "AP", values(lambda run: run.curve.average_precision), "Average precision.", "{:.3f}"
+        ),
+        Column("Time", values(lambda run: run.seconds), "How long the detector took.", "{:.2g} s"),
+        Column(
+            "Run",
+            values(lambda run: run.name, str),
+            "The detector, the settings that differ from the defaults, and the image.",
+            colours=[run.colour for run in runs],
+        ),
+    ]

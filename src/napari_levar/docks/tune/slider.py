@@ -1,0 +1,124 @@
+"""The live threshold control."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QValidator
+from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QWidget
+
+from napari_levar.docks.tune.follower import Follower
+from napari_levar.qt.controls import Note, tip, vertical
+from napari_levar.session import readout
+
+STEPS = 1000
+
+
+class ScoreBox(QDoubleSpinBox):
+    """A number box for scores of any size, such as 4.5 or 2e-07."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setDecimals(300)
+        self.setRange(-1e300, 1e300)
+        self.setKeyboardTracking(False)
+        self.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+        self.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
+
+    def textFromValue(self, value: float) -> str:
+        return f"{value:.6g}"
+
+    def valueFromText(self, text: str) -> float:
+        # Leaving the box must not round a threshold that has more digits than are shown.
+        unchanged = text == self.textFromValue(self.value())
+        return self.value() if unchanged else float(text.replace(",", "."))
+
+    def validate(self, text: str, position: int) -> tuple[QValidator.State, str, int]:
+        try:
+            usable = abs(self.valueFromText(text)) <= self.maximum()
+        except ValueError:
+            usable = False
+        state = QValidator.State.Acceptable if usable else QValidator.State.Intermediate
+        return state, text, position
+
+
+class ThresholdSlider(Follower):
+    """A slider, a number and a one-line read-out for the threshold of one score."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setRange(0, STEPS)
+        self.slider.setPageStep(STEPS // 50)
+        self.slider.setToolTip(
+            tip("Pixels that score above the threshold are flagged. Drag left to flag more.")
+        )
+        self.number = ScoreBox()
+        self.number.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 10))
+        self.number.setToolTip(tip("The threshold, in the units of the score. Type one to set it."))
+        self.readout = Note(tooltip=tip("What is flagged at this threshold."))
+        self.roc_note = Note(tooltip=tip("How well the score matches the known anomalies."))
+        line = QHBoxLayout()
+        line.addWidget(QLabel("Threshold"))
+        line.addWidget(self.slider, 1)
+        line.addWidget(self.number)
+        layout = vertical(self)
+        layout.addLayout(line)
+        layout.addWidget(self.readout.native)
+        layout.addWidget(self.roc_note.native)
+        self.slider.valueChanged.connect(self._dragged)
+        self.number.valueChanged.connect(self._typed)
+        self.refresh()
+
+    def _dragged(self, step: int) -> None:
+        if self.tuning is not None and self.tuning.scored is not None:
+            self.tuning.update(threshold=value_at(self.tuning.scored.summary, step / STEPS))
+
+    def _typed(self, value: float) -> None:
+        if self.tuning is not None:
+            self.tuning.update(threshold=value)
+
+    def refresh(self) -> None:
+        tuning = self.tuning
+        scored = tuning and tuning.scored
+        self.slider.setEnabled(bool(scored))
+        self.number.setEnabled(bool(scored))
+        if tuning is not None and tuning.error:
+            self.readout.complain(tuning.error)
+        else:
+            self.readout.say("" if tuning is None else readout.counts(tuning))
+        self.roc_note.say(readout.roc(tuning) if tuning and scored else "")
+        if tuning is None or not scored:
+            return
+        _set_quietly(self.number, tuning.threshold)
+        if value_at(scored.summary, self.slider.value() / STEPS) != tuning.threshold:
+            position = position_of(scored.summary, tuning.threshold)
+            _set_quietly(self.slider, round(STEPS * position))
+
+
+def _set_quietly(control: QSlider | QDoubleSpinBox, value: float) -> None:
+    if control.value() != value:  # or a number being typed would be wiped
+        control.blockSignals(True)
+        control.setValue(value)
+        control.blockSignals(False)
+
+
+if TYPE_CHECKING:
+    from levar.evaluation.thresholds import ScoreSummary
+
+
+def position_of(summary: "ScoreSummary", value: float) -> float:
+    """Where a score lies on the scale, from 0 to 1."""
+    return float(np.interp(value, summary.edges, np.linspace(0, 1, len(summary.edges))))
+
+
+def value_at(summary: "ScoreSummary", position: float, step: float = 0.001) -> float:
+    """The score at a position, with no more digits than tell it from the next `step`."""
+    positions = [position - step, position, position + step]
+    before, value, after = np.interp(
+        positions, np.linspace(0, 1, len(summary.edges)), summary.edges
+    )
+    if after == before or not 0 < position < 1:
+        return float(value)
+    return round(float(value), -math.floor(math.log10((after - before) / 2)))

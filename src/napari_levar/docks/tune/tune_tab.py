@@ -1,0 +1,136 @@
+"""The Tune tab: the threshold and the size rules."""
+
+from typing import Any
+
+from magicgui.widgets import CheckBox, FloatSpinBox
+
+from napari_levar.docks.tune import rules
+from napari_levar.docks.tune.follower import Follower
+from napari_levar.docks.tune.histogram import Histogram
+from napari_levar.docks.tune.slider import ThresholdSlider
+from napari_levar.layers.pairing import truth_reader
+from napari_levar.layers.scenes import is_drawing
+from napari_levar.qt.controls import (
+    Choice,
+    LayerChooser,
+    Note,
+    column,
+    optional_box,
+    row,
+    set_quietly,
+    tip,
+    vertical,
+)
+from napari_levar.session import readout
+
+LARGEST_AREA = 10**9
+
+
+class TuneTab(Follower):
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self.histogram = Histogram(viewer)
+        self.slider = ThresholdSlider()
+        self.rule = Choice(
+            choices=rules.PLAIN_RULES,
+            tooltip=tip(
+                "How the threshold is chosen. Default suits the detector. Percentile flags a set "
+                "share of the pixels. Otsu's method splits the histogram in two. With a truth "
+                f"layer there are three more. {rules.TRUTH_RULES_HELP}"
+            ),
+        )
+        self.percentile = rules.percent_box(99.5, "The share of the pixels that is not flagged.")
+        self.rate = rules.rate_box()
+        self.min_area = _area_box("Smallest", 1, "Objects with fewer pixels are dropped as specks.")
+        self.max_area = _area_box("Largest", 0, "Objects with more pixels are dropped.")
+        self.fill_holes = CheckBox(
+            text="Fill holes", tooltip=tip("Fill the inside of ring-shaped objects.")
+        )
+        self.truth = LayerChooser(
+            viewer,
+            is_drawing,
+            first=[("None", None)],
+            label="Truth",
+            tooltip=tip(
+                "A Labels or Shapes layer that marks the known anomalies, for ROC, precision and "
+                "recall."
+            ),
+        )
+        self.agreement = Note(
+            tooltip=tip(
+                "Precision is the share of what is flagged that is right. Recall is the share of "
+                "the truth that is found. An object counts if it touches the other map."
+            )
+        )
+        chosen_by = row(self.rule, self.percentile, self.rate, label="Chosen by")
+        self.form = column(chosen_by, self.min_area, self.max_area, self.fill_holes, self.truth)
+        layout = vertical(self, margin=4)
+        layout.addWidget(self.histogram, 1)
+        for widget in (self.slider, self.agreement.native, self.form.native):
+            layout.addWidget(widget)
+        for control in (self.rule, self.percentile, self.rate):
+            control.changed.connect(self._apply_rule)
+        self.min_area.changed.connect(self._apply_areas)
+        self.max_area.changed.connect(self._apply_areas)
+        self.fill_holes.changed.connect(self._apply_filling)
+        self.truth.changed.connect(self._apply_truth)
+
+    def attach(self, tuning: Any) -> None:
+        self.histogram.attach(tuning)
+        self.slider.attach(tuning)
+        super().attach(tuning)
+
+    def refresh(self) -> None:
+        tuning = self.tuning
+        self.form.enabled = tuning is not None and tuning.scored is not None
+        self.agreement.say(readout.agreement(tuning) if tuning else "")
+        rule = rules.rule_of(tuning.recipe) if tuning else "default"
+        self.percentile.visible, self.rate.visible = rule == "percentile", rule == "rate"
+        self.truth.visible = bool(tuning and tuning.wants_source)  # else it is chosen in Detect
+        if tuning is None:
+            return
+        recipe = tuning.recipe
+        entries = rules.PLAIN_RULES + (rules.TRUTH_RULES if tuning.curve else [])
+        if len(entries) != len(self.rule):
+            with self.rule.changed.blocked():
+                self.rule.offer(entries)
+        set_quietly(self.rule, rule)
+        if recipe.percentile is not None:
+            set_quietly(self.percentile, min(max(recipe.percentile, 0.001), 99.999))
+        if recipe.false_alarm_rate is not None:
+            set_quietly(self.rate, min(max(100 * recipe.false_alarm_rate, 0.001), 99.999))
+        set_quietly(self.min_area, min(max(recipe.min_area, 1), LARGEST_AREA))
+        set_quietly(self.max_area, min(recipe.max_area or 0, LARGEST_AREA))
+        set_quietly(self.fill_holes, recipe.fill_holes)
+        set_quietly(self.truth, tuning.truth_layer)
+
+    def _update(self, **settings: Any) -> None:
+        if self.tuning is not None:
+            self.tuning.update(**settings)
+
+    def _apply_rule(self) -> None:
+        if self.tuning is not None:
+            numbers = {"percentile": self.percentile.value, "rate": self.rate.value / 100}
+            self._update(
+                **rules.settings_of(self.rule.value, value=self.tuning.threshold, **numbers)
+            )
+
+    def _apply_areas(self) -> None:
+        least, most = int(self.min_area.value), int(self.max_area.value)
+        self._update(min_area=least, max_area=max(most, least) if most else None)
+
+    def _apply_filling(self, filled: bool) -> None:
+        self._update(fill_holes=filled)
+
+    def _apply_truth(self) -> None:
+        if self.tuning is not None and self.tuning.scored is not None:
+            layer = self.truth.value
+            self.tuning.set_truth(truth_reader(layer, self.tuning.score_layer), layer)
+
+
+def _area_box(label: str, least: int, tooltip: str) -> FloatSpinBox:
+    box = optional_box(label, tooltip, "" if least else "no limit", LARGEST_AREA)
+    box.min = least
+    box.native.setSuffix(" px")
+    box.native.setKeyboardTracking(False)
+    return box

@@ -1,0 +1,122 @@
+"""The ROC curve as a Shapes layer beside the image."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Shapes
+from napari.utils.theme import get_theme
+
+from napari_levar.layers.scenes import ROLE, move_to
+from napari_levar.qt import kernels
+from napari_levar.qt.plots import CURVE_COLOUR, QUIET_COLOUR
+from napari_levar.qt.window import add_unselected, fit_view
+from napari_levar.qt.worker import Runner
+
+if TYPE_CHECKING:
+    from levar import Curve
+
+ROOM = 0.16  # around the axes, for their text, as a share of their side
+INVISIBLE = "#00000000"
+
+
+class RocShapes:
+    """One Shapes layer, made when there is a curve and updated in place."""
+
+    def __init__(self, viewer: Any, runner: Runner) -> None:
+        self._viewer, self._runner = viewer, runner
+        self.layer: Shapes | None = None
+        self._waiting: Callable[[], None] | None = None
+        viewer.events.theme.connect(self._colour_text)
+
+    def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
+        """Draw `curve` to the right of the score. Without one, take the old drawing away.
+
+        Until napari's kernels are loaded, the drawing waits for `catch_up`.
+        """
+        self.cancel()
+        if curve is None:
+            if self.layer is not None and self.layer in self._viewer.layers:
+                self._viewer.layers.remove(self.layer)
+            self.layer = None
+        elif kernels.for_paths.done:
+            self._draw(curve, score_layer, name)
+        else:
+            self._waiting = partial(self._draw, curve, score_layer, name)
+
+    def catch_up(self) -> None:
+        """Compile and draw what is waiting. Call it last: one kernel compiles at a time."""
+        if (draw := self._waiting) is not None:
+            self._waiting = None
+            kernels.allow_layers_in_workers()
+            self._runner.start(kernels.for_paths, lambda _: draw(), lambda _: draw())
+
+    def cancel(self) -> None:
+        self._waiting = None
+        self._runner.cancel()
+
+    def _draw(self, curve: "Curve", score_layer: Any, name: str) -> None:
+        present = self.layer is not None and self.layer in self._viewer.layers
+        paths, colours, widths, texts = zip(*_strokes(curve), strict=True)
+        # Not made empty: see `kernels.for_paths`.
+        layer: Any = (
+            self.layer if present else Shapes(paths[-1], shape_type="path", name=name, opacity=1)
+        )
+        side = _place_beside(layer, score_layer)
+        layer.editable = True
+        layer.data = []
+        layer.add_paths(
+            [side * path for path in paths],
+            edge_color=list(colours),
+            edge_width=[side * width for width in widths],
+        )
+        layer.features = {"text": list(texts)}
+        layer.text = {"string": "{text}", "size": 9, "anchor": "center"}
+        layer.metadata.update({ROLE: "roc", "auc": curve.auc})
+        self.layer = layer
+        self._colour_text()
+        if not present:
+            layer.visible = score_layer.visible
+            add_unselected(self._viewer, layer)
+            fit_view(self._viewer)
+        layer.editable = False
+
+    def _colour_text(self) -> None:
+        if self.layer is not None:
+            self.layer.text.color = get_theme(self._viewer.theme).text.as_hex()
+
+
+def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
+    """(vertices, colour, width, text) of each path, on axes of side 1. The curve is the first."""
+    thin = curve.thinned(200)
+    strokes = [
+        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 0.014, ""),
+        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.006, ""),
+        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.0025, ""),
+    ]
+    for x, y, text in (
+        (0.62, 0.2, f"AUC {curve.auc:.4f}"),
+        (0.5, -0.09, "False-alarm rate"),
+        (0.5, 1.09, "Detection rate"),
+        (-0.06, -0.06, "0"),
+        (1, -0.06, "1"),
+        (-0.06, 1, "1"),
+    ):
+        strokes.append((_vertices([x - 0.05, x + 0.05], [y, y]), INVISIBLE, 0.001, text))
+    return strokes
+
+
+def _vertices(x: Any, y: Any) -> np.ndarray:
+    """(row, col) of points on the axes; rows grow downward."""
+    return np.column_stack([1 - np.asarray(y), x])
+
+
+def _place_beside(layer: Shapes, score_layer: Any) -> float:
+    """Give the side of the axes, in the score's pixels: napari sizes new layers by the finest."""
+    (top, left), (bottom, right) = score_layer.extent.world[:, -2:]
+    step = score_layer.extent.step[-2:].max()
+    side = (max(bottom - top, (right - left) / 3) + step) / (1 + 2 * ROOM)
+    place = {"scale": (step, step), "translate": (top + ROOM * side, right + 1.2 * ROOM * side)}
+    move_to(layer, place | {k: getattr(score_layer, k)[-2:] for k in ("units", "axis_labels")})
+    return side / step

@@ -1,0 +1,257 @@
+"""From napari's layers to the core's scenes, and from results back to their place.
+
+`band_axis` is always an axis of the layer's array, counted from 0, or None where there is none.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from napari.layers import Image, Labels, Layer, Shapes
+from napari.utils.transforms import Affine
+
+import levar
+from levar.base.arrays import Array, both, sliceable
+from levar.detection.drawing import Drawing
+from levar.io.read.axes import likely_axis
+from levar.scene import Scene, bands_first
+
+# Keys of a layer's metadata.
+ORIGIN = "levar_origin"  # the `Origin` of an image that this plugin opened
+ROLE = "levar_role"  # "truth", "region", or the kind of result that the layer holds
+PAIR = "levar_pair"  # the same text on an image and on the truth that came with it
+
+MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")  # a layer's events
+TIFF_SUFFIXES = (".tif", ".tiff")
+BAND_LABELS = {"band", "bands", "channel", "channels", "c", "wavelength", "lambda"}
+
+
+@dataclass(eq=False)
+class Origin:
+    """The scene behind a layer.
+
+    `shown` is the array given to napari at full resolution, with its bands on `band_axis`.
+    `reading` holds the answers that `levar.read` needed. `code` is a Python expression for a
+    scene that is not simply one file.
+    """
+
+    scene: Scene
+    shown: Array = None
+    band_axis: int = 0
+    reading: dict[str, Any] = field(default_factory=dict)
+    code: str | None = None
+
+    def __deepcopy__(self, memo: object) -> "Origin":
+        return self  # napari copies the metadata of a duplicated layer, and this holds the cube
+
+
+_TIFF_ORIGINS: WeakKeyDictionary[Layer, Origin | None] = WeakKeyDictionary()
+
+
+def unwrapped(thing: Any) -> Any:
+    """The viewer or layer inside the proxy that napari hands to plugins, so that `is` works."""
+    return getattr(thing, "__wrapped__", thing)
+
+
+def full_data(layer: Layer) -> Array:
+    """The layer's array at full resolution."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def is_source(layer: Layer) -> bool:
+    """Whether the layer is an image to analyse, rather than a result."""
+    return isinstance(layer, Image) and ROLE not in layer.metadata
+
+
+def is_drawing(layer: Layer) -> bool:
+    """Whether the layer can mark a region or the truth."""
+    role = layer.metadata.get(ROLE, "region")
+    return isinstance(layer, Labels | Shapes) and role in ("truth", "region")
+
+
+def origin_of(layer: Layer) -> Origin | None:
+    """What the layer's file says. napari reads a TIFF itself, and drops its no-data and map."""
+    path = layer.source.path
+    if ORIGIN in layer.metadata or not path or Path(path).suffix.lower() not in TIFF_SUFFIXES:
+        return layer.metadata.get(ORIGIN)
+    if layer not in _TIFF_ORIGINS:
+        _TIFF_ORIGINS[layer] = None
+        with suppress(ValueError, OSError):  # then the layer is all there is to know
+            _TIFF_ORIGINS[layer] = Origin(levar.read(path, lazy=True))
+    return _TIFF_ORIGINS[layer]
+
+
+def stated_wavelengths(layer: Layer) -> np.ndarray | None:
+    """The wavelengths in the layer's metadata. napari-hippo keeps them under "wav"."""
+    for key in ("wavelengths", "wav"):
+        if layer.metadata.get(key) is not None:
+            with suppress(TypeError, ValueError):  # another plugin may mean something else by it
+                return np.asarray(layer.metadata[key], float).ravel()
+    origin = origin_of(layer)
+    return None if origin is None else origin.scene.wavelengths
+
+
+def guess_band_axis(layer: Layer) -> int | None:
+    """The axis that most likely holds the bands."""
+    shape = full_data(layer).shape
+    if len(shape) == 2:
+        return None
+    if layer.rgb:
+        return len(shape) - 1
+    if (origin := origin_of(layer)) is not None:
+        for axis in (0, 2):
+            if (shape[axis], *shape[:axis], *shape[axis + 1 :]) == origin.scene.data.shape:
+                return axis
+    for axis, label in enumerate(layer.axis_labels):
+        if label.lower() in BAND_LABELS:
+            return axis
+    wavelengths = stated_wavelengths(layer)
+    if wavelengths is not None and shape.count(len(wavelengths)) == 1:
+        return shape.index(len(wavelengths))
+    return len(shape) - 3 + _likely_end(full_data(layer))
+
+
+def _likely_end(data: Array) -> int:
+    """Which of the three last axes holds the bands, where nothing names it: 0 or 2."""
+    shape = data.shape[-3:]
+    if isinstance(data, np.ndarray) and data.dtype.kind in "iuf":
+        cube = data[(0,) * (data.ndim - 3)]
+    else:  # by the shape alone: the window must not wait for a disk
+        cube = np.broadcast_to(0, shape)
+    axis = likely_axis(cube, [0, 1, 2], None)
+    return (2 if shape[2] < shape[0] else 0) if axis is None else axis
+
+
+def without_alpha(layer: Layer) -> tuple[Array, Array | None]:
+    """The layer's array less any alpha channel, and the pixels that are not transparent."""
+    data = full_data(layer)
+    if not layer.rgb or data.shape[-1] != 4:
+        return data, None
+    # napari also takes four measured bands for RGBA. Alpha is in bytes, or all or nothing.
+    sample = np.asarray(data[..., :256, :256, 3])
+    if data.dtype == np.uint8 or (np.isin(sample, (0, 1, 255, 65535)).all() and sample.any()):
+        return data[..., :3], data[..., 3] != 0
+    return data, None
+
+
+def scene_of(layer: Layer, band_axis: int | None) -> Scene:
+    """The layer as a scene, with all that its file said. Nothing is copied.
+
+    A 3-D layer without a band axis gives its planes as the bands.
+    """
+    layer = unwrapped(layer)
+    data, opaque = without_alpha(layer)
+    scene = Scene(data, valid=opaque, channel_axis=band_axis or 0, name=layer.name)
+    origin = origin_of(layer)
+    if origin is not None and origin.scene.data.shape == scene.data.shape:
+        valid = both(origin.scene.declared_valid, opaque)
+        scene = origin.scene.replace(valid=valid, truth=None, name=layer.name)
+        if not is_as_opened(layer, band_axis):
+            scene = scene.replace(data=data, channel_axis=band_axis or 0)
+    elif origin is not None:
+        scene = scene.replace(nodata=origin.scene.nodata)
+    return _with_stated_wavelengths(scene, layer)
+
+
+def is_as_opened(layer: Layer, band_axis: int | None) -> bool:
+    """Whether reading the layer's origin again gives the layer's scene."""
+    origin = layer.metadata.get(ORIGIN)
+    return bool(
+        origin and full_data(layer) is origin.shown and (band_axis or 0) == origin.band_axis
+    )
+
+
+def data_of(layer: Layer, band_axis: int | None) -> Scene | Array:
+    """What `levar.detect` takes: a scene, or the bare array of a layer with more dimensions."""
+    layer = unwrapped(layer)
+    return scene_of(layer, band_axis) if full_data(layer).ndim <= 3 else without_alpha(layer)[0]
+
+
+def scene_in_stack(layer: Layer, band_axis: int | None, plane: tuple[int, ...]) -> Scene:
+    """The cube or image behind one plane of a stack's score. Nothing is read."""
+    data = sliceable(without_alpha(layer)[0])
+    scene = Scene((data if band_axis is None else bands_first(data, band_axis, -3))[plane])
+    return _with_stated_wavelengths(scene, layer)
+
+
+def _with_stated_wavelengths(scene: Scene, layer: Layer) -> Scene:
+    wavelengths = stated_wavelengths(layer)
+    fits = wavelengths is not None and len(wavelengths) == scene.band_count
+    return scene.replace(wavelengths=wavelengths) if fits else scene
+
+
+def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
+    """The layer's axes that a result has too."""
+    return [axis for axis in range(layer.ndim) if axis != band_axis]
+
+
+def placement(layer: Layer, band_axis: int | None) -> dict[str, Any]:
+    """Layer keywords that lay a result, which lacks the band axis, exactly over `layer`."""
+    return placement_on(layer, grid_axes(layer, band_axis))
+
+
+def placement_on(layer: Layer, axes: list[int]) -> dict[str, Any]:
+    """The layer's transform, units and axis names, for the given axes in the given order."""
+    # Composed and split again: a turn in the image plane may involve a flip of the band axis.
+    own = Affine(
+        scale=layer.scale, rotate=layer.rotate, shear=layer.shear, ndim=layer.ndim
+    ).linear_matrix[np.ix_(axes, axes)]
+    count = len(axes)
+    no_shear = np.zeros(count * (count - 1) // 2)
+    if np.allclose(own, np.diag(np.diag(own)), atol=0):
+        linear = {"scale": np.diag(own), "rotate": np.eye(count), "shear": no_shear}
+    else:
+        parts = Affine(linear_matrix=own)
+        linear = {"scale": parts.scale, "rotate": parts.rotate, "shear": parts.shear}
+    numbered = all(label.lstrip("-").isdigit() for label in layer.axis_labels)
+    labels = [str(axis) for axis in range(-count, 0)]
+    return {
+        **linear,
+        "translate": np.asarray(layer.translate)[axes],
+        "affine": layer.affine.affine_matrix[np.ix_([*axes, -1], [*axes, -1])],
+        "units": tuple(layer.units[axis] for axis in axes),
+        "axis_labels": tuple(labels if numbered else (layer.axis_labels[axis] for axis in axes)),
+    }
+
+
+def move_to(layer: Layer, place: dict[str, Any]) -> None:
+    """Give the layer a placement. Only what differs is set: each assignment costs a redraw."""
+    for name, value in place.items():
+        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if not np.array_equal(now, value):
+            setattr(layer, name, value)
+
+
+def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
+    """The homogeneous matrix from the layer's pixels to the world, on the given axes."""
+    origin = np.array(layer.data_to_world(np.zeros(layer.ndim)))
+    matrix = np.eye(len(axes) + 1)
+    for column, axis in enumerate(axes):
+        matrix[:-1, column] = (layer.data_to_world(np.eye(layer.ndim)[axis]) - origin)[axes]
+    matrix[:-1, -1] = origin[axes]
+    return matrix
+
+
+def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Drawing:
+    """What is drawn in a Labels or Shapes layer, ready to be made a mask on another thread."""
+    layer, source = unwrapped(layer), unwrapped(source)
+    axes = grid_axes(source, band_axis)[-2:]
+    shape = tuple(full_data(source).shape[axis] for axis in axes)
+    from_world = np.linalg.inv(to_world(source, axes))
+    if isinstance(layer, Shapes):
+        outlines = []
+        for vertices, kind in zip(layer.data, layer.shape_type, strict=True):
+            plane = sorted(np.argsort(np.ptp(vertices, axis=0))[-2:])  # the axes it was drawn on
+            outlines.append((kind, vertices[:, plane], from_world @ to_world(layer, plane)))
+        return Drawing(layer.name, shape, outlines=outlines)
+    labels = full_data(layer)
+    plane = axes if labels.shape == full_data(source).shape else [layer.ndim - 2, layer.ndim - 1]
+    placed = to_world(layer, plane)
+    # A map that was added without a transform is meant pixel for pixel.
+    bare = np.array_equal(placed, np.eye(3)) and tuple(labels.shape[i] for i in plane) == shape
+    to_pixels = np.eye(3) if bare else from_world @ placed
+    stack = tuple(full_data(source).shape[axis] for axis in grid_axes(source, band_axis))
+    return Drawing(layer.name, shape, (), labels, plane, to_pixels, labels.shape == stack != shape)

@@ -1,1 +1,0 @@
-"""The "AR model" dock: order selection, the coefficients, and the residuals."""

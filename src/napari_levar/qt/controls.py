@@ -1,0 +1,256 @@
+"""Small controls that the docks share. All are magicgui widgets; `.native` is the Qt widget."""
+
+import html
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from magicgui.widgets import (
+    ComboBox,
+    Container,
+    FloatSpinBox,
+    Label,
+    LineEdit,
+    PushButton,
+    SpinBox,
+    Widget,
+)
+from napari.layers import Layer
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QLabel,
+    QProgressBar,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_levar.layers.scenes import unwrapped
+from napari_levar.qt.worker import Runner
+
+SPACING = 3
+DIRECT = Qt.FindChildOption.FindDirectChildrenOnly
+ERROR_COLOUR = "#e5533d"  # legible on the dark theme and on the light one
+
+
+def tip(text: str) -> str:
+    """`text` as a tooltip that wraps, and in which markup stays text."""
+    return f"<qt>{html.escape(text)}</qt>"
+
+
+def button(text: str, hint: str, action: Callable[[], object]) -> PushButton:
+    control = PushButton(text=text, tooltip=tip(hint))
+    control.clicked.connect(action)
+    return control
+
+
+def text_box(label: str, example: str, hint: str) -> LineEdit:
+    box = LineEdit(label=label, tooltip=tip(hint))
+    box.native.setPlaceholderText(example)
+    return box
+
+
+def number_box(label: str, hint: str, low: int, high: int, step: int = 1) -> SpinBox:
+    return SpinBox(value=low, min=low, max=high, step=step, label=label, tooltip=tip(hint))
+
+
+def optional_box(label: str, hint: str, zero: str, high: int, decimals: int = 0) -> FloatSpinBox:
+    """A number whose 0 is shown as a word, which magicgui's box for whole numbers cannot do."""
+    box = FloatSpinBox(value=0, min=0, max=high, step=1, label=label, tooltip=tip(hint))
+    box.native.setDecimals(decimals)
+    box.native.setSpecialValueText(zero)
+    return box
+
+
+def order_boxes(label: str, hint: str, value: int = 1) -> Container:
+    """The boxes for p and q. `hint` has a {} for the words "rows" and "columns"."""
+    boxes = [
+        SpinBox(value=value, min=0, max=99, tooltip=tip(hint.format(axis)))
+        for axis in ("rows (p)", "columns (q)")
+    ]
+    return row(*boxes, label=label, tooltip=tip(hint.format("rows and columns")))
+
+
+def sampling_boxes(hint: str) -> tuple[FloatSpinBox, SpinBox]:
+    """The boxes for a sample's size and its seed."""
+    size = optional_box("Sample size", hint, "Automatic", 10**9)
+    return size, number_box("Seed", "The same seed draws the same pixels again.", 0, 2**31 - 1)
+
+
+def set_shown(control: Widget, shown: bool) -> None:
+    """Show or hide a control with its label. One that is in no dock yet must not pop up."""
+    if not shown or control.native.parent() is not None:
+        control.visible = shown
+
+
+def set_quietly(control: Any, value: object) -> None:
+    """Show a value in a magicgui control without acting on it, if the control offers it."""
+    if control.value != value and value in getattr(control, "choices", [value]):
+        with control.changed.blocked():
+            control.value = value
+
+
+def vertical(parent: QWidget, margin: int = 0, spacing: int = SPACING) -> QVBoxLayout:
+    layout = QVBoxLayout(parent)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    return layout
+
+
+def tighten(container: Container) -> Container:
+    """Take the margins off a container, so that nested ones line up."""
+    container.margins = (0, 0, 0, 0)
+    container.native.layout().setSpacing(SPACING)
+    return container
+
+
+def row(*widgets: Widget, **options: Any) -> Container:
+    """Widgets side by side, without labels."""
+    return tighten(Container(widgets=widgets, layout="horizontal", labels=False, **options))
+
+
+def column(*widgets: Widget) -> Container:
+    """Widgets one below the other, with labels of one width."""
+    container = tighten(Container())
+    container.extend(widgets)  # magicgui lines up only those that are added later
+    for widget in widgets:
+        if label := widget.native.parent().findChild(QLabel, options=DIRECT):
+            label.setMinimumWidth(round(1.12 * label.minimumWidth()))  # napari's font is larger
+    return container
+
+
+class Note(Label):
+    """Wrapped plain text: a file or layer name in it is never taken for markup."""
+
+    def __init__(self, value: str = "", **options: Any) -> None:
+        super().__init__(value=value, **options)
+        self.native.setTextFormat(Qt.TextFormat.PlainText)
+        self.native.setWordWrap(True)
+        self.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy.setHeightForWidth(True)
+        self.native.setSizePolicy(policy)  # a long path must not widen the dock
+        self.is_error = False
+
+    def say(self, text: str) -> None:
+        self._show(text, is_error=False)
+
+    def complain(self, text: str) -> None:
+        self._show(text, is_error=True)
+
+    def _show(self, text: str, *, is_error: bool) -> None:
+        if is_error != self.is_error:
+            self.native.setStyleSheet(f"QLabel {{ color: {ERROR_COLOUR} }}" if is_error else "")
+        self.is_error = is_error
+        self.value = text
+
+
+class Choice(ComboBox):
+    """A drop-down list that does not widen the dock to fit its longest entry."""
+
+    value: Any
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        self.native.setSizeAdjustPolicy(policy)
+        self.native.setMinimumContentsLength(6)
+        self.native.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.native.currentIndexChanged.connect(self._announce_none)
+
+    def _announce_none(self, index: int) -> None:
+        """magicgui is silent when the entry that is chosen has the value None."""
+        if index >= 0 and self.value is None:
+            self.changed.emit(None)
+
+    def reset_choices(self, *_: object) -> None:
+        """Keep the entries: napari asks for a reset whenever a layer comes or goes."""
+        if not len(self):
+            super().reset_choices()
+
+    def offer(self, entries: Sequence[tuple[str, Any]]) -> None:
+        """Replace the (text, value) entries. The chosen value stays chosen if it is still there."""
+        before = self.value
+        with self.changed.blocked():
+            self.native.clear()
+            self.choices = list(entries)
+            if before in self.choices:
+                self.value = before
+        if self.value != before:
+            self.changed.emit(self.value)
+
+
+class LayerChooser(Choice):
+    """The viewer's layers for which `accepts(layer)` holds, kept up to date.
+
+    `first` lists (text, value) entries to put before them, such as ("None", None).
+    """
+
+    def __init__(
+        self,
+        viewer: Any,
+        accepts: Callable[[Layer], bool],
+        *,
+        first: Sequence[tuple[str, Any]] = (),
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        self._layers, self._accepts, self._first = unwrapped(viewer).layers, accepts, first
+        events = self._layers.events
+        for event in (events.inserted, events.removed, events.renamed):
+            event.connect(self.refresh)  # napari holds bound methods weakly
+        self.refresh()
+
+    def refresh(self, event: object = None) -> None:
+        layers = [(layer.name, layer) for layer in self._layers if self._accepts(layer)]
+        # Entries are told apart by their text, which a layer may share with one of the first.
+        taken = {text for text, _ in self._first}
+        layers = [(f"{name} (layer)" if name in taken else name, layer) for name, layer in layers]
+        self.offer([*self._first, *layers])
+
+
+class Section(Container):
+    """Labelled widgets under a heading that folds them away."""
+
+    def __init__(
+        self, title: str, widgets: Sequence[Widget], *, tooltip: str, expanded: bool = False
+    ) -> None:
+        heading = PushButton(tooltip=tip(tooltip))
+        heading.native.setStyleSheet("QPushButton { text-align: left; background: transparent }")
+        body = column(*widgets)
+        super().__init__(widgets=[heading, body], labels=False)
+        tighten(self)
+        self.title, self.heading, self.body = title, heading, body
+        heading.clicked.connect(self._toggle)
+        self.expand(expanded)
+
+    def expand(self, expanded: bool = True) -> None:
+        self.expanded = self.body.visible = expanded
+        self.heading.text = f"{'▾' if expanded else '▸'} {self.title}"
+
+    def _toggle(self) -> None:
+        self.expand(not self.expanded)
+
+
+class ProgressRow(Container):
+    """A progress bar and a Cancel button, shown while `runner` is busy."""
+
+    def __init__(self, runner: Runner) -> None:
+        cancel = PushButton(text="Cancel", tooltip=tip("Stop this job. Earlier results stay."))
+        super().__init__(widgets=[cancel], layout="horizontal", labels=False, visible=False)
+        tighten(self)
+        self.cancel, self.bar = cancel, QProgressBar()
+        self.bar.setToolTip("How much of the job is done.")
+        self.native.layout().insertWidget(0, self.bar, 1)
+        cancel.native.clicked.connect(runner.cancel)
+        runner.busy_changed.connect(self._set_busy)
+        runner.progressed.connect(self._set_share)
+
+    def _set_busy(self, busy: bool) -> None:
+        self._set_share(0.0)
+        self.visible = busy
+
+    def _set_share(self, share: float) -> None:
+        # No range makes the bar move by itself, as it should while kernels are first compiled.
+        self.bar.setRange(0, 100 if share > 0 else 0)
+        self.bar.setValue(round(100 * share))

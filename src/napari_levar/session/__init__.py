@@ -1,0 +1,1 @@
+"""What has been run, tuned and decided. It opens no dock."""

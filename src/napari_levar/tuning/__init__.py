@@ -1,1 +1,0 @@
-"""Everything in napari that follows from a score layer: the mask, the ROC, review and study."""
