@@ -151,7 +151,7 @@ def test_a_scene_with_empty_truth_has_no_curve_but_a_result(scene):
     analysis = levar.analyse(scene.replace(truth=np.zeros(scene.shape)))
     assert analysis.curve is None
     assert analysis.found.count == 3
-    assert "no ROC" in analysis.detection.notes[-1]
+    assert "no ROC" in analysis.notes[-1]
 
 
 @pytest.mark.parametrize("source", ["file", "expression", None])
@@ -171,3 +171,22 @@ def test_the_script_gives_the_same_mask(tmp_path, source):
     exec(script, names)
     assert names["mask"][20, 20]
     np.testing.assert_array_equal(names["mask"], analysis.found.mask)
+
+
+def test_analyse_takes_settings_as_keywords_and_guesses_no_band_axis():
+    cube, _ = spotted()
+    analysis = levar.analyse(cube, Recipe(min_area=1, order=2), channel_axis=-1, threshold=1e9)
+    assert (analysis.recipe.order, analysis.found.count, analysis.scene.band_count) == (2, 0, 4)
+    assert "0 object(s) above 1e+09" in repr(analysis)
+    with pytest.raises(ValueError, match="channel_axis"):
+        levar.analyse(cube)
+
+
+def test_an_analysis_redoes_only_what_a_change_outdates(scene):
+    first = levar.analyse(scene)
+    strict = first.replace(threshold=1e9)
+    assert strict.curve is first.curve
+    assert (first.found.count, strict.found.count, strict.agreement.object_recall) == (3, 0, 0)
+    unlabelled = first.replace(truth=None)
+    assert unlabelled.curve is unlabelled.agreement is None
+    assert unlabelled.detection is first.detection

@@ -2,43 +2,193 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
+import time
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import levar
 from levar.base.arrays import Array, as_mask, is_dask
 from levar.base.progress import Progress, reports_progress, stage
+from levar.evaluation.scores import as_score
+from levar.evaluation.thresholds import ScoreSummary, summarise
 from levar.io.read.folders import truth_beside
 from levar.recipe.settings import Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.inputs import Input
 
 if TYPE_CHECKING:
-    from levar import Curve, Detection, Review, Segmentation
+    from levar import Agreement, Curve, Detection, Review, Segmentation
+
+# A score from elsewhere has no default threshold, so it starts with its top half percent.
+FOREIGN_PERCENTILE = 99.5
+
+# What each step is worked out from. A change to one of these outdates it.
+_OBJECTS = {"detection", "recipe", "scene", "truth", "review", "pixel_area"}
+_MADE_FROM = {
+    "summary": {"detection"},
+    "_judged": {"detection", "truth"},
+    "found": _OBJECTS,
+    "agreement": _OBJECTS | {"found"},
+}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Analysis:
-    """Everything that one analysis used and found.
+    """A score, with all that it is judged by.
 
-    `scene` is None for a score whose image is not at hand. `curve` is None without truth.
-    `region` is the mask that the user gave, not the automatic foreground. `truth`, if set,
-    stands in for the scene's.
+    `found`, `curve`, `agreement` and `summary` are worked out when they are first read.
+    `replace` gives another threshold, review or truth without scoring again.
+
+    Attributes
+    ----------
+    scene
+        None for a score whose image is not at hand.
+    recipe
+        That of the detection, but for the settings that make objects of the score.
+    truth
+        (row, col), or the shape of the score.
+    region
+        The mask that the user gave, not the automatic region.
+    pixel_area
+        As in `segment`.
+    foreign
+        Whether the score was made elsewhere, so that no recipe can make it again.
     """
 
     scene: Scene | None
     recipe: Recipe
     detection: Detection
-    found: Segmentation
-    curve: Curve | None = None
-    review: Review | None = None
-    region: Array | None = None
+    _: dataclasses.KW_ONLY
     truth: Array | None = None
+    region: Array | None = None
+    review: Review | None = None
+    pixel_area: float | None = None
+    foreign: bool = False
+
+    @classmethod
+    def run(
+        cls,
+        data: Scene | Array,
+        recipe: Recipe,
+        *,
+        mask: Array | None = None,
+        truth: Array | None = None,
+    ) -> Analysis:
+        """Score the data, and no more. `truth` stands in for the scene's."""
+        if not isinstance(data, Scene) and np.ndim(data) == 2:
+            data = Scene(data)
+        elif not isinstance(data, Scene) and np.ndim(data) == 3 and recipe.channel_axis is not None:
+            data = Scene(data, channel_axis=recipe.channel_axis)
+        scene = data if isinstance(data, Scene) else None
+        if truth is None and scene is not None:
+            truth = scene.truth
+        return cls(scene, recipe, score_scene(data, recipe, mask=mask), truth=truth, region=mask)
+
+    @classmethod
+    def of_score(cls, score: Array, scene: Scene | None = None) -> Analysis:
+        """The analysis of a score that was made elsewhere, from the image `scene`."""
+        score, recipe = _kept(as_score(score)), Recipe(percentile=FOREIGN_PERCENTILE)
+        summary = summarise(score)
+        detection = levar.Detection(score, summary.value_at(FOREIGN_PERCENTILE), recipe)
+        analysis = cls(scene, recipe, detection, foreign=True)
+        analysis.summary = summary
+        return analysis
+
+    def replace(self, **changes: Any) -> Analysis:
+        """A copy with other attributes or recipe settings. It keeps what they do not outdate."""
+        other = copy.copy(self)
+        for field in dataclasses.fields(self):
+            if field.name in changes:
+                setattr(other, field.name, changes.pop(field.name))
+        if changes:
+            other.recipe = other.recipe.replace(**changes)
+        return other
+
+    def work_out(self, *steps: str) -> Analysis:
+        """Do steps such as "found" now, on this thread, so that reading them later is free."""
+        for step in steps:
+            getattr(self, step)
+        return self
+
+    @cached_property
+    def found(self) -> Segmentation:
+        """The objects, with the review applied."""
+        return levar.segment(
+            self.detection,
+            recipe=self.recipe,
+            truth=self.full_truth,
+            review=self.review,
+            pixel_area=self.pixel_area,
+        )
+
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        """The precision and recall of `found`. None without truth."""
+        return None if self.truth is None else levar.agreement(self.found, self.full_truth)
+
+    @cached_property
+    def summary(self) -> ScoreSummary:
+        """The score's histogram and percentiles."""
+        return summarise(self.detection.score)
+
+    @property
+    def curve(self) -> Curve | None:
+        """The ROC curve. None without truth, or for the reason in `curve_problem`."""
+        return self._judged[0]
+
+    @property
+    def curve_problem(self) -> str:
+        return self._judged[1]
+
+    @property
+    def full_truth(self) -> Array | None:
+        """The truth in the shape of the score."""
+        return truth_for(self.truth, self.detection.score)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Plain sentences on how the scene was read, scored and judged."""
+        problem = (f"There is no ROC curve. {self.curve_problem}",) if self.curve_problem else ()
+        return (*(self.scene.notes if self.scene else ()), *self.detection.notes, *problem)
+
+    def known_threshold(self) -> float | None:
+        """The recipe's threshold, where `summary` gives it without a pass over the score."""
+        recipe = self.recipe
+        if recipe.percentile is not None:
+            return self.summary.value_at(recipe.percentile)
+        if isinstance(recipe.threshold, str) or recipe.false_alarm_rate is not None:
+            return None
+        return self.detection.threshold if recipe.threshold is None else recipe.threshold
+
+    @cached_property
+    def _judged(self) -> tuple[Curve | None, str]:
+        if (truth := self.full_truth) is None:
+            return None, ""
+        try:
+            return levar.roc(self.detection.score, truth), ""
+        except ValueError as error:  # a clean scene's truth is empty, and its result still stands
+            return None, str(error)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if value is not vars(self).get(name, ...):
+            for step in [step for step, sources in _MADE_FROM.items() if name in sources]:
+                vars(self).pop(step, None)
+        super().__setattr__(name, value)
+
+    def __repr__(self) -> str:
+        name = f" of {self.scene.name!r}" if self.scene else ""
+        maker = "another program" if self.foreign else self.recipe.detector
+        parts = [f"{self.found.count:,} object(s) above {self.found.threshold:.4g}"]
+        parts += ["reviewed"] * bool(self.review)
+        parts += [] if self.curve is None else [f"AUC {self.curve.auc:.4f}"]
+        return f"<Analysis{name} by {maker}: {', '.join(parts)}>"
 
 
 @reports_progress
@@ -50,6 +200,7 @@ def analyse(
     truth: Array | str | PathLike[str] | None = None,
     review: Review | None = None,
     progress: Progress | None = None,
+    **settings: Any,
 ) -> Analysis:
     """Run a recipe on a scene, an array or a file.
 
@@ -61,44 +212,33 @@ def analyse(
         A map of the true anomalies, or its file. By default the scene's, or the one beside a file.
     review
         Decisions and painting to apply to the objects.
+    **settings
+        Any field of `Recipe`, as in `detect`.
     """
-    recipe = as_recipe(recipe)
+    recipe = as_recipe(recipe).replace(**settings)
     if isinstance(scene, str | PathLike):
         path = Path(scene)
         if truth is None:
             scene, _ = Input(path, beside=truth_beside(path)).read(recipe)
         else:
             scene, _ = Input(path).read(recipe.replace(truth_variable=""))
-    elif not isinstance(scene, Scene) and _is_one_scene(scene, recipe):
-        scene = Scene(scene, channel_axis=recipe.channel_axis or 0)
     with stage(0.8):
-        detection = score_scene(scene, recipe, mask=mask)
-    score = detection.score
+        analysis = Analysis.run(scene, recipe, mask=mask)
     if isinstance(truth, str | PathLike):
-        truth = levar.read_truth(Path(truth), score.shape[-2:], variable=recipe.truth_variable)
-    elif truth is None and isinstance(scene, Scene):
-        truth = scene.truth
-    truths = truth_for(truth, score)
-    found = levar.segment(detection, recipe=recipe, truth=truths, review=review)
-    curve = None
-    if truths is not None:
-        try:
-            curve = levar.roc(score, truths)
-        except ValueError as error:  # a clean scene's truth is empty, and its result still stands
-            notes = (*detection.notes, f"There is no ROC curve. {error}")
-            detection = dataclasses.replace(detection, notes=notes)
-    known = scene if isinstance(scene, Scene) else None
-    return Analysis(known, recipe, detection, found, curve, review, mask, truth)
+        shape = analysis.detection.score.shape[-2:]
+        truth = levar.read_truth(Path(truth), shape, variable=recipe.truth_variable)
+    if truth is not None:
+        analysis.truth = truth
+    analysis.review = review.copy() if isinstance(review, levar.Review) else review
+    return analysis.work_out("found", "curve")
 
 
 def score_scene(scene: Scene | Array, recipe: Recipe, *, mask: Array | None) -> Detection:
     """`detect`, with a lazy score computed once, since every later step reads it again."""
+    started = time.perf_counter()
     detection = levar.detect(scene, recipe=recipe, mask=mask)
-    if not is_dask(detection.score):
-        return detection
-    from levar.blocks.chunks import keep
-
-    return dataclasses.replace(detection, score=keep(detection.score))
+    score = _kept(detection.score)
+    return dataclasses.replace(detection, score=score, seconds=time.perf_counter() - started)
 
 
 def truth_for(truth: Array | None, score: Array) -> Array | None:
@@ -110,5 +250,9 @@ def truth_for(truth: Array | None, score: Array) -> Array | None:
     return as_mask(truth, score.shape, "truth")
 
 
-def _is_one_scene(array: Array, recipe: Recipe) -> bool:
-    return np.ndim(array) == 2 or (np.ndim(array) == 3 and recipe.channel_axis is not None)
+def _kept(score: Array) -> Array:
+    if not is_dask(score):
+        return score
+    from levar.blocks.chunks import keep
+
+    return keep(score)

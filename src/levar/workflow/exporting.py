@@ -95,7 +95,7 @@ def safe_name(name: str) -> str:
 
 def figures(analysis: Analysis) -> dict[str, Any]:
     """The numbers that sum an analysis up."""
-    found, curve, scene = analysis.found, analysis.curve, analysis.scene
+    found, curve = analysis.found, analysis.curve
     flagged, valid = int(found.flagged_pixels), int(found.valid_pixels)
     return {
         "objects": int(found.count),
@@ -105,7 +105,7 @@ def figures(analysis: Analysis) -> dict[str, Any]:
         "threshold": float(found.threshold),
         "auc": None if curve is None else float(curve.auc),
         "average_precision": None if curve is None else float(curve.average_precision),
-        "notes": " ".join((*(scene.notes if scene else ()), *analysis.detection.notes)),
+        "notes": " ".join(analysis.notes),
     }
 
 
@@ -180,7 +180,7 @@ def _write_overview(analysis: Analysis, path: Path, title: str) -> None:
 
 def _record(analysis: Analysis, files: dict[str, str], origin: str | None) -> Record:
     scene, georeference = analysis.scene, _georeference(analysis)
-    truth = scene.truth if scene and analysis.truth is None else analysis.truth
+    truth = analysis.truth
     place = None
     if georeference:
         place = {"transform": list(map(float, georeference.transform)), "crs": georeference.crs}
