@@ -1,6 +1,6 @@
 """An image or cube, with what is known about it."""
 
-from dataclasses import dataclass
+import math
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,25 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from levar.band_axis import is_plainly_first
 from levar.base.arrays import Array, as_array, as_mask, both, sliceable
 from levar.base.limits import check_size
 from levar.blocks.field import Field
-
-
-@dataclass(frozen=True)
-class Georeference:
-    """Where the pixels lie on a map.
-
-    `transform` is (a, b, c, d, e, f) in rasterio's order: x = a col + b row + c and
-    y = d col + e row + f, at a pixel's upper left corner. `crs` is WKT.
-    """
-
-    transform: tuple[float, float, float, float, float, float]
-    crs: str | None = None
+from levar.georeference import Georeference
 
 
 class Scene:
-    """An image (row, col) or a cube (band, row, col).
+    """An image (row, col), a cube (band, row, col), or a stack of cubes (..., band, row, col).
 
     Parameters
     ----------
@@ -39,11 +29,19 @@ class Scene:
     truth
         (row, col); nonzero marks known anomalies.
     channel_axis
-        The band axis of a 3-D `data`, which is moved to the front.
+        The band axis of `data`, which is moved in front of the rows. It is needed unless the bands
+        are plainly there already.
     nodata
         The value that stands for "no data" in any band.
     good_bands
         One flag a band; False marks a band that is skipped by default.
+    region
+        (row, col); True marks the pixels that the user wants analysed. In a stack, this and
+        `truth` may also have a map for each plane.
+    pixel_size
+        The width of a pixel in mm.
+    display_bands
+        The bands that the file wants shown: one, or red, green and blue.
     georeference, name, path, notes
         The place on a map, a name to show, the file read, and remarks on how it was read.
     """
@@ -55,26 +53,31 @@ class Scene:
         valid: Array | None = None,
         truth: Array | None = None,
         *,
-        channel_axis: int = 0,
+        channel_axis: int | None = None,
         nodata: float | None = None,
         good_bands: ArrayLike | None = None,
+        region: Array | None = None,
+        pixel_size: float | None = None,
+        display_bands: tuple[int, ...] | None = None,
         georeference: Georeference | None = None,
         name: str = "image",
         path: Path | None = None,
         notes: tuple[str, ...] = (),
     ) -> None:
         self.data = as_array(data)
-        if len(self.data.shape) not in (2, 3):
-            raise ValueError(
-                f"A scene is (row, col) or (band, row, col), not of shape {self.data.shape}."
-            )
-        if len(self.data.shape) == 3:
-            self.data = bands_first(self.data, channel_axis)
+        if len(self.data.shape) < 2:
+            raise ValueError(f"An image needs rows and columns, not shape {self.data.shape}.")
+        if len(self.data.shape) > 2 and channel_axis is None:
+            _refuse_unclear(self.data, [wavelengths, good_bands], [valid, truth, region])
+        elif len(self.data.shape) > 2 and channel_axis is not None:
+            self.data = bands_first(self.data, channel_axis, -3)
         check_size(self.band_count, self.shape)
         self.wavelengths = self._per_band(wavelengths, float, "wavelengths")
         self.good_bands = self._per_band(good_bands, bool, "good_bands")
         self.declared_valid = None if valid is None else as_mask(valid, self.shape, "valid")
-        self.truth = None if truth is None else as_mask(truth, self.shape, "truth")
+        self.truth, self.region = self._as_map(truth, "truth"), self._as_map(region, "mask")
+        self.pixel_size = pixel_size
+        self.display_bands = display_bands
         self.nodata = nodata
         self.georeference = georeference
         self.name = name
@@ -88,16 +91,36 @@ class Scene:
 
     @property
     def band_count(self) -> int:
-        return self.data.shape[0] if len(self.data.shape) == 3 else 1
+        return self.data.shape[-3] if len(self.data.shape) > 2 else 1
+
+    @property
+    def stacked(self) -> tuple[int, ...]:
+        """The axes of a stack, in front of the bands; () for one image or cube."""
+        return tuple(self.data.shape[:-3])
+
+    def plane(self, index: tuple[int, ...]) -> "Scene":
+        """One image or cube of a stack."""
+        maps: dict[str, Array] = {"truth": self.truth, "region": self.region}
+        own = {name: each[index] for name, each in maps.items() if np.ndim(each) > 2}
+        return self.replace(data=sliceable(self.data)[index], **own)
+
+    @property
+    def allowed(self) -> Array | None:
+        """The pixels that are declared valid and lie in the region; None for all."""
+        return both(self.declared_valid, self.region)
 
     @cached_property
     def valid(self) -> Array | None:
-        """True where every usable band has data, or None where that holds everywhere.
+        """True in the region where every usable band has data, or None where that holds everywhere.
 
         The first use reads the whole scene. For a Dask or very large scene it is a Dask array.
         """
         if self._complete:
-            return self.declared_valid
+            return self.allowed
+        if self.stacked:
+            maps = [self.plane(index).valid for index in np.ndindex(self.stacked)]
+            filled = [np.ones(self.shape, bool) if each is None else each for each in maps]
+            return np.stack(filled).reshape(self.stacked + self.shape)
         from levar.blocks.chunks import settled
         from levar.engine.channels import channel_mean
 
@@ -113,9 +136,10 @@ class Scene:
 
     def field(self, bands: ArrayLike) -> Field:
         """The given bands (in rising order) as the engine reads them."""
-        if len(self.data.shape) == 2:
-            return Field.of(self.data, self.declared_valid, self.nodata)
-        return Field(self.data, self.declared_valid, self.nodata, np.asarray(bands))
+        chosen, flat = np.asarray(bands), len(self.data.shape) == 2
+        known = None if self.wavelengths is None else self.wavelengths[chosen]
+        data = sliceable(self.data)[None] if flat else self.data
+        return Field(data, self.allowed, self.nodata, None if flat else chosen, known)
 
     def with_data(self, bands: np.ndarray) -> np.ndarray:
         """`bands` less those that are empty, or lack much of what the others cover."""
@@ -126,24 +150,33 @@ class Scene:
         return bands[well_covered(self.field(bands))]
 
     def within(self, region: Array | None) -> "Scene":
-        """The same scene, with no data outside `region`."""
-        return self if region is None else self.replace(valid=both(self.declared_valid, region))
+        """The same scene, with only the pixels in `region` to be analysed."""
+        if region is None:
+            return self
+        return self.replace(region=both(self.region, self._as_map(region, "mask")))
 
     def replace(self, **changes: Any) -> "Scene":
         """A scene that shares this one's arrays, but for the given constructor arguments."""
-        kept = ("data", "wavelengths", "truth", "nodata", "good_bands", "georeference")
-        arguments = {name: getattr(self, name) for name in (*kept, "name", "path", "notes")}
-        return Scene(**{**arguments, "valid": self.declared_valid, **changes})
+        kept = {name: value for name, value in vars(self).items() if name != "valid"}
+        kept |= {"valid": kept.pop("declared_valid"), "channel_axis": -3}
+        return Scene(**kept | changes)
 
     def __repr__(self) -> str:
         rows, columns = self.shape
-        return f"<Scene {self.name!r}: {rows} x {columns}, {self.band_count} band(s)>"
+        planes = f", {math.prod(self.stacked)} planes" if self.stacked else ""
+        return f"<Scene {self.name!r}: {rows} x {columns}, {self.band_count} band(s){planes}>"
 
     @property
     def _complete(self) -> bool:
         """Whether the values have no way to say "no data"."""
         masked = np.ma.isMaskedArray(getattr(self.data, "_meta", self.data))
         return np.dtype(self.data.dtype).kind != "f" and self.nodata is None and not masked
+
+    def _as_map(self, flags: Array | None, name: str) -> Array | None:
+        if flags is None:
+            return None
+        shape = self.shape if np.ndim(flags) == 2 else self.stacked + self.shape
+        return as_mask(flags, shape, name)
 
     def _per_band(self, values: ArrayLike | None, dtype: type, name: str) -> np.ndarray | None:
         if values is None:
@@ -152,6 +185,16 @@ class Scene:
         if len(array) != self.band_count:
             raise ValueError(f"{name} has {len(array)} entries for {self.band_count} bands.")
         return array
+
+
+def _refuse_unclear(cube: Array, per_band: list[Any], maps: list[Any]) -> None:
+    counts = [np.size(each) for each in per_band if each is not None]
+    grids = [np.shape(each) for each in maps if each is not None]
+    if len(cube.shape) > 3 or not is_plainly_first(cube, counts, grids):
+        raise ValueError(
+            f"An array of shape {cube.shape} needs channel_axis: {len(cube.shape) - 3} if the "
+            "bands come before the rows, or -1 if they come last."
+        )
 
 
 def bands_first(data: Array, channel_axis: int, destination: int = 0) -> Array:

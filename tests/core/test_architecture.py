@@ -17,11 +17,12 @@ SOURCE = Path(levar.__file__).parents[1]
 FLOORS = {
     "levar": [
         {"base"},
-        {"blocks", "recipe"},
+        {"blocks", "recipe", "band_axis", "georeference"},
         {"engine"},
-        {"coverage"},
+        {"coverage", "labelled"},
         {"scene"},
         {"bands", "samples"},
+        {"colour"},
         {"detection", "models"},
         {"evaluation"},
         {"objects"},

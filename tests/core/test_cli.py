@@ -15,7 +15,7 @@ from spotted import read_table, snapshot, spotted, write_mat
 import levar
 from levar import Recipe
 from levar.cli import main
-from levar.cli.flags import FLAGS
+from levar.recipe.settings import SETTINGS
 
 COMMAND = [sys.executable, "-m", "levar"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
@@ -39,7 +39,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 def test_every_setting_has_a_flag():
-    assert set(FLAGS) == {field.name for field in dataclasses.fields(Recipe)}
+    assert set(SETTINGS) == {field.name for field in dataclasses.fields(Recipe)}
 
 
 def test_flags_give_the_result_that_python_does(run, tmp_path):

@@ -1,10 +1,13 @@
 """The kinds of array that the core accepts, and the checks that they share."""
 
-import operator
+import reprlib
 import sys
 from typing import Any
 
 import numpy as np
+
+from levar.base.limits import as_integer as as_integer
+from levar.base.limits import check_result
 
 # A NumPy or Dask array, or anything else with shape, dtype and slicing (Zarr, HDF5, a lazy file).
 Array = Any
@@ -25,12 +28,14 @@ def sliceable(array: Array) -> Array:
     return da.from_array(array, name=False, meta=np.empty((0,) * len(array.shape), array.dtype))
 
 
-def as_array(data: object, name: str = "The image") -> Array:
+def as_array(data: object, name: str = "The image", wanted: str = "an array of numbers") -> Array:
     """`data` as an array of real numbers. What is on disk stays there."""
     stored = all(hasattr(data, attribute) for attribute in ("shape", "dtype", "chunks"))
     array: Array = data if stored and not hasattr(data, "dims") else np.asanyarray(data)
     if isinstance(array, np.matrix):
         array = np.asarray(array)
+    if array is not data and not array.shape and array.dtype.kind in "OSU":
+        raise TypeError(f"{name} must be {wanted}, not {reprlib.repr(data)}.")
     if np.dtype(array.dtype).kind not in "biuf":
         hint = " Take the magnitude first." if np.dtype(array.dtype).kind == "c" else ""
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}.{hint}")
@@ -45,6 +50,7 @@ def as_mask(mask: object, shape: tuple[int, ...], name: str = "mask") -> Array:
     if tuple(array.shape) != tuple(shape):
         raise ValueError(f"{name} has shape {array.shape}, but the image has shape {shape}.")
     if not is_dask(array):
+        check_result(0 if array.dtype == bool else 10 * array.size)  # and a score of that size
         array = np.ma.filled(array[...], 0)
     return array if array.dtype == bool else (array != 0) & (array == array)
 
@@ -54,13 +60,3 @@ def both(first: Array | None, second: Array | None) -> Array | None:
     if first is None or second is None:
         return second if first is None else first
     return first & second
-
-
-def as_integer(value: object, name: str, least: int = 0) -> int:
-    """`value` as a whole number of at least `least`."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {value!r}.")
-    number = operator.index(value)
-    if number < least:
-        raise ValueError(f"{name} must be at least {least}, not {number}.")
-    return number

@@ -1,6 +1,7 @@
 """The stated limits. Input past one is refused before anything is allocated."""
 
 import math
+import operator
 import sys
 
 MAX_OFFSETS = 1024  # neighbours in a support: order 15 in an image
@@ -18,6 +19,16 @@ MEMORY_SHARE = 0.5
 
 # Files and results larger than this stay on disk, and are read block by block.
 LAZY_BYTES = 512 * 2**20
+
+
+def as_integer(value: object, name: str, least: int = 0) -> int:
+    """`value` as a whole number of at least `least`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    number = operator.index(value)
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}.")
+    return number
 
 
 def check_size(bands: int, grid: tuple[int, ...], what: str = "The image") -> None:

@@ -77,7 +77,7 @@ def in_memory(field: Field) -> Field:
     mask = None if field.mask is None else np.asarray(field.mask)
     if isinstance(field.data, np.ndarray):
         return replace(field, data=np.asarray(field.data), mask=mask)
-    return Field(compute([as_dask(field)])[0], mask, field.nodata)
+    return replace(field, data=compute([as_dask(field)])[0], mask=mask, bands=None)
 
 
 def loaded_if_small(field: Field) -> Field:

@@ -9,18 +9,36 @@ from levar.base.arrays import Array, both, is_dask, sliceable
 from levar.base.limits import LAZY_BYTES
 
 
+def has_data(values: np.ndarray, nodata: float | None) -> np.ndarray:
+    """Which values are data: finite, not masked, and not `nodata` as their type stores it."""
+    plain = np.ma.getdata(values)
+    known = np.isfinite(plain)
+    if nodata is not None:
+        known &= plain != np.float64(_as_stored(nodata, plain.dtype))
+    return known & ~np.ma.getmaskarray(values) if np.ma.is_masked(values) else known
+
+
+def _as_stored(nodata: float | None, dtype: np.dtype) -> float:
+    if nodata is None:
+        return np.nan
+    with np.errstate(over="ignore"):
+        return float(dtype.type(nodata) if dtype.kind == "f" else nodata)
+
+
 @dataclass(frozen=True, eq=False)
 class Field:
     """`data` is (channel, *grid), of any real type and layout, in memory or not.
 
     A pixel is valid where `mask` is True, and every channel in use is finite, not `nodata`
     and not masked. `bands` lists the channels in use, in rising order; None means all.
+    `wavelengths` are theirs, in nm; tiles do not carry them.
     """
 
     data: Array
     mask: Array | None = None
     nodata: float | None = None
     bands: np.ndarray | None = None
+    wavelengths: np.ndarray | None = None
 
     @classmethod
     def of(cls, array: Array, mask: Array | None = None, nodata: float | None = None) -> "Field":
@@ -62,11 +80,7 @@ class Field:
     @property
     def marker(self) -> float:
         """The no-data value as the data's type stores it, or NaN, which equals nothing."""
-        if self.nodata is None:
-            return np.nan
-        dtype = np.dtype(self.data.dtype)
-        with np.errstate(over="ignore"):
-            return float(dtype.type(self.nodata) if dtype.kind == "f" else self.nodata)
+        return _as_stored(self.nodata, np.dtype(self.data.dtype))
 
     def within(self, mask: Array | None) -> "Field":
         """The same field, with the pixels outside `mask` not valid."""
@@ -84,7 +98,7 @@ class Field:
     def floats(self) -> np.ndarray:
         """A float64 copy, with NaN in every channel of a pixel that is not valid."""
         whole = self.window(())
-        values = whole.data[whole.band_index].astype(np.float64, order="C")
-        valid = (np.isfinite(values) & (values != whole.marker)).all(axis=0)
+        stored = whole.data[whole.band_index]
+        values, valid = stored.astype(np.float64, order="C"), has_data(stored, self.nodata).all(0)
         np.copyto(values, np.nan, where=~(valid if whole.mask is None else valid & whole.mask))
         return values

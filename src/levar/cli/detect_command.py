@@ -9,7 +9,6 @@ import typer
 
 import levar
 from levar.cli.flags import (
-    FLAGS,
     Files,
     NoTruth,
     Preset,
@@ -20,12 +19,13 @@ from levar.cli.flags import (
     with_flags,
 )
 from levar.cli.messages import describe, number, progress_bar, say, warn
+from levar.recipe.settings import SETTINGS
 
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 
 
-@with_flags(FLAGS)
+@with_flags(SETTINGS)
 def detect(
     files: Files,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write.")],

@@ -7,7 +7,6 @@ import typer
 
 import levar
 from levar.cli.flags import (
-    FLAGS,
     Files,
     Preset,
     RecipeFile,
@@ -17,9 +16,10 @@ from levar.cli.flags import (
     with_flags,
 )
 from levar.cli.messages import number, progress_bar, say
+from levar.recipe.settings import SETTINGS
 
 
-@with_flags(set(FLAGS) - {"threshold", "percentile", "false_alarm_rate"})
+@with_flags(set(SETTINGS) - {"threshold", "percentile", "false_alarm_rate"})
 def study(
     files: Files,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The recipe to write.")],

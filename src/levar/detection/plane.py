@@ -7,24 +7,23 @@ import numpy as np
 from levar.base.arrays import Array, both, is_dask
 from levar.blocks.chunks import compute, keep, loaded_if_small
 from levar.blocks.field import Field
-from levar.detection.detectors import Scored, detector_named
+from levar.detection.detectors import Scored, run_detector
 from levar.detection.fill import find_fill
 from levar.engine.channels import channel_mean
-from levar.recipe.settings import Recipe
+from levar.recipe.settings import DETECTORS, Recipe
 from levar.scene import Scene
 
 
-def score_plane(scene: Scene, bands: np.ndarray, mask: Array | None, recipe: Recipe) -> Scored:
-    detector = detector_named(recipe.detector)
-    field = scene.field(bands).within(mask)
+def score_plane(scene: Scene, bands: np.ndarray, recipe: Recipe) -> Scored:
+    detector, field = DETECTORS[recipe.detector], scene.field(bands)
     if detector.band_mean and field.channels > 1:
         field = Field.of(keep(channel_mean(field)))
     if not is_dask(scene.data):
         field = loaded_if_small(field)
 
-    field = field.within(_region(field, mask, recipe))
+    field = field.within(_region(field, scene.region, recipe))
     notes: tuple[str, ...] = ()
-    if recipe.margin and mask is None and recipe.region == "all":
+    if recipe.margin and scene.region is None and recipe.region == "all":
         notes = (f"The margin of {recipe.margin} pixel(s) was not used: there is no region.",)
     whole_numbers = np.dtype(scene.data.dtype).kind != "f"
     fill = find_fill(field, whole_numbers) if recipe.fill_guard else None
@@ -49,20 +48,19 @@ def score_plane(scene: Scene, bands: np.ndarray, mask: Array | None, recipe: Rec
 
 
 def _flatten_and_score(field: Field, recipe: Recipe) -> Scored:
-    detector = detector_named(recipe.detector)
     if recipe.flatten is None:
-        return detector.score(field, recipe)
+        return run_detector(field, recipe)
     if not recipe.robust_flatten:
         from levar.detection.flatten import flatten
 
-        return detector.score(flatten(field, recipe.flatten), recipe)
+        return run_detector(flatten(field, recipe.flatten), recipe)
     from levar.detection.detectors.ar_spots import score_spots
     from levar.detection.robust_flatten import flatten_around_spots
 
     field, plain = flatten_around_spots(field, recipe.flatten)
     if recipe.detector == "ar":
         return score_spots(field, plain, recipe)
-    return detector.score(field, recipe)
+    return run_detector(field, recipe)
 
 
 def _region(field: Field, mask: Array | None, recipe: Recipe) -> Array | None:

@@ -11,16 +11,15 @@ from levar.base.limits import (
     check_memory,
     check_result,
 )
-from levar.detection.detectors import detector_named
 from levar.engine.approx import check_fits
 from levar.engine.support import offsets_of
-from levar.recipe.settings import Recipe
+from levar.recipe.settings import DETECTORS, Recipe
 from levar.scene import Scene
 
 
 def refuse_oversized(scene: Scene, bands: int, planes: int, recipe: Recipe) -> None:
     """Refuse to score `planes` scenes like this one, on so many `bands`, if that is too much."""
-    detector, pixels = detector_named(recipe.detector), math.prod(scene.shape)
+    detector, pixels = DETECTORS[recipe.detector], math.prod(scene.shape)
     _refuse_settings(recipe, detector.options, bands)
     channels = 1 if detector.band_mean else bands
     if recipe.method == "approx" and "method" in detector.options:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from levar.bands import choose_bands
-from levar.base.arrays import Array, as_mask, is_dask
+from levar.base.arrays import Array, is_dask
 from levar.base.limits import LAZY_BYTES
 from levar.base.progress import checkpoint, in_turn
 from levar.detection.detectors import Scored
@@ -15,31 +15,25 @@ from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 
-def score_stack(like: Scene, planes: Array, mask: Array | None, recipe: Recipe) -> Scored:
-    """Score `planes`, (..., band, row, col), each as a scene `like` the given one.
-
-    Every plane has its own fit. A plane with nothing to fit is all NaN, unless all are so.
-    """
-    leading = planes.shape[:-3]
-    shape = (*leading, *like.shape)
-    if mask is not None:
-        mask = as_mask(mask, like.shape if np.ndim(mask) == 2 else shape)
-    if isinstance(planes, np.memmap) and 8 * math.prod(shape) > LAZY_BYTES:
+def score_stack(stack: Scene, recipe: Recipe) -> Scored:
+    """Every plane has its own fit. A plane with nothing to fit is all NaN, unless all are so."""
+    shape = stack.stacked + stack.shape
+    if isinstance(stack.data, np.memmap) and 8 * math.prod(shape) > LAZY_BYTES:
         import dask.array as da
 
-        planes = da.from_array(planes, (1,) * len(leading) + ("auto",) * 3, name=False)
+        chunks = (1,) * len(stack.stacked) + ("auto",) * 3
+        stack = stack.replace(data=da.from_array(stack.data, chunks, name=False))
 
     scores, thresholds, notes = [], [], []
-    for index in in_turn(list(np.ndindex(leading))):
-        scene = like.replace(data=planes[index])
-        region = mask if mask is None or mask.ndim == 2 else mask[index]
-        bands = choose_bands(scene.within(region), recipe)
+    for index in in_turn(list(np.ndindex(stack.stacked))):
+        scene = stack.plane(index)
+        bands = choose_bands(scene, recipe)
         try:
-            scored = score_plane(scene, bands, region, recipe)
+            scored = score_plane(scene, bands, recipe)
             thresholds.append(scored.threshold)
         except NothingToFitError as error:
             failure = error
-            scored = Scored(np.full(like.shape, np.nan), 0.0, ("It has nothing to fit.",))
+            scored = Scored(np.full(stack.shape, np.nan), 0.0, ("It has nothing to fit.",))
         scores.append(scored.score)
         notes += [f"Plane {', '.join(map(str, index))}: {note}" for note in scored.notes]
     if not thresholds:

@@ -159,7 +159,7 @@ def segment(
         raise TypeError(f"review must be a levar.Review, not {type(review).__name__}.")
     review = Review() if review is None else review.copy()  # the user may go on editing it
 
-    default = detection.threshold if isinstance(detection, Detection) else DEFAULT_THRESHOLD
+    default = detection.default_threshold if isinstance(detection, Detection) else DEFAULT_THRESHOLD
     level = choose_threshold(score, recipe, default=default, truth=truth)
     above, valid_pixels = runs_above(score, level)
     kept, rejected = _edit(above, score, level, recipe, review)

@@ -11,9 +11,11 @@ each image, so for a study, fix one with `levar.study_threshold`.
 
 from levar.recipe.settings import Recipe
 
+_PAPER = Recipe(detector="ar", centre=False, repair=False)
+
 PRESETS: dict[str, Recipe] = {
-    "Paper, airborne": Recipe(),
-    "Skin": Recipe(
+    "Paper, airborne": _PAPER,
+    "Skin": _PAPER.replace(
         wavelengths=(860, 940),
         wavelengths_optional=True,
         region="foreground",

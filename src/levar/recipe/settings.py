@@ -1,99 +1,313 @@
-"""The settings of an analysis."""
+"""The detectors and every setting of an analysis, each declared once.
+
+The flags of the command, the plain controls of the dock, the recipe file and the manual's table
+are all made from these declarations.
+"""
 
 import dataclasses
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-from levar.recipe import stored
-from levar.recipe.checks import checked, refuse_unknown
-
-# At most one setting of each group is in force.
-_ALTERNATIVES = (("threshold", "percentile", "false_alarm_rate"), ("bands", "wavelengths"))
+from levar.recipe import kinds, stored
+from levar.recipe.kinds import Kind, between, ends, one_of, positive, whole
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Detector:
+    """One that `streams` works block by block, on data of any size.
+
+    One that takes the `band_mean` is given that one image, and not the bands.
+    """
+
+    name: str
+    label: str
+    summary: str
+    streams: bool = True
+    band_mean: bool = False
+
+    @property
+    def options(self) -> frozenset[str]:
+        """Those of the settings that only some detectors use, which this one does."""
+        return frozenset(name for name, each in SETTINGS.items() if self.name in each.used_by)
+
+
+DETECTORS = {
+    each.name: each
+    for each in (
+        Detector(
+            "spectral",
+            "Spectral leverage",
+            "Finds small things that are unlike their surroundings, in cubes and pictures.",
+        ),
+        Detector(
+            "ar",
+            "AR leverage (the paper's)",
+            "Finds spots that break the local texture of one band or the band average.",
+            band_mean=True,
+        ),
+        Detector("var", "Vector AR", "Like AR leverage, on the main spectral components together."),
+        Detector(
+            "ar3d",
+            "3D AR",
+            "Scores every band of every pixel, to tell at which wavelength an object stands out.",
+            streams=False,
+        ),
+        Detector("rx", "RX", "Finds spectra that are unlike those of the whole scene."),
+        Detector(
+            "local-rx",
+            "Local RX",
+            "Finds spectra that are unlike those in a ring around them.",
+            streams=False,
+        ),
+        Detector(
+            "lartvad",
+            "LARTVAD",
+            "Finds what a smooth mixture of the scene's typical spectra cannot explain. Slow.",
+            streams=False,
+        ),
+    )
+}
+_LEVERAGE = ("spectral", "ar", "var", "ar3d")
+
+# The groups of settings. READING applies to files alone, and OBJECTS leaves the score as it is.
+READING, DATA, DETECTOR, CLEANING, OBJECTS = "Reading", "Data", "Detector", "Cleaning", "Objects"
+
+# At most one setting of each is in force.
+THRESHOLDS = ("threshold", "percentile", "false_alarm_rate")
+_ALTERNATIVES = (THRESHOLDS, ("bands", "wavelengths"))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`label` names its control, and `unset` is what that shows for None.
+
+    It applies only to the detectors that it is `used_by`, if any are named, and only where it has
+    what it `needs` of the other settings. The dock keeps one that is `in_sight` out of its folds.
+    """
+
+    default: Any
+    kind: Kind
+    group: str
+    label: str
+    help: str
+    used_by: Collection[str] = ()
+    needs: Callable[["Recipe"], bool] = lambda recipe: True
+    unset: str = "Automatic"
+    in_sight: bool = False
+
+    def suits(self, detector: str) -> bool:
+        return not self.used_by or detector in self.used_by
+
+    def applies(self, recipe: "Recipe") -> bool:
+        return self.suits(recipe.detector) and self.needs(recipe)
+
+    def parse(self, text: str, where: str | None = None) -> Any:
+        """The value of `text`, typed in the control or the flag `where`. "none" unsets it."""
+        if text.strip().lower() == "none":
+            return None
+        try:
+            return self.kind.parse(text)
+        except ValueError:
+            wanted = self.kind.wanted or f"a value like {self.kind.form}"
+            raise ValueError(f"{where or self.label} takes {wanted}, not {text!r}.") from None
+
+    def show(self, value: Any) -> str:
+        return "" if value is None else self.kind.show(value)
+
+
+def _setting(default: Any, *declared: Any, **more: Any) -> Any:
+    setting = Setting(default, *declared, **more)
+    return dataclasses.field(default=default, metadata={"setting": setting})
+
+
+def _is_sampled(recipe: "Recipe") -> bool:
+    return recipe.method == "approx"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Recipe:
-    """The settings of an analysis: the same in the widget, in Python and in the CLI.
+    """The settings of an analysis: the same in the widget, in Python and in the command.
 
     Values are checked, and stored as plain numbers and tuples, so equal settings compare equal.
 
-    >>> Recipe(bands=range(3), percentile=99).replace(threshold=5) == Recipe(
-    ...     bands=[0, 1, 2], threshold=5.0
-    ... )
-    True
+    >>> Recipe(bands=range(3), percentile=99).replace(threshold=5)
+    Recipe(bands=(0, 1, 2), threshold=5.0)
     """
 
-    # Reading: answers for files that are ambiguous or say too little.
-    variable: str | None = None
-    truth_variable: str | None = None
-    channel_axis: int | None = None
-    wavelength_range: tuple[float, float] | None = None  # first and last band, if the file has none
+    # fmt: off
+    variable: str | None = _setting(
+        None, kinds.NAME, READING, "Variable", "The image, in a file that holds several.")
+    truth_variable: str | None = _setting(
+        None, kinds.NAME, READING, "Truth variable",
+        'The truth map, in a file that holds several; "" is no truth.')
+    calibrate: bool = _setting(
+        True, kinds.SWITCH, READING, "Use white and dark references",
+        "Calibrate a lab scan with its white and dark references, where it has any.")
+    white: str | None = _setting(
+        None, kinds.PATH, READING, "White", "The white reference, if it is not beside the scan.")
+    dark: str | None = _setting(
+        None, kinds.PATH, READING, "Dark", "The dark reference, if it is not beside the scan.")
+    band_files: bool = _setting(
+        False, kinds.SWITCH, READING, "One file for each band",
+        "A folder is one cube, with a file for each band.")
 
-    # What is analysed.
-    bands: tuple[int, ...] | None = None
-    wavelengths: float | tuple[float, float] | None = None
-    wavelengths_optional: bool = False  # use all bands where the wavelengths are unknown or absent
-    stack: bool = False  # the bands are separate images, scored plane by plane
-    region: str = "all"  # or "foreground"
-    margin: int = 0
-    flatten: float | None = None
-    robust_flatten: bool = False  # with flatten: keep spots out of the background and the fit
-    fill_guard: bool = True
+    channel_axis: int | None = _setting(
+        None, kinds.AXIS, DATA, "Band axis", "The band axis (0, 1 or 2), where it is unclear.")
+    wavelength_range: tuple[float, float] | None = _setting(
+        None, ends("the wavelengths of the first and the last band, in nm", "400-700"), DATA,
+        "Range (nm)", "The first and the last band in nm, for an image that does not say.")
+    bands: tuple[int, ...] | None = _setting(
+        None, kinds.BANDS, DATA, "Numbers",
+        "The bands to use, counted from 0; a range includes both ends. By default all good ones.")
+    wavelengths: float | tuple[Any, ...] | None = _setting(
+        None, kinds.WAVELENGTHS, DATA, "Wavelength",
+        "Instead: the band nearest to one wavelength in nm, or those in one or more ranges.")
+    wavelengths_optional: bool = _setting(
+        False, kinds.SWITCH, DATA, "All bands otherwise",
+        "Use all bands where the wavelengths are unknown or not covered.")
+    stack: bool = _setting(
+        False, kinds.SWITCH, DATA, "Stack", "The bands are separate images, scored one by one.")
+    pixel_size: float | None = _setting(
+        None, positive("MM"), DATA, "Pixel size (mm)",
+        "The width of a pixel in mm, for sizes in mm. By default what the file says.",
+        unset="From the file")
 
-    # The detector.
-    detector: str = "ar"
-    order: int | tuple[int, ...] = 1
-    support: str | tuple[tuple[int, ...], ...] = "full"  # or "causal"
-    method: str = "exact"  # or "approx"
-    sample_size: int | None = None
-    seed: int = 0
-    hot_pixel_guard: bool = True
-    components: int = 6  # var
-    window: tuple[int, int] = (9, 31)  # local-rx: inner and outer side
-    target_size: int | None = None  # spectral
+    detector: str = _setting(
+        "ar", one_of({name: each.label for name, each in DETECTORS.items()}), DETECTOR,
+        "Detector", "How a pixel is judged to be unusual.", in_sight=True)
+    order: int | tuple[int, ...] = _setting(
+        1, kinds.ORDER, DETECTOR, "Order (p, q)",
+        "How far a pixel's neighbours reach: one number, or row,col; for ar3d, band,row,col.",
+        _LEVERAGE, in_sight=True)
+    method: str = _setting(
+        "exact", one_of({"exact": "LEV-exact", "approx": "LEV-appr (sampled)"}), DETECTOR,
+        "Method", "LEV-exact uses every pixel. LEV-appr estimates it from random samples.",
+        _LEVERAGE, in_sight=True)
+    sample_size: int | None = _setting(
+        None, whole(1, "PIXELS"), DETECTOR, "Sample size",
+        "How many pixels LEV-appr draws at each step.", _LEVERAGE, _is_sampled, in_sight=True)
+    seed: int = _setting(
+        0, whole(), DETECTOR, "Seed", "The same seed draws the same samples.",
+        _LEVERAGE, _is_sampled)
+    support: str | tuple[tuple[int, ...], ...] = _setting(
+        "full", kinds.SUPPORT, DETECTOR, "Neighbours",
+        "Which neighbours describe a pixel: all around, those before it, or offsets: '0,-1;-1,0'.",
+        _LEVERAGE)
+    centre: bool = _setting(
+        True, kinds.SWITCH, DETECTOR, "Subtract the mean",
+        "Centre the image, so that dark and flat targets show. The paper does not.", ["ar"])
+    hot_pixel_guard: bool = _setting(
+        True, kinds.SWITCH, DETECTOR, "Guard against hot pixels",
+        "Keep a few extreme pixels from hiding the rest. They are still scored.", _LEVERAGE)
+    target_size: int | None = _setting(
+        None, whole(1, "PIXELS"), DETECTOR, "Target size",
+        "A hint: about how many pixels wide the targets are.", ["spectral"])
+    components: int = _setting(
+        6, whole(1), DETECTOR, "Components",
+        "How many of the main spectral components are used.", ["var"], in_sight=True)
+    window: tuple[int, int] = _setting(
+        (9, 31), kinds.WINDOW, DETECTOR, "Windows",
+        "The odd sides of two windows, both wider than a target. The ring between is background.",
+        ["local-rx"], in_sight=True)
+    look_for: str = _setting(
+        "red and brown",
+        one_of({kind: f"{kind.capitalize()} spots"
+                for kind in ("red and brown", "red", "brown", "bright")}),
+        DETECTOR, "Look for", "The kind of spot to find.", ["spots"], in_sight=True)
+    widths: tuple[float, float] | None = _setting(
+        None, ends("the least and the greatest width", "1-6", rising=True), DETECTOR, "Widths",
+        "The widths of the spots: in mm where the pixel size is known, or else in pixels.",
+        ["spots"], in_sight=True)
 
-    # The score map.
-    denoise: str | None = None  # "gaussian", "median" or "nl-means"
-    scaling: str = "mean"  # or "unit": 0 to 1
+    region: str = _setting(
+        "all", one_of({"all": "Whole image", "foreground": "Foreground"}), CLEANING, "Look at",
+        "The part of the image to find by itself and to score.")
+    margin: int = _setting(
+        0, whole(0, "PIXELS"), CLEANING, "Margin",
+        "Shrink the region by this many pixels, to keep its rim out.")
+    fill_guard: bool = _setting(
+        True, kinds.SWITCH, CLEANING, "Ignore constant fill",
+        "Take undeclared fill, such as a constant frame, for missing data.")
+    repair: bool = _setting(
+        True, kinds.SWITCH, CLEANING, "Mend sensor flaws",
+        "Mend dead detector elements and stripes.")
+    flatten: float | None = _setting(
+        None, positive("PIXELS"), CLEANING, "Flatten",
+        "Subtract shading that is smoother than this many pixels, to reveal faint, soft spots.",
+        unset="Off")
+    robust_flatten: bool = _setting(
+        False, kinds.SWITCH, CLEANING, "Keep spots out of the shading",
+        "Flatten and fit without the spots, so that strong ones hide no weak ones.",
+        needs=lambda recipe: recipe.flatten is not None)
+    denoise: str | None = _setting(
+        None, one_of({"gaussian": "Gaussian", "median": "Median", "nl-means": "Non-local means"}),
+        CLEANING, "Denoise", "Smooth the score. This dims one-pixel targets.", unset="Off")
+    scaling: str = _setting(
+        "mean", one_of({"mean": "The detector's", "unit": "From 0 to 1"}), CLEANING, "Score scale",
+        "In the detector's own unit, a threshold means the same from image to image.")
 
-    # Objects. At most one of threshold, percentile and false_alarm_rate is set.
-    threshold: float | str | None = None  # a value, "otsu", "f1" or "youden"
-    percentile: float | None = None
-    false_alarm_rate: float | None = None
-    min_area: int = 1
-    max_area: int | None = None
-    fill_holes: bool = False
+    threshold: float | str | None = _setting(
+        None, kinds.THRESHOLD, OBJECTS, "Threshold",
+        "A score, or a rule: otsu, or with truth f1 or youden. By default the detector's.")
+    percentile: float | None = _setting(
+        None, between(0, 100, "99.5"), OBJECTS, "Percentile",
+        "Instead: flag the scores above this percentile, from 0 to 100.")
+    false_alarm_rate: float | None = _setting(
+        None, between(0, 1, "0.001"), OBJECTS, "False alarm rate",
+        "Instead, with truth: flag this share of the background, from 0 to 1.")
+    min_area: int = _setting(
+        1, whole(0, "PIXELS"), OBJECTS, "Smallest", "Drop objects of fewer pixels.")
+    max_area: int | None = _setting(
+        None, whole(1, "PIXELS"), OBJECTS, "Largest", "Drop objects of more pixels.",
+        unset="No limit")
+    fill_holes: bool = _setting(
+        False, kinds.SWITCH, OBJECTS, "Fill holes", "Also flag what an object encloses.")
+    # fmt: on
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if value is not None or field.default is not None:
-                object.__setattr__(self, field.name, checked(field.name, value))
+        for name, setting in SETTINGS.items():
+            if (value := getattr(self, name)) is not setting.default:
+                object.__setattr__(self, name, setting.kind.check(kinds.plain(value), name))
         for group in _ALTERNATIVES:
-            given = [f"{name}={getattr(self, name)!r}" for name in group if self._has(name)]
+            given = {name: value for name in group if (value := getattr(self, name)) is not None}
             if len(given) > 1:
-                raise ValueError(f"Give only one of {' and '.join(given)}.")
+                raise ValueError(f"Give only one of {_listed(given, ' and ')}.")
         if self.max_area is not None and self.max_area < self.min_area:
             raise ValueError(
                 f"max_area must be at least min_area ({self.min_area}), not {self.max_area}."
             )
+
+    def __repr__(self) -> str:
+        return f"Recipe({_listed(self.changes())})"
 
     def replace(self, /, **changes: Any) -> "Recipe":
         """A copy with the given settings changed.
 
         One way of thresholding, or of choosing bands, clears the others.
         """
-        refuse_unknown(changes, vars(self))
+        for name in changes.keys() - SETTINGS.keys():
+            from difflib import get_close_matches
+
+            close = get_close_matches(name.lower(), SETTINGS, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(SETTINGS)}."
+            raise ValueError(f"There is no setting {name!r}. {hint}")
         for group in _ALTERNATIVES:
             if any(changes.get(name) is not None for name in group):
                 changes = {**dict.fromkeys(group), **changes}
-        return dataclasses.replace(self, **changes)
+        return dataclasses.replace(self, **changes) if changes else self
 
     def changes(self) -> dict[str, Any]:
         """The settings that differ from the defaults."""
-        defaults = vars(_DEFAULT)
-        return {name: value for name, value in vars(self).items() if value != defaults[name]}
+        return {name: now for name, now in vars(self).items() if now != SETTINGS[name].default}
+
+    def unused_note(self) -> tuple[str, ...]:
+        """A sentence on the settings that were made but have no effect, if there are any."""
+        made = self.changes()
+        made.pop("seed", None)  # scripts seed every run, sampled or not
+        unused = {name: value for name, value in made.items() if not SETTINGS[name].applies(self)}
+        return (f"With these settings, {_listed(unused)} had no effect.",) if unused else ()
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write every setting to a TOML file. FileExistsError unless `overwrite`."""
@@ -108,15 +322,30 @@ class Recipe:
         except (TypeError, ValueError) as error:
             raise ValueError(f"In the recipe {path}: {error}") from None
 
-    def _has(self, name: str) -> bool:
-        return getattr(self, name) is not None
 
-
+SETTINGS: dict[str, Setting] = {
+    field.name: field.metadata["setting"] for field in dataclasses.fields(Recipe)
+}
 _DEFAULT = Recipe()
 
 
-def as_recipe(recipe: Recipe | None) -> Recipe:
-    """The `recipe` argument of a public function, where None stands for the defaults."""
+def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:
+    """The `recipe` argument of a public function, changed by the keywords or flags `given`.
+
+    None stands for the defaults. A keyword that the detector cannot obey is refused.
+    """
     if not isinstance(recipe, Recipe | None):
         raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
-    return recipe or _DEFAULT
+    recipe = (recipe or _DEFAULT).replace(**given)
+    for name in given.keys() - {"seed"}:
+        setting, value = SETTINGS[name], getattr(recipe, name)
+        if value != setting.default and not setting.suits(recipe.detector):
+            raise ValueError(
+                f"{name}={value!r} does not apply to the detector {recipe.detector!r}, only to "
+                f"{', '.join(setting.used_by)}. Leave it out, or choose another detector."
+            )
+    return recipe
+
+
+def _listed(settings: Mapping[str, Any], between: str = ", ") -> str:
+    return between.join(f"{name}={value!r}" for name, value in settings.items())

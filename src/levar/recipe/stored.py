@@ -1,4 +1,4 @@
-"""The recipe file: flat TOML with a version."""
+"""The recipe file: flat TOML with a version, and the migration from earlier versions."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -7,7 +7,7 @@ from typing import Any
 
 from levar.base import atomic
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**20
 
 
@@ -48,9 +48,20 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
         raise ValueError(f"The recipe {path} has version {version!r}; write `version = {VERSION}`.")
     if version > VERSION:
         raise ValueError(
-            f"The recipe {path} has version {version!r}, but this levar reads version {VERSION}. "
+            f"The recipe {path} has version {version!r}, but this levar reads up to {VERSION}. "
             "A newer recipe needs a newer napari-levar."
         )
+    return _from_version_1(settings) if version == 1 else settings
+
+
+def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
+    """Its default detector was `ar`, which was not centred, and nothing was mended."""
+    settings = {"detector": "ar", "repair": False} | settings
+    if settings["detector"] == "ar":
+        return {"centre": False} | settings
+    if settings["detector"] == "spectral":  # it took no notice of the AR model's settings
+        ignored = {"order", "support", "method", "sample_size", "hot_pixel_guard"}
+        return {name: value for name, value in settings.items() if name not in ignored}
     return settings
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from levar.base import atomic
 from levar.base.errors import explain
 from levar.base.progress import Cancelled, Progress, in_turn, reports_progress
-from levar.detection.detectors import detector_named
 from levar.io.write.maps import suffixes
 from levar.recipe.settings import Recipe, as_recipe
 from levar.workflow.analysis import analyse
@@ -112,7 +111,6 @@ class _Batch:
 
     def prepare(self, inputs: list[Input], names: list[str]) -> None:
         """Refuse, before any work, what would fail for every file or cost a result."""
-        detector_named(self.recipe.detector)
         suffixes(self.format)
         if not (self.overwrite or self.resume):
             for item, name in zip(inputs, names, strict=True):

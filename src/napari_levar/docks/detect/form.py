@@ -5,8 +5,7 @@ from typing import Any
 from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox, Widget
 from qtpy.QtCore import Qt
 
-from levar.detection.detectors import DETECTORS, detector_named
-from levar.recipe.settings import Recipe
+from levar.recipe.settings import DETECTORS, Recipe
 from napari_levar.docks import typed
 from napari_levar.qt.controls import (
     Choice,
@@ -48,7 +47,6 @@ class Form:
         return [control for control in vars(self).values() if isinstance(control, Widget)]
 
     def show(self, recipe: Recipe) -> None:
-        detector_named(recipe.detector)  # refuses an unknown one before anything is shown
         for name in PLAIN:
             _set(getattr(self, name), getattr(recipe, name))
         for name in OPTIONAL:

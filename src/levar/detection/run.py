@@ -1,0 +1,67 @@
+"""From a scene and a recipe to a `Detection`."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from levar.bands import asked_bands, choose_bands
+from levar.base.arrays import is_dask
+from levar.blocks.chunks import compute, settled
+from levar.detection.detectors import Scored
+from levar.detection.plane import score_plane
+from levar.detection.refusal import refuse_oversized
+from levar.detection.result import Detection
+from levar.detection.stack import score_stack
+from levar.recipe.settings import Recipe
+from levar.scene import Scene
+
+
+def score_scene(scene: Scene, recipe: Recipe) -> Detection:
+    """`scene` comes from `as_scene`, and holds the user's region."""
+    started = time.perf_counter()
+    first = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
+    asked = asked_bands(first, recipe)
+    refuse_oversized(first, len(asked), math.prod(scene.stacked), recipe)
+    bands = choose_bands(first, recipe)
+    to_scale = recipe.replace(pixel_size=scene.pixel_size) if scene.pixel_size else recipe
+    if scene.stacked:
+        scored = score_stack(scene, to_scale)
+    else:
+        scored = score_plane(scene, bands, to_scale)
+        scored = replace(scored, notes=scored.notes + _skipped_notes(asked, bands))
+    scored = replace(scored, score=settled(scored.score, scene.data))
+    if recipe.scaling == "unit":
+        scored = _from_zero_to_one(scored)
+    return Detection(
+        scored.score,
+        recipe.threshold if isinstance(recipe.threshold, float) else scored.threshold,
+        recipe,
+        tuple(bands.tolist()),
+        scored.notes + recipe.unused_note(),
+        time.perf_counter() - started,
+        scored.voxel_score,
+        None if scene.wavelengths is None else tuple(scene.wavelengths[bands].tolist()),
+        scene.pixel_size,
+        default_threshold=scored.threshold,
+    )
+
+
+def _skipped_notes(asked: np.ndarray, used: np.ndarray) -> tuple[str, ...]:
+    skipped = sorted(set(asked.tolist()) - set(used.tolist()))
+    if not skipped:
+        return ()
+    listed = ", ".join(map(str, skipped[:8])) + ", ..." * (len(skipped) > 8)
+    return (f"{len(skipped):,} band(s) with too little data were left out: {listed}.",)
+
+
+def _from_zero_to_one(scored: Scored) -> Scored:
+    """The paper's scaling. The threshold follows, and is above 1 if nothing passes it."""
+    ends = [np.nanmin(scored.score), np.nanmax(scored.score)]
+    low, high = map(float, compute(ends) if is_dask(scored.score) else ends)
+    span = high - low if high - low > 1e-9 * abs(high) else 1.0  # not rounding noise, stretched
+    voxels = None if scored.voxel_score is None else (scored.voxel_score - low) / span
+    return Scored(
+        (scored.score - low) / span, (scored.threshold - low) / span, scored.notes, voxels
+    )
