@@ -34,6 +34,13 @@ class Detection:
         The wavelength of each band used, in nm, where known.
     pixel_size
         The width of a pixel in mm, where known.
+    target_size
+        `spectral` only: the hint it was given, or else the typical width in pixels of what it
+        found. None if it found nothing.
+    given_region
+        The `mask` that `detect` was given, if any.
+    untaught
+        If the recipe has teaching: the detector's own result.
     """
 
     score: Array
@@ -46,6 +53,9 @@ class Detection:
     band_wavelengths: tuple[float, ...] | None = None
     pixel_size: float | None = None
     default_threshold: float = field(default=math.nan, kw_only=True)
+    target_size: int | None = field(default=None, kw_only=True)
+    given_region: Array | None = field(default=None, kw_only=True)
+    untaught: "Detection | None" = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if math.isnan(self.default_threshold):
@@ -54,4 +64,6 @@ class Detection:
     def __repr__(self) -> str:
         size = " x ".join(map(str, self.score.shape))
         summary = f"{self.recipe.detector} on {len(self.bands)} band(s) of {size} pixels"
-        return "\n".join([f"<Detection: {summary}, threshold {self.threshold:.4g}>", *self.notes])
+        summary += f", threshold {self.threshold:.4g}"
+        summary += f", target size {self.target_size}" if self.target_size else ""
+        return "\n".join([f"<Detection: {summary}>", *self.notes])

@@ -48,6 +48,8 @@ class Segmentation:
         The score that was segmented.
     runs, run_labels
         The objects as runs of pixels, and the label of each run.
+    detection, reviewed
+        The `Detection` that was segmented, if it was one; whether a review had a part.
     """
 
     mask: Array
@@ -58,6 +60,8 @@ class Segmentation:
     score: Array = field(kw_only=True)
     runs: Runs = field(kw_only=True)
     run_labels: np.ndarray = field(kw_only=True)
+    detection: Detection | None = field(default=None, kw_only=True)
+    reviewed: bool = field(default=False, kw_only=True)
 
     @property
     def kept(self) -> np.ndarray:
@@ -184,6 +188,8 @@ def segment(
         score=score,
         runs=runs,
         run_labels=run_labels,
+        detection=detection if isinstance(detection, Detection) else None,
+        reviewed=bool(review),
     )
 
 
