@@ -1,0 +1,91 @@
+"""A fixed sample of a scene's rows, from which its flaws and its spectral model are learnt."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from levar.base.arrays import Array, is_dask
+from levar.blocks.chunks import as_dask, compute
+from levar.blocks.field import Field
+
+_WHOLE = 2**15  # a scene of up to this many pixels is its own sample
+_VALUES = 2**19
+_PIXELS = 2**13, 2**16  # at least and at most
+_LEAST_PAIRS = 16
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Strips:
+    """The listed `rows` of a scene, as a field in memory. They come in adjacent pairs."""
+
+    field: Field
+    rows: np.ndarray
+
+    def within(self, mask: Array | None) -> "Strips":
+        """`mask` covers the whole scene."""
+        if mask is None:
+            return self
+        return replace(self, field=self.field.within(np.asarray(mask[self.rows])))
+
+    def thinned(self) -> Field:
+        """As much of them as a fit needs: of a wide scene, short runs of columns."""
+        field, run = self.field, 32
+        pixels = field.pixels if field.mask is None else np.count_nonzero(field.mask)
+        every = pixels // _wanted(field)
+        if pixels <= _WHOLE or every < 2:
+            return field
+        columns = np.arange(field.shape[1])
+        # The last column of a run is masked, so that it is no neighbour of the next run.
+        kept = columns[columns // run % every == 0]
+        mask = np.broadcast_to(kept % run < run - 1, (len(self.rows), len(kept)))
+        given = None if field.mask is None else field.mask[:, kept]
+        return Field(field.data[:, :, kept], given, field.nodata).within(mask)
+
+
+@dataclass(frozen=True, eq=False)
+class Sampled(Field):
+    """A field whose strips have been read, which spares a cube on disk from being read for them."""
+
+    strips: Strips | None = None
+
+
+def strips_of(field: Field) -> Strips:
+    if isinstance(field, Sampled) and field.strips is not None:
+        return field.strips.within(field.mask)
+    return read_strips(field, rows_to_sample(field))
+
+
+def read_strips(field: Field, rows: np.ndarray) -> Strips:
+    values = values_in(field, rows)
+    values = compute([values])[0] if is_dask(values) else values
+    return Strips(Field(values, None, field.nodata), rows).within(field.mask)
+
+
+def values_in(field: Field, rows: np.ndarray) -> Array:
+    """(channel, row, col) as stored; lazy unless the field is a NumPy array."""
+    if not isinstance(field.data, np.ndarray):
+        return as_dask(field)[:, rows]
+    if len(rows) == field.shape[0]:
+        return field.data[field.band_index]
+    return field.data[:, rows][field.band_index]
+
+
+def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:
+    """All the rows of a small scene; or so many `pairs`, or enough for a fit, from all over it."""
+    height, width = field.shape
+    counts = np.full(height, width) if field.mask is None else np.asarray(field.mask.sum(axis=1))
+    filled, pixels = np.flatnonzero(counts), int(counts.sum())
+    if pairs is None:
+        share = 1 if pixels <= _WHOLE else _wanted(field) / pixels
+        pairs = max(int(np.ceil(share * len(filled) / 2)), _LEAST_PAIRS)
+    if 2 * pairs >= len(filled):
+        return filled if len(filled) else np.arange(1)
+    # One from each equal part, at a place that follows no period of the scene's.
+    shares = (np.arange(pairs) + np.arange(1, pairs + 1) * _GOLDEN % 1) / pairs
+    first = filled[(shares * (len(filled) - 1)).astype(int)]
+    return np.union1d(first, first + 1)
+
+
+def _wanted(field: Field) -> int:
+    return int(np.clip(_VALUES // field.channels, *_PIXELS))
