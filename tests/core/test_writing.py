@@ -1,5 +1,7 @@
 import csv
 import errno
+import os
+import re
 import signal
 import tracemalloc
 from pathlib import Path
@@ -49,32 +51,70 @@ def test_one_taken_name_keeps_all_files_out(tmp_path):
     assert contents(tmp_path) == {"b": "mine"}
 
 
-@pytest.mark.parametrize("failing", range(4))
-def test_a_failed_move_is_rolled_back(tmp_path, monkeypatch, failing):
+@pytest.fixture
+def hold(monkeypatch):
+    """`hold(rule)` refuses each move for which `rule(source, target)` is true, as Windows does."""
+    replace = Path.replace
+    monkeypatch.setattr(atomic.time, "sleep", lambda seconds: None)
+
+    def hold(rule):
+        def move(source, target):
+            if rule(source, target):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return replace(source, target)
+
+        monkeypatch.setattr(Path, "replace", move)
+
+    return hold
+
+
+@pytest.mark.parametrize("name", "ab")
+@pytest.mark.parametrize("step", ["old", "new"])
+def test_a_failed_move_is_rolled_back_and_names_the_file(tmp_path, hold, name, step):
     write_pair(tmp_path, "old")
-    rename, calls = Path.rename, iter(range(99))
-
-    def locked(source, target):
-        if next(calls) == failing:
-            raise PermissionError(errno.EACCES, "Permission denied")
-        return rename(source, target)
-
-    monkeypatch.setattr(Path, "rename", locked)
-    with pytest.raises(PermissionError, match="Cannot write in"):
+    hold(lambda source, to: source.name == name and (to, source)[step == "new"].parent.name == step)
+    with pytest.raises(PermissionError, match=f"{re.escape(str(tmp_path / name))}: .*Excel"):
         write_pair(tmp_path, "new", overwrite=True)
     assert contents(tmp_path) == {"a": "old", "b": "old"}
+
+
+def test_a_file_that_is_held_for_a_moment_is_waited_for(tmp_path, hold):
+    write_pair(tmp_path, "old")
+    tries = iter(range(99))
+    hold(lambda source, target: next(tries) < 3)
+    write_pair(tmp_path, "new", overwrite=True)
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+def test_a_failed_rollback_keeps_the_earlier_files_until_they_can_return(tmp_path, hold):
+    write_pair(tmp_path, "old")
+    hold(lambda source, target: target == tmp_path / "b")
+    with pytest.raises(PermissionError, match="earlier files are kept in"):
+        write_pair(tmp_path, "new", overwrite=True)
+    (work,) = tmp_path.glob(".*")
+    assert (work / "old/b").read_text() == (tmp_path / "a").read_text() == "old"
+    hold(lambda source, target: False)
+    work.rename(work.with_name(work.name.replace(f"-{os.getpid()}-", f"-{2**30}-")))
+    atomic.recover(tmp_path)
+    assert contents(tmp_path) == {"a": "old", "b": "old"}
+
+
+def test_a_draft_path_is_hardly_longer_than_the_final_one(tmp_path):
+    with atomic.together(tmp_path) as drafts, atomic.writing(drafts / "a") as draft:
+        draft.touch()
+    assert len(str(draft)) - len(str(tmp_path / "a")) <= 32
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_stop_waits_until_all_files_have_moved(tmp_path, monkeypatch, stop):
     write_pair(tmp_path, "old")
-    rename = Path.rename
+    rename = Path.replace
 
     def interrupted(source, target):
         signal.raise_signal(stop)
         return rename(source, target)
 
-    monkeypatch.setattr(Path, "rename", interrupted)
+    monkeypatch.setattr(Path, "replace", interrupted)
     handler = signal.signal(stop, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         write_pair(tmp_path, "new", overwrite=True)
@@ -86,7 +126,7 @@ def test_only_the_drafts_of_dead_processes_are_discarded(tmp_path):
     with atomic.together(tmp_path) as drafts:
         dead = tmp_path / f"{drafts.parent.name.rsplit('-', 2)[0]}-{2**30}-0"
         (dead / "new").mkdir(parents=True)
-        atomic.discard_abandoned(tmp_path)
+        atomic.recover(tmp_path)
         assert list(tmp_path.iterdir()) == [drafts.parent]
 
 

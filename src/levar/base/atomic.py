@@ -3,15 +3,20 @@
 import errno
 import os
 import platform
+import secrets
 import shutil
 import signal
 import threading
-import uuid
+import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
+
+# Short, since Windows limits a path to 260 characters. The digits stand for this machine.
+_DRAFT = f".levar-{zlib.crc32(platform.node().encode()) & 0xFFFF:04x}-"
+_WAITS = (0.02, 0.05, 0.1, 0.2, 0.4)  # seconds; a virus scanner holds a new file about this long
 
 
 @contextmanager
@@ -22,6 +27,9 @@ def writing(path: str | PathLike[str], *, overwrite: bool = False) -> Iterator[P
         raise IsADirectoryError(f"{path} is a folder; give the name of a file.")
     if not overwrite:
         refuse_existing([path])
+    if path.parent.parent.name.startswith(_DRAFT):  # it is a draft already
+        yield path
+        return
     with together(path.parent, overwrite=overwrite) as drafts:
         yield drafts / path.name
 
@@ -40,25 +48,41 @@ def together(
     the last to come, so that even after a crash it vouches for the others.
     """
     folder = Path(folder)
-    work = folder / f"{_own_prefix()}{os.getpid()}-{uuid.uuid4().hex[:8]}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
+    work = folder / f"{_DRAFT}{os.getpid()}-{secrets.token_hex(3)}"
+    with _writing_in(folder):
         work.mkdir()  # not by tempfile, whose private rights the files would keep on Windows
-    except FileExistsError:
-        raise NotADirectoryError(f"{folder} is a file, not a folder to write in.") from None
-    except OSError as error:
-        raise _explained(error, folder) from None
+        try:
+            (work / "new").mkdir()
+            (work / "old").mkdir()
+            yield work / "new"
+            with _uninterrupted():
+                _publish(work, folder, overwrite, stale, last)
+        finally:
+            with _uninterrupted():
+                if not _is_half_done(work):
+                    shutil.rmtree(work, ignore_errors=True)
+
+
+@contextmanager
+def locked(folder: Path, seconds: float = 0) -> Iterator[None]:
+    """Keep others that lock `folder` out, or wait this long for them. A crash frees it."""
+    from filelock import FileLock, Timeout
+
+    path = folder / ".levar-lock"
+    lock = FileLock(path, seconds)
+    with _writing_in(folder):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise BlockingIOError(
+                f"Another run is writing in {folder}. Wait for its end, or choose another folder."
+            ) from None
     try:
-        (work / "new").mkdir()
-        (work / "old").mkdir()
-        yield work / "new"
-        with _uninterrupted():
-            _publish(work, folder, overwrite, stale, last)
-    except OSError as error:
-        raise _explained(error, folder) from None
+        yield
     finally:
-        with _uninterrupted():
-            shutil.rmtree(work, ignore_errors=True)
+        with suppress(OSError):  # Windows refuses, and there the release removes it
+            path.unlink()
+        lock.release()
 
 
 def refuse_existing(paths: Iterable[Path]) -> None:
@@ -68,18 +92,27 @@ def refuse_existing(paths: Iterable[Path]) -> None:
             raise FileExistsError(f"{path} already exists.")
 
 
-def discard_abandoned(folder: Path) -> None:
-    """Remove the drafts of this machine's processes that were killed while they wrote."""
-    for work in folder.glob(_own_prefix() + "*"):
+def recover(folder: Path) -> None:
+    """Clear up after this machine's killed processes, and put back what they had moved aside."""
+    for work in folder.glob(_DRAFT + "*"):
         from psutil import pid_exists
 
-        process = work.name.removeprefix(_own_prefix()).split("-")[0]
-        if process.isdecimal() and not pid_exists(int(process)) and not any(work.glob("old/*")):
-            shutil.rmtree(work, ignore_errors=True)
+        process = work.name.removeprefix(_DRAFT).split("-")[0]
+        if not process.isdecimal() or pid_exists(int(process)):
+            continue
+        if _is_half_done(work):
+            earlier = list(work.glob("old/*"))
+            if all(os.path.lexists(folder / path.name) for path in earlier):
+                continue  # they were made again since
+            for path in earlier:
+                shutil.rmtree(folder / path.name, ignore_errors=True)
+                _move(path, folder / path.name)
+        shutil.rmtree(work, ignore_errors=True)
 
 
-def _own_prefix() -> str:
-    return f".levar-draft-{zlib.crc32(platform.node().encode()):08x}-"
+def _is_half_done(work: Path) -> bool:
+    """Whether it holds earlier files whose successors are not all in place."""
+    return any(work.glob("old/*")) and any(work.glob("new/*"))
 
 
 def _publish(
@@ -88,30 +121,55 @@ def _publish(
     names = sorted((path.name for path in (work / "new").iterdir()), key=lambda name: name == last)
     if not overwrite:
         refuse_existing(folder / name for name in names)
-    if len(names) == 1 and not stale and (work / "new" / names[0]).is_file():
-        (work / "new" / names[0]).replace(folder / names[0])  # one step, so the name never lapses
-        return
     leaving = dict.fromkeys([*reversed(names), *stale])
+    if len(leaving) == len(names) == 1 and (work / "new" / names[0]).is_file():
+        leaving = {}  # one step, so the name never lapses
     moves = [(folder / n, work / "old" / n) for n in leaving if os.path.lexists(folder / n)]
     moves += [(work / "new" / name, folder / name) for name in names]
     for done, (source, target) in enumerate(moves):
         try:
-            source.rename(target)
-        except OSError:  # say, a table that is open in a spreadsheet on Windows
+            _move(source, target)
+        except OSError as error:
             for back, moved in reversed(moves[:done]):
-                moved.rename(back)
+                with suppress(OSError):
+                    _move(moved, back)
+            held = " If it is open in another program, such as Excel, close it and try again."
+            text = f"Cannot write {folder / target.name}: {error.strerror or error}."
+            text += held * isinstance(error, PermissionError)
+            text += f" The earlier files are kept in {work / 'old'}." * _is_half_done(work)
+            raise _reworded(error, text) from None
+
+
+def _move(source: Path, target: Path) -> None:
+    for wait in _WAITS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(wait)
+    source.replace(target)
+
+
+@contextmanager
+def _writing_in(folder: Path) -> Iterator[None]:
+    """Make the folder, and put the block's errors in terms of it, not of a draft."""
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is a file, not a folder to write in.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        # A lazy input that has gone is no fault of the folder.
+        if not error.strerror or error.errno == errno.ENOENT:
             raise
+        advice = "Make room there, or choose" if error.errno == errno.ENOSPC else "Choose"
+        text = f"Cannot write in {folder}: {error.strerror}. {advice} another folder."
+        raise _reworded(error, text) from None
 
 
-def _explained(error: OSError, folder: Path) -> OSError:
-    """The error in terms of the user's folder, not of a draft."""
-    if error.errno in (None, errno.ENOENT):  # a lazy input that has gone is no fault of the folder
-        return error
-    reason = os.strerror(error.errno or 0)
-    advice = "Make room there, or choose" if error.errno == errno.ENOSPC else "Choose"
-    explained = type(error)(f"Cannot write in {folder}: {reason}. {advice} another folder.")
-    explained.errno = error.errno
-    return explained
+def _reworded(error: OSError, text: str) -> OSError:
+    reworded = type(error)(text)
+    reworded.errno = error.errno
+    return reworded
 
 
 @contextmanager

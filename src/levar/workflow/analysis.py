@@ -16,11 +16,13 @@ import numpy as np
 import levar
 from levar.base.arrays import Array, as_mask, is_dask
 from levar.base.progress import Progress, reports_progress, stage
+from levar.detection import run
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import ScoreSummary, summarise
 from levar.io.read.folders import truth_beside
 from levar.recipe.settings import Recipe, as_recipe
 from levar.scene import Scene
+from levar.workflow.detecting import Image, as_scene
 from levar.workflow.inputs import Input
 
 if TYPE_CHECKING:
@@ -74,22 +76,17 @@ class Analysis:
 
     @classmethod
     def run(
-        cls,
-        data: Scene | Array,
-        recipe: Recipe,
-        *,
-        mask: Array | None = None,
-        truth: Array | None = None,
+        cls, data: Image, recipe: Recipe, *, mask: Array | None = None, truth: Array | None = None
     ) -> Analysis:
         """Score the data, and no more. `truth` stands in for the scene's."""
-        if not isinstance(data, Scene) and np.ndim(data) == 2:
-            data = Scene(data)
-        elif not isinstance(data, Scene) and np.ndim(data) == 3 and recipe.channel_axis is not None:
-            data = Scene(data, channel_axis=recipe.channel_axis)
-        scene = data if isinstance(data, Scene) else None
-        if truth is None and scene is not None:
-            truth = scene.truth
-        return cls(scene, recipe, score_scene(data, recipe, mask=mask), truth=truth, region=mask)
+        started = time.perf_counter()
+        scene = as_scene(data, recipe).within(mask)
+        detection = run.score_scene(scene, recipe)
+        score = _kept(detection.score)
+        seconds = time.perf_counter() - started  # with a lazy score's, which was only planned
+        detection = dataclasses.replace(detection, score=score, seconds=seconds)
+        truth = scene.truth if truth is None else truth
+        return cls(scene, recipe, detection, truth=truth, region=scene.region)
 
     @classmethod
     def of_score(cls, score: Array, scene: Scene | None = None) -> Analysis:
@@ -153,6 +150,11 @@ class Analysis:
         return truth_for(self.truth, self.detection.score)
 
     @property
+    def pixel_size(self) -> float | None:
+        """The width of a pixel in mm, where known."""
+        return self.recipe.pixel_size or self.detection.pixel_size
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Plain sentences on how the scene was read, scored and judged."""
         problem = (f"There is no ROC curve. {self.curve_problem}",) if self.curve_problem else ()
@@ -165,7 +167,7 @@ class Analysis:
             return self.summary.value_at(recipe.percentile)
         if isinstance(recipe.threshold, str) or recipe.false_alarm_rate is not None:
             return None
-        return self.detection.threshold if recipe.threshold is None else recipe.threshold
+        return self.detection.default_threshold if recipe.threshold is None else recipe.threshold
 
     @cached_property
     def _judged(self) -> tuple[Curve | None, str]:
@@ -193,7 +195,7 @@ class Analysis:
 
 @reports_progress
 def analyse(
-    scene: Scene | Array | str | PathLike[str],
+    scene: Image,
     recipe: Recipe | None = None,
     *,
     mask: Array | None = None,
@@ -215,13 +217,15 @@ def analyse(
     **settings
         Any field of `Recipe`, as in `detect`.
     """
-    recipe = as_recipe(recipe).replace(**settings)
+    recipe = as_recipe(recipe, **settings)
     if isinstance(scene, str | PathLike):
         path = Path(scene)
         if truth is None:
             scene, _ = Input(path, beside=truth_beside(path)).read(recipe)
         else:
             scene, _ = Input(path).read(recipe.replace(truth_variable=""))
+    else:
+        scene = as_scene(scene, recipe, channel_axis=settings.get("channel_axis"), given=settings)
     with stage(0.8):
         analysis = Analysis.run(scene, recipe, mask=mask)
     if isinstance(truth, str | PathLike):
@@ -234,11 +238,7 @@ def analyse(
 
 
 def score_scene(scene: Scene | Array, recipe: Recipe, *, mask: Array | None) -> Detection:
-    """`detect`, with a lazy score computed once, since every later step reads it again."""
-    started = time.perf_counter()
-    detection = levar.detect(scene, recipe=recipe, mask=mask)
-    score = _kept(detection.score)
-    return dataclasses.replace(detection, score=score, seconds=time.perf_counter() - started)
+    return Analysis.run(scene, recipe, mask=mask).detection
 
 
 def truth_for(truth: Array | None, score: Array) -> Array | None:
@@ -251,6 +251,7 @@ def truth_for(truth: Array | None, score: Array) -> Array | None:
 
 
 def _kept(score: Array) -> Array:
+    """A lazy score is computed once, since every later step reads it again."""
     if not is_dask(score):
         return score
     from levar.blocks.chunks import keep

@@ -118,7 +118,7 @@ class _Batch:
         with atomic.together(self.folder):  # can the folder be written in?
             pass
         if self.resume:
-            atomic.discard_abandoned(self.folder)
+            atomic.recover(self.folder)
 
     def run(self, item: Input, name: str) -> tuple[Row, bool]:
         """The input's row, and whether it had to be analysed."""

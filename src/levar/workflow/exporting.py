@@ -190,7 +190,7 @@ def _record(analysis: Analysis, files: dict[str, str], origin: str | None) -> Re
         files=files,
         shape=list(analysis.detection.score.shape),
         recipe=vars(analysis.recipe),
-        default_threshold=float(analysis.detection.threshold),
+        default_threshold=float(analysis.detection.default_threshold),
         figures=figures(analysis),
         georeference=place,
         review=analysis.review.to_dict() if analysis.review else None,

@@ -2,8 +2,9 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ ENDINGS = (
 )
 
 _READ_WHOLE_BYTES = 64 * 2**20
+_SAMPLES, _SAMPLE_BYTES = 64, 2**15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,3 +111,23 @@ def fingerprint(paths: Iterable[Path]) -> str:
         stamp = f"{status.st_size} {status.st_mtime_ns}".encode()
         check = zlib.crc32(file.read_bytes() if size <= _READ_WHOLE_BYTES else stamp, check)
     return f"{size}-{check:08x}"
+
+
+def likeness(paths: Iterable[Path]) -> str:
+    """Text that tells one image from another at a glance, whatever its date or its header.
+
+    It samples the largest file; of a folder, the largest of its first files.
+    """
+    files = (file for path in paths for file in (_files_in(path) if path.is_dir() else [path]))
+    largest = max(islice(files, 100), key=lambda file: file.stat().st_size)
+    size, check = largest.stat().st_size, 0
+    with largest.open("rb") as file:
+        for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
+            file.seek(start)
+            check = zlib.crc32(file.read(_SAMPLE_BYTES), check)
+    return f"{size}-{check:08x}"
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        yield from _files_in(path) if path.is_dir() else [path]
