@@ -1,4 +1,7 @@
-"""Coarser copies of a large score or mask, in which a single high pixel stays visible."""
+"""Coarser copies of a large image, score or mask, to show it zoomed out."""
+
+import math
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +26,33 @@ def pyramid(score: Array) -> list[Array]:
         else:
             levels.append(_halve(np.asarray(level)))
     return levels
+
+
+def thinned(image: Array, axes: tuple[int, int] = (-2, -1)) -> list[Array]:
+    """The same levels for an image: every second row and column, read only when indexed."""
+    levels = [image]
+    while max(levels[-1].shape[axis] for axis in axes) > TOP_SIDE:
+        levels.append(_Thinned(image, 2 ** len(levels), axes))
+    return levels
+
+
+class _Thinned:
+    def __init__(self, data: Array, step: int, axes: tuple[int, int]) -> None:
+        self._data, self.dtype, self.ndim = data, data.dtype, len(data.shape)
+        self._kept = [range(side) for side in data.shape]
+        for axis in axes:
+            self._kept[axis] = self._kept[axis][::step]
+        self.shape = tuple(map(len, self._kept))
+        self.size = math.prod(self.shape)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        parts = [*(key if isinstance(key, tuple) else [key]), *[slice(None)] * self.ndim]
+        places = [kept[part] for kept, part in zip(self._kept, parts, strict=False)]
+        key = tuple(slice(at.start, at.stop, at.step) if type(at) is range else at for at in places)
+        return np.asarray(self._data[key])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
 
 
 def _halve_lazily(level: Array) -> Array:

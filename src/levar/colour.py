@@ -1,0 +1,157 @@
+"""A scene as a colour picture: which bands to show, and with what contrast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from levar.base.arrays import Array
+from levar.blocks.field import has_data
+from levar.scene import Scene
+
+TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (850, 650, 550)  # nm, shown as red, green and blue
+NEAR_NM = 60  # a band further away than this does not stand for a colour
+TRIED = 4  # bands that are looked at for each colour
+SAMPLED_PIXELS = 256**2
+CLIPPED = 0.01  # the share of the pixels that is black, and that is white
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A (row, col, 3) array of bytes that reads the scene only where it is indexed.
+
+    `limits` holds the values shown as black and as white, for each of the three `bands`.
+    """
+
+    scene: Scene
+    bands: tuple[int, ...]
+    limits: np.ndarray
+
+    dtype, ndim = np.dtype(np.uint8), 3
+
+    @classmethod
+    def of(cls, scene: Scene, *, false: bool = False) -> "Picture":
+        """A photograph as it is, and anything else stretched. Of a stack, the first plane."""
+        scene = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
+        bands = colour_bands(scene, false=false)
+        if is_photograph(scene):
+            return cls(scene, bands, np.array([(0.0, 255.0)] * 3))
+        return cls(scene, bands, np.array([contrast(band) for band in sample(scene, bands)]))
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return (*self.scene.shape, 3)
+
+    @property
+    def size(self) -> int:
+        return 3 * self.shape[0] * self.shape[1]
+
+    def __getitem__(self, window: tuple[slice, ...]) -> np.ndarray:
+        return _painted(_read(self.scene, self.bands, (window[0], window[1])), self.limits)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:, :], dtype)
+
+    def chip(self, window: Window) -> np.ndarray:
+        """A small window with its own contrast. All colours get one stretch, so hues are kept."""
+        low, high = self.limits.T[..., None, None]
+        values = (_read(self.scene, self.bands, window) - low) / (high - low)
+        # Far outside the scene's range lies only fill, or a target that may as well saturate.
+        return _painted(values, np.array([contrast(values.clip(-1, 4), clipped=0)] * 3))
+
+
+def is_photograph(scene: Scene) -> bool:
+    """Whether its bands are red, green and blue, ready for a screen."""
+    plain = scene.wavelengths is None and scene.display_bands in (None, (0, 1, 2))
+    return scene.band_count == 3 and scene.data.dtype == np.uint8 and plain
+
+
+def colour_bands(scene: Scene, *, false: bool = False) -> tuple[int, ...]:
+    """The bands to show as red, green and blue. One band is given three times.
+
+    They are the file's own choice, or true colour, or else the cleanest band of each third of the
+    spectrum. False colour shows the near infrared as red, or else is another choice of three.
+    """
+    good = scene.unflagged_bands if len(scene.unflagged_bands) else np.arange(scene.band_count)
+    if scene.display_bands is not None and not false:
+        return (tuple(scene.display_bands) * 3)[:3]
+    if scene.wavelengths is not None:
+        wanted = FALSE_COLOUR if false else TRUE_COLOUR
+        away = np.abs(scene.wavelengths[good] - np.array(wanted)[:, None])
+        near = [
+            good[np.argsort(row, kind="stable")[: min(TRIED, (row <= NEAR_NM).sum())]]
+            for row in away
+        ]
+        if all(map(len, near)):
+            return tuple(int(one[np.isfinite(_noise(scene, one)).argmax()]) for one in near)
+    if len(good) <= 2:
+        return int(good[-1]), int(good[0]), int(good[0])
+    if len(good) <= 4:  # red, green, blue and perhaps near infrared, as cameras store them
+        red, green, blue = good[:3].tolist()
+        return (int(good[-1]), red, green) if false else (red, green, blue)
+    # Most sensors start in the visible, so the first bands come closest to true colour.
+    thirds = np.array_split(good if false else good[: max(len(good) // 5, min(len(good), 30))], 3)
+    tried = [
+        np.unique(third[np.arange(1, TRIED + 1) * len(third) // (TRIED + 1)]) for third in thirds
+    ]
+    return tuple(int(one[_noise(scene, one).argmin()]) for one in reversed(tried))
+
+
+def contrast(values: Array, clipped: float = CLIPPED) -> tuple[float, float]:
+    """The values to show as black and as white.
+
+    Fill that no file declares is the lowest or the highest value there is, so those do not count.
+    """
+    values = np.asarray(values, float)
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return 0.0, 1.0
+    inner = values[(values > values.min()) & (values < values.max())] if clipped else values
+    for some, share in ((inner, clipped), (values, 0)):
+        low, high = np.quantile(some, [share, 1 - share]) if len(some) else (0, 0)
+        if low < high:
+            return float(low), float(high)
+    return float(low), float(low + max(abs(low), 1))
+
+
+def sample(scene: Scene, bands: Sequence[int]) -> np.ndarray:
+    """These bands on a coarse grid, with NaN for no-data."""
+    step = max(round(np.sqrt(np.prod(scene.shape) / SAMPLED_PIXELS)), 1)
+    return _read(scene, bands, (slice(None, None, step),) * 2)
+
+
+def _noise(scene: Scene, bands: np.ndarray) -> np.ndarray:
+    """How much neighbours differ, as a share of each band's contrast. An empty band has inf."""
+    noise = np.full(len(bands), np.inf)
+    for at, band in enumerate(sample(scene, bands.tolist())):
+        steps = np.abs(np.diff(band.ravel()))
+        if len(steps := steps[steps > 0]):
+            noise[at] = np.median(steps) / np.ptp(contrast(band))
+    return noise
+
+
+def _read(scene: Scene, bands: Sequence[int], window: Window) -> np.ndarray:
+    """(band, row, col) floats with NaN for no-data, which one band may lack by itself."""
+    distinct, order = np.unique(bands, return_inverse=True)
+    if len(scene.data.shape) == 2:
+        stored = np.asanyarray(scene.data[window])[None]
+    else:
+        stored = np.asanyarray(scene.data[(distinct.tolist(), *window)])
+    values = np.array(stored, np.result_type(stored.dtype, "f4"))
+    values[~has_data(stored, scene.nodata)] = np.nan
+    if scene.declared_valid is not None:
+        values[:, ~np.asarray(scene.declared_valid[window])] = np.nan
+    return values[order]
+
+
+def _painted(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """No-data is black."""
+    picture = np.empty((*values.shape[1:], 3), np.uint8)
+    for colour, (band, (low, high)) in enumerate(zip(values, limits.tolist(), strict=True)):
+        picture[..., colour] = (np.fmax(band, low).clip(max=high) - low) * (
+            255 / (high - low)
+        ) + 0.5
+    return picture
