@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
 from sklearn import metrics
 
 import levar
@@ -92,6 +94,30 @@ def test_bad_input_is_named(wrap):
         levar.roc(wrap(score), None)
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_truth_that_a_detection_left_unscored_counts_as_missed(wrap):
+    score, truth = labelled(share=0.2)
+    region = np.indices(score.shape)[1] > 9
+    score[:15] = score[~region] = np.nan
+    curve = levar.roc(levar.Detection(wrap(score), 2.0, given_region=region), truth)
+
+    counted = region & (truth | ~np.isnan(score))
+    fpr, tpr, _ = metrics.roc_curve(truth[counted], np.nan_to_num(score, nan=-99)[counted])
+    assert curve.auc == pytest.approx(np.trapezoid(tpr, fpr))
+    assert curve.at(-50)[1] == pytest.approx(truth[15:, 10:].sum() / truth[:, 10:].sum())
+    scored = ~np.isnan(score)
+    flattering = metrics.average_precision_score(truth[scored], score[scored])
+    assert curve.average_precision == pytest.approx(flattering * curve.tpr[-1])
+    assert (curve.unscored, curve.left_out) == (truth[:15, 10:].sum(), truth[:, :10].sum())
+    assert "count as missed" in str(curve)
+    assert "are left out" in str(curve.thinned(50))
+
+
+def test_points_have_no_curve():
+    with pytest.raises(ValueError, match="Truth is points"):
+        levar.roc(labelled()[0], [(3, 4)])
+
+
 def test_agreement_by_pixel_and_by_object():
     score, truth = np.zeros((2, 12, 12))
     score[1:3, 1:3] = score[8, 8] = 9
@@ -99,16 +125,66 @@ def test_agreement_by_pixel_and_by_object():
     score[10, 1] = np.nan
     found = levar.segment(score)
     result = levar.agreement(found, truth)
-    assert (result.pixel_precision, result.pixel_recall) == (2 / 5, 2 / 5)
-    assert (result.object_precision, result.object_recall) == (1 / 2, 1 / 2)
+    assert (result.pixel_precision, result.pixel_recall) == (2 / 5, 2 / 6)
+    assert (result.object_precision, result.object_recall) == (1 / 2, 1 / 3)
+    assert (result.object_f1, result.false_objects, result.unscored_objects) == (2 / 5, 1, 1)
+    assert str(result).startswith("Found 1 of 3 true object(s), with 1 false\n")
+    assert "1 of the missed lie on pixels without a score" in str(result)
     assert levar.agreement(levar.segment(da.from_array(score, 5)), truth) == result
 
     review = levar.Review()
     review.decide(found, 2, "rejected")
-    assert levar.agreement(levar.segment(score, review=review), truth).object_precision == 1
+    reviewed = levar.agreement(levar.segment(score, review=review), truth)
+    assert reviewed.object_precision == 1
+    assert "include your decisions" in str(reviewed + result)
+    assert (reviewed + result).object_precision == 2 / 3
     nothing = levar.agreement(levar.segment(score, threshold=99), truth)
     assert np.isnan(nothing.object_precision)
     assert nothing.pixel_recall == 0
+
+
+def test_truth_outside_the_users_region_is_reported_apart():
+    score, truth = np.zeros((2, 12, 12))
+    score[2, 2] = 9
+    truth[2, 2] = truth[9, 2] = truth[5, 5:8] = truth[9, 9] = 1
+    region = np.indices(score.shape)[1] < 6
+    score[~region] = np.nan
+    told = levar.agreement(levar.segment(score), truth, mask=region)
+    assert (told.true_objects, told.left_out_objects, told.unscored_objects) == (3, 1, 0)
+    assert told.pixel_recall == 1 / 3
+    detection = levar.Detection(score, 4.0, given_region=region)
+    assert levar.agreement(levar.segment(detection), truth) == told
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_objects_are_matched_one_to_one(seed):
+    flagged, truth = np.random.default_rng(seed).random((2, 40, 50)) < 0.25
+    (ours, found), (theirs, true) = (ndimage.label(m, np.ones((3, 3))) for m in (flagged, truth))
+    overlap = np.zeros((found + 1, true + 1))
+    overlap[ours, theirs] = 1
+    overlap = overlap[1:, 1:]
+    matches = overlap[linear_sum_assignment(overlap, maximize=True)].sum()
+    result = levar.agreement(levar.segment(9.0 * flagged), truth)
+    assert result.object_f1 == 2 * matches / (found + true)
+    assert result.false_objects == (~overlap.any(axis=1)).sum() < found - matches
+
+
+def test_points_are_truth():
+    score = np.zeros((40, 40))
+    score[5:8, 5:8] = score[20, 20] = score[30, 0] = score[10, 39] = 9
+    points = [(6.2, 5.9), (6, 7), (22, 22), (30, 4), (11, 0)]
+    result = levar.agreement(levar.segment(score), points)
+    assert (result.true_objects, result.matches, result.false_objects) == (5, 2, 2)
+    assert np.isnan(result.pixel_precision)
+    assert "By pixel" not in str(result)
+    assert levar.agreement(levar.segment(score), []).false_objects == 4
+
+    stack = levar.segment(np.stack([score, score]))
+    assert levar.agreement(stack, points) == result + result
+    assert levar.agreement(stack, [(1, 20, 20)]).false_objects == 7
+    for wrong in ([(3, 40)], [(-1, 2)], [(np.nan, 2)]):
+        with pytest.raises(ValueError, match="outside the image"):
+            levar.agreement(levar.segment(score), wrong)
 
 
 @pytest.mark.parametrize("options", [{"rule": "f1"}, {"rule": "youden"}, {"false_alarm_rate": 0.1}])

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,7 +18,7 @@ from levar.evaluation.scores import as_score, as_truth
 FULL_CURVE_PIXELS = 2**24
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Curve:
     """A score against the truth at every threshold.
 
@@ -36,16 +36,29 @@ class Curve:
         One entry a point: the false-alarm rate, the detection rate (recall), the threshold
         (descending), and the share of the flagged pixels that are anomalous.
     positives, negatives
-        The number of valid pixels that are anomalous, and normal.
+        The number of pixels that count as anomalous, and as normal.
+    unscored, left_out
+        The anomalous pixels without a score that count as missed, and those that do not count.
     """
 
     auc: float
     average_precision: float
-    fpr: np.ndarray = field(repr=False)
-    tpr: np.ndarray = field(repr=False)
-    thresholds: np.ndarray = field(repr=False)
+    fpr: np.ndarray
+    tpr: np.ndarray
+    thresholds: np.ndarray
     positives: int
     negatives: int
+    unscored: int = 0
+    left_out: int = 0
+
+    def __repr__(self) -> str:
+        text = f"AUC {self.auc:.4f}, average precision {self.average_precision:.3f}"
+        marked = f"of the {self.positives + self.left_out:,} true pixels"
+        if self.unscored:
+            text += f"; {self.unscored:,} {marked} have no score, and count as missed"
+        if self.left_out:
+            text += f"; {self.left_out:,} {marked} were not analysed, and are left out"
+        return text
 
     @cached_property
     def precision(self) -> np.ndarray:
@@ -69,7 +82,7 @@ class Curve:
             return self
         each = (n - 2) // 4
         rates = np.concatenate([np.linspace(0, 1, each), np.geomspace(1 / self.negatives, 1, each)])
-        rises = np.searchsorted(self.tpr, np.linspace(0, 1, each))
+        rises = np.searchsorted(self.tpr, np.linspace(0, self.tpr[-1], each))
         chosen = [[0, len(self.fpr) - 1], np.searchsorted(self.fpr, rates), rises]
         points = np.unique(np.concatenate([*chosen, np.maximum(rises - 1, 0)]))
         return replace(
@@ -90,12 +103,13 @@ def roc(
     Parameters
     ----------
     score
-        A `Detection`, or an array in which higher means more anomalous. NaN and masked pixels
-        are left out. Infinities rank at the two ends.
+        A `Detection`: truth that it left without a score counts as missed. Or an array in which
+        higher means more anomalous: it cannot tell why a pixel is NaN or masked, so those are
+        left out. Infinities rank at the two ends.
     truth
         The same shape; nonzero marks an anomaly.
     mask
-        The same shape; True marks the pixels to use.
+        True marks the pixels to use; by default the `mask` that `detect` was given.
     progress
         Called with the share done.
 
@@ -116,10 +130,27 @@ def roc(
     >>> roc([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1]).auc
     0.75
     """
-    score = as_score(score)
+    detection, score = score, as_score(score)
+    if mask is None and isinstance(detection, Detection):
+        mask = detection.given_region
+    counted = truth = as_truth(truth, score)
     if mask is not None:
-        score = np.where(as_truth(mask, score, "mask"), score, np.nan)
-    return pooled_roc([score], [as_truth(truth, score)])
+        mask = as_truth(mask, score, "mask")
+        score, counted = np.where(mask, score, np.nan), truth & mask
+    curve = pooled_roc([score], [truth])
+    positives = (
+        int(np.count_nonzero(counted)) if isinstance(detection, Detection) else curve.positives
+    )
+    share = curve.positives / positives
+    return replace(
+        curve,
+        auc=share * curve.auc,
+        average_precision=share * curve.average_precision,
+        tpr=np.multiply(curve.tpr, share, out=curve.tpr) if share < 1 else curve.tpr,
+        positives=positives,
+        unscored=positives - curve.positives,
+        left_out=int(np.count_nonzero(truth)) - positives,
+    )
 
 
 def pooled_roc(scores: Sequence[Array], truths: Sequence[Array]) -> Curve:

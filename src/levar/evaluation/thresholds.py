@@ -111,11 +111,13 @@ def _percentile(values: Values, percentile: float) -> float:
 
 
 def _otsu(values: Values) -> float:
+    from skimage.filters import threshold_otsu
+
     _, low, high, _ = values.survey
     if low == high:
         return high
     counts = np.sum(list(values.each(partial(_histogram, low, high))), axis=0)
-    return float(low + (otsu_bin(counts) + 0.5) * (high - low) / _BINS)
+    return float(low + (threshold_otsu(hist=counts) + 0.5) * (high - low) / _BINS)
 
 
 def _histogram(low: float, high: float, values: np.ndarray) -> np.ndarray:
@@ -240,11 +242,3 @@ def study_threshold(
     if rate is not None:
         return at_false_alarm_rate(images, maps, rate)
     return best_threshold(images, maps, rule)
-
-
-def otsu_bin(counts: np.ndarray) -> int:
-    """The last bin of the lower class, in the split with the most variance between the classes."""
-    below = np.cumsum(counts, dtype=float)
-    moment = np.cumsum(counts * np.arange(len(counts)), dtype=float)
-    between = (moment[-1] * below - moment * below[-1]) ** 2
-    return int(np.argmax(between[:-1] / np.maximum(below * (below[-1] - below), 1)[:-1]))

@@ -1,59 +1,202 @@
 """How well the objects found agree with the truth, by pixel and by object."""
 
-from dataclasses import dataclass
+import operator
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from levar.base.arrays import Array
+from levar.base.points import checked_truth, is_points
 from levar.evaluation.scores import as_truth
-from levar.objects.runs import Runs
+from levar.objects.runs import PLANE, ROW, Runs
 from levar.objects.scanning import runs_above, valid_part
 from levar.objects.segmentation import Segmentation
 
+POINT_REACH = 3  # a click this many pixels from an object is still on it
 
-@dataclass(frozen=True)
+_COLUMNS = (
+    "true_objects",
+    "matches",
+    "false_objects",
+    "object_precision",
+    "object_recall",
+    "object_f1",
+    "pixel_precision",
+    "pixel_recall",
+    "unscored_objects",
+    "left_out_objects",
+)
+
+
+@dataclass(frozen=True, repr=False)
 class Agreement:
-    """Shares from 0 to 1. One with nothing to count, such as the precision of no object, is NaN.
+    """Counts, and the shares that follow from them. ``a + b`` pools two images.
+
+    A share with nothing to count, such as the precision of no object, is NaN. So are the shares
+    by pixel where the truth is points.
 
     Attributes
     ----------
-    pixel_precision, pixel_recall
-        The share of flagged pixels that are anomalous, and of anomalous pixels that are flagged.
-    object_precision, object_recall
-        The share of found objects that overlap the truth, and of true objects that are overlapped.
+    found_objects, true_objects, matches
+        A match pairs one found object with one true object that it overlaps. So a target found
+        in two pieces is one match, and so are two targets found as one.
+    false_objects
+        The found objects that overlap no truth.
+    unscored_objects
+        The true objects that have no score. They count as missed.
+    left_out_objects
+        The true objects outside the user's region. They do not count.
+    flagged_pixels, true_pixels, matched_pixels
+        The same by pixel.
+    decided, taught
+        Whether the user's decisions, or teaching, had a part in the objects.
     """
 
-    pixel_precision: float
-    pixel_recall: float
-    object_precision: float
-    object_recall: float
+    found_objects: int = 0
+    true_objects: int = 0
+    matches: int = 0
+    false_objects: int = 0
+    unscored_objects: int = 0
+    left_out_objects: int = 0
+    flagged_pixels: int = 0
+    true_pixels: int = 0
+    matched_pixels: int = 0
+    decided: bool = False
+    taught: bool = False
+
+    @property
+    def object_precision(self) -> float:
+        return _share(self.matches, self.found_objects)
+
+    @property
+    def object_recall(self) -> float:
+        return _share(self.matches, self.true_objects)
+
+    @property
+    def object_f1(self) -> float:
+        return _share(2 * self.matches, self.found_objects + self.true_objects)
+
+    @property
+    def pixel_precision(self) -> float:
+        return _share(self.matched_pixels, self.flagged_pixels)
+
+    @property
+    def pixel_recall(self) -> float:
+        return _share(self.matched_pixels, self.true_pixels)
+
+    def row(self) -> dict[str, float]:
+        """The figures for a table."""
+        return {"objects": self.found_objects, **{name: getattr(self, name) for name in _COLUMNS}}
+
+    def __add__(self, other: "Agreement") -> "Agreement":
+        *counts, decided, taught = map(operator.add, astuple(self), astuple(other))
+        return Agreement(*counts, decided=bool(decided), taught=bool(taught))  # type: ignore[misc]
+
+    def __repr__(self) -> str:
+        extra = self.found_objects - self.matches - self.false_objects
+        lines = [
+            f"Found {self.matches:,} of {self.true_objects:,} true object(s), with "
+            f"{self.false_objects:,} false" + f" and {extra:,} extra piece(s)" * bool(extra),
+            f"By object: precision {percent(self.object_precision)}, "
+            f"recall {percent(self.object_recall)}, F1 {percent(self.object_f1)}",
+        ]
+        if self.flagged_pixels or self.true_pixels:
+            lines.append(
+                f"By pixel: precision {percent(self.pixel_precision)}, "
+                f"recall {percent(self.pixel_recall)}"
+            )
+        if self.unscored_objects:
+            lines.append(f"{self.unscored_objects:,} of the missed lie on pixels without a score")
+        if self.left_out_objects:
+            lines.append(f"Left out: {self.left_out_objects:,} true object(s) outside the region")
+        if helps := ["your decisions"] * self.decided + ["teaching"] * self.taught:
+            lines.append(f"These figures include {' and '.join(helps)}")
+        return "\n".join(lines)
 
 
-def agreement(found: Segmentation, truth: Array) -> Agreement:
-    """Precision and recall of `found`, the result of `segment`, against a truth map.
+def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -> Agreement:
+    """Precision and recall of `found`, the result of `segment`. Rejected objects do not count.
 
-    Rejected objects do not count, nor does truth where the score is NaN. True objects are
-    8-connected, and one shared pixel makes a match.
+    Parameters
+    ----------
+    truth
+        A map in which nonzero marks an anomaly; its objects are 8-connected. Or points, one
+        (row, col) for each anomaly; a point overlaps what lies within 3 pixels of it.
+    mask
+        The region that was analysed; by default the `mask` that `detect` was given. Truth outside
+        it is left out. Other truth without a score counts as missed.
     """
     if not isinstance(found, Segmentation):
         raise TypeError(f"found must be the result of levar.segment, not {type(found).__name__}.")
-    marked, _ = runs_above(as_truth(truth, found.score), 0)
-    true = valid_part(marked, found.score)
+    score, detection = found.score, found.detection
+    if mask is None and detection is not None:
+        mask = detection.given_region
+    truth = checked_truth(truth, score.shape)
     kept = found.kept[found.run_labels - 1]
-    flagged = found.runs[kept]
-    hits = (flagged & true).area
-    right = len(np.unique(found.run_labels[kept][flagged.touches(true)]))
+    flagged, labels = found.runs[kept], found.run_labels[kept]
+
+    if is_points(truth):
+        planes = np.ravel_multi_index(truth.T[:-2], score.shape[:-2]) if score.ndim > 2 else 0
+        places = np.unique(planes * PLANE + truth[:, -2] * ROW + truth[:, -1])
+        marked, numbers, count = Runs(places, places + 1), np.arange(len(places)), len(places)
+    else:
+        marked, _ = runs_above(as_truth(truth, score), 0)
+        numbers, count = marked.components()
+    true = Runs.union([marked])
+    if mask is not None:
+        true &= runs_above(as_truth(mask, score, "mask"), 0)[0]
+    counted = np.unique(numbers[marked.touches(true)])
+    scored = np.unique(numbers[marked.touches(valid_part(true, score))])
+
+    inside = np.isin(numbers, counted)
+    targets, numbers = marked[inside], numbers[inside]
+    if is_points(truth):
+        targets, numbers = _discs(targets.starts, numbers)
+    ours, theirs = _overlaps(targets, flagged)
+    matched = _matched(numbers[ours], labels[theirs])
+    pixels = (0, 0, 0) if is_points(truth) else (flagged.area, true.area, (flagged & true).area)
     return Agreement(
-        _share(hits, flagged.area),
-        _share(hits, true.area),
-        _share(right, found.count),
-        _share(_count_touched(marked, flagged), _count_touched(marked, true)),
+        found.count,
+        len(counted),
+        len(matched),
+        found.count - len(np.unique(labels[theirs])),
+        len(np.setdiff1d(counted, np.union1d(scored, matched))),
+        count - len(counted),
+        *pixels,
+        decided=found.reviewed,
+        taught=getattr(detection and detection.recipe, "taught", None) is not None,
     )
 
 
-def _count_touched(runs: Runs, by: Runs) -> int:
-    """Objects are counted whole, so that a line of no-data does not make two of one."""
-    return len(np.unique(runs.components()[0][runs.touches(by)]))
+def percent(share: float) -> str:
+    return "n/a" if np.isnan(share) else f"{share:.0%}"
+
+
+def _discs(places: np.ndarray, numbers: np.ndarray) -> tuple[Runs, np.ndarray]:
+    """The rows of a disc around each place, in no order, and the number that each belongs to."""
+    down = np.arange(-POINT_REACH, POINT_REACH + 1)
+    across = np.sqrt(POINT_REACH**2 - down**2).astype(int)
+    middles = places[:, None] + down * ROW
+    rows = Runs((middles - across).ravel(), (middles + across + 1).ravel())
+    return rows, np.repeat(numbers, len(down))
+
+
+def _overlaps(runs: Runs, ordered: Runs) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair of one of `runs` and one of `ordered` that share a pixel."""
+    first = np.searchsorted(ordered.stops, runs.starts, "right")
+    spans = Runs(first, np.searchsorted(ordered.starts, runs.stops))
+    return np.repeat(np.arange(len(runs)), spans.lengths), spans.positions()
+
+
+def _matched(true: np.ndarray, found: np.ndarray) -> np.ndarray:
+    """The true objects in the largest one-to-one choice among these overlapping pairs."""
+    if not len(true):
+        return true
+    from scipy.sparse import csr_matrix
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
+    graph = csr_matrix((np.ones(len(true), bool), (true, found)))
+    return np.flatnonzero(maximum_bipartite_matching(graph, "column") >= 0)
 
 
 def _share(count: int, total: int) -> float:

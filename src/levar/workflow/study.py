@@ -70,6 +70,5 @@ def study(
     rows: list[dict[str, object]] = []
     for path, score in scores.items():
         found = levar.segment(score, recipe=recipe)
-        shares = vars(levar.agreement(found, truths[path]))
-        rows.append({"file": str(path), "objects": found.count, **shares})
+        rows.append({"file": str(path), **levar.agreement(found, truths[path]).row()})
     return Study(recipe, rows, unlabelled)
