@@ -6,6 +6,7 @@ import pytest
 
 import levar
 from levar.evaluation.thresholds import flag
+from levar.objects.spectra import pixel_spectrum
 
 
 def hills(*peaks, noise=0.0, width=4):
@@ -92,6 +93,64 @@ def test_a_decision_on_one_piece_leaves_the_other():
     decided(score, 46, "accepted", review, threshold=6)
     found = levar.segment(score, threshold=6, review=review)
     assert found.table["decision"].tolist() == ["rejected", "accepted"]
+
+
+def many_hills(side=300):
+    rows, columns = np.indices((side, side)) % 10 - 5
+    heights = np.random.default_rng(0).uniform(4, 9, (side // 10,) * 2).repeat(10, 0).repeat(10, 1)
+    return 1 + heights * np.exp(-(rows**2 + columns**2) / 6)
+
+
+@pytest.mark.parametrize("threshold", [1.2, 3, 4, 6])
+def test_many_decisions_at_once_are_those_made_one_by_one(threshold):
+    score = many_hills(60)
+    found = levar.segment(score)
+    at_once, in_turn = levar.Review(), levar.Review()
+    at_once.decide(found, np.arange(1, 37, 2), "rejected")
+    for label in range(1, 37, 2):
+        in_turn.decide(found, label, "rejected")
+    assert at_once.decisions == in_turn.decisions == 18
+    first, second = (
+        levar.segment(score, threshold=threshold, review=r) for r in (at_once, in_turn)
+    )
+    np.testing.assert_array_equal(first.mask, second.mask)
+    tops = tuple(found.table[name] for name in ("peak_row", "peak_col"))
+    np.testing.assert_array_equal(first.mask[tops], (score[tops] > threshold) & (np.arange(36) % 2))
+
+
+def test_one_of_many_decisions_can_be_changed_while_the_others_are_out_of_sight():
+    score, review = many_hills(), levar.Review()
+    review.decide(levar.segment(score), range(1, 901), "rejected", example=False)
+    review.decide(levar.segment(score, threshold=9.5, review=review), 1, "accepted")
+    review = levar.Review.from_dict(json.loads(json.dumps(review.to_dict())))
+    found = levar.segment(score, threshold=3, review=review)
+    assert (found.count, len(found.table), review.decisions) == (1, 900, 900)
+    assert (len(review.examples("accepted", 9)), review.examples("rejected", 9)) == (1, [])
+
+
+def test_a_missed_target_is_accepted_with_its_outline():
+    score, review = hills((30, 9), (80, 2), noise=0.02), levar.Review()
+    score[0, 0] = np.nan
+    review.paint(([30], [81]), False)
+    for position in ((30, 80), (30, 31), (50.2, 109.8)):
+        review.accept_at(levar.segment(score, review=review), position)
+    found = levar.segment(score, review=review)
+    assert found.table["decision"].tolist() == ["accepted"] * 3
+    half_height = np.pi * 2 * np.log(2) * 4**2
+    assert found.table["area"][1:].tolist() == [pytest.approx(half_height, rel=0.1), 1]
+    assert found.mask[[30, 50], [81, 110]].all()
+    with pytest.raises(ValueError, match="has no score"):
+        review.accept_at(found, (0, 0))
+
+
+def test_the_spectrum_of_a_pixel_has_gaps_for_no_data_and_bad_bands():
+    cube = np.arange(60).reshape(3, 4, 5)
+    scene = levar.Scene(cube, [400, 500, 600], nodata=27, good_bands=[1, 1, 0], channel_axis=0)
+    np.testing.assert_array_equal(
+        pixel_spectrum(scene, 1, 2), [[400, 500, 600], [7, np.nan, np.nan]]
+    )
+    with pytest.raises(ValueError, match="outside the image"):
+        pixel_spectrum(scene, 4, 0)
 
 
 def test_painting_wins_but_never_flags_nan():

@@ -1,27 +1,42 @@
 """The user's decisions and painting, tied to pixels so that they outlive thresholds and runs."""
 
-import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from levar.base.arrays import Array
 from levar.base.limits import MAX_SIDE
-from levar.base.progress import in_turn
+from levar.base.points import as_points
+from levar.objects.basins import basins
 from levar.objects.runs import PLANE, ROW, Runs, locate, origin
 
-if TYPE_CHECKING:
-    from levar.objects.segmentation import Segmentation
-
 ACCEPTED, REJECTED, PAINTED, ERASED = KINDS = "accepted", "rejected", "painted", "erased"
+_BLOB_REACH = 30  # a missed target is outlined only if it ends within this many pixels
+
+
+class Found(Protocol):
+    """What a review reads of a `Segmentation`."""
+
+    @property
+    def score(self) -> Array: ...
+    @property
+    def threshold(self) -> float: ...
+    @property
+    def table(self) -> np.ndarray: ...
+    @property
+    def runs(self) -> Runs: ...
+    @property
+    def run_labels(self) -> np.ndarray: ...
 
 
 class Mark(NamedTuple):
     """Pixels of one plane (its indices on the leading axes), and what was done to them.
 
     A rejection also keeps the threshold at which it was made, and the pixels that were painted,
-    so that the object stays in the table and the decision can be undone.
+    so that the object stays in the table and the decision can be undone. A decision that is no
+    `example` teaches nothing.
     """
 
     kind: str
@@ -29,6 +44,7 @@ class Mark(NamedTuple):
     runs: Runs
     threshold: float = 0.0
     drawn: Runs = Runs()
+    example: bool = True
 
 
 class Review:
@@ -56,15 +72,54 @@ class Review:
         self._marks: tuple[Mark, ...] = ()
         self._overlay: tuple[Any, ...] | None = None  # what `apply` last worked out
 
-    def decide(self, found: "Segmentation", label: int, decision: str) -> None:
-        """Mark object `label` of `found` "accepted" or "rejected", or undecided with ""."""
+    def decide(
+        self, found: Found, label: ArrayLike, decision: str, *, example: bool = True
+    ) -> None:
+        """Mark one object of `found`, or many, "accepted" or "rejected", or undecided with "".
+
+        Pass ``example=False`` for objects that nobody has looked at, so that they teach nothing.
+        """
         if decision not in (ACCEPTED, REJECTED, ""):
             raise ValueError(f"decision must be 'accepted', 'rejected' or '', not {decision!r}.")
-        placed = found.runs_of(label)
+        labels, count = np.ravel(label), len(found.table)
+        if labels.size and labels.dtype.kind not in "iu":
+            raise TypeError(f"label must be a whole number, or a list of them, not {label!r}.")
+        if (wrong := labels[(labels < 1) | (labels > count)]).size:
+            raise ValueError(f"There is no object {wrong[0]}; there are {count}, from 1.")
+        chosen = found.runs[np.isin(found.run_labels, labels)]
+        planes = locate(chosen.starts)[0]
+        for number in np.unique(planes).tolist():
+            self._put(found, Runs.union([chosen[planes == number]]), decision, example)
+
+    def accept_at(self, found: Found, position: Sequence[float]) -> None:
+        """Accept the object at (row, col), or in a stack at (plane, row, col).
+
+        Where there is none, the missed target there becomes one: its hill in the score down to
+        half its height, or the one pixel if there is no such hill.
+        """
+        *plane, row, column = as_points([position], found.score.shape, "The position")[0].tolist()
+        number = int(np.ravel_multi_index(plane, found.score.shape[:-2])) if plane else 0
+        pixel = Runs.of_positions(np.array([number * PLANE + row * ROW + column]))
+        if len(labels := found.run_labels[found.runs.touches(pixel)]):
+            return self.decide(found, labels, ACCEPTED)
+        window = pixel.bounds(_BLOB_REACH, found.score.shape)
+        values = window.of(found.score)
+        if np.isnan(own := values[pixel.mask(window)][0]):
+            raise ValueError(f"Row {row}, column {column} has no score, so it cannot be accepted.")
+        ground = np.nanmedian(values)
+        hill = Runs.of_mask(values > (own + ground) / 2, origin(window)).connected_to(pixel)
+        near = hill.within(pixel.bounds(_BLOB_REACH - 1, found.score.shape))[0]
+        stands_out = own - ground > 3 * np.nanmedian(abs(values - ground))
+        if not stands_out or near.area < hill.area or hill.touches(found.runs).any():
+            hill = pixel
+        self._put(found, hill, ACCEPTED, True)
+        self._marks = tuple(self._unerased(tuple(plane), hill.shifted(-number * PLANE)))
+
+    def _put(self, found: Found, placed: Runs, decision: str, example: bool) -> None:
+        """One decision on pixels of one plane."""
         number = int(locate(placed.starts[0])[0])
         plane = tuple(map(int, np.unravel_index(number, found.score.shape[:-2])))
         runs = placed.shifted(-number * PLANE)
-
         marks, drawn = [], Runs()
         for mark in self._marks:
             if mark.plane != plane or mark.kind == ERASED or not _overlap(mark.runs, runs):
@@ -74,14 +129,36 @@ class Review:
                 marks.append(mark._replace(runs=mark.runs - runs))
             else:  # the new decision replaces this one, but for the pieces in other objects
                 drawn |= mark.drawn & runs
-                rest = (mark.runs & found.runs.shifted(-number * PLANE)) - runs
-                marks.append(mark._replace(runs=rest, drawn=mark.drawn - runs))
+                gone = (mark.runs.connected_to(runs) - found.runs.shifted(-number * PLANE)) | runs
+                marks.append(mark._replace(runs=mark.runs - gone, drawn=mark.drawn - runs))
         if decision == REJECTED:
-            marks.append(Mark(REJECTED, plane, runs, found.threshold, drawn))
+            marks.append(Mark(REJECTED, plane, runs, found.threshold, drawn, example))
         else:
-            marks += [Mark(ACCEPTED, plane, runs)] if decision else []
+            marks += [Mark(ACCEPTED, plane, runs, example=example)] if decision else []
             marks.append(Mark(PAINTED, plane, drawn))
         self._marks = tuple(mark for mark in marks if mark.runs)
+
+    def _unerased(self, plane: tuple[int, ...], runs: Runs) -> list[Mark]:
+        marks = (
+            mark._replace(runs=mark.runs - runs) if mark[:2] == (ERASED, plane) else mark
+            for mark in self._marks
+        )
+        return [mark for mark in marks if mark.runs]
+
+    @property
+    def decisions(self) -> int:
+        """How many objects were accepted or rejected, and patches painted or erased."""
+        return sum(mark.runs.components()[1] for mark in self._marks)
+
+    def examples(self, kind: str, most: int) -> list[Runs]:
+        """The last `most` "accepted" or "rejected" objects that are to teach, oldest first."""
+        objects: list[Runs] = []
+        for mark in reversed(self._marks):
+            if mark.kind == kind and mark.example and len(objects) < most:
+                numbers, count = mark.runs.components()
+                step = -(-count // (most - len(objects)))
+                objects += [mark.runs[numbers == number] for number in range(0, count, step)]
+        return objects[::-1]
 
     def paint(self, indices: Sequence[Any], flagged: bool) -> None:
         """Flag pixels, or erase them. `indices` has one array an axis, as from `np.nonzero`."""
@@ -154,10 +231,13 @@ class Review:
         return isinstance(other, Review) and self.to_dict() == other.to_dict()
 
     def __repr__(self) -> str:
-        kinds = [mark.kind for mark in self._marks]
+        accepted, rejected = (
+            sum(mark.runs.components()[1] for mark in self._marks if mark.kind == kind)
+            for kind in (ACCEPTED, REJECTED)
+        )
         edited = sum(mark.runs.area for mark in self._marks if mark.kind in (PAINTED, ERASED))
         return (
-            f"<Review: {kinds.count(ACCEPTED)} accepted, {kinds.count(REJECTED)} rejected, "
+            f"<Review: {accepted:,} accepted, {rejected:,} rejected, "
             f"{edited:,} pixel(s) painted or erased>"
         )
 
@@ -172,7 +252,7 @@ class Review:
             }
             if mark.kind == REJECTED:
                 entry |= {"threshold": mark.threshold, "drawn": _listed(mark.drawn)}
-            entries.append(entry)
+            entries.append(entry if mark.example else entry | {"example": False})
         return {"marks": entries}
 
     @classmethod
@@ -185,6 +265,20 @@ class Review:
             raise ValueError(f"This is not a saved review: {error}") from error
         review._marks = tuple(mark for mark in marks if mark.runs)
         return review
+
+
+def rejected_part(
+    flagged: Runs, rejections: Sequence[Mark], accepted: Runs, score: Array, threshold: float
+) -> Runs:
+    """The flagged pixels that were rejected, and what each such object has grown by since."""
+    if not rejections:
+        return Runs()
+    objects = Runs.union(mark.runs for mark in rejections)
+    starts = np.concatenate([mark.runs.starts for mark in rejections])
+    levels = np.repeat([m.threshold for m in rejections], [len(m.runs) for m in rejections])
+    then = np.empty(len(objects))
+    then[np.searchsorted(objects.stops, starts, "right")] = levels
+    return basins(flagged, objects, then, accepted, score, threshold)
 
 
 _ANOTHER_IMAGE = "The review marks pixels outside this score of shape {}; it is of another image."
@@ -227,75 +321,11 @@ def _unlisted(listed: Sequence[Sequence[int]]) -> Runs:
     return Runs.union([Runs(rows * ROW + columns, rows * ROW + columns + lengths)])
 
 
-def _as_mark(kind: str, plane: Any, runs: Any, threshold: float = 0.0, drawn: Any = ()) -> Mark:
+def _as_mark(
+    kind: str, plane: Any, runs: Any, threshold: float = 0.0, drawn: Any = (), example: bool = True
+) -> Mark:
     if kind not in KINDS or any(index < 0 for index in plane):
         raise ValueError(f"it has a mark of kind {kind!r} in plane {plane}.")
     pixels = _unlisted(runs)
-    return Mark(kind, tuple(map(int, plane)), pixels, float(threshold), _unlisted(drawn) & pixels)
-
-
-_REACH = 64  # an object that has grown further than this many pixels is no longer the same
-_PROMINENCE = 0.25  # of the threshold's height over the background; lower bumps are noise
-
-
-def rejected_part(
-    flagged: Runs, rejections: Sequence[Mark], accepted: Runs, score: Array, threshold: float
-) -> Runs:
-    """The pixels that were rejected, and what each such object has grown by since.
-
-    Where it has merged with other objects, they are parted along the valleys of the score.
-    """
-    if not rejections:
-        return Runs()
-    footprints = Runs.union(mark.runs for mark in rejections)
-    touched = flagged.connected_to(footprints)
-    growth = touched - footprints
-    parts = [touched & footprints]
-    if growth:
-        grown = touched.connected_to(growth)
-        for mark in in_turn(rejections, 0.5):
-            if mark.runs.touches(grown).any():
-                parts.append(_follow(mark, grown, footprints, accepted, score, threshold))
-    return Runs.union(parts)
-
-
-def _follow(
-    mark: Mark, flagged: Runs, footprints: Runs, accepted: Runs, score: Array, threshold: float
-) -> Runs:
-    """The basin of one rejected object among the flagged pixels around it."""
-    reach = mark.runs.bounds(_REACH + 1, score.shape)
-    near = flagged.within(reach)[0].shifted(origin(reach)).connected_to(mark.runs)
-    if near.area > math.prod(reach.shape) / 2:  # the threshold has sunk into the background
-        return Runs()
-    window = near.bounds(2, score.shape)
-    inside = near.mask(window)
-    values = np.nan_to_num(window.of(score).astype(float), nan=threshold)
-    own = footprints.mask(window) & inside
-    others = (accepted.mask(window) & inside) | _other_peaks(
-        values, inside, own, mark.threshold, threshold
-    )
-    if others.any():
-        from skimage.segmentation import watershed
-
-        inside = watershed(-values, np.where(own, 1, 2 * others), 2, mask=inside) == 1
-    basin = Runs.of_mask(inside, origin(window)).connected_to(mark.runs)
-    in_reach, _ = basin.within(mark.runs.bounds(_REACH, score.shape))
-    return basin if in_reach.area == basin.area else Runs()
-
-
-def _other_peaks(
-    values: np.ndarray, inside: np.ndarray, own: np.ndarray, then: float, now: float
-) -> np.ndarray:
-    """The tops of the hills that a valley parts from `own`, and that are objects themselves.
-
-    Such a hill was apart and flagged at the threshold `then`, or is too high to be noise.
-    """
-    from skimage.morphology import reconstruction
-
-    floor = values.min()
-    hills = np.where(inside, values, floor)
-    saddle = reconstruction(np.where(own, hills, floor), hills)
-    level = max(min(then, values[own].max()), now)
-    background = min(np.quantile(values, 0.1), now)
-    was_apart = (hills > then) & (saddle <= then) & (hills > saddle)
-    return inside & (was_apart | (hills - saddle > _PROMINENCE * (level - background)))
+    drawn = _unlisted(drawn) & pixels
+    return Mark(kind, tuple(map(int, plane)), pixels, float(threshold), drawn, bool(example))

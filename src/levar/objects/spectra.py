@@ -1,13 +1,22 @@
-"""An object's spectrum beside that of its surroundings."""
+"""The spectrum of a pixel, or of an object beside that of its surroundings."""
 
 import numpy as np
 
+from levar.base.points import as_points
 from levar.blocks.windows import Window
 from levar.objects.segmentation import Segmentation
 from levar.scene import Scene
 
 _GAP, _REACH = 2, 7  # the pixels next to an object are mixed with it
 _MOST_VALUES = 2**24  # read at once
+
+
+def pixel_spectrum(scene: Scene, row: float, col: float) -> tuple[np.ndarray, np.ndarray]:
+    """`x` and the values of one pixel, as `object_spectrum` gives them."""
+    top, left = as_points([(row, col)], scene.shape, "The pixel")[0].tolist()
+    window = Window(0, slice(top, top + 1), slice(left, left + 1))
+    x, (values,) = _means(scene, window, [np.ones((1, 1), bool)])
+    return x, values
 
 
 def object_spectrum(
@@ -35,17 +44,21 @@ def object_spectrum(
     inside = runs.mask(window)
     ring = maximum_filter(inside, 2 * _REACH + 1) & ~maximum_filter(inside, 2 * _GAP + 1)
     ring &= ~found.runs.mask(window) & ~np.isnan(window.of(found.score))
+    x, means = _means(scene, window, [inside, ring])
+    return x, means[0], means[1]
 
+
+def _means(scene: Scene, window: Window, parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     x = np.arange(scene.band_count) if scene.wavelengths is None else scene.wavelengths
-    means = np.full((2, scene.band_count), np.nan)
-    step = max(_MOST_VALUES // inside.size, 1)
+    means = np.full((len(parts), scene.band_count), np.nan)
+    step = max(_MOST_VALUES // parts[0].size, 1)
     for first in range(0, len(x), step):
         values = _read(scene, slice(first, first + step), window)
-        for mean, pixels in zip(means, (inside, ring), strict=True):
+        for mean, pixels in zip(means, parts, strict=True):
             mean[first : first + step] = np.ma.filled(values[:, pixels].mean(axis=1), np.nan)
     if scene.good_bands is not None:
         means[:, ~scene.good_bands] = np.nan
-    return x, means[0], means[1]
+    return x, means
 
 
 def _read(scene: Scene, bands: slice, window: Window) -> np.ma.MaskedArray:

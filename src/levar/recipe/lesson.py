@@ -2,11 +2,10 @@
 
 import reprlib
 from collections.abc import Mapping
+from math import isfinite
 from typing import Any
 
-import numpy as np
-
-from levar.base.arrays import as_integer
+from levar.base.limits import as_integer
 
 MOST_EXAMPLES = 24  # of each decision
 MOST_REACH = 120
@@ -52,7 +51,7 @@ def _lesson(
     if not bands or bands != tuple(sorted(set(bands))) or bands[-1] >= band_count:
         raise ValueError(f"bands must rise, and stay below band_count ({band_count}).")
     wavelengths = tuple(map(float, wavelengths))
-    if len(wavelengths) not in (0, len(bands)) or not np.isfinite(wavelengths).all():
+    if len(wavelengths) not in (0, len(bands)) or not all(map(isfinite, wavelengths)):
         raise ValueError(f"wavelengths must be empty, or {len(bands)} numbers.")
     if reach > MOST_REACH:
         raise ValueError(f"reach must be at most {MOST_REACH}, not {reach}.")
@@ -71,7 +70,7 @@ def _examples(listed: Any, name: str, length: int) -> tuple[tuple[float, ...], .
     if len(rows) > MOST_EXAMPLES or any(len(row) != length for row in rows):
         raise ValueError(f"{name} must list at most {MOST_EXAMPLES} rows of {length} numbers.")
     if not all(
-        np.isfinite(row).all() and row[0] >= 1 and row[1] >= 0 and row[2] >= 1 for row in rows
+        all(map(isfinite, row)) and row[0] >= 1 and row[1] >= 0 and row[2] >= 1 for row in rows
     ):
         raise ValueError(f"{name} has a number that is out of range.")
     return rows
