@@ -153,6 +153,18 @@ def test_the_spectrum_of_a_pixel_has_gaps_for_no_data_and_bad_bands():
         pixel_spectrum(scene, 4, 0)
 
 
+def test_a_review_laid_over_an_older_one_keeps_what_it_leaves_open():
+    score = hills((30, 9), (80, 12))
+    older = decided(score, 80, "rejected", decided(score, 30, "rejected"))
+    older.paint(([5, 9], [5, 9]), True)
+    newer = decided(score, 30, "accepted", threshold=8)
+    newer.paint(([9], [9]), False)
+    found = levar.segment(score, review=newer.over(older))
+    assert found.table["decision"].tolist() == ["rejected", "accepted", ""]
+    assert found.mask[[5, 9, 30], [5, 9, 34]].tolist() == [True, False, True]
+    assert older.over(older) == older
+
+
 def test_painting_wins_but_never_flags_nan():
     score = hills((30, 9), (80, 12))
     score[5, 6] = np.nan

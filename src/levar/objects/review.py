@@ -220,6 +220,24 @@ class Review:
         other._marks = self._marks
         return other
 
+    def over(self, older: "Review") -> "Review":
+        """This review, with what `older` says of the objects and pixels that it leaves open."""
+        decided, touched = {}, {}
+        for plane in {mark.plane for mark in older._marks}:
+            own = [mark for mark in self._marks if mark.plane == plane]
+            decided[plane] = Runs.union(m.runs for m in own if m.kind in (ACCEPTED, REJECTED))
+            touched[plane] = Runs.union(m.runs for m in own)
+        marks = []
+        for mark in older._marks:
+            is_decision = mark.kind in (ACCEPTED, REJECTED)
+            gone = (
+                mark.runs.connected_to(decided[mark.plane]) if is_decision else touched[mark.plane]
+            )
+            marks.append(mark._replace(runs=mark.runs - gone, drawn=mark.drawn - gone))
+        both = Review()
+        both._marks = (*(mark for mark in marks if mark.runs), *self._marks)
+        return both
+
     def clear(self) -> None:
         """Forget every decision and all painting."""
         self._marks = ()
