@@ -22,7 +22,7 @@ install_debian_packages() {
 
 # Print the first Python that is new enough: on macOS and Ubuntu 22.04, python3 is not.
 find_python() {
-  for python in "${PYTHON:-python3}" python3.{14,13,12,11}; do
+  for python in "${PYTHON:-python3}" python3.{14,13,12,11} python; do
     if "$python" -c "import sys; sys.exit(sys.version_info < (3, 11))" 2>/dev/null; then
       echo "$python"
       return
@@ -34,13 +34,15 @@ find_python() {
 
 # Make the virtual environment $1 if needed, activate it, and pip-install the other arguments.
 install_into() {
-  if [ ! -x "$1/bin/pip" ]; then
+  local bin=bin
+  [[ $OSTYPE != msys* && $OSTYPE != cygwin* ]] || bin=Scripts  # Git Bash on Windows
+  if [ ! -x "$1/$bin/pip" ]; then
     local python
     python=$(find_python)
     "$python" -c "import ensurepip" 2>/dev/null || install_debian_packages "${python##*/}-venv"
     "$python" -m venv "$1"
   fi
-  source "$1/bin/activate"
+  source "$1/$bin/activate"
   echo "Installing into $1 ..."
   pip install --quiet "${@:2}"
 }

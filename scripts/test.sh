@@ -11,5 +11,5 @@ ruff check .
 ruff format --check .
 mypy
 npe2 validate --imports src/napari_levar/napari.yaml
-QT_API=pyside6 PYTEST_QT_API=pyside6 pytest -q tests/plugin
-QT_API=pyqt6 PYTEST_QT_API=pyqt6 pytest -q
+QT_API=pyqt6 PYTEST_QT_API=pyqt6 pytest -q -n 2 --dist worksteal
+QT_API=pyside6 PYTEST_QT_API=pyside6 pytest -q -n 2 --dist worksteal -m "not soak" tests/plugin

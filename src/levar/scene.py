@@ -42,6 +42,8 @@ class Scene:
         The width of a pixel in mm.
     display_bands
         The bands that the file wants shown: one, or red, green and blue.
+    coordinates
+        Those of an `xarray.DataArray`, for the way back.
     georeference, name, path, notes
         The place on a map, a name to show, the file read, and remarks on how it was read.
     """
@@ -59,6 +61,7 @@ class Scene:
         region: Array | None = None,
         pixel_size: float | None = None,
         display_bands: tuple[int, ...] | None = None,
+        coordinates: Any = None,
         georeference: Georeference | None = None,
         name: str = "image",
         path: Path | None = None,
@@ -78,6 +81,7 @@ class Scene:
         self.truth, self.region = self._as_map(truth, "truth"), self._as_map(region, "mask")
         self.pixel_size = pixel_size
         self.display_bands = display_bands
+        self.coordinates = coordinates
         self.nodata = nodata
         self.georeference = georeference
         self.name = name

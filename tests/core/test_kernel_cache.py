@@ -35,3 +35,21 @@ def test_an_upgrade_of_the_engine_reaches_kernels_whose_own_file_is_unchanged(tm
     lanes = tmp_path / "levar" / "engine" / "lanes.py"
     lanes.write_text(lanes.read_text().replace('fcmp_ordered("<"', 'fcmp_ordered(">"'))
     assert value_and_hits() == ["2.0", "0"]
+
+
+FULL_DISK = """
+import errno
+from numba.core.caching import IndexDataCacheFile
+
+def full(*arguments):
+    print("full")
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+IndexDataCacheFile._open_for_write = full
+"""
+
+
+def test_a_full_cache_folder_means_running_uncached(tmp_path):
+    (tmp_path / "probe.py").write_text(FULL_DISK + PROBE)
+    printed = subprocess.check_output([sys.executable, tmp_path / "probe.py"], text=True)
+    assert printed.split() == ["full", "1.0", "0"]

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import levar
 from levar import Recipe
+from levar.recipe.settings import SETTINGS
 
 counts = st.integers(1, 10**6)
 positive = st.floats(1e-300, 1e300)
@@ -153,3 +155,53 @@ def test_a_recipe_imports_nothing_heavy():
     code = "import sys, levar; levar.Recipe(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numba", "scipy", "dask", "rasterio"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "value"),
+    [
+        ("bands", ["2-4,7", "4-2 7", "2 to 4; 7", "2, 3, 4, 7,"], (2, 3, 4, 7)),
+        ("wavelengths", ["900", " 900 nm", "900.0nm"], 900),
+        ("wavelengths", ["880-950", "880,950", "880 nm to 950 nm", "880\u2013950nm"], (880, 950)),
+        ("wavelengths", ["450-600, 880-950", "450-600nm 880-950nm"], ((450, 600), (880, 950))),
+        ("widths", ["0.5-6", ".5 to 6 mm"], (0.5, 6)),
+        ("order", ["1,2", "1 2", "1, 2"], (1, 2)),
+        ("support", ["0,-1;-1,0"], ((0, -1), (-1, 0))),
+        ("flatten", ["none", "None"], None),
+    ],
+)
+def test_text_forms(name, texts, value):
+    setting = SETTINGS[name]
+    for text in [*texts, setting.show(value) or "none"]:
+        assert getattr(Recipe(**{name: setting.parse(text)}), name) == value
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("bands", "-3"), ("bands", "1-"), ("bands", "0-99999999"), ("wavelengths", "1-2-3")],
+)
+def test_a_bad_text_is_shown(name, text):
+    with pytest.raises(ValueError, match=f"takes .*{text}"):
+        SETTINGS[name].parse(text)
+
+
+def test_format_1_keeps_its_meaning(tmp_path):
+    def loaded(text):
+        (tmp_path / "r.toml").write_text(f"version = 1\n{text}")
+        return Recipe.load(tmp_path / "r.toml")
+
+    assert loaded("") == levar.PRESETS["Paper, airborne"]
+    assert loaded("order = 2") == Recipe(detector="ar", order=2, centre=False, repair=False)
+    assert loaded('detector = "spectral"\norder = 3').order == 1
+
+
+def test_a_setting_that_cannot_apply_is_named():
+    image = np.random.default_rng(0).normal(size=(30, 30))
+    with pytest.raises(ValueError, match="'nope'"):
+        Recipe(detector="nope")
+    with pytest.raises(ValueError, match="order=3 does not apply to the detector 'rx'"):
+        levar.detect(image, detector="rx", order=3)
+    with pytest.raises(ValueError, match="variable applies to a file"):
+        levar.detect(image, variable="cube")
+    assert "order=3" in levar.detect(image, recipe=Recipe(detector="rx", order=3)).notes[-1]
+    assert "sample_size=50" in levar.detect(image, sample_size=50).notes[-1]

@@ -2,10 +2,12 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # Sums may be reordered and fused, which lets them use vector registers. NaN keeps its meaning.
 _REORDER = {"reassoc", "contract"}
@@ -15,14 +17,22 @@ _SHARED = [Path(__file__), *sorted(Path(__file__).parents[1].glob("engine/*.py")
 _ENGINE = zlib.crc32(b"".join(map(Path.read_bytes, _SHARED)))
 
 
+class _Cache(FunctionCache):
+    """Numba's own, but a full disk only means compiling again next time."""
+
+    def save_overload(self, *entry: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(*entry)
+
+
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile `function` at its first call."""
     function.__qualname__ += f"_{_ENGINE:08x}"
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install folder nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # neither the install folder nor the user's cache is writable
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,9 +1,10 @@
 """One shared pool of threads, with progress and cancelling between items."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 
-from levar.base.progress import Progress, checkpoint, one_pass
+from levar.base.progress import Cancelled, Progress, checkpoint, one_pass, reporting
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,6 +20,7 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 _blas_lock = threading.Lock()
 _blas_limits: list[Any] = []
+_POLL_SECONDS = 0.1
 _LARGEST_SCRATCH = 3 * 2**18  # a tile with its halo; whole images are not held on to
 
 
@@ -32,8 +34,16 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="levar")
 
 
+def _forget_pools() -> None:
+    """Threads do not survive a fork, and a pool that still counts on them hangs. Dask's too."""
+    _pool.cache_clear()
+    if threaded := sys.modules.get("dask.threaded"):
+        vars(threaded).update(default_pool=None)
+        threaded.pools.clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_forget_pools)
 
 
 @contextmanager
@@ -56,7 +66,7 @@ def run_all(func: Callable[[Item], Result], items: Iterable[Item]) -> list[Resul
     results: list[Any] = [None] * len(todo)
     waiting = list(reversed(range(len(todo))))
 
-    def work(report: Progress = lambda done: None) -> None:
+    def work(report: Progress) -> None:
         try:
             with on_this_thread():
                 while (index := _next_of(waiting)) is not None:
@@ -65,13 +75,27 @@ def run_all(func: Callable[[Item], Result], items: Iterable[Item]) -> list[Resul
         finally:
             waiting.clear()  # after an error or a cancel, the other threads stop too
 
+    stopped = threading.Event()
+
+    def stop_if_asked(share: float) -> None:
+        if stopped.is_set():
+            raise Cancelled
+
+    def assist() -> None:
+        with reporting(stop_if_asked):  # so that a long item also stops, at its next checkpoint
+            work(stop_if_asked)
+
     alone = getattr(_this_thread, "alone", False)
     extra_threads = 0 if alone else min(thread_count(), len(todo)) - 1
-    others = [_pool().submit(work) for _ in range(extra_threads)]
+    others = [_pool().submit(assist) for _ in range(extra_threads)]
     try:
         with one_pass() as advance:
             work(advance)
+            others = [other for other in others if not other.cancel()]
+            while others and wait(others, _POLL_SECONDS).not_done:
+                checkpoint()
     finally:
+        stopped.set()
         others = [other for other in others if not other.cancel()]
         for other in others:
             other.exception()  # waits

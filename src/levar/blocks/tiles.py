@@ -103,7 +103,7 @@ class _Job:
             tile = _tile_of(area, piece, self.halo)
             return self.func(tile) if out is None else self.func(tile, out[(..., *piece)])
 
-        pieces = _pieces(area.shape, self.pixels)
+        pieces = _pieces(area.shape, self.pixels, max(self.halo))
         if not self.summed:
             return out, run_all(one, pieces)
         total = _OrderedSum()
@@ -145,11 +145,11 @@ def _tile_of(area: Tile, piece: tuple[slice, ...], halo: tuple[int, ...]) -> Til
 
 
 @lru_cache(maxsize=32)
-def _pieces(shape: tuple[int, ...], pixels: int) -> list[tuple[slice, ...]]:
-    """Equal tiles, long on the last axis. They do not depend on the number of threads."""
-    counts = [1] * len(shape)
+def _pieces(shape: tuple[int, ...], pixels: int, halo: int) -> list[tuple[slice, ...]]:
+    """Equal tiles for any number of threads: long on the last axis, unless the halo is wide."""
+    counts, stretch = [1] * len(shape), 32 if halo <= 16 else 1
     while math.prod(sides := [-(-n // c) for n, c in zip(shape, counts, strict=True)]) > pixels:
-        lengths = [*sides[:-1], sides[-1] / 32 + 1]
+        lengths = [*sides[:-1], sides[-1] / stretch + 1]
         counts[lengths.index(max(lengths))] *= 2
     cuts = [
         [slice(start, min(start + side, length)) for start in range(0, length, side)]

@@ -9,8 +9,11 @@ import math
 
 import numpy as np
 
+from levar.base.progress import checkpoint
 from levar.blocks.jit import inlined, summing_kernel
 from levar.engine.rows import Patch
+
+_WORK = 2**27  # multiplications between two chances to cancel
 
 
 def score_partial(
@@ -21,7 +24,10 @@ def score_partial(
     Rows that come together and lack the same entries share their projection.
     """
     layout, valid = patch.layout, patch.validity.valid
-    _score(patch.values, valid, layout.columns, layout.steps, positions, directions, out)
+    while len(positions):
+        done = _score(patch.values, valid, layout.columns, layout.steps, positions, directions, out)
+        positions = positions[done:]
+        checkpoint()
 
 
 @inlined
@@ -48,16 +54,19 @@ def _score(
     positions: np.ndarray,
     directions: np.ndarray,
     out: np.ndarray,
-) -> None:
+) -> int:
+    """Returns how many of the positions it has done."""
     width = len(columns)
     rows = np.empty((width + 1, width))  # the missing directions, then the row in hand
-    missing = 0
+    missing = work = 0
     for i in range(len(positions)):
         p = positions[i]
         same = i > 0
         for step in steps:
             same = same and valid[p + step] == valid[positions[i - 1] + step]
         if not same:
+            if work > _WORK:
+                return i
             missing = 0
             for j in range(width):
                 if not valid[p + steps[j % len(steps)]]:
@@ -67,6 +76,7 @@ def _score(
                     for k in range(width):
                         rows[missing, k] /= norm
                     missing += norm > 0
+            work += missing * missing * width
         for k in range(width):
             rows[missing, k] = directions[width, k]
         for j in range(width):
@@ -75,3 +85,5 @@ def _score(
                 for k in range(width):
                     rows[missing, k] += value * directions[j, k]
         out[p] = _project_out(rows, missing)
+        work += width * width
+    return len(positions)

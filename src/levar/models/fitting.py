@@ -4,8 +4,13 @@ import math
 
 import numpy as np
 
+from levar.bands import choose_bands
 from levar.base.arrays import Array, as_array
+from levar.base.limits import LAZY_BYTES
 from levar.base.progress import Progress, reports_progress
+from levar.blocks.chunks import as_dask, keep
+from levar.blocks.field import Field
+from levar.engine.channels import channel_mean
 from levar.engine.factor import Factor
 from levar.engine.leverage import field_of
 from levar.engine.support import Order, Support, offsets_of
@@ -20,11 +25,13 @@ from levar.models.regression import (
     root_of,
     with_response,
 )
+from levar.recipe.settings import Recipe, as_recipe
+from levar.scene import Scene
 
 
 @reports_progress
 def fit(
-    array: Array,
+    array: Array | Scene,
     order: Order = 1,
     *,
     support: Support = "causal",
@@ -44,6 +51,7 @@ def fit(
     ----------
     array
         A series, an image or a volume: NumPy (masked or memory-mapped too), Dask or Zarr.
+        Of a `Scene`, the mean of its good bands is fitted.
     order
         How far the support reaches: one number, or one for each axis.
     support
@@ -70,7 +78,7 @@ def fit(
     array([ 0.5, -0.3])
     """
     estimator = Estimator(method, sample_size, epsilon, delta, rng)
-    array = as_array(array, "The array")
+    array = modelled_array(array, estimator)
     offsets = offsets_of(support, order, len(array.shape))
     design = with_response(field_of(array, mask), offsets)
     if method == "ols":
@@ -92,6 +100,22 @@ def fit(
         offsets, coefficients, errors, noise * noise, aic, bic, method, exact.count, rank, sampled,
         _factor=factor, _array=array, _mask=mask,
     )  # fmt: skip
+
+
+def modelled_array(
+    data: Array | Scene, estimator: Estimator, recipe: Recipe | None = None
+) -> Array:
+    """An array as it is; of a scene, the mean of the recipe's bands, with NaN for no-data."""
+    if not isinstance(data, Scene):
+        return as_array(data, "The data", "an array, or a levar.Scene as from levar.read(path)")
+    if data.stacked:
+        raise ValueError(f"{data.name} is a stack. Fit one plane of it, such as scene.plane((0,)).")
+    field = data.field(choose_bands(data, as_recipe(recipe)))
+    estimator.check_fits(field)
+    if 8 * field.pixels > LAZY_BYTES:  # the scene may fit in memory, but its float64 planes not
+        field = Field(as_dask(field), field.mask, field.nodata)
+    image = channel_mean(field)
+    return keep(image) if field.channels > 1 else image  # so that a large cube is read only once
 
 
 def _residual_spread(exact: Factor, coefficients: np.ndarray | None) -> float:

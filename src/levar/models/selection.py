@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.base.arrays import Array, as_array
+from levar.base.arrays import Array
 from levar.base.progress import Progress, in_turn, reports_progress
 from levar.blocks.chunks import in_memory
 from levar.blocks.field import Field
@@ -15,8 +15,10 @@ from levar.engine.leverage import field_of
 from levar.engine.rows import Design
 from levar.engine.support import Order, Support, offsets_of, orders_of
 from levar.models.draws import Estimator, factor_of_sample
+from levar.models.fitting import modelled_array
 from levar.models.model import order_text
 from levar.models.regression import Chain, check_enough, criteria, factored, root_of, with_response
+from levar.scene import Scene
 
 CRITERIA = ("bic", "aic", "mse")
 _PROBED_VALUES = 2**12  # looked at to find where the valid pixels lie
@@ -87,7 +89,7 @@ class Selection:
 
 @reports_progress
 def select_order(
-    array: Array,
+    array: Array | Scene,
     max_order: Order = 7,
     *,
     support: Support = "causal",
@@ -123,7 +125,7 @@ def select_order(
     estimator = Estimator(method, sample_size, epsilon, delta, rng)
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}.")
-    array = as_array(array, "The array")
+    array = modelled_array(array, estimator)
     highest = orders_of(max_order, len(array.shape), "max_order")
     offsets = _by_shell(offsets_of(support, highest, len(array.shape)), highest)
     design = with_response(field_of(array, mask), offsets)

@@ -22,7 +22,7 @@ _NOISE_BLOCK = 2**17  # has a generator of its own, so that the threads change n
 _MOST_DRAWS = 20
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Simulation:
     """The data, and the model behind them. `offsets` and `coefficients` are as in `fit`."""
 
@@ -30,6 +30,10 @@ class Simulation:
     offsets: np.ndarray
     coefficients: np.ndarray
     sigma: float
+
+    def __repr__(self) -> str:
+        size = " x ".join(map(str, self.data.shape))
+        return f"<Simulation: {size}, {len(self.offsets)} coefficient(s), sigma {self.sigma:g}>"
 
 
 def simulate(

@@ -53,7 +53,9 @@ class Kept:
     ) -> Kept:
         """That of a file's image, whose score has `shape`. A changed file is another image."""
         files = Input(Path(path).resolve()).own_files()
-        key = json.dumps([os.path.normcase(files[0]), likeness(files), [*map(int, shape)], variable])
+        key = json.dumps(
+            [os.path.normcase(files[0]), likeness(files), [*map(int, shape)], variable]
+        )
         return cls(files[0], home() / hashlib.sha256(key.encode()).hexdigest()[:20])
 
     @classmethod

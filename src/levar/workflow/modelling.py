@@ -6,19 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from levar.bands import choose_bands
 from levar.base import atomic
 from levar.base.arrays import Array
-from levar.base.limits import LAZY_BYTES
-from levar.blocks.chunks import as_dask, keep
-from levar.blocks.field import Field
-from levar.engine.channels import channel_mean
 from levar.engine.support import Order, Support, offsets_of
 from levar.io.write import model_plots
 from levar.io.write.maps import write_map
 from levar.io.write.tables import write_csv
 from levar.models.draws import Estimator
-from levar.models.fitting import fit
+from levar.models.fitting import fit, modelled_array
 from levar.models.lsar import SeriesFit, lsar
 from levar.models.model import Model
 from levar.models.selection import Selection, select_order
@@ -66,21 +61,9 @@ def model_array(
     return Modelled(fit(array, order, support=support, **options), selection)
 
 
-def model_scene(
-    scene: Scene,
-    recipe: Recipe,
-    *,
-    method: str = "ols",
-    **options: Any,
-) -> Modelled:
+def model_scene(scene: Scene, recipe: Recipe, *, method: str = "ols", **options: Any) -> Modelled:
     """`model_array` on the mean of the recipe's bands."""
-    field = scene.field(choose_bands(scene, recipe))
-    Estimator(method).check_fits(field)
-    if 8 * field.pixels > LAZY_BYTES:  # the scene may fit in memory, but its float64 planes not
-        field = Field(as_dask(field), field.mask, field.nodata)
-    image = channel_mean(field)
-    if field.channels > 1:  # so that a large cube is read only once
-        image = keep(image)
+    image = modelled_array(scene, Estimator(method), recipe)
     return model_array(image, method=method, **options)
 
 
