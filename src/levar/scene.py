@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from levar.band_axis import is_plainly_first
 from levar.base.arrays import Array, as_array, as_mask, both, sliceable
 from levar.base.limits import check_size
+from levar.base.points import checked_truth
 from levar.blocks.field import Field
 from levar.georeference import Georeference
 
@@ -27,7 +28,7 @@ class Scene:
     valid
         (row, col); False marks pixels without data. Kept as `declared_valid`.
     truth
-        (row, col); nonzero marks known anomalies.
+        (row, col); nonzero marks known anomalies. Or points: one (row, col) for each.
     channel_axis
         The band axis of `data`, which is moved in front of the rows. It is needed unless the bands
         are plainly there already.
@@ -78,7 +79,8 @@ class Scene:
         self.wavelengths = self._per_band(wavelengths, float, "wavelengths")
         self.good_bands = self._per_band(good_bands, bool, "good_bands")
         self.declared_valid = None if valid is None else as_mask(valid, self.shape, "valid")
-        self.truth, self.region = self._as_map(truth, "truth"), self._as_map(region, "mask")
+        self.truth = None if truth is None else checked_truth(truth, self._grid_of(truth))
+        self.region = None if region is None else as_mask(region, self._grid_of(region))
         self.pixel_size = pixel_size
         self.display_bands = display_bands
         self.coordinates = coordinates
@@ -103,10 +105,10 @@ class Scene:
         return tuple(self.data.shape[:-3])
 
     def plane(self, index: tuple[int, ...]) -> "Scene":
-        """One image or cube of a stack."""
-        maps: dict[str, Array] = {"truth": self.truth, "region": self.region}
-        own = {name: each[index] for name, each in maps.items() if np.ndim(each) > 2}
-        return self.replace(data=sliceable(self.data)[index], **own)
+        """One image or cube of a stack, to be scored or fitted. It has no truth."""
+        region: Array = self.region
+        region = region[index] if np.ndim(region) > 2 else region
+        return self.replace(data=sliceable(self.data)[index], region=region, truth=None)
 
     @property
     def allowed(self) -> Array | None:
@@ -157,7 +159,7 @@ class Scene:
         """The same scene, with only the pixels in `region` to be analysed."""
         if region is None:
             return self
-        return self.replace(region=both(self.region, self._as_map(region, "mask")))
+        return self.replace(region=both(self.region, as_mask(region, self._grid_of(region))))
 
     def replace(self, **changes: Any) -> "Scene":
         """A scene that shares this one's arrays, but for the given constructor arguments."""
@@ -176,11 +178,9 @@ class Scene:
         masked = np.ma.isMaskedArray(getattr(self.data, "_meta", self.data))
         return np.dtype(self.data.dtype).kind != "f" and self.nodata is None and not masked
 
-    def _as_map(self, flags: Array | None, name: str) -> Array | None:
-        if flags is None:
-            return None
-        shape = self.shape if np.ndim(flags) == 2 else self.stacked + self.shape
-        return as_mask(flags, shape, name)
+    def _grid_of(self, flags: Array) -> tuple[int, ...]:
+        """The shape that a map must have: in a stack, one map may stand for every plane."""
+        return self.shape if np.shape(flags) == self.shape else self.stacked + self.shape
 
     def _per_band(self, values: ArrayLike | None, dtype: type, name: str) -> np.ndarray | None:
         if values is None:

@@ -41,7 +41,7 @@ def with_flags(names: Collection[str]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         *own, _ = signature.parameters.values()
-        added = [_parameter(name) for name in SETTINGS if name in names]
+        added = [_parameter(name) for name in SETTINGS if name in names and name != "taught"]
         command.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
         return command
 

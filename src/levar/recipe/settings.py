@@ -12,6 +12,7 @@ from typing import Any
 
 from levar.recipe import kinds, stored
 from levar.recipe.kinds import Kind, between, ends, one_of, positive, whole
+from levar.recipe.lesson import Lesson, as_lesson
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ _LEVERAGE = ("spectral", "ar", "var", "ar3d")
 
 # The groups of settings. READING applies to files alone, and OBJECTS leaves the score as it is.
 READING, DATA, DETECTOR, CLEANING, OBJECTS = "Reading", "Data", "Detector", "Cleaning", "Objects"
+TEACHING = "Teaching"  # made by `teach`, so it has no flag and no control
 
 # At most one setting of each is in force.
 THRESHOLDS = ("threshold", "percentile", "false_alarm_rate")
@@ -247,6 +249,8 @@ class Recipe:
     scaling: str = _setting(
         "mean", one_of({"mean": "The detector's", "unit": "From 0 to 1"}), CLEANING, "Score scale",
         "In the detector's own unit, a threshold means the same from image to image.")
+    taught: Lesson | None = _setting(
+        None, Kind(as_lesson), TEACHING, "Taught", "The examples that rescore the image.")
 
     threshold: float | str | None = _setting(
         None, kinds.THRESHOLD, OBJECTS, "Threshold",
@@ -309,6 +313,15 @@ class Recipe:
         unused = {name: value for name, value in made.items() if not SETTINGS[name].applies(self)}
         return (f"With these settings, {_listed(unused)} had no effect.",) if unused else ()
 
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting and the format's version, in values that JSON can hold."""
+        return {"version": stored.VERSION, **vars(self)}
+
+    @classmethod
+    def from_dict(cls, settings: Mapping[str, Any]) -> "Recipe":
+        """The recipe that `to_dict` gave, in this or an earlier release."""
+        return cls().replace(**stored.migrated(settings))
+
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         """Write every setting to a TOML file. FileExistsError unless `overwrite`."""
         stored.write(path, vars(self), overwrite=overwrite)
@@ -318,7 +331,7 @@ class Recipe:
         """Read a recipe file. An unknown key or a newer version is an error."""
         settings = stored.read(path)
         try:
-            return cls().replace(**settings)
+            return cls.from_dict(settings)
         except (TypeError, ValueError) as error:
             raise ValueError(f"In the recipe {path}: {error}") from None
 
@@ -348,4 +361,5 @@ def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:
 
 
 def _listed(settings: Mapping[str, Any], between: str = ", ") -> str:
-    return between.join(f"{name}={value!r}" for name, value in settings.items())
+    shown = {k: f"<{v}>" if isinstance(v, Lesson) else repr(v) for k, v in settings.items()}
+    return between.join(f"{name}={text}" for name, text in shown.items())

@@ -21,6 +21,8 @@ def write(path: str | PathLike[str], settings: Mapping[str, Any], *, overwrite: 
             lines.append(f"# {name} is not set\n")
         elif isinstance(value, tuple):  # on one line, however many bands
             lines.append(f"{name} = {_as_lists(value)}\n")
+        elif isinstance(value, dict):  # dotted keys, so that other settings may follow
+            lines += [f"{name}.{key} = {_as_lists(entry)}\n" for key, entry in value.items()]
         else:
             lines.append(tomli_w.dumps({name: value}))
     with atomic.writing(path, overwrite=overwrite) as draft:
@@ -28,7 +30,7 @@ def write(path: str | PathLike[str], settings: Mapping[str, Any], *, overwrite: 
 
 
 def read(path: str | PathLike[str]) -> dict[str, Any]:
-    """The settings in a recipe file, not yet checked."""
+    """The version and the settings in a recipe file, not yet checked."""
     import tomllib
 
     path = Path(path)
@@ -36,19 +38,24 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
     if size > MAX_BYTES:
         raise ValueError(f"{path} is no recipe: it has {size:,} bytes; the limit is {MAX_BYTES:,}.")
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError:
         raise ValueError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"The recipe {path} is not valid TOML: {error}.") from None
+
+
+def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """Stored settings of any version, in today's terms."""
+    settings = dict(stored)
     version = settings.pop("version", None)
     if version is None:
-        raise ValueError(f"The recipe {path} has no version. Start it with `version = {VERSION}`.")
+        raise ValueError(f"It has no version. Start it with `version = {VERSION}`.")
     if type(version) is not int or version < 1:
-        raise ValueError(f"The recipe {path} has version {version!r}; write `version = {VERSION}`.")
+        raise ValueError(f"It has version {version!r}; write `version = {VERSION}`.")
     if version > VERSION:
         raise ValueError(
-            f"The recipe {path} has version {version!r}, but this levar reads up to {VERSION}. "
+            f"It has version {version!r}, but this levar reads up to {VERSION}. "
             "A newer recipe needs a newer napari-levar."
         )
     return _from_version_1(settings) if version == 1 else settings

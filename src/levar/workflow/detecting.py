@@ -122,6 +122,5 @@ def _with_threshold(detection: Detection, scene: Scene) -> Detection:
     from levar.evaluation.thresholds import choose_threshold
 
     score = keep(detection.score)
-    truth = None if by_score else np.broadcast_to(truth, score.shape)  # type: ignore[arg-type]
     level = choose_threshold(score, recipe, default=detection.default_threshold, truth=truth)
     return replace(detection, score=score, threshold=level)
