@@ -1,29 +1,29 @@
 """The files of a batch: each scene with its truth and its region."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from levar.io.formats.envi_files import data_files, header_of
-from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError
-from levar.io.read.folders import list_scenes, truth_beside
-from levar.io.read.reading import read, read_truth
-from levar.io.read.registry import format_of, is_zarr, located, reader_for, scene_name
+from levar.io.read.choices import Choices
+from levar.io.read.folders import Listing, band_files, naturally
+from levar.io.read.reading import read_truth, read_with
+from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.record import is_result
 
-_READING = ("variable", "truth_variable", "channel_axis", "wavelength_range")
-_MASK_WORDS = {"truth": "gt|truth|labels?|mask", "region": "region|roi|mask"}
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+_MASK_WORDS = {"truth": "gt|truth|labels?|mask|points", "region": "region|roi|mask"}
 
 
 @dataclass(frozen=True)
 class Input:
-    """A scene's file and the masks that go with it.
+    """A scene's file and the files that go with it.
 
     `truth` was given; `beside` is only named like truth, and counts if the file has none.
     `problem` says why the masks could not be paired with the scene.
@@ -34,105 +34,140 @@ class Input:
     beside: Path | None = None
     region: Path | None = None
     problem: str | None = None
+    bands: tuple[Path, ...] = ()  # the files of its bands, where they were named one by one
+    parts: tuple[Path, ...] = ()  # all its own files, such as an ENVI header and its data
+    extras: tuple[Path, ...] = ()  # all those of its masks and references
 
     def own_files(self) -> list[Path]:
-        return _with_partner(self.path)
+        return list(self.parts or [self.path])
 
     def masks(self) -> list[Path]:
         return [path for path in (self.truth, self.beside, self.region) if path]
 
     def files(self) -> list[Path]:
         """Every file that is read."""
-        return [file for path in (self.path, *self.masks()) for file in _with_partner(path)]
+        return [*self.own_files(), *(self.extras or self.masks())]
 
     def read(self, recipe: Recipe, *, lazy: bool | None = None) -> tuple[Scene, np.ndarray | None]:
         """The scene, read with the recipe's answers to what the file leaves open; the region."""
         if self.problem:
             raise ValueError(self.problem)
-        answers = {name: getattr(recipe, name) for name in _READING}
-        try:
-            scene = read(self.path, truth=self.truth, lazy=lazy, **answers)
-        except FileContentError:
-            if not (self.beside and recipe.truth_variable):
-                raise
-            scene = read(self.path, truth=self.beside, lazy=lazy, **answers)  # it names a map there
-        if self.beside and scene.truth is None and recipe.truth_variable != "":
-            _add_truth(scene, self.beside, recipe.truth_variable)
+        scene = read_with(self.path, recipe, truth=self.truth, lazy=lazy)
         return scene, None if self.region is None else _read_region(self.region, scene.shape)
 
 
+class Inputs(list[Input]):
+    """The inputs, and the reason for each file that was met but is not read."""
+
+    skipped: dict[Path, str]
+
+
 def gather(
-    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
+    paths: Paths,
     *,
+    recipe: Recipe | None = None,
     truth: str | PathLike[str] | None = None,
     region: str | PathLike[str] | None = None,
-) -> list[Input]:
+) -> Inputs:
     """One input for each scene among the files and in the folders, however often it is named."""
-    given = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    recipe = recipe or Recipe()
+    named = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    given = [Path(path).expanduser().absolute() for path in named]
     masks = {"truth": truth, "region": region}
-    places = {kind: located(Path(place)) for kind, place in masks.items() if place is not None}
-    scenes: dict[frozenset[Path], Path] = {}
-    for path in (Path(path).expanduser().absolute() for path in given):
-        found = [p for p in list_scenes(path) if not is_result(p)] if _is_folder(path) else [path]
-        for scene in found:
-            scenes.setdefault(frozenset(file.resolve() for file in _with_partner(scene)), scene)
-    inputs = [_paired(path, places) for path in scenes.values()]
-    used = {mask.resolve() for item in inputs for mask in item.masks()}
-    inputs = [item for item, files in zip(inputs, scenes, strict=True) if not files & used]
+    places = {kind: located(place) for kind, place in masks.items() if place is not None}
+    listing = cache(Listing)
+    skipped: dict[Path, str] = {}
+    found = (
+        _cubes(given, listing, skipped) if recipe.band_files else _files(given, listing, skipped)
+    )
+    distinct = {}
+    for item in (_paired(item, places, recipe, listing) for item in found):
+        distinct.setdefault(frozenset(file.resolve() for file in item.parts), item)
+    used = {file.resolve() for item in distinct.values() for file in item.extras}
+    inputs = Inputs(item for files, item in distinct.items() if not files & used)
     if not inputs:
-        raise ValueError(
-            f"There is no image or cube in {', '.join(map(str, given)) or 'the list'}."
-        )
+        where = ", ".join(map(str, named)) or "the list"
+        raise ValueError(f"There is no image or cube in {where}.")
+    used.update(*distinct)
+    inputs.skipped = {
+        path: reason
+        for path, reason in skipped.items()
+        if path.resolve() not in used and not is_result(path)
+    }
     return inputs
 
 
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not is_zarr(path)
+def _files(
+    given: list[Path], listing: Callable[[Path], Listing], skipped: dict[Path, str]
+) -> list[Input]:
+    found = []
+    for path in given:
+        if is_folder(path):
+            found += [scene for scene in listing(path).scenes if not is_result(scene)]
+            skipped |= listing(path).skipped()
+        elif is_reference(path) and len(given) > 1:  # as the shell gives it for *.hdr
+            skipped[path] = "a white or dark reference"
+        else:
+            found.append(path)
+    return [Input(path, parts=_parts([path], listing)) for path in found]
 
 
-def _with_partner(path: Path) -> list[Path]:
-    """An ENVI header with its data; any other file alone."""
-    if not path.is_file() or format_of(path) != "envi":
-        return [path]
-    if path.suffix.lower() == ".hdr":
-        return [path, *data_files(path, path.parent.iterdir())]
-    return [header, path] if (header := header_of(path)) else [path]
+def _cubes(
+    given: list[Path], listing: Callable[[Path], Listing], skipped: dict[Path, str]
+) -> list[Input]:
+    """A cube for each folder, or for each subfolder of one without bands; one for all files."""
+    found = []
+    for top in filter(is_folder, given):
+        inner = [] if band_files(top) else [path for path in listing(top).paths if is_folder(path)]
+        skipped |= listing(top).skipped()
+        for folder in inner or [top]:
+            if bands := band_files(folder):
+                found.append(Input(folder, parts=_parts(bands, listing)))
+                skipped |= listing(folder).skipped()
+                skipped.pop(folder, None)
+    if files := tuple(naturally(path for path in given if not is_folder(path))):
+        found.append(Input(files[0], bands=files, parts=_parts(files, listing)))
+    return found
 
 
-def _paired(path: Path, places: dict[str, Path]) -> Input:
+def _parts(paths: Iterable[Path], listing: Callable[[Path], Listing]) -> tuple[Path, ...]:
+    return tuple(part for path in paths for part in listing(path.parent).with_partner(path))
+
+
+def _paired(
+    item: Input, places: dict[str, Path], recipe: Recipe, listing: Callable[[Path], Listing]
+) -> Input:
+    name, siblings = scene_name(item.path), listing(item.path.parent)
     masks = {}
     for kind, place in places.items():
-        found = _named_like(path, place, _MASK_WORDS[kind]) if _is_folder(place) else [place]
+        found = _named_like(item, listing(place), kind) if is_folder(place) else [place]
         if len(found) > 1 or (not found and kind == "region"):
             names = " and ".join(file.name for file in found) or "none"
-            problem = f"{place} must hold one {kind} file named like {path.name}, but has {names}."
-            return Input(path, problem=problem)
+            problem = f"{place} must hold one {kind} file named like {item.path.name}, but has"
+            return replace(item, problem=f"{problem} {names}.")
         masks[kind] = found[0] if found else None
-    truth = masks.get("truth")
-    return Input(path, truth, None if truth else truth_beside(path), masks.get("region"))
+    truths = [] if masks.get("truth") else siblings.truths_of(name)
+    beside = truths[0] if len(truths) == 1 else None
+    item = replace(item, truth=masks.get("truth"), beside=beside, region=masks.get("region"))
+    references = [
+        Path(path).expanduser().absolute() for path in (recipe.white, recipe.dark) if path
+    ]
+    if recipe.calibrate:
+        references += siblings.references_of(name).values()
+    return replace(item, extras=_parts([*item.masks(), *references], listing))
 
 
-def _named_like(scene: Path, folder: Path, words: str) -> list[Path]:
+def _named_like(item: Input, folder: Listing, kind: str) -> list[Path]:
     """The masks in `folder` such as a.png or a_gt.png, for the scene a.hdr."""
-    pattern = rf"{re.escape(scene_name(scene))}([ _.-]*({words}))?"
-    own = {file.resolve() for file in _with_partner(scene)}
-    found = {
-        _with_partner(path)[0]
-        for path in folder.iterdir()
-        if re.fullmatch(pattern, scene_name(path), re.I) and format_of(path)
-        if path.resolve() not in own and ("_region." in path.name or not is_result(path))
-    }
-    return sorted(found)
-
-
-def _add_truth(scene: Scene, path: Path, variable: str | None) -> None:
-    try:
-        scene.truth = read_truth(path, scene.shape, variable=variable)
-        scene.notes += (f"The truth is {path.name}.",)
-    except AmbiguousFileError:
-        raise
-    except FileContentError as error:  # nobody asked for this file, so it stops nothing
-        scene.notes += (f"{path.name} is not used as truth. {error}",)
+    name = scene_name(item.path)
+    pattern = rf"{re.escape(name)}([ _.-]*({_MASK_WORDS[kind]}))?(\.csv)?"
+    own = {file.resolve() for file in item.parts}
+    return [
+        path
+        for path in folder.named_like(name)
+        if re.fullmatch(pattern, scene_name(path), re.I) and path.resolve() not in own
+        if "_region." in path.name or not is_result(path)
+    ]
 
 
 def _read_region(path: Path, shape: tuple[int, ...]) -> np.ndarray:

@@ -5,7 +5,6 @@ GDAL parses the header. The numbers are read directly, which is several times as
 
 import gzip
 import math
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from levar.io.formats import envi_header, gdal
-from levar.io.formats.envi_files import data_files, header_of
 from levar.io.formats.on_disk import LazyArray, RawSource, settle
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, check_complete
+from levar.io.read.registry import Siblings
 from levar.scene import Scene
 
 _STORED_ORDER = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}  # of (band, row, col)
@@ -23,7 +22,7 @@ _STORED_ORDER = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}  # of (ba
 
 def read(path: Path, choices: Choices) -> Scene:
     """Read a pair, given its header or its data file."""
-    header = path if path.suffix.lower() == ".hdr" else header_of(path)
+    header = path if path.suffix.lower() == ".hdr" else Siblings.of(path).header_of(path)
     if header is None:
         raise FileContentError(
             f"{path.name} has no header: {path.stem}.hdr or {path.name}.hdr must be beside it."
@@ -48,6 +47,7 @@ def read(path: Path, choices: Choices) -> Scene:
     return Scene(
         settle(cube if len(cube) > 1 else cube.squeeze((0,)), choices),
         wavelengths,
+        channel_axis=0,
         nodata=nodata,
         good_bands=good,
         georeference=place,
@@ -58,9 +58,7 @@ def read(path: Path, choices: Choices) -> Scene:
 def _data_file(path: Path, header: Path, needed: int | None, choices: Choices) -> Path:
     if path != header:
         return path
-    with os.scandir(header.parent) as entries:
-        names = [entry.name for entry in entries if entry.name.startswith(header.stem)]
-    files = data_files(header, map(header.with_name, names))
+    files = Siblings.of(header).data_files(header)
     files = [file for file in files if file.name == choices.variable] or files
     files = [file for file in files if file.stat().st_size == needed] or files
     if not files:
@@ -145,6 +143,7 @@ def _read_esri(path: Path, header: Path, text: str, choices: Choices) -> Scene:
         check_complete(data, data.stat().st_size, cube.nbytes + int(skipped[1] if skipped else 0))
         return Scene(
             settle(cube if shape[0] > 1 else cube.squeeze((0,)), choices),
+            channel_axis=0,
             nodata=dataset.nodata,
             georeference=gdal.georeference(dataset),
         )

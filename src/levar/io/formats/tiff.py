@@ -9,9 +9,9 @@ from rasterio.io import DatasetReader
 
 from levar.base.arrays import Array
 from levar.io.formats import envi_header, gdal
-from levar.io.formats.envi_files import header_of
 from levar.io.formats.on_disk import LazyArray
 from levar.io.read.choices import Choices
+from levar.io.read.registry import Siblings
 from levar.scene import Scene
 
 _SAMPLE_ROWS = 256  # of a large file's fourth band, to tell what it is
@@ -82,12 +82,14 @@ def _one_page(dataset: DatasetReader, path: Path, choices: Choices) -> Scene:
     wavelengths = gdal.band_wavelengths(dataset, bands, notes)
     good = gdal.good_bands(gdal.band_tags(dataset, bands, "bbl"), len(bands), notes)
     # ENVI keeps what it knows about a TIFF in a header beside it.
-    if wavelengths is None and (header := header_of(path)) and envi_header.is_for_tiff(header):
+    header = Siblings.of(path).header_of(path)
+    if wavelengths is None and header and envi_header.is_for_tiff(header):
         wavelengths, good = envi_header.parse(header, notes).band_facts(len(bands), notes)
     return Scene(
         cube if len(bands) > 1 else cube.squeeze((0,)),
         wavelengths,
         valid,
+        channel_axis=0,
         nodata=dataset.nodata,
         good_bands=good,
         georeference=place,

@@ -39,6 +39,7 @@ def scene_from(
         wavelengths,
         valid,
         truth,
+        channel_axis=0,
         nodata=metadata.nodata(image),
         good_bands=metadata.good_bands(others, bands),
         georeference=metadata.georeference(image, others),

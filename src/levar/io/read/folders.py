@@ -1,73 +1,175 @@
-"""The scenes in a folder, and the truth files that go with them."""
+"""What each file of a folder is: a scene, a band, a truth, a reference, or none of these."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
-from levar.io.formats.envi_files import data_files
-from levar.io.read.registry import SUFFIXES, is_zarr, scene_name
+from levar.io.read.registry import (
+    SIDECARS,
+    SUFFIXES,
+    Siblings,
+    is_folder,
+    reference_role,
+    scene_name,
+)
 
 _TRUTH = r"gt|truth|ground[ _.-]?truth"
-_TRUTH_NAMES = (rf"(.+?)[ _.-]*(?:{_TRUTH})", r"(.+?)[ _.-]+labels?", rf"(?:{_TRUTH})[ _.-]+(.+)")
+_TRUTH_NAMES = (
+    rf"(.+?)[ _.-]*(?:{_TRUTH})",
+    r"(.+?)[ _.-]+(?:labels?|points)",
+    rf"(?:{_TRUTH})[ _.-]+(.+)",
+)
 _TRUTH_FOLDERS = rf"{_TRUTH}|labels"
 # A mask may be a region or an earlier result: it is no scene, but neither is it taken as truth.
 _COMPANION_NAMES = (*_TRUTH_NAMES, r"(.+?)[ _.-]+(?:mask|score|overview|region|truth)")
+_NOT_A_BAND = rf"(.*[ _.-])?({_TRUTH}|labels?|mask|region|score|overview|qa([ _.-].*)?|thumb\w*)"
+_ENMAP_EXTRAS = r"(.+)-(ql_.+|metadata)"
+
+
+class Listing(Siblings):
+    """A folder, read once. With `containing`, only the names that hold this text count."""
+
+    def __init__(self, folder: Path, containing: str = "") -> None:
+        super().__init__(folder, containing)
+        self.folder, self._containing = folder, containing
+        self.paths = [path for path in self.paths if not path.name.startswith(".")]
+
+    @cached_property
+    def readable(self) -> list[Path]:
+        """One path for each image: an ENVI pair is listed by its header."""
+        # Without a header, .dat could be anything; other raw files are listed, to fail by name.
+        known = set(SUFFIXES) - {".dat"}
+        found = {
+            path
+            for path in self.paths
+            if (not is_folder(path) if path.is_dir() else path.suffix.lower() in known)
+        }
+        for header in [path for path in found if path.suffix.lower() == ".hdr"]:
+            data = self.data_files(header)
+            if len(data) == 1:
+                found.discard(data[0])
+            elif data or self.named(header.stem, (".tif", ".tiff")):
+                found.remove(header)
+                found.update(data)
+        return sorted(found, key=lambda path: (path.name.lower(), path.name))
+
+    @cached_property
+    def scenes(self) -> list[Path]:
+        return [path for path in self.readable if not self._why_no_scene(path)]
+
+    def skipped(self) -> dict[Path, str]:
+        """The reason for each entry that is neither a scene nor a part of one."""
+        reasons = {path: self._why_no_scene(path) for path in self.readable}
+        parts = {part for path in self.readable for part in self.with_partner(path)}
+        for path in (path for path in self.paths if path not in parts):
+            owner = re.sub(r"(?i)-metadata$", "-spectral_image", path.stem.removesuffix(".aux"))
+            if path.is_dir():
+                if not re.fullmatch(_TRUTH_FOLDERS, path.name, re.I):
+                    reasons[path] = "a folder, which is not searched"
+            elif not (path.suffix.lower() in SIDECARS and self.named(owner, SUFFIXES)):
+                reasons[path] = "not a known kind of image"
+        return {path: reason for path, reason in reasons.items() if reason}
+
+    def truths_of(self, name: str) -> list[Path]:
+        return self._truths.get(name.lower(), [])
+
+    def references_of(self, name: str) -> dict[str, Path]:
+        """Such as {"white": WHITEREF_scan.hdr} for "scan"."""
+        return self._references.get(name.lower(), {})
+
+    def named_like(self, name: str) -> list[Path]:
+        """The images and tables of points such as a.png or a_mask.png, for the name "a"."""
+        return self._by_owner.get(name.lower(), [])
+
+    def _why_no_scene(self, path: Path) -> str | None:
+        if role := reference_role(path):
+            return f"a {role[0].replace('whitedark', 'dark')} reference"
+        if owners := self._names & _owners(path, _COMPANION_NAMES):
+            return f"named as a truth, mask or result of {min(owners)}"
+        extra = re.fullmatch(_ENMAP_EXTRAS, scene_name(path), re.I)
+        return "an EnMAP quality layer" if extra and extra[1].startswith("ENMAP") else None
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {scene_name(path).lower() for path in self.readable}
+
+    @cached_property
+    def _maps(self) -> list[Path]:
+        return self.readable + [path for path in self.paths if path.suffix.lower() == ".csv"]
+
+    @cached_property
+    def _by_owner(self) -> dict[str, list[Path]]:
+        patterns = ("(.+)", r"(.+?)[ _.-]*(?:roi|region|mask)", *_TRUTH_NAMES)
+        return _grouped((name, path) for path in self._maps for name in _owners(path, patterns))
+
+    @cached_property
+    def _truths(self) -> dict[str, list[Path]]:
+        pairs = [(name, path) for path in self._maps for name in _owners(path, _TRUTH_NAMES)]
+        for folder in _truth_folders(self.folder):
+            inner = Listing(folder, self._containing)._by_owner
+            pairs += [(name, path) for name, paths in inner.items() for path in paths]
+        return _grouped(pairs)
+
+    @cached_property
+    def _references(self) -> dict[str, dict[str, Path]]:
+        found: dict[str, dict[str, Path]] = defaultdict(dict)
+        for path in self.readable:
+            if role := reference_role(path):
+                known = found[role[1]].get(role[0])
+                if known is None or known.suffix.lower() in (".png", ".jpg"):  # only a preview
+                    found[role[1]][role[0]] = path
+        return found
 
 
 def list_scenes(folder: str | Path) -> list[Path]:
-    """One path for each scene in `folder`, by name. Subfolders are not searched.
+    """One path for each scene in `folder`, by name. Subfolders are not searched."""
+    return Listing(Path(folder).expanduser()).scenes
 
-    An ENVI pair is listed by its header. The truth, mask and results of a listed scene are not.
-    """
-    files = _readable(Path(folder).expanduser())
-    names = {scene_name(path).lower() for path in files}
-    return [path for path in files if not names & _owners(path, _COMPANION_NAMES)]
+
+def band_files(folder: Path) -> list[Path]:
+    """The files of `folder` that may be the bands of one cube, in natural order."""
+    scenes = Listing(folder).scenes
+    return naturally(p for p in scenes if not re.fullmatch(_NOT_A_BAND, scene_name(p), re.I))
+
+
+def naturally(paths: Iterable[Path]) -> list[Path]:
+    """Sorted as people count: b2 before b10."""
+
+    def key(path: Path) -> list[int | str]:
+        parts = re.split(r"(\d+)", str(path.with_name(scene_name(path))).lower())
+        return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+    return sorted(paths, key=key)
+
+
+def truths_beside(path: Path) -> list[Path]:
+    """The files named as the truth of `path`: a_gt.png, aGt.bmp or truth/a.png for a.hdr."""
+    name = scene_name(path)
+    inside = Listing(path).truths_of(name) if is_folder(path) else []
+    return Listing(path.parent, name).truths_of(name) + inside
 
 
 def truth_beside(path: str | Path) -> Path | None:
-    """The one file named as the truth of `path`: a_gt.png, aGt.bmp or truth/a.png for a.hdr."""
-    path = Path(path).expanduser()
-    name = scene_name(path).lower()
-    if not path.parent.is_dir():
-        return None
-    found = [file for file in _readable(path.parent, name) if name in _owners(file, _TRUTH_NAMES)]
-    for folder in path.parent.iterdir():
-        if re.fullmatch(_TRUTH_FOLDERS, folder.name, re.I) and folder.is_dir():
-            found += [
-                file
-                for file in _readable(folder, name)
-                if name in {scene_name(file).lower(), *_owners(file, _COMPANION_NAMES)}
-            ]
+    """The truth of `path`, if just one file is named so."""
+    found = truths_beside(Path(path).expanduser())
     return found[0] if len(found) == 1 else None
+
+
+def _truth_folders(folder: Path) -> list[Path]:
+    named = [path for word in ("gt", "truth", "labels") for path in Siblings(folder, word).paths]
+    return [path for path in named if re.fullmatch(_TRUTH_FOLDERS, path.name, re.I)]
 
 
 def _owners(path: Path, patterns: tuple[str, ...]) -> set[str]:
     """The names of the scenes that `path` would belong to."""
-    matches = (re.fullmatch(pattern, scene_name(path).lower()) for pattern in patterns)
-    return {match[1] for match in matches if match}
+    name = scene_name(path).lower().removesuffix(".csv")
+    return {match[1] for pattern in patterns if (match := re.fullmatch(pattern, name))}
 
 
-def _readable(folder: Path, containing: str = "") -> list[Path]:
-    entries = [
-        path
-        for path in folder.iterdir()
-        if containing in path.name.lower() and not path.name.startswith(".")
-    ]
-    found = {
-        path
-        for path in entries
-        # Without a header, .dat could be anything; other raw files are listed, to fail by name.
-        if (is_zarr(path) if path.is_dir() else path.suffix.lower() in set(SUFFIXES) - {".dat"})
-    }
-    by_stem = defaultdict(set)
-    for path in entries:
-        by_stem[path.name].add(path)
-        by_stem[path.stem].add(path)
-    for header in [path for path in found if path.suffix.lower() == ".hdr"]:
-        kin = by_stem[header.stem]
-        data = data_files(header, kin)
-        if len(data) == 1:
-            found -= set(data)
-        elif data or any(path.suffix.lower() in (".tif", ".tiff") for path in kin):
-            found = (found - {header}) | set(data)
-    return sorted(found, key=lambda path: (path.name.lower(), path.name))
+def _grouped(pairs: Iterable[tuple[str, Path]]) -> dict[str, list[Path]]:
+    groups = defaultdict(list)
+    for name, path in pairs:
+        groups[name].append(path)
+    return groups

@@ -42,6 +42,7 @@ def join(scenes: Iterable[Scene]) -> Scene:
         wavelengths,
         reduce(both, [part.declared_valid for part in parts]),
         reduce(np.logical_or, truths) if truths else None,
+        channel_axis=0,
         nodata=parts[0].nodata if one_nodata else None,
         good_bands=None if all(map(np.all, good)) else np.concatenate(good),
         georeference=next((part.georeference for part in parts if part.georeference), None),

@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from levar.io.formats.on_disk import LazyArray, plain_errors
-from levar.io.read.choices import AmbiguousFileError, Choices, check_not_hollow
+from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, check_not_hollow
 from levar.io.read.containers import scene_from
+from levar.io.read.folders import truth_beside
 from levar.io.read.registry import SUFFIXES, located, reader_for, scene_name
 from levar.io.read.truth import truth_in
 from levar.io.read.wavelengths import evenly_spaced
+from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 __all__ = ["SUFFIXES", "read", "read_truth"]
@@ -78,6 +80,30 @@ def read(
             scene.wavelengths = typed
         else:
             scene.notes += ("The file has wavelengths of its own; the given range is not used.",)
+    return scene
+
+
+def read_with(
+    path: str | Path, recipe: Recipe, *, truth: str | Path | None = None, lazy: bool | None = None
+) -> Scene:
+    """Read with the recipe's answers. The truth is `truth`, the file's own, or the one beside."""
+    names = ("variable", "truth_variable", "channel_axis", "wavelength_range")
+    answers = {name: getattr(recipe, name) for name in names}
+    beside = None if truth or recipe.truth_variable == "" else truth_beside(path)
+    try:
+        scene = read(path, truth=truth, lazy=lazy, **answers)
+    except FileContentError:
+        if not (beside and recipe.truth_variable):
+            raise
+        scene = read(path, truth=beside, lazy=lazy, **answers)  # it names a map there
+    if beside and scene.truth is None:
+        try:
+            scene.truth = read_truth(beside, scene.shape, variable=recipe.truth_variable)
+            scene.notes += (f"The truth is {beside.name}.",)
+        except AmbiguousFileError:
+            raise
+        except FileContentError as error:  # nobody asked for this file, so it stops nothing
+            scene.notes += (f"{beside.name} is not used as truth. {error}",)
     return scene
 
 

@@ -1,53 +1,112 @@
-"""Which module reads which file."""
+"""Which module reads which file, and which files belong together."""
 
+import os
+import re
+from collections import defaultdict
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from levar.io.formats.envi_files import DATA_SUFFIXES, data_files, header_of, may_be_data
 from levar.io.read.choices import FileContentError
 
 # A module has either read(path, choices) -> Scene or, where a file holds named arrays,
 # variables(path, choices). It is imported only for its own files.
 _MODULES = {
     "matlab": (".mat",),
-    "envi": (".hdr", *DATA_SUFFIXES),
+    "envi": (".hdr", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip"),
     "tiff": (".tif", ".tiff", ".btf"),
-    "picture": (".png", ".jpg", ".jpeg", ".bmp"),
+    "picture": (".png", ".jpg", ".jpeg", ".bmp", ".heic", ".heif"),
     "npy": (".npy", ".npz"),
-    "hdf5": (".h5", ".hdf5", ".he5", ".hdf", ".nc"),
+    "hdf5": (".h5", ".hdf5", ".he5", ".hdf", ".nc", ".nc4"),
     "zarr_store": (".zarr",),
 }
+_FORMATS = {suffix: name for name, suffixes in _MODULES.items() for suffix in suffixes}
+SUFFIXES = tuple(_FORMATS)
+
+WORLD_FILES = (".wld", ".tfw", ".tifw", ".pgw", ".pngw", ".jgw", ".jpgw", ".jpegw", ".bpw", ".bmpw")
+# What programs keep beside an image, under its name.
+SIDECARS = (*WORLD_FILES, ".blw", ".bqw", ".hdr", ".xml", ".aux", ".prj", ".ovr", ".msk", ".rrd")
+_NOT_DATA = {
+    *SIDECARS,
+    *(".sta", ".stx", ".enp", ".clr", ".roi", ".qml", ".kml", ".lcf", ".times", ".md5"),
+    *(".txt", ".log", ".csv", ".json", ".toml", ".md", ".pdf", ".bak", ".zip"),
+    *(suffix for suffix, name in _FORMATS.items() if name != "envi"),
+}
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+_REFERENCE = r"(whitedark|white|dark)[ _.-]?ref(?:erence)?"
 
-SUFFIXES = tuple(suffix for suffixes in _MODULES.values() for suffix in suffixes)
+
+class Siblings:
+    """The files of a folder, listed once and then found by name, in any letter case."""
+
+    def __init__(self, folder: Path, containing: str = "") -> None:
+        self.paths: list[Path] = []
+        containing = containing.lower()
+        with suppress(FileNotFoundError, NotADirectoryError, *[PermissionError] * bool(containing)):
+            names = [name for name in os.listdir(folder) if containing in name.lower()]  # noqa: PTH208
+            self.paths = [folder / name for name in sorted(names)]
+        self._by_stem = defaultdict(list)
+        for path in self.paths:
+            for stem in {path.name.lower(), path.stem.lower()}:
+                self._by_stem[stem].append(path)
+
+    @classmethod
+    def of(cls, path: Path) -> "Siblings":
+        return cls(path.parent, path.stem)
+
+    def named(self, stem: str, suffixes: tuple[str, ...]) -> list[Path]:
+        found = self._by_stem.get(stem.lower(), [])
+        return [path for path in found if path.suffix.lower() in suffixes]
+
+    def header_of(self, data: Path) -> Path | None:
+        """The header of "cube.img": "cube.img.hdr", or else "cube.hdr"."""
+        for stem in (data.name, data.stem):
+            if headers := self.named(stem, (".hdr",)):
+                return min(headers, key=lambda header: header.stem != stem)
+        return None
+
+    def data_files(self, header: Path) -> list[Path]:
+        """The raw files that `header` may describe."""
+        return [
+            path
+            for path in self._by_stem.get(header.stem.lower(), [])
+            if path.suffix.lower() not in _NOT_DATA and path.is_file()
+            if (own := self.header_of(path)) and own.samefile(header)
+        ]
+
+    def with_partner(self, path: Path) -> list[Path]:
+        """An ENVI header with its data; any other file alone."""
+        if path.suffix.lower() == ".hdr":
+            return [path, *self.data_files(path)]
+        header = None if path.suffix.lower() in _NOT_DATA else self.header_of(path)
+        return [header, path] if header else [path]
 
 
-def located(path: str | Path) -> Path:
+def located(path: str | os.PathLike[str]) -> Path:
     """The absolute path of something that exists. A file of metadata stands for its data."""
     found = Path(path).expanduser().absolute()
     if not found.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     if found.suffix.lower() == ".hdr":
-        tiffs = [found.with_name(found.stem + suffix) for suffix in ("", ".tif", ".tiff")]
-        tiffs = [tiff for tiff in tiffs if tiff.suffix in _MODULES["tiff"] and tiff.is_file()]
-        if tiffs and not data_files(found, found.parent.iterdir()):
-            return tiffs[0]
+        siblings = Siblings.of(found)
+        if not siblings.data_files(found):
+            return next(iter(siblings.named(found.stem, _MODULES["tiff"])), found)
     return found.parent if found.name in _ZARR_MARKERS else found
 
 
-def is_zarr(path: Path) -> bool:
-    return any((path / marker).is_file() for marker in _ZARR_MARKERS)
+def is_folder(path: Path) -> bool:
+    """Whether this is a folder of files, and no Zarr store."""
+    return path.is_dir() and not any((path / marker).is_file() for marker in _ZARR_MARKERS)
 
 
 def format_of(path: Path) -> str | None:
     """The name of the module that reads `path`, if there is one."""
     if path.is_dir():
-        return "zarr_store" if is_zarr(path) else None
-    for name, suffixes in _MODULES.items():
-        if path.suffix.lower() in suffixes:
-            return name
-    return "envi" if may_be_data(path) and header_of(path) else None
+        return None if is_folder(path) else "zarr_store"
+    if (suffix := path.suffix.lower()) in _FORMATS or suffix in _NOT_DATA:
+        return _FORMATS.get(suffix)
+    return "envi" if Siblings.of(path).header_of(path) else None
 
 
 def reader_for(path: Path) -> ModuleType:
@@ -68,5 +127,18 @@ def scene_name(path: Path) -> str:
     """The name without suffixes: "cube" for cube.img.hdr, but "day 1.2" for "day 1.2"."""
     if path.suffix.lower() == ".hdr":
         path = path.with_suffix("")
-    name = path.stem if path.suffix.lower() in SUFFIXES else path.name
+    name = path.stem if path.suffix.lower() in _FORMATS else path.name
     return name.removesuffix(".ome")
+
+
+def reference_role(path: Path) -> tuple[str, str] | None:
+    """("white", "scan") for WHITEREF_scan.hdr or scan_white_ref.hdr; None for any other file."""
+    name = scene_name(path).lower()
+    if match := re.fullmatch(rf"{_REFERENCE}(?:[ _.-]+(.*))?", name):
+        return match[1], match[2] or ""
+    match = re.fullmatch(rf"(.+?)[ _.-]+{_REFERENCE}", name)
+    return (match[2], match[1]) if match else None
+
+
+def is_reference(path: Path) -> bool:
+    return reference_role(path) is not None
