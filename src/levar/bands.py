@@ -1,5 +1,7 @@
 """Which bands of a scene are used."""
 
+from typing import Any
+
 import numpy as np
 
 from levar.base.arrays import Array
@@ -52,7 +54,7 @@ def band_image(scene: Scene, recipe: Recipe) -> Array:
 
 
 def _by_wavelength(
-    good: np.ndarray, known: np.ndarray | None, wanted: float | tuple[float, float]
+    good: np.ndarray, known: np.ndarray | None, wanted: float | tuple[Any, ...]
 ) -> np.ndarray:
     if known is None:
         raise LookupError(
@@ -61,11 +63,14 @@ def _by_wavelength(
         )
     span = f"the bands cover {np.nanmin(known):g} to {np.nanmax(known):g} nm"
     if isinstance(wanted, tuple):
-        slack = 1e-6 * wanted[1]  # micrometres in single precision
-        inside = good[(known[good] >= wanted[0] - slack) & (known[good] <= wanted[1] + slack)]
-        if not len(inside):
-            raise LookupError(f"No good band lies in {wanted[0]:g} to {wanted[1]:g} nm; {span}.")
-        return inside
+        chosen = np.zeros(len(good), bool)
+        for low, high in np.reshape(wanted, (-1, 2)):
+            slack = 1e-6 * high  # micrometres in single precision
+            inside = (known[good] >= low - slack) & (known[good] <= high + slack)
+            if not inside.any():
+                raise LookupError(f"No good band lies in {low:g} to {high:g} nm; {span}.")
+            chosen |= inside
+        return good[chosen]
     spacing = np.nanmedian(np.diff(np.sort(known))) if len(known) > 1 else 0
     if not np.nanmin(known) - max(spacing, 5) <= wanted <= np.nanmax(known) + max(spacing, 5):
         raise LookupError(f"No band lies near {wanted:g} nm; {span}.")
