@@ -249,7 +249,7 @@ class Recipe:
     scaling: str = _setting(
         "mean", one_of({"mean": "The detector's", "unit": "From 0 to 1"}), CLEANING, "Score scale",
         "In the detector's own unit, a threshold means the same from image to image.")
-    taught: Lesson | None = _setting(
+    taught: Lesson | None = _setting(  # noqa: RUF009
         None, Kind(as_lesson), TEACHING, "Taught", "The examples that rescore the image.")
 
     threshold: float | str | None = _setting(
