@@ -65,7 +65,6 @@ def main():
     viewer.theme = "dark"
     for layer in viewer.layers[1:]:
         layer.visible = False
-    viewer.window.remove_dock_widget(viewer.window.dock_widgets["ROC"])
     _, model = viewer.window.add_plugin_dock_widget("napari-levar", "AR model")
     model.run()
     while model.busy:

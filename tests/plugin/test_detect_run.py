@@ -24,7 +24,6 @@ def test_the_main_job_on_a_real_scene(viewer, dock, run, data_dir):
     ]
     assert tuning.curve.auc == pytest.approx(0.9975, abs=1e-4)
     assert tuning.curve.auc == pytest.approx(roc_auc_score(truth.data.ravel(), score(dock).ravel()))
-    assert "ROC" in viewer.window.dock_widgets
     dock.slider.number.setValue(9)
     np.testing.assert_array_equal(tuning.mask_layer.data, score(dock) > 9)
 
@@ -258,7 +257,7 @@ def test_the_airfield_needs_no_guard_and_all_its_targets_are_found(viewer, dock,
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
     tuning = dock.tuning()
-    assert tuning.scored.detection.notes == ()
+    assert tuning.own.detection.notes == ()
     assert tuning.curve.auc > 0.98
     assert tuning.curve.average_precision < 0.95
     assert tuning.counted.agreement.object_recall == 1

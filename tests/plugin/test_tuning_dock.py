@@ -16,6 +16,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import levar
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.display import scene_layers
+from napari_levar.qt.worker import Runner
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def tuner(add_dock):
 @pytest.fixture
 def rest(wait_until):
     def rest(tuner):
-        runners = (tuner.activity.runner, tuner.review.spectrum.runner)
+        runners = tuner.findChildren(Runner)
         wait_until(lambda: not tuner.tuning.busy and not any(runner.busy for runner in runners))
 
     return rest
@@ -45,6 +46,11 @@ def cells(table, title):
     model = table.model()
     titles = [model.headerData(n, Qt.Orientation.Horizontal) for n in range(model.columnCount())]
     return [model.index(row, titles.index(title)).data() for row in range(model.rowCount())]
+
+
+def activate(qtbot, widget):
+    widget.window().activateWindow()
+    qtbot.waitUntil(widget.isActiveWindow)
 
 
 def click_row(qtbot, table, row):
@@ -76,9 +82,9 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     assert np.array_equal(flagged(tab.max_area, 9), score == 150)
     flagged(tab.truth, viewer.add_labels(truth.astype(np.uint8)))
     assert tuner.tuning.curve.auc == pytest.approx(roc_auc_score(truth.ravel(), score.ravel()))
-    assert tab.agreement.value == (
-        "By pixel: precision 100%, recall 7%\nBy object: precision 100%, recall 33%"
-    )
+    assert "By object: precision 100%, recall 33%" in tab.agreement.value
+    assert "By pixel: precision 100%, recall 7%" in tab.agreement.value
+    assert tab.slider.roc_note.value.endswith("1 of 3 found, 0 false")
     tab.min_area.value, tab.max_area.value, tab.fill_holes.value = 1, 0, False
     assert np.array_equal(flagged(tab.rule, "f1"), score > 130)
     tab.rule.value = "rate"
@@ -142,6 +148,8 @@ def test_review_by_click_and_key_outlives_the_dock(
     assert [float(area) for area in cells(tab.table, "m²")] == list(objects["area"] / 4)
 
     qtbot.waitUntil(tab.table.isVisible)
+    activate(qtbot, tab)
+    tab.teach.value = False
     click_row(qtbot, tab.table, 1)
     rest(tuner)
     centre = np.array(ndimage.center_of_mass(labels == 2))
@@ -154,7 +162,7 @@ def test_review_by_click_and_key_outlives_the_dock(
         qtbot.keyClick(tab.table, key)
     assert cells(tab.table, "OK")[:5] == ["", "✗", "✓", "✗", "✓"]
     rest(tuner)
-    assert (tuning.found.count, tab.table.label) == (len(objects) - 2, 6)
+    assert (tuning.found.count, tab.objects.row) == (len(objects) - 2, 5)
     tab.forget.native.click()
     assert not tuning.review
     tab.undo.native.click()
@@ -165,11 +173,11 @@ def test_review_by_click_and_key_outlives_the_dock(
     del tuner, tab, x, spectrum
     gc.collect()
     assert gone() is None
-    assert "Object under review" not in viewer.layers
+    assert not tuning.shortlist.chosen.any()
     tuning.update(threshold=1e9)
     run(dock)
     assert np.array_equal(tuning.mask_layer.data, np.isin(labels, (3, 5)))
-    assert add_dock(TuneWidget).review.tally.value == "2 objects: 2 accepted, 0 rejected"
+    assert add_dock(TuneWidget).review.tally.value == "2 objects: 2 accepted, 0 undecided"
 
 
 @pytest.mark.parametrize("band_axis", [1, 3])
@@ -181,7 +189,7 @@ def test_a_stack_of_cubes_shows_the_spectrum_in_its_plane(
     wavelengths = np.linspace(400, 900, 6)
     viewer.add_image(np.moveaxis(cubes, 1, band_axis), metadata={"wavelengths": wavelengths})
     run(dock)
-    tuner.review.table.choose(0)
+    tuner.review.objects.go_to(0)
     rest(tuner)
     x, spectrum = tuner.review.spectrum.inside.getData()
     assert x == pytest.approx(wavelengths)
@@ -198,13 +206,13 @@ def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest
     table, objects = tuner.review.table, tuner.tuning.found.table
     assert table.model().rowCount() == 50_000
     record = int(np.flatnonzero(objects["plane"] == 1)[100])
-    table.choose(record)
+    table.objects.go_to(record)
     assert viewer.dims.point[0] == 1
-    table.sortByColumn(3, Qt.SortOrder.DescendingOrder)
-    assert (table.model().index(0, 3).data(), table.chosen) == ("498", record)
+    table.sortByColumn(5, Qt.SortOrder.DescendingOrder)
+    assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
     tuner.tuning.update(threshold=1.5)
     rest(tuner)
-    assert (table.model().index(0, 3).data(), table.chosen) == ("498", record)
+    assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
 
 
 def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):

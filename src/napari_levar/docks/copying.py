@@ -18,10 +18,10 @@ from napari_levar.layers.scenes import data_of
 
 def script_job(tuning: Tuning) -> Job:
     """A job that writes the script. Packing the region and the truth into it can take a while."""
-    assert tuning.scored is not None
+    assert tuning.own is not None
     layer, scored, recipe, review = (
         tuning.source_layer,
-        tuning.scored,
+        tuning.own,
         tuning.recipe,
         tuning.review.copy(),
     )

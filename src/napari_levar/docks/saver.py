@@ -93,7 +93,7 @@ class Saver:
 
     def ask_run_folder(self) -> None:
         parent, tuning = self._activity.parent, self._tuning()
-        if tuning is not None and tuning.scored is not None and tuning.scored.region is not None:
+        if tuning is not None and tuning.own is not None and tuning.own.region is not None:
             question = "The region that you drew belongs to this image, and fits no other."
             if not self._decide(question, "Run without it"):
                 return
@@ -142,6 +142,6 @@ class Saver:
 
     def _result(self) -> Tuning:
         tuning = self._tuning()
-        if tuning is None or tuning.scored is None:
+        if tuning is None or tuning.own is None:
             raise ValueError("There is no result yet. Press Run first.")
         return tuning

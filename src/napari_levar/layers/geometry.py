@@ -26,7 +26,7 @@ def area_unit(layer: Any) -> str:
     return "scaled" if str(across) == "pixel" else f"{across:~P}²"
 
 
-def centre_view(viewer: Any, layer: Any, position: tuple[float, ...], area: int) -> None:
+def centre_view(viewer: Any, layer: Any, position: Any, area: int) -> None:
     """Go to the plane of an object, put it in the middle, and zoom in if it would be a speck."""
     world = np.array(viewer.dims.point, dtype=float)
     world[-layer.ndim :] = layer.data_to_world(position)
@@ -37,6 +37,21 @@ def centre_view(viewer: Any, layer: Any, position: tuple[float, ...], area: int)
     camera.center = tuple(world[list(viewer.dims.displayed)])
     pixels = max(np.sqrt(area) / OBJECT_SHARE, LEAST_VIEW)
     camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (pixels * pixel_side(layer)))
+
+
+def pixel_at(layer: Any, world: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The layer's pixel at a place in the world, if it has one there."""
+    pixel = np.round(layer.world_to_data(world)).astype(int)
+    return tuple(pixel.tolist()) if all((pixel >= 0) & (pixel < shape)) else None
+
+
+def within(layer: Any, pixels: np.ndarray, first: Any, second: Any) -> np.ndarray:
+    """Which of the layer's pixels are in the plane and the box between two corners in the world."""
+    matrix = to_world(layer, [layer.ndim - 2, layer.ndim - 1])
+    world = pixels[:, -2:] @ matrix[:2, :2].T + matrix[:2, 2]
+    low, high = np.sort([first[-2:], second[-2:]], axis=0)
+    in_plane = pixels[:, :-2] == np.round(layer.world_to_data(first))[:-2]
+    return in_plane.all(axis=1) & ((world >= low) & (world <= high)).all(axis=1)
 
 
 def pixel_side(layer: Any) -> float:

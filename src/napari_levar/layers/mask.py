@@ -1,4 +1,4 @@
-"""The Labels layer that shows what is flagged."""
+"""The Labels layer that outlines what is flagged."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +11,11 @@ from levar import Review
 from levar.base.arrays import Array
 from levar.evaluation.thresholds import flag
 from napari_levar.layers.display import one_colour
+from napari_levar.layers.markers import COLOURS
 from napari_levar.layers.scenes import ROLE, move_to, placement_on
-from napari_levar.layers.strokes import Editor, Pixels, Strokes
+from napari_levar.layers.strokes import Editor, Painting, Strokes
 
-COLOUR = "#00e0ff"
+WINDOWS_KEPT = 4
 
 
 class MaskLayer:
@@ -60,10 +61,13 @@ class MaskLayer:
             data if multiscale else data[0],
             name=name,
             multiscale=multiscale,
-            colormap=one_colour(COLOUR),
+            colormap=one_colour(COLOURS[""]),
             metadata={ROLE: "mask"},
             **placement,
         )
+        # napari's own contour lies inside an object, so it hides a small one, and it is slow.
+        self.layer._calculate_contour = self._contour
+        self.layer.contour = 1
         if not self.is_lazy:
             self._strokes = Strokes(self.layer, self._editor)
             self._own = self.layer.data
@@ -74,12 +78,14 @@ class MaskLayer:
         """Let go of the layer, which stays as it is."""
         if self._strokes is not None:
             self._strokes.release()
+        if self.layer is not None:
+            del self.layer._calculate_contour
         self.layer = self._strokes = self._own = None
 
     def forget_score(self) -> None:
         self._levels, self._views = [], []
 
-    def take_painting(self) -> list[tuple[Pixels, bool]]:
+    def take_painting(self) -> Painting:
         return [] if self._strokes is None else self._strokes.take()
 
     def draw_threshold(self, threshold: float, review: Review) -> None:
@@ -110,6 +116,9 @@ class MaskLayer:
         np.copyto(self._buffer(), levels[0])
         self._refresh(thumbnail=True)
 
+    def _contour(self, labels: np.ndarray, part: tuple[slice, ...]) -> np.ndarray | None:
+        return outline(labels, part) if self.layer.contour else None
+
     def _draw_lazy(self, levels: Sequence[Array], threshold: float) -> None:
         for view, level in zip(self._views, levels, strict=False):
             view.values, view.threshold = as_dask(level), threshold
@@ -134,7 +143,20 @@ class MaskLayer:
         self.layer.refresh(thumbnail=thumbnail, extent=False)
 
 
-WINDOWS_KEPT = 4
+def outline(labels: np.ndarray, part: tuple[slice, ...]) -> np.ndarray | None:
+    """The pixels just outside the objects, in a part of a plane. A volume is left filled."""
+    if labels.ndim != 2:
+        return None
+    wider = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in part)
+    inside = labels[wider] != 0
+    grown = inside.copy()
+    grown[1:] |= inside[:-1]
+    grown[:-1] |= inside[1:]
+    grown[:, 1:] |= inside[:, :-1]
+    grown[:, :-1] |= inside[:, 1:]
+    grown ^= inside
+    within = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, wider, strict=True))
+    return grown[tuple(within)].view(np.uint8)
 
 
 class Flagged:

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 Pixels = tuple[np.ndarray, ...]
+Painting = list[tuple[Pixels, bool]]
 
 
 class Editor(Protocol):
@@ -42,7 +43,7 @@ class Strokes:
         """What the layer holds now is not the user's work."""
         self._drawn = np.packbits(self._layer.data)  # bits are quick to compare at every drag
 
-    def take(self) -> list[tuple[Pixels, bool]]:
+    def take(self) -> Painting:
         """The pixels painted in (True) and out (False), by a tool or by a script."""
         data, touched, self._touched = np.asarray(self._layer.data), self._touched, []
         if data.shape != self._shape:

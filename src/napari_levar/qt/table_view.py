@@ -1,6 +1,6 @@
 """A table over NumPy columns, which stays quick with any number of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,7 @@ class Column:
     tooltip: str
     form: str = "{}"
     colours: Sequence[str] = ()  # of a square beside each value
+    words: Mapping[Any, str] | None = None  # to show in place of the values
 
 
 class ColumnModel(QAbstractTableModel):
@@ -32,13 +33,9 @@ class ColumnModel(QAbstractTableModel):
         self.columns: list[Column] = []
         self.order = np.arange(0)
 
-    def arrange(self, columns: list[Column], sorted_by: int, *, descending: bool) -> None:
+    def arrange(self, columns: list[Column], order: np.ndarray) -> None:
         self.beginResetModel()
-        self.columns = columns
-        self.order = np.arange(len(columns[0].values) if columns else 0)
-        if 0 <= sorted_by < len(columns):
-            order = np.argsort(columns[sorted_by].values, kind="stable")
-            self.order = order[::-1] if descending else order
+        self.columns, self.order = columns, order
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
@@ -56,6 +53,7 @@ class ColumnModel(QAbstractTableModel):
             return QColor(column.colours[self.order[index.row()]])
         if role == Role.DisplayRole or (role == Role.ToolTipRole and is_text):
             value = column.values[self.order[index.row()]].item()
+            value = column.words[value] if column.words else value
             text = "" if value != value else column.form.format(value)
             return text if role == Role.DisplayRole else tip(text)
         return None
@@ -77,7 +75,6 @@ class Table(QTableView):
     def __init__(self, tooltip: str) -> None:
         super().__init__()
         self.records = ColumnModel(self)
-        self.restoring = False
         self.setModel(self.records)
         self.setToolTip(tip(tooltip))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -111,18 +108,15 @@ class Table(QTableView):
         row = int(np.flatnonzero(self.records.order == record)[0])
         self.setCurrentIndex(self.records.index(row, 0))
 
-    def choose_again(self, record: int) -> None:
-        """Restore the choice after the rows were rearranged, without scrolling."""
-        self.restoring = True
-        self.setAutoScroll(False)
-        self.choose(record)
-        self.setAutoScroll(True)
-        self.restoring = False
-
-    def fill(self, columns: list[Column]) -> None:
+    def fill(self, columns: list[Column], order: np.ndarray | None = None) -> None:
+        """Show these columns, in the `order` given or else in that which the user has clicked."""
         titles, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
-        descending = titles.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
-        self.records.arrange(columns, titles.sortIndicatorSection(), descending=descending)
+        if order is None:
+            order = np.arange(len(columns[0].values) if columns else 0)
+            if 0 <= (by := titles.sortIndicatorSection()) < len(columns):
+                descending = titles.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+                order = np.argsort(columns[by].values, kind="stable")[:: -1 if descending else 1]
+        self.records.arrange(columns, order)
         for number, column in enumerate(columns[:-1]):  # the last takes what is left
             self.resizeColumnToContents(number)
             if column.values.dtype.kind in "if" and len(column.values):  # also rows out of view
@@ -135,5 +129,5 @@ class Table(QTableView):
         chosen = self.chosen
         self.fill(self.records.columns)
         if chosen is not None:
-            self.choose_again(chosen)
+            self.choose(chosen)
         self.scrollToTop()

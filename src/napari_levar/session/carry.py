@@ -2,43 +2,37 @@
 
 from typing import Any
 
-from levar import Detection, Recipe
-from napari_levar.session.jobs import Scored
+from levar.recipe.settings import OBJECTS, SETTINGS, THRESHOLDS, Recipe
 
-THRESHOLD_SETTINGS = ("threshold", "percentile", "false_alarm_rate")
-AREA_SETTINGS = ("min_area", "max_area", "fill_holes")
-NO_THRESHOLD = dict.fromkeys(THRESHOLD_SETTINGS)
-
-
-def starting_point(tuned: Recipe, old: Scored | None, new: Scored) -> tuple[Recipe, str]:
-    """The recipe for a new score, and why its threshold went back to the default, if it did."""
-    recipe, was_reset = new.detection.recipe, False
-    if old is not None:
-        recipe, was_reset = carry_over(tuned, old.detection, new.detection)
-    if needs_truth(recipe) and new.curve is None:
-        return recipe.replace(**NO_THRESHOLD), "That threshold needs truth, so the default is used."
-    return recipe, "The score has another scale, so the threshold is its default." * was_reset
+# What can be tuned without a new run. The settings of a group stay or go together.
+TUNED = (THRESHOLDS, ("min_area", "max_area", "fill_holes"), ("pixel_size",))
+NO_THRESHOLD = dict.fromkeys(THRESHOLDS)
+_OBJECTS = tuple(name for name, setting in SETTINGS.items() if setting.group == OBJECTS)
 
 
-def carry_over(tuned: Recipe, old: Detection, new: Detection) -> tuple[Recipe, bool]:
-    """The recipe for the `new` run, and whether a threshold had to go back to the default.
+def carry_over(tuned: Recipe, before: Recipe, asked: Recipe) -> Recipe:
+    """`asked`, with what the user has `tuned` since the run that asked for `before`.
 
-    What the new run asks for anew, from a preset or a recipe file, wins. Otherwise the tuned
-    settings stay, but for a threshold value on a score whose scale has changed.
+    What is asked anew wins. Otherwise the tuned settings stay, but for a threshold value that was
+    chosen for a score of another scale.
     """
-    recipe = new.recipe
-    for names in (THRESHOLD_SETTINGS, AREA_SETTINGS):
-        if _values(new.recipe, names) == _values(old.recipe, names):
+    recipe = asked
+    for names in TUNED:
+        if _values(asked, names) == _values(before, names):
             recipe = recipe.replace(**_values(tuned, names))
     is_old_value = isinstance(tuned.threshold, float | int) and recipe.threshold == tuned.threshold
-    if is_old_value and _scale(old) != _scale(new):
-        return recipe.replace(**NO_THRESHOLD), True
-    return recipe, False
+    if is_old_value and _scale(before) != _scale(asked):
+        return recipe.replace(**NO_THRESHOLD)
+    return recipe
 
 
 def detector_settings(recipe: Recipe) -> Recipe:
     """The recipe with only the settings that shape the score."""
-    return recipe.replace(**_values(Recipe(), THRESHOLD_SETTINGS + AREA_SETTINGS))
+    return recipe.replace(**_values(Recipe(), _OBJECTS))
+
+
+def same_objects(first: Recipe, second: Recipe) -> bool:
+    return _values(first, _OBJECTS) == _values(second, _OBJECTS)
 
 
 def needs_truth(recipe: Recipe) -> bool:
@@ -49,8 +43,7 @@ def _values(recipe: Recipe, names: tuple[str, ...]) -> dict[str, Any]:
     return {name: getattr(recipe, name) for name in names}
 
 
-def _scale(detection: Detection) -> tuple[object, ...]:
-    recipe = detection.recipe
-    # A score stretched from 0 to 1 has a scale of its own, which its default threshold shows.
-    stretch = detection.threshold if recipe.scaling == "unit" else None
-    return recipe.detector, recipe.scaling, stretch
+def _scale(recipe: Recipe) -> object:
+    if recipe.scaling == "unit":  # stretched from 0 to 1, so that any setting changes the scale
+        return detector_settings(recipe)
+    return recipe.detector, recipe.scaling

@@ -1,48 +1,95 @@
-"""What a tuning has found, in words."""
+"""What a tuning has found, in words. Every dock words it the same."""
 
-import math
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from napari_levar.session.tuning import Tuning
+from levar import Analysis, Curve
+from levar.objects.agreement import percent
+from napari_levar.session.tuning import Tuning
 
 ROC_NEEDS = "ROC needs a truth layer: a Labels or Shapes layer that marks the known anomalies."
 
 
-def counts(tuning: "Tuning") -> str:
-    counted = tuning.counted
-    if counted is None:
-        return "Counting…" if tuning.busy else ""
-    share = 100 * counted.pixels / max(counted.found.valid_pixels, 1)
-    text = f"{plural(counted.objects, 'object')}, {counted.pixels:,} px ({share:.3g}%)"
-    if tuning.busy:
-        return f"{text} …"
-    return f"{text}. {tuning.note}" if tuning.note else text
+def counts(tuning: Tuning) -> str:
+    if (found := tuning.found) is None:
+        return "Counting…" if tuning.counting else ""
+    pixels = tuning.shortlist.pixels
+    text = f"{_objects(tuning)}, {pixels:,} px ({100 * pixels / max(found.valid_pixels, 1):.3g}%)"
+    if tuning.alone is not None and tuning.alone is not tuning.counted:
+        text += f" {_edits(tuning)}; the detector alone finds {tuning.alone.found.count:,}"
+    return _with_note(text, tuning)
 
 
-def roc(tuning: "Tuning") -> str:
-    """The area under the curves, or what is missing for them."""
-    if (curve := tuning.curve) is not None:
-        return f"AUC {curve.auc:.4f}, average precision {curve.average_precision:.3f}"
-    problem = tuning.scored and tuning.scored.truth_problem
-    return f"There is no ROC curve. {problem}" if problem else ROC_NEEDS
+def progress(tuning: Tuning) -> str:
+    """How far the review has come."""
+    if tuning.found is None:
+        return tuning.error or "There are no objects yet."
+    accepted, undecided, rejected = map(tuning.shortlist.tally.get, ("accepted", "", "rejected"))
+    text = f"{_objects(tuning)}: {accepted:,} accepted, {undecided:,} undecided"
+    return _with_note(text + (f"; {rejected:,} more rejected" if rejected else ""), tuning)
 
 
-def agreement(tuning: "Tuning") -> str:
-    shares = tuning.counted and tuning.counted.agreement
-    if not shares:
+def roc(tuning: Tuning) -> str:
+    """The area under the curves with the false objects, or what is missing for them."""
+    if (curve := tuning.curve) is None:
+        problem = tuning.truth_problem
+        return f"There is no ROC curve. {problem}" if problem else ROC_NEEDS
+    if tuning.alone is None or tuning.own is None or tuning.alone.truth is not tuning.own.truth:
+        return _areas(curve)
+    if tuning.counted is None or tuning.counted is tuning.alone:
+        return _figures(tuning.alone)
+    edits = _edits(tuning).capitalize()
+    return f"Detector alone: {_figures(tuning.alone)}\n{edits}: {_figures(tuning.counted)}"
+
+
+def agreement(tuning: Tuning) -> str:
+    """Precision and recall. The text says when they include decisions or teaching."""
+    if tuning.counted is None or tuning.alone is None or tuning.counted.agreement is None:
         return ""
+    own = tuning.alone.agreement
+    if own is None or tuning.alone is tuning.counted:
+        return str(tuning.counted.agreement)
     return (
-        f"By pixel: precision {percent(shares.pixel_precision)}, "
-        f"recall {percent(shares.pixel_recall)}\n"
-        f"By object: precision {percent(shares.object_precision)}, "
-        f"recall {percent(shares.object_recall)}"
+        f"{tuning.counted.agreement}. The detector alone, by object: "
+        f"precision {percent(own.object_precision)}, recall {percent(own.object_recall)}"
     )
-
-
-def percent(share: float) -> str:
-    return "n/a" if math.isnan(share) else f"{share:.0%}"
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _objects(tuning: Tuning) -> str:
+    tally = tuning.shortlist.tally
+    return plural(tally["accepted"] + tally[""], "object")
+
+
+def _with_note(text: str, tuning: Tuning) -> str:
+    if tuning.counting:
+        return f"{text} …"
+    return f"{text}. {tuning.note}" if tuning.note else text
+
+
+def _edits(tuning: Tuning) -> str:
+    assert tuning.counted is not None and tuning.alone is not None
+    taught = tuning.counted.detection is not tuning.alone.detection
+    return "with " + " and ".join(
+        ["your review"] * bool(tuning.counted.review) + ["teaching"] * taught
+    )
+
+
+def _areas(curve: Curve) -> str:
+    return f"AUC {curve.auc:.4f}, AP {curve.average_precision:.3f}"
+
+
+def _figures(analysis: Analysis) -> str:
+    """The AUC flatters, so the false and the missed objects stand beside it."""
+    curve, matched = analysis.curve, analysis.agreement
+    assert curve is not None and matched is not None
+    text = (
+        f"{_areas(curve)}; {matched.matches:,} of {matched.true_objects:,} found, "
+        f"{matched.false_objects:,} false"
+    )
+    text += f", {matched.unscored_objects:,} missed for lack of a score" * bool(
+        matched.unscored_objects
+    )
+    return text + f", {matched.left_out_objects:,} outside the region" * bool(
+        matched.left_out_objects
+    )

@@ -7,11 +7,13 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.colormaps import Colormap
 
+from levar import Analysis
 from napari_levar.layers.overlays import Overlays, beside, is_seen_from_the_side, show_by_band
 from napari_levar.layers.scenes import placement
 from napari_levar.session.running import Outcome
 from napari_levar.session.spotlight import bring_forward
 from napari_levar.session.tuning import Tuning
+from napari_levar.session.workspace import Workspace
 
 # Low scores are clear, so that the image shows through.
 SCORE_COLOURS = Colormap(
@@ -41,16 +43,13 @@ def show_run(
     for layer in scores:
         layer.contrast_limits_range = min(summary.low, limits[0]), max(summary.high, limits[1])
         layer.contrast_limits = limits
-    tuning = Tuning.of(viewer, scores[-1])
-    tuning.source_layer, tuning.band_axis = source, band_axis
-    tuning.show(
-        detection,
-        scene=outcome.scene and outcome.scene.replace(name=name),
-        truth=outcome.truth,
-        region=outcome.region,
-        summary=summary,
-        curve=outcome.curve,
+    tuning = Workspace.of(viewer).tuning_of(scores[-1])
+    scene = outcome.scene and outcome.scene.replace(name=name)
+    analysis = Analysis(
+        scene, detection.recipe, detection, truth=outcome.truth, region=outcome.region
     )
+    analysis.summary = summary
+    tuning.show(analysis, source=source, band_axis=band_axis)
     return tuning
 
 

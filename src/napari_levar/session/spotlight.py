@@ -47,7 +47,7 @@ def _layers_of(viewer: Any, image: Layer) -> list[Layer]:
     layers = [image, *Overlays.of(image).layers()]
     for tuning in Workspace.of(viewer).tunings:
         if tuning.source_layer is image:
-            layers += [tuning.mask_layer, tuning.roc_layer]
+            layers += tuning.layers.values()
     pair = image.metadata.get(PAIR)
     return [
         layer

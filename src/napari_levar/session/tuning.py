@@ -1,6 +1,6 @@
-"""One score layer's settings, and keeping its mask, objects and ROC up to date with them."""
+"""What the user has set and decided for one score, and the analysis that follows from it."""
 
-import dataclasses
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,68 +8,66 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from levar import Curve, Detection, Recipe, Review, Scene, Segmentation
+from levar import Analysis, Curve, Recipe, Review, Scene, Segmentation
 from levar.base.arrays import Array
-from levar.evaluation.scores import as_score
-from levar.evaluation.thresholds import ScoreSummary
-from napari_levar.docks.tune.roc_dock import show_roc_dock
 from napari_levar.layers.geometry import pixel_area
 from napari_levar.layers.pairing import scene_as_read, scene_under
-from napari_levar.layers.roc_shapes import RocShapes
-from napari_levar.layers.scenes import MOVES, full_data, unwrapped
+from napari_levar.layers.scenes import MOVES, full_data, scene_in_stack, unwrapped
+from napari_levar.layers.strokes import Painting
 from napari_levar.qt.worker import Job, Runner
-from napari_levar.session import carry, jobs
-from napari_levar.session.reviewing import Reviewing
-from napari_levar.session.workspace import Workspace
+from napari_levar.session import carry, steps
+from napari_levar.session.history import History
+from napari_levar.session.shortlist import Shortlist
+from napari_levar.session.teaching import Teaching
 
-PAUSE_MS = 60  # objects are counted once a drag has rested this long
+PAUSE_MS = 60  # the worker starts once a drag has rested this long
+UNSCORED = "Pixels outside the scored area cannot be flagged. Change the region, and run again."
 
 
 class Tuning(QObject):
-    """One score layer's settings and review, and the mask and ROC that follow from them.
+    """The state of one score layer. It draws nothing: layers and docks follow `changed`.
 
-    Get one with `Tuning.of`. It needs no dock. The mask follows a new threshold at once, and
-    `found` a moment later, from a worker; `changed` is emitted at both.
+    Get one with `Workspace.tuning_of`. `threshold` follows a change at once. One worker then
+    does whichever steps are outdated, and ends by setting `counted`.
     """
 
     changed = Signal()
+    used = Signal()  # it was run or tuned
 
-    def __init__(self, viewer: Any, score_layer: Any) -> None:
+    def __init__(self, score_layer: Any) -> None:
         super().__init__()
-        self.viewer, self.score_layer = viewer, score_layer
+        self.score_layer = score_layer
         self.source_layer: Any = None
         self.band_axis: int | None = None  # of the source
         self.truth_layer: Any = None
-        self.wants_source = True  # no run said which image was scored
-        self.scored: jobs.Scored | None = None
-        self.counted: jobs.Counted | None = None
+        self.layers: dict[str, Any] = {}  # those that show it, by role
+        self.take_painting: Callable[[], Painting] = list  # from the mask layer
+
         self.recipe = Recipe()
         self.threshold = np.nan
-        self.note = self.error = ""
-        self._workspace = Workspace.of(viewer)
-        self.reviewing = Reviewing(viewer, self._review_changed)
-        self._layer_data: Array = None
-        self._runners = [Runner(self) for _ in range(4)]
-        self._counter, self._describer, self._judge, drawer = self._runners
-        self._mask, self._roc = self.reviewing.mask, RocShapes(viewer, drawer)
-        self._pause = self._timer(PAUSE_MS, self._count)
-        self._layer_check = self._timer(0, self._follow_layer)
-        for name in ("data", *MOVES):
-            getattr(score_layer.events, name).connect(self._layer_changed)
-        viewer.layers.events.removed.connect(self._layer_removed)
-        viewer.dims.events.point.connect(self._plane_changed)
-        self._layer_check.start()  # a score from elsewhere is never given to `show`
+        self.histories: defaultdict[tuple[int, ...], History] = defaultdict(History)
+        self.shape: tuple[int, ...] = ()  # a run as a stack must not cost the image's review
+        self.shortlist = Shortlist()
 
-    @classmethod
-    def of(cls, viewer: Any, score_layer: Any) -> "Tuning":
-        """The layer's tuning, made on first use."""
-        viewer, score_layer = unwrapped(viewer), unwrapped(score_layer)
-        tunings = Workspace.of(viewer).tunings
-        for tuning in tunings:
-            if tuning.score_layer is score_layer:
-                return tuning
-        tunings.append(cls(viewer, score_layer))
-        return tunings[-1]
+        self.teaching = Teaching(self)
+
+        self.own: Analysis | None = None  # the run itself: nothing decided, nothing taught
+        self.counted: Analysis | None = None  # while `counting`, that of the settings before
+        self.alone: Analysis | None = None  # `counted` without decisions or teaching
+        self.masks: list[Array] = []  # of `counted`, as from `steps.count`
+        self.note = self.error = self.truth_problem = ""
+
+        self._levels: list[Array] = []
+        self._layer_data: Array = None
+        self._new_truth: Callable[[], Array | None] | None = None
+        self._overruled = self._preparing = self._rejecting_rest = False
+        self.teaching.changed.connect(self._taught)
+        self._runner, self._pause = Runner(self), QTimer(self)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(self._work)
+        for name in ("data", *MOVES):
+            getattr(score_layer.events, name).connect(self._outdate)
+        self._pause.start(0)  # a score from elsewhere is never given to `show`
 
     @property
     def name(self) -> str:
@@ -78,214 +76,298 @@ class Tuning(QObject):
 
     @property
     def mask_layer(self) -> Any:
-        return self._mask.layer
+        return self.layers.get("mask")
 
     @property
     def roc_layer(self) -> Any:
-        return self._roc.layer
+        return self.layers.get("roc")
+
+    @property
+    def analysis(self) -> Analysis | None:
+        """What is on the screen. Its objects are not worked out yet: `counted` has them."""
+        if self.own is None:
+            return None
+        return (self.counted or self.own).replace(  # which keeps the steps that still hold
+            detection=self.teaching.detection or self.own.detection,
+            scene=self.own.scene,
+            truth=self.own.truth,
+            recipe=self.recipe,
+            review=self.review or None,
+            pixel_area=pixel_area(self.score_layer),
+        )
+
+    @property
+    def levels(self) -> list[Array]:
+        """The score on the screen, from its finest level to its coarsest."""
+        return self.teaching.levels or self._levels
 
     @property
     def curve(self) -> Curve | None:
-        return None if self.scored is None else self.scored.curve
+        """That of the detector's own score."""
+        return self.own and self.own.curve
 
     @property
     def found(self) -> Segmentation | None:
-        """The objects last counted. While `busy`, they are those of the settings before."""
-        return None if self.counted is None else self.counted.found
+        return self.counted and self.counted.found
+
+    @property
+    def counting(self) -> bool:
+        return self._pause.isActive() or self._runner.busy or self.teaching.behind
 
     @property
     def busy(self) -> bool:
-        timing = self._pause.isActive() or self._layer_check.isActive()
-        return timing or any(runner.busy for runner in self._runners)
+        """Whether anything is still to be counted or drawn."""
+        return self.counting or any(runner.busy for runner in self.findChildren(Runner))
 
     @property
     def review(self) -> Review:
-        """The user's decisions and painting."""
-        return self.reviewing.review
+        """The user's decisions and painting. Never change it: give `set_review` a copy."""
+        return self._history().review
 
-    def show(
-        self,
-        detection: Detection,
-        *,
-        scene: Scene | None = None,
-        truth: Array | None = None,
-        region: Array | None = None,
-        summary: ScoreSummary,
-        curve: Curve | None = None,
-    ) -> None:
-        """Take a new run, whose score is in the layer already."""
-        self._describer.cancel()
+    @property
+    def has_image(self) -> bool:
+        return bool(self.own and self.own.scene) or self.source_layer is not None
+
+    def scene_getter(self, *, plane_only: bool = False) -> Callable[[tuple[int, ...]], Scene]:
+        """A function for a worker: from a plane of the score to the image behind it.
+
+        The planes of a plain stack count as its bands, unless only that plane is asked for.
+        Without an image, the score stands in.
+        """
+        assert self.own is not None
+        own, source, band_axis = self.own, self.source_layer, self.band_axis
+
+        def get(plane: tuple[int, ...]) -> Scene:
+            if own.scene is not None:
+                return Scene(own.scene.data[plane]) if plane and plane_only else own.scene
+            if source is not None:
+                return scene_in_stack(source, band_axis, plane)
+            return Scene(own.detection.score[plane])
+
+        return get
+
+    def show(self, analysis: Analysis, *, source: Any = None, band_axis: int | None = None) -> None:
+        """Take a new run of the image layer `source`. Its score is in the layer already."""
         layer = self.score_layer
-        levels = [as_score(detection), *(list(layer.data)[1:] if layer.multiscale else ())]
-        self._layer_data = full_data(layer)
-        self.truth_layer, self.wants_source = None, scene is None and self.source_layer is None
-        self._set_scored(jobs.Scored(detection, levels, summary, scene, truth, region, curve))
-        self._workspace.make_current(self)
-        if truth is not None and curve is None:
-            self.set_truth(lambda: truth)  # to learn why there is no curve
+        self._runner.cancel()
+        self._layer_data, self._new_truth, self.truth_layer = full_data(layer), None, None
+        self.source_layer, self.band_axis = source, band_axis
+        coarser = list(layer.data)[1:] if layer.multiscale else []
+        self.used.emit()  # first: the layers of a deleted score must make way
+        self._take((analysis, [analysis.detection.score, *coarser]))
+        if analysis.review is not None:
+            self.set_review(analysis.review)
+
+    def recipe_for(self, asked: Recipe) -> Recipe:
+        """The settings in force after a run that asks for these, with what was taught here."""
+        recipe = self._carried(asked)
+        return (
+            recipe if self.teaching.detection is None else recipe.replace(taught=self.recipe.taught)
+        )
+
+    def forget_tuning(self) -> None:
+        """Let the next run's threshold and sizes win, as those of a preset or recipe must."""
+        self._overruled = True
 
     def update(self, **settings: Any) -> None:
         """Change how objects are found: `threshold`, `percentile`, `min_area` and so on."""
-        before, self.recipe = self.recipe, self.recipe.replace(**settings)
-        self.note = ""
-        if self.scored is not None:
-            self._workspace.make_current(self)
-            known = self.scored.known_threshold
-            self._redraw(at_once=known(self.recipe) not in (known(before), None))
+        before, self.recipe = self._known_threshold(), self.recipe.replace(**settings)
+        self.note, self._overruled = "", False
+        if (known := self._known_threshold()) not in (None, before):
+            self.threshold = known
+        self.used.emit()
+        self._outdate()
 
     def set_truth(self, make_truth: Callable[[], Array | None], layer: Any = None) -> None:
-        """Judge the score against another truth, which a worker gets from `make_truth`."""
-        if (scored := self.scored) is not None:
-            self.truth_layer = layer
-            self._prepare(lambda: jobs.with_truth(scored, make_truth), self._judge)
+        """Judge the score against another truth, which the worker gets from `make_truth`."""
+        self._new_truth, self.truth_layer = make_truth, layer
+        self._outdate()
 
     def set_source(self, layer: Any) -> None:
         """Name the image layer behind a score that came without one, for spectra and export."""
-        if self.scored is not None:
-            scene = (
-                scene_under(layer, self.score_layer) if layer else scene_as_read(self.score_layer)
-            )
-            self.source_layer = unwrapped(layer)
-            self.scored = dataclasses.replace(self.scored, scene=scene)
-            self.changed.emit()
+        if self.own is not None:
+            score = self.score_layer
+            scene = scene_under(layer, score) if layer else scene_as_read(score)
+            self.source_layer, self.own = unwrapped(layer), self.own.replace(scene=scene)
+            self._runner.cancel()
+            self._outdate()
 
-    def decide(self, label: int, decision: str) -> None:
-        """Mark an object of `found` "accepted", "rejected" or ""."""
-        if (found := self.found) is not None:
-            self.reviewing.decide(found, label, decision)
+    def set_review(self, review: Review) -> None:
+        """Go on with this review, as one step that can be undone."""
+        self._history().replace(review)
+        self.note = ""
+        self._review_changed()
+
+    def decide(self, labels: Any, decision: str, *, example: bool = True) -> None:
+        """Mark one object of `found`, or several, "accepted", "rejected" or "", as one step."""
+        labels = np.atleast_1d(labels)
+        if (found := self.found) is not None and len(labels):
+            review = self.review.copy()
+            review.decide(found, labels, decision, example=example)
+            self.shortlist.mark(labels - 1, decision)
+            self.set_review(review)
+
+    def accept_above(self) -> None:
+        """Accept the undecided objects down to the current one. A sweep teaches nothing."""
+        self.decide(self.shortlist.undecided(above=True) + 1, "accepted", example=False)
+
+    def reject_rest(self) -> None:
+        """Reject all that is undecided, with what a count under way is about to add."""
+        self._rejecting_rest = self.counting
+        if not self.counting:
+            self.decide(self.shortlist.undecided() + 1, "rejected", example=False)
+
+    def accept_pixel(self, pixel: tuple[int, ...]) -> None:
+        """Accept a target that was missed, and list afresh, so that its like come to the top."""
+        if (found := self.found) is None:
+            return
+        if np.isnan(found.score[pixel]):
+            self.note = UNSCORED
+            self.changed.emit()
+            return
+        review = self.review.copy()
+        review.accept_at(found, pixel)
+        self.shortlist.choose([])
+        self.set_review(review)
+
+    def set_teaching(self, on: bool) -> None:
+        self.teaching.on = on
+        self._review_changed()
+
+    def painted(self) -> None:
+        self._review_changed()
+
+    def undo(self) -> None:
+        self._history().undo()
+        self._rejecting_rest = False
+        self._review_changed()
+
+    def redo(self) -> None:
+        self._history().redo()
+        self._review_changed()
 
     def analysis_job(self) -> Job:
-        """A job that gives the `Analysis` of what is on the screen now."""
-        if self.scored is None:
+        """A job that gives the `Analysis` of what is on the screen now, with its objects."""
+        if (analysis := self.analysis) is None:
             raise ValueError("There is no score yet. Press Run, or choose a score layer.")
-        return self._job(jobs.analysis)
+        return partial(analysis.work_out, "found")
 
-    def _job(self, work: Callable[..., Any]) -> Job:
-        area = pixel_area(self.score_layer)
-        return partial(work, self.scored, self.recipe, self.review.copy(), area)
-
-    def _set_scored(self, scored: jobs.Scored) -> None:
-        self._judge.cancel()
-        self.reviewing.set_shape(tuple(scored.detection.score.shape))
-        old, self.scored, self.counted = self.scored, scored, None
-        if old is None:
-            self._take_over_review()
-        self.recipe, self.note = carry.starting_point(self.recipe, old, scored)
-        self.threshold = scored.detection.threshold
-        self._mask.set_score(scored.levels)
-        if scored.curve is not None:
-            show_roc_dock(self.viewer)
-        self._roc.draw(scored.curve, self.score_layer, f"{self.name} ROC")
-        self._mask.place(self.score_layer, f"{self.name} mask")
-        self._redraw(at_once=True)
-
-    def _take_over_review(self) -> None:
-        """Succeed a deleted score of the same image: take its review, and replace its layers."""
-        layers = self.viewer.layers
-        for other in list(self._workspace.tunings):
-            if other.score_layer is None and other.source_layer is self.source_layer:
-                self.reviewing.take_over(other.reviewing)
-                replaced = [other.mask_layer, other.roc_layer]
-                other._close()
-                for layer in replaced:
-                    if layer is not None and layer in layers:
-                        layers.remove(layer)
-
-    def _redraw(self, *, at_once: bool) -> None:
-        """Show the threshold now if asked, and count the objects after a pause."""
-        assert self.scored is not None
-        review = self.review
-        if self.mask_layer is None:
-            self._mask.place(self.score_layer, f"{self.name} mask")
-            at_once = True
-        if at_once:
-            known = self.scored.known_threshold(self.recipe)
-            self.threshold = self.threshold if known is None else known
-            self._mask.draw_threshold(self.threshold, review)
-        self.error = ""
-        self._counter.cancel()
-        self._pause.start()
+    def drop_score(self) -> None:
+        """Keep only the review, for the next run on the image."""
+        self.score_layer.events.disconnect(self)
+        self.score_layer = self.own = self.counted = self.alone = self._layer_data = None
+        self._levels, self.masks = [], []
+        self._pause.stop()
+        self._runner.cancel()
+        self.teaching.start(None, multiscale=False)
+        self.shortlist.show(None)
         self.changed.emit()
 
-    def _count(self) -> None:
-        self._counter.start(self._job(jobs.count), self._show_counted, self._fail)
+    def _history(self) -> History:
+        """The history, brought up to date with what was painted."""
+        history = self.histories[self.shape]
+        if painting := self.take_painting():
+            review, self.note = history.review.copy(), ""
+            for pixels, flagged in painting:
+                review.paint(pixels, flagged)
+                if flagged and self._levels and np.isnan(self._levels[0][pixels]).any():
+                    self.note = UNSCORED
+            history.replace(review)
+        return history
 
-    def _show_counted(self, counted: jobs.Counted) -> None:
-        if self.reviewing.keep_painting():  # the count lacks these strokes
-            self._pause.start()
+    def _review_changed(self) -> None:
+        self.teaching.learn(self.review)
+        self._rank()
+        self._outdate()
+
+    def _rank(self) -> None:
+        if self.found is not None and (peaks := self.teaching.peaks(self.found)) is not None:
+            self.shortlist.rank(peaks)
+
+    def _taught(self) -> None:
+        if self.own is not None:
+            lesson = (self.teaching.detection or self.own.detection).recipe.taught
+            self.recipe = self.recipe.replace(taught=lesson)
+            self.note = self.teaching.problem or self.note
+            self._outdate()
+
+    def _carried(self, asked: Recipe) -> Recipe:
+        if self.own is None or self._overruled:
+            return asked
+        return carry.carry_over(self.recipe, self.own.detection.recipe, asked)
+
+    def _known_threshold(self) -> float | None:
+        return self.own and self.own.replace(recipe=self.recipe).known_threshold()
+
+    def _outdate(self) -> None:
+        if self.score_layer is not None:
+            if not self._preparing:  # a drag must not throw away a slow step that still holds
+                self._runner.cancel()
+            self.error = ""
+            self._pause.start(PAUSE_MS)
+        self.changed.emit()
+
+    def _work(self) -> None:
+        """Start the first step that is outdated. Each calls this again when it is done."""
+        if self._runner.busy:
             return
-        self.counted, self.threshold = counted, counted.found.threshold
-        if counted.masks:
-            self._mask.draw_final(counted.masks)
-        else:
-            self._mask.draw_threshold(self.threshold, self.review)
-        self._roc.catch_up()
-        self.changed.emit()
+        data, own, analysis = full_data(self.score_layer), self.own, self.analysis
+        self._preparing = True
+        if data is not self._layer_data and not (self.levels and data is self.levels[0]):
+            job = partial(steps.take_foreign, data, scene_as_read(self.score_layer), own)
+            self._runner.start(job, partial(self._take_foreign, data), self._fail)
+        elif own is not None and (make_truth := self._new_truth) is not None:
+            job = partial(steps.judge, own, make_truth)
+            self._runner.start(job, partial(self._judged, make_truth), self._fail)
+        elif own is not None and analysis is not None:
+            self._preparing = False
+            job = partial(steps.count, analysis, self.alone)
+            self._runner.start(job, partial(self._counted, analysis), self._fail)
 
-    def _prepare(self, job: Callable[[], jobs.Scored], runner: Runner) -> None:
-        runner.start(job, self._set_scored, self._fail)
+    def _take_foreign(self, data: Array, result: tuple[Analysis, list[Array]]) -> None:
+        self._layer_data = data
+        self._take(result)
+
+    def _take(self, result: tuple[Analysis, list[Array]]) -> None:
+        analysis, levels = result
+        self._history()  # what was painted belongs to the score before
+        recipe = self._carried(analysis.recipe)
+        was_value = isinstance(self.recipe.threshold, float) and not self._overruled
+        reset = was_value and recipe.threshold is None and recipe.percentile is None
+        self.note = "The score has another scale, so the threshold is its default." * reset
+        self.recipe, self._levels, self.shape = recipe, levels, tuple(levels[0].shape)
+        self.counted = self.alone = None
+        self._overruled = self._rejecting_rest = False
+        self.teaching.start(analysis, multiscale=self.score_layer.multiscale)
+        self.shortlist.show(None)
+        self._judged(None, (analysis.replace(review=None), analysis.curve_problem))
+        self.teaching.learn(self.review)
+
+    def _judged(self, make_truth: object, result: tuple[Analysis, str]) -> None:
+        self.own, self.truth_problem = result
+        if make_truth is self._new_truth:
+            self._new_truth = None
+        if carry.needs_truth(self.recipe) and self.own.curve is None:
+            self.recipe = self.recipe.replace(**carry.NO_THRESHOLD)
+            self.note = "That threshold needs truth, so the default is used."
+        known = self._known_threshold()
+        self.threshold = self.own.detection.default_threshold if known is None else known
+        self._outdate()
+
+    def _counted(self, analysis: Analysis, result: tuple[Analysis, list[Array]]) -> None:
+        if (self.review or None) is not analysis.review:  # a script has painted meanwhile
+            self._outdate()
+            return
+        same = self.counted is not None and carry.same_objects(self.counted.recipe, self.recipe)
+        self.counted, (self.alone, self.masks) = analysis, result
+        self.threshold, scene = analysis.found.threshold, analysis.scene
+        self.shortlist.show(analysis.found, scene and scene.georeference, in_place=same)
+        self._rank()
         self.changed.emit()
+        if self._rejecting_rest:
+            self.reject_rest()
 
     def _fail(self, message: str) -> None:
         self.counted, self.error = None, message
-        self._roc.catch_up()
+        self.shortlist.show(None)
         self.changed.emit()
-
-    def _review_changed(self) -> None:
-        if self.scored is not None:
-            self._redraw(at_once=False)
-
-    def _plane_changed(self) -> None:
-        if self.scored is not None and self.score_layer.ndim > 2 and self.busy:
-            self._mask.draw_threshold(self.threshold, self.review)  # a drag draws one plane
-
-    def _layer_changed(self) -> None:
-        self._layer_check.start()  # later: `show` may be about to explain the change
-
-    def _follow_layer(self) -> None:
-        data = full_data(self.score_layer)
-        if data is not self._layer_data:
-            self._layer_data = data
-            job = partial(jobs.describe, data, scene_as_read(self.score_layer), self.scored)
-            self._prepare(job, self._describer)
-        elif self.scored is not None and self.mask_layer is not None:
-            self._mask.place(self.score_layer, self.name)
-            self._redraw(at_once=False)
-
-    def _layer_removed(self, event: Any) -> None:
-        if event.value is self.mask_layer:
-            self.reviewing.keep_painting()
-            self._mask.release()
-        elif event.value is self.source_layer:
-            self.source_layer = None
-        elif event.value is self.score_layer:
-            self._drop_score()
-        # Without its score, a tuning only keeps the review for the next run on its image.
-        if self.score_layer is None and self.source_layer is None:
-            self._close()
-
-    def _drop_score(self) -> None:
-        self.score_layer.events.disconnect(self)
-        self.score_layer = self.scored = self.counted = self._layer_data = None
-        for timer in (self._pause, self._layer_check):
-            timer.stop()
-        for runner in self._runners:
-            runner.cancel()
-        self._roc.cancel()
-        self._mask.forget_score()
-        if self._workspace.current is self:
-            others = [other for other in self._workspace.tunings if other.scored is not None]
-            self._workspace.make_current(others[-1] if others else None)
-        self.changed.emit()
-
-    def _close(self) -> None:
-        self._mask.release()
-        self.viewer.layers.events.removed.disconnect(self._layer_removed)
-        self._workspace.tunings.remove(self)
-
-    def _timer(self, interval: int, slot: Callable[[], None]) -> QTimer:
-        timer = QTimer(self)
-        timer.setSingleShot(True)
-        timer.setInterval(interval)
-        timer.timeout.connect(slot)
-        return timer

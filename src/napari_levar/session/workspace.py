@@ -1,17 +1,15 @@
-"""What the tunings of one viewer share."""
+"""The tunings of one viewer, from their first score until their image is gone."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary, ref
 
 from qtpy.QtCore import QObject, Signal
 
+from levar import Curve
 from napari_levar.layers.scenes import unwrapped
-
-if TYPE_CHECKING:
-    from levar import Curve
-    from napari_levar.docks.tune.roc_dock import RocDock
-    from napari_levar.session.tuning import Tuning
+from napari_levar.session.tuned_layers import TunedLayers
+from napari_levar.session.tuning import Tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +17,13 @@ class KeptRun:
     """A run put aside for comparison. Its curve is thinned: a whole one can take gigabytes."""
 
     name: str
-    curve: "Curve"
+    curve: Curve
     seconds: float
     colour: str
     whole_curve: "ref[Curve]"
 
     @classmethod
-    def of(cls, name: str, curve: "Curve", seconds: float, colour: str) -> "KeptRun":
+    def of(cls, name: str, curve: Curve, seconds: float, colour: str) -> "KeptRun":
         return cls(name, curve.thinned(), seconds, colour, ref(curve))
 
 
@@ -35,28 +33,72 @@ class Workspace(QObject):
     current_changed = Signal()
     kept_changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, viewer: Any) -> None:
         super().__init__()
-        self.tunings: list[Tuning] = []
+        self._viewer = ref(viewer)
+        self._shown: dict[Tuning, TunedLayers] = {}
         self.current: Tuning | None = None
         self.kept: list[KeptRun] = []
-        self.roc_dock: RocDock | None = None
+        viewer.layers.events.removed.connect(self._layer_removed)
 
     @staticmethod
     def of(viewer: Any) -> "Workspace":
         viewer = unwrapped(viewer)
         if viewer not in _WORKSPACES:
-            _WORKSPACES[viewer] = Workspace()
+            _WORKSPACES[viewer] = Workspace(viewer)
         return _WORKSPACES[viewer]
 
-    def make_current(self, tuning: "Tuning | None") -> None:
+    @property
+    def tunings(self) -> list[Tuning]:
+        return list(self._shown)
+
+    def tuning_of(self, score_layer: Any) -> Tuning:
+        """The layer's tuning, made on first use."""
+        score_layer = unwrapped(score_layer)
+        for tuning in self._shown:
+            if tuning.score_layer is score_layer:
+                return tuning
+        tuning = Tuning(score_layer)
+        tuning.teaching.on = self.current is None or self.current.teaching.on
+        tuning.used.connect(self._tuning_used)
+        self._shown[tuning] = TunedLayers(self._viewer(), tuning)
+        return tuning
+
+    def make_current(self, tuning: Tuning | None) -> None:
         if tuning is not self.current:
+            if self.current is not None:
+                self.current.shortlist.choose([])
             self.current = tuning
             self.current_changed.emit()
 
     def set_kept(self, runs: list[KeptRun]) -> None:
         self.kept = runs
         self.kept_changed.emit()
+
+    def _tuning_used(self) -> None:
+        tuning: Any = self.sender()
+        for other in self.tunings:  # a deleted score of the same image hands on its review
+            if other.score_layer is None and other.source_layer is tuning.source_layer:
+                _ = other.review  # takes in what was painted
+                tuning.histories = other.histories
+                self._shown[other].remove()
+                self._close(other)
+        self.make_current(tuning)
+
+    def _layer_removed(self, event: Any) -> None:
+        for tuning in self.tunings:
+            if event.value is tuning.source_layer:
+                tuning.source_layer = None
+            elif event.value is tuning.score_layer:
+                tuning.drop_score()
+            if tuning.score_layer is None and tuning.source_layer is None:
+                self._close(tuning)
+        if self.current is not None and self.current.score_layer is None:
+            others = [other for other in self._shown if other.own is not None]
+            self.make_current(others[-1] if others else None)
+
+    def _close(self, tuning: Tuning) -> None:
+        self._shown.pop(tuning).release()
 
 
 _WORKSPACES: WeakKeyDictionary[Any, Workspace] = WeakKeyDictionary()

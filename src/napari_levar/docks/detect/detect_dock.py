@@ -37,6 +37,7 @@ from napari_levar.session import carry, running
 from napari_levar.session.result_layers import show_run
 from napari_levar.session.tuning import Tuning
 from napari_levar.session.warm_up import WarmUp, for_runs
+from napari_levar.session.workspace import Workspace
 
 CUSTOM = "Custom"  # the preset shown once a setting differs from all presets
 
@@ -82,7 +83,7 @@ class DetectWidget(Container):
     def tuning(self) -> Tuning | None:
         """The result that the slider acts on."""
         tuning = self.slider.tuning
-        return tuning if tuning is not None and tuning.scored is not None else None
+        return tuning if tuning is not None and tuning.own is not None else None
 
     def recipe(self) -> Recipe:
         """The settings on the screen, with the threshold and the sizes as they were tuned."""
@@ -151,7 +152,7 @@ class DetectWidget(Container):
         self.inputs.treat_as_stack(saved.recipe.stack)
         band_axis = self.inputs.band_axis.value
         tuning = show_run(self.viewer, source, band_axis, outcome, source.name if source else name)
-        tuning.reviewing.replace(saved.review or levar.Review())
+        tuning.set_review(saved.review or levar.Review())
         self._overruled = None
         self.slider.attach(tuning)
         self._name_preset()
@@ -162,7 +163,7 @@ class DetectWidget(Container):
         source = self.inputs.image.value
         self.inputs.show_what_applies()
         score = None if source is None else Overlays.of(source).layer(self.viewer, "score")
-        self.slider.attach(None if score is None else Tuning.of(self.viewer, score))
+        self.slider.attach(None if score is None else Workspace.of(self.viewer).tuning_of(score))
         self._label_bands()
 
     def _follow_activity(self) -> None:
@@ -240,4 +241,4 @@ class DetectWidget(Container):
 
 
 def _object_settings(recipe: Recipe) -> dict[str, Any]:
-    return {name: getattr(recipe, name) for name in carry.THRESHOLD_SETTINGS + carry.AREA_SETTINGS}
+    return {name: getattr(recipe, name) for name in carry.TUNED[0] + carry.TUNED[1]}

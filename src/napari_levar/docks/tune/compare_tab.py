@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QBoxLayout
 
+from levar import Analysis
 from napari_levar.docks.tune.follower import Follower
 from napari_levar.qt.controls import Note, button, row, tip, vertical
 from napari_levar.qt.curve_plot import CurvePlots
@@ -12,7 +13,6 @@ from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.session import readout
 from napari_levar.session.carry import detector_settings
-from napari_levar.session.jobs import Scored
 from napari_levar.session.workspace import KeptRun, Workspace
 
 
@@ -50,12 +50,12 @@ class CompareTab(Follower):
     def _present(self, colour: str) -> KeptRun | None:
         """The run on the screen, unless it has no curve or is kept already."""
         tuning = self.tuning
-        if tuning is None or tuning.scored is None or tuning.curve is None:
+        if tuning is None or tuning.own is None or tuning.curve is None:
             return None
         if any(run.whole_curve() is tuning.curve for run in self._workspace.kept):
             return None
-        seconds = tuning.scored.detection.seconds or np.nan
-        return KeptRun.of(_title(tuning.scored, tuning.name), tuning.curve, seconds, colour)
+        seconds = tuning.own.detection.seconds or np.nan
+        return KeptRun.of(_title(tuning.own, tuning.name), tuning.curve, seconds, colour)
 
     def _redraw(self) -> None:
         self._curve = self.tuning and self.tuning.curve
@@ -77,10 +77,10 @@ class CompareTab(Follower):
         self._workspace.set_kept([run for number, run in enumerate(kept) if number != chosen])
 
 
-def _title(scored: Scored, name: str) -> str:
-    if scored.is_foreign:
+def _title(run: Analysis, name: str) -> str:
+    if run.foreign:
         return name
-    recipe = scored.detection.recipe
+    recipe = run.detection.recipe
     settings = detector_settings(recipe).changes()
     settings.pop("detector", None)
     changes = "".join(f", {setting} {value}" for setting, value in settings.items())

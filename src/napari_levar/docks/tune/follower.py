@@ -1,11 +1,8 @@
 """The base of the panels that show one tuning at a time."""
 
-from typing import TYPE_CHECKING
-
 from qtpy.QtWidgets import QWidget
 
-if TYPE_CHECKING:
-    from napari_levar.session.tuning import Tuning
+from napari_levar.session.tuning import Tuning
 
 
 class Follower(QWidget):
@@ -15,7 +12,7 @@ class Follower(QWidget):
         super().__init__(parent)
         self.tuning: Tuning | None = None
 
-    def attach(self, tuning: "Tuning | None") -> None:
+    def attach(self, tuning: Tuning | None) -> None:
         """Follow this tuning, or nothing."""
         if self.tuning is not None:
             self.tuning.changed.disconnect(self.refresh)

@@ -46,7 +46,7 @@ class Histogram(Follower):
 
     def refresh(self) -> None:
         tuning = self.tuning
-        summary = tuning.scored.summary if tuning and tuning.scored else None
+        summary = tuning.own.summary if tuning and tuning.own else None
         self.bars.setVisible(summary is not None)
         self.line.setVisible(summary is not None)
         if summary is not self._summary:

@@ -1,111 +1,85 @@
-"""The ranked table of objects."""
+"""The table of objects."""
 
-import numpy as np
-from qtpy.QtCore import Signal
-from qtpy.QtGui import QKeyEvent
+from collections.abc import Callable
+
+from qtpy.QtCore import QModelIndex, QPoint, Qt
+from qtpy.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from levar import Segmentation
+from napari_levar.docks.tune.picking import Picking
 from napari_levar.qt.table_view import Column, Table
-from napari_levar.session.readout import plural
+from napari_levar.session.shortlist import Shortlist
 
 MARKS = {"accepted": "✓", "rejected": "✗", "": ""}
+# name: (title, form, tooltip). The table shows those that the objects have.
+COLUMNS = {
+    "label": ("#", "{}", "The object's rank, by its peak score."),
+    "decision": ("OK", "{}", "Your decision: ✓ accepted, ✗ rejected."),
+    "plane": ("Plane", "{}", "The plane of the stack that holds the object."),
+    "peak": ("Peak", "{:.4g}", "The highest score in the object."),
+    "area": ("px", "{:,}", "The object's area in pixels."),
+    "area_units": ("", "{:.5g}", "The object's area in the layer's units."),
+    "area_mm2": ("mm²", "{:.3g}", "The object's area."),
+    "width_mm": ("Width mm", "{:.3g}", "The object's width."),
+    "colour": ("Colour", "{}", "The spot's colour against the skin around it."),
+    "row": ("Row", "{:.0f}", "The row of the object's centre."),
+    "col": ("Col", "{:.0f}", "The column of the object's centre."),
+    "x": ("Map x", "{:.8g}", "The object's centre, in the map's coordinates."),
+    "y": ("Map y", "{:.8g}", "The object's centre, in the map's coordinates."),
+    "longitude": ("Lon", "{:.6f}", "The longitude of the object's centre."),
+    "latitude": ("Lat", "{:.6f}", "The latitude of the object's centre."),
+    "mean": ("Mean", "{:.4g}", "The object's mean score."),
+    "peak_band": ("Band", "{}", "The band in which the object is most anomalous."),
+    "peak_wavelength": ("nm", "{:.0f}", "The wavelength at which it is most anomalous."),
+}
 
 
-class ObjectTable(Table):
-    """`picked` is emitted when the user goes to an object.
+class ObjectTable(Picking, Table):
+    """`area_unit()` names the unit of the layer's areas."""
 
-    Labels change with the threshold, so the chosen object is followed by its peak pixel.
-    """
-
-    picked = Signal()
-
-    def __init__(self) -> None:
+    def __init__(self, area_unit: Callable[[], str]) -> None:
         super().__init__(
-            "The objects, strongest first. Click one to go to it. "
-            "Press A to accept it, R to reject it, or U to leave it undecided."
+            "The objects, strongest first. Click one to go to it; Shift and Ctrl choose several."
         )
-        self.found: Segmentation | None = None
-        self._marks = np.zeros(0, "U1")
-        self._peak: dict[str, int] = {}
-        self.selectionModel().selectionChanged.connect(self._row_changed)
-        self.clicked.connect(self.picked)
+        self._area_unit = area_unit
+        self._found: Segmentation | None = None
+        self._names: list[str] = []
+        self.setSelectionMode(self.SelectionMode.NoSelection)
+        self.setItemDelegate(_Cells(self))
+        self.follow(Shortlist())
 
-    @property
-    def label(self) -> int:
-        """The label of the chosen object, or 0."""
-        return 0 if self.chosen is None else self.chosen + 1
+    def row_at(self, point: QPoint) -> int | None:
+        return None if (row := self.rowAt(point.y())) < 0 else row
 
-    def place(self) -> tuple[tuple[float, ...], int] | None:
-        """The centre and the area of the chosen object."""
-        if self.found is None or self.chosen is None:
-            return None
-        record, planes = self.found.table[self.chosen], self.found.mask.shape[:-2]
-        plane = np.unravel_index(record["plane"], planes) if planes else ()
-        return (*plane, record["row"], record["col"]), int(record["area"])
+    def lines_shown(self) -> int:
+        return max(self.viewport().height() // self.verticalHeader().defaultSectionSize(), 1)
 
-    def show_objects(self, found: Segmentation | None, area_unit: str) -> None:
-        self.found = found
-        if found is None:
-            self._marks = np.zeros(0, "U1")
-            self.fill([])
-            return
-        decisions = found.table["decision"]
-        self._marks = np.select([decisions == name for name in MARKS], [*MARKS.values()], "")
-        self.fill(_columns(found.table, self._marks, area_unit))
-        if self._peak and set(self._peak) <= set(found.table.dtype.names or ()):
-            same = np.all([found.table[name] == value for name, value in self._peak.items()], 0)
-            if same.any():
-                self.choose_again(int(same.argmax()))
+    def fill_in(self) -> None:
+        objects = self.objects
+        if objects.found is not self._found:
+            self._found, columns = objects.found, []
+            self._names = [name for name in COLUMNS if name in objects.columns]
+            for name in self._names:
+                title, form, tooltip = COLUMNS[name]
+                words = MARKS if name == "decision" else None
+                title = title or self._area_unit()
+                columns.append(Column(title, objects.columns[name], tooltip, form, words=words))
+            self.fill(columns, order=objects.order)
+            self.updateGeometries()
+        self.records.order = objects.order
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.text().isalpha():
-            event.ignore()  # letters are for the tab around the table, not a search
-        else:
-            super().keyPressEvent(event)
-
-    def mark(self, decision: str) -> None:
-        """Show a decision on the chosen object at once, ahead of the next count."""
-        self._marks[self.chosen] = MARKS[decision]
-        self.viewport().update()
-
-    def choose_next(self) -> None:
-        following = self.records.index(self.currentIndex().row() + 1, 0)
-        if following.isValid():
-            self.setCurrentIndex(following)
-
-    def forget_choice(self) -> None:
-        self._peak = {}
-
-    def tally(self) -> str:
-        if self.found is None:
-            return "There are no objects yet."
-        accepted, rejected = (np.count_nonzero(self._marks == mark) for mark in "✓✗")
-        return f"{plural(len(self._marks), 'object')}: {accepted:,} accepted, {rejected:,} rejected"
-
-    def _row_changed(self) -> None:
-        if self.found is not None and self.chosen is not None and not self.restoring:
-            record = self.found.table[self.chosen]
-            names = {"plane", "peak_row", "peak_col"} & set(record.dtype.names)
-            self._peak = {name: int(record[name]) for name in names}
-            self.picked.emit()
+    def _sort(self) -> None:
+        titles = self.horizontalHeader()
+        name = dict(enumerate(self._names)).get(titles.sortIndicatorSection())
+        descending = titles.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+        by_rank = name == "label" and not descending
+        self.objects.sort(None if by_rank else name, descending=descending)
+        self.scrollToTop()
 
 
-def _columns(table: np.ndarray, marks: np.ndarray, area_unit: str) -> list[Column]:
-    described = [
-        ("label", "#", "{}", "The object's rank, by its peak score."),
-        ("plane", "Plane", "{}", "The plane of the stack that holds the object."),
-        ("row", "Row", "{:.0f}", "The row of the object's centre."),
-        ("col", "Col", "{:.0f}", "The column of the object's centre."),
-        ("area", "px", "{:,}", "The object's area in pixels."),
-        ("area_units", area_unit, "{:.5g}", "The object's area in the layer's units."),
-        ("peak", "Peak", "{:.4g}", "The highest score in the object."),
-        ("mean", "Mean", "{:.4g}", "The object's mean score."),
-        ("peak_band", "Band", "{}", "The band in which the object is most anomalous."),
-        ("peak_wavelength", "nm", "{:.0f}", "The wavelength at which it is most anomalous."),
-    ]
-    rank, *others = (
-        Column(title, table[name], tooltip, form)
-        for name, title, form, tooltip in described
-        if name in (table.dtype.names or ())
-    )
-    return [rank, Column("OK", marks, "Your decision: ✓ accepted, ✗ rejected."), *others]
+class _Cells(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex) -> None:
+        super().initStyleOption(option, index)
+        objects = self.parent().objects
+        if objects.chosen[objects.order[index.row()]]:
+            option.state |= QStyle.StateFlag.State_Selected

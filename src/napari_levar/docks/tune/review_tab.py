@@ -1,18 +1,22 @@
-"""The Review tab: going through the objects one by one."""
+"""The Review tab: from the candidates to the true list."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
+from magicgui.widgets import CheckBox
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QKeyEvent, QKeySequence
+from qtpy.QtGui import QKeySequence
+from qtpy.QtWidgets import QAction, QApplication, QSplitter
 
 from levar import Review
+from napari_levar.docks.tune.canvas_mouse import CanvasMouse
 from napari_levar.docks.tune.follower import Follower
+from napari_levar.docks.tune.gallery import Gallery
 from napari_levar.docks.tune.object_table import ObjectTable
 from napari_levar.docks.tune.spectrum import SpectrumPlot
-from napari_levar.layers import geometry, pointer
-from napari_levar.layers.scenes import is_source, scene_in_stack
+from napari_levar.layers import geometry, markers
+from napari_levar.layers.scenes import is_source
 from napari_levar.qt.controls import (
     LayerChooser,
     Note,
@@ -23,133 +27,207 @@ from napari_levar.qt.controls import (
     tip,
     vertical,
 )
+from napari_levar.session import readout
+from napari_levar.session.shortlist import Shortlist
+from napari_levar.session.tuning import Tuning
 
 
 class ReviewTab(Follower):
+    """While it is in view, its keys and the clicks on the canvas work on any layer."""
+
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self._viewer = viewer
-        self._mask_layer: Any = None
+        self.objects = Shortlist()
+        self._image: tuple[Any, ...] = ()
+        self._spectrum_of: tuple[Any, ...] = ()
         self.tally = Note(tooltip=tip("How far the review has come."))
-        self.table = ObjectTable()
-        self.accept = button(
-            "Accept (A)", "Keep this object at any threshold, and go to the next.", self._accept
+        self.gallery = Gallery()
+        self.table = ObjectTable(lambda: geometry.area_unit(self.tuning.score_layer))
+        self.spectrum = SpectrumPlot(viewer)
+        self._make_controls()
+        self._views = QSplitter(Qt.Orientation.Vertical)
+        for view, share in ((self.gallery, 3), (self.table, 2), (self.spectrum, 2)):
+            self._views.addWidget(view)
+            self._views.setStretchFactor(self._views.count() - 1, share)
+        layout = vertical(self, margin=4)
+        for line in (self.tally, self._deciding, self._in_bulk, self._revising, self._source_row):
+            layout.addWidget(line.native)
+        layout.addWidget(self._views, 1)
+
+        self.mouse = CanvasMouse(viewer, self)
+        self.mouse.moved.connect(self._point_at)
+        self.mouse.clicked.connect(self._click)
+        self.mouse.boxed.connect(self._choose_within)
+        self._keys = [
+            self._key("A", self.accept.native.click),
+            self._key("R", self.reject.native.click),
+            self._key("U", self.unmark.native.click),
+            self._key("M", self.missed.native.click),
+            self._key("K", self.spectrum.pin),
+            self._key("Ctrl+Z", self._undo),
+            self._key("Ctrl+Shift+Z", self._redo),
+        ]
+        self.teach.changed.connect(self._switch_teaching)
+        self.source.changed.connect(self._apply_source)
+        self.objects.changed.connect(self._show_choice)
+        self.objects.picked.connect(self._go_to_current)
+        self.refresh()
+
+    def _make_controls(self) -> None:
+        self.accept = button("Accept (A)", "Keep this object at any threshold.", self._accept)
+        self.reject = button("Reject (R)", "Take it out of the mask and the count.", self._reject)
+        self.unmark = button("Unmark (U)", "Take back the decision on it.", self._unmark)
+        self.above = button(
+            "Accept all above",
+            "Accept the undecided objects from the top of the list down to this one.",
+            self._accept_above,
         )
-        self.reject = button(
-            "Reject (R)",
-            "Take this object out of the mask and the count, and go to the next.",
-            self._reject,
+        self.rest = button("Reject the rest", "Reject all that is undecided.", self._reject_rest)
+        self.missed = button(
+            "Missed (M)",
+            "While this is pressed, a click on the image accepts a target that was missed, and "
+            "teaching then finds more like it.",
+            lambda: None,
         )
-        self.unmark = button("Unmark (U)", "Take back the decision on this object.", self._unmark)
-        self.undo = button("Undo", "Undo the last decision or brush stroke.", self._undo)
+        self.missed.native.setCheckable(True)
+        self.teach = CheckBox(
+            text="Teach",
+            tooltip=tip(
+                "After each decision, what resembles the accepted objects rises, and what "
+                "resembles the rejected ones sinks."
+            ),
+        )
+        self.undo = button("Undo", "Undo the last decision or brush stroke (Ctrl+Z).", self._undo)
         self.forget = button(
-            "Clear all", "Forget every decision and all painting. Undo restores them.", self._forget
+            "Clear", "Forget every decision and all painting. Undo restores them.", self._forget
+        )
+        self.as_layers = button(
+            "As layers",
+            "Add the objects as numbered Labels, and as Points with the table as their features, "
+            "for other plugins.",
+            self._add_layers,
         )
         self.source = LayerChooser(
-            viewer,
+            self._viewer,
             is_source,
             first=[("None", None)],
-            label="Spectra from",
+            label="Image",
             tooltip=tip("The image or cube that this score was made from."),
         )
-        self.spectrum = SpectrumPlot(viewer)
         self._deciding = row(self.accept, self.reject, self.unmark)
-        self._revising = row(self.undo, self.forget)
+        self._in_bulk = row(self.above, self.rest, self.missed)
+        self._revising = row(self.teach, self.undo, self.forget, self.as_layers)
         self._source_row = column(self.source)
-        layout = vertical(self, margin=4)
-        layout.addWidget(self.tally.native)
-        layout.addWidget(self.table, 3)
-        for line in (self._deciding, self._revising, self._source_row):
-            layout.addWidget(line.native)
-        layout.addWidget(self.spectrum, 2)
-        self.table.picked.connect(self._go_to_chosen)
-        self.source.changed.connect(self._apply_source)
 
-    def attach(self, tuning: Any) -> None:
-        self.table.forget_choice()
+    def attach(self, tuning: Tuning | None) -> None:
+        self.objects.changed.disconnect(self._show_choice)
+        self.objects.picked.disconnect(self._go_to_current)
+        self.objects.choose([])
+        self.objects = Shortlist() if tuning is None else tuning.shortlist
+        self.objects.changed.connect(self._show_choice)
+        self.objects.picked.connect(self._go_to_current)
         super().attach(tuning)
+        for view in (self.gallery, self.table):
+            view.follow(self.objects)
 
     def refresh(self) -> None:
         tuning = self.tuning
-        scored, found = tuning and tuning.scored, tuning and tuning.found
-        if found is None or found is not self.table.found:
-            unit = geometry.area_unit(tuning.score_layer) if tuning and found else ""
-            self.table.show_objects(found, unit)
-            self.tally.say(self.table.tally())
-            self._show_chosen()
-        self._revising.enabled = bool(scored)
-        self._source_row.visible = bool(tuning and scored and tuning.wants_source)
+        own = tuning and tuning.own
+        image = (own.scene, own.detection, tuning.source_layer) if tuning and own else ()
+        if list(map(id, image)) != list(map(id, self._image)):
+            self._image, self._spectrum_of = image, ()
+            self.gallery.set_image(tuning.scene_getter(plane_only=True) if tuning and own else None)
+            self.spectrum.hide_pixel()
+        self._in_bulk.enabled = self._revising.enabled = bool(own)
+        self._source_row.visible = bool(own and own.foreign)
+        self.teach.enabled = teachable = bool(tuning and tuning.teaching.possible)
+        set_quietly(self.teach, bool(tuning and teachable and tuning.teaching.on))
+        if tuning is not None and self.isVisible() and not tuning.counting:
+            tuning.teaching.get_ready()
         set_quietly(self.source, tuning and tuning.source_layer)
-        self._listen_to(tuning and tuning.mask_layer)
+        self._show_choice()
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        action = self._keys().get(QKeySequence(event.key()).toString())
-        if action is None or event.modifiers() & ~Qt.KeyboardModifier.ShiftModifier:
-            super().keyPressEvent(event)
+    def showEvent(self, event: Any) -> None:
+        self._take_input(True)
+        self.refresh()
+
+    def hideEvent(self, event: Any) -> None:
+        self._take_input(False)
+
+    def _take_input(self, on: bool) -> None:
+        self.mouse.listen(on)
+        for key in self._keys:
+            key.setEnabled(on)
+            for window in QApplication.topLevelWidgets() if on else ():
+                if window.isAncestorOf(self) or window is self.window().parent():
+                    window.addAction(key)  # a floating dock takes the main window's keys too
+
+    def _key(self, keys: str, action: Any) -> QAction:
+        key = QAction(self)
+        key.setShortcut(QKeySequence(keys))
+        key.setEnabled(False)
+        key.triggered.connect(lambda: action())
+        return key
+
+    def _show_choice(self) -> None:
+        tuning, objects = self.tuning, self.objects
+        self.tally.say(readout.progress(tuning) if tuning else "There are no objects yet.")
+        self._deciding.enabled = bool(objects.chosen.any())
+        self.above.enabled = objects.current is not None
+        shown = (objects.found, objects.current)
+        if self._spectrum_of != shown:
+            self._spectrum_of = shown
+            if tuning and objects.found and objects.current is not None and tuning.has_image:
+                plane = tuple(objects.centres([objects.current])[0, :-2].astype(int))
+                get_scene = partial(tuning.scene_getter(), plane)
+                self.spectrum.show_object(get_scene, objects.found, objects.current + 1)
+            else:
+                self.spectrum.hide_object()
+
+    def _go_to_current(self) -> None:
+        if self.tuning is not None and (record := self.objects.current) is not None:
+            centre, area = self.objects.centres([record])[0], self.objects.columns["area"][record]
+            geometry.centre_view(self._viewer, self.tuning.score_layer, centre, area)
+
+    def _pixel_at(self, position: Any) -> tuple[int, ...] | None:
+        if self.tuning is None or self.objects.found is None:
+            return None
+        return geometry.pixel_at(self.tuning.score_layer, position, self.tuning.shape)
+
+    def _point_at(self, position: Any) -> None:
+        if (pixel := self._pixel_at(position)) and self.tuning and self.tuning.has_image:
+            self.spectrum.show_pixel(partial(self.tuning.scene_getter(), pixel[:-2]), pixel)
         else:
-            action()
+            self.spectrum.hide_pixel()
 
-    def _keys(self) -> dict[str, Any]:
-        return {"A": self._accept, "R": self._reject, "U": self._unmark}
+    def enterEvent(self, event: Any) -> None:
+        self.spectrum.hide_pixel()
 
-    def _listen_to(self, mask_layer: Any) -> None:
-        """Take the keys and clicks on the canvas too, while the mask is the selected layer."""
-        if mask_layer is self._mask_layer:
+    def _click(self, position: Any, adding: bool) -> None:
+        if self.tuning is None or (pixel := self._pixel_at(position)) is None:
             return
-        if self._mask_layer is not None:
-            self._mask_layer.mouse_drag_callbacks.remove(self._click)
-            for key in self._keys():
-                self._mask_layer.bind_key(key, None, overwrite=True)
-        self._mask_layer = mask_layer
-        if mask_layer is not None:
-            mask_layer.mouse_drag_callbacks.append(self._click)
-            for key, action in self._keys().items():
-                mask_layer.bind_key(key, lambda layer, action=action: action(), overwrite=True)
-
-    def _click(self, layer: Any, event: Any) -> Iterator[None]:
-        pressed = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        found = self.table.found
-        is_click = layer.mode == "pan_zoom" and np.abs(event.pos - pressed).max() < 3
-        if is_click and found and self.isVisible():
-            pixel = np.round(layer.world_to_data(event.position)).astype(int)
-            inside = all((pixel >= 0) & (pixel < found.labels.shape))
-            if inside and (label := int(found.labels[tuple(pixel)])):
-                self.table.choose(label - 1)
-
-    def _go_to_chosen(self) -> None:
-        if self.tuning is not None and (place := self.table.place()) is not None:
-            geometry.centre_view(self._viewer, self.tuning.score_layer, *place)
-        self._show_chosen()
-
-    def _show_chosen(self) -> None:
-        tuning, found, place = self.tuning, self.table.found, self.table.place()
-        self._deciding.enabled = place is not None
-        if tuning is None or tuning.scored is None or found is None or place is None:
-            pointer.stop_pointing(self._viewer)
-            self.spectrum.clear("Click an object to see it and its spectrum.")
+        objects, record = self.objects, self.objects.record_at(pixel)
+        if self.missed.native.isChecked():
+            self.tuning.accept_pixel(pixel)
             return
-        pointer.point_at(self._viewer, tuning.score_layer, *place)
-        scene, source = tuning.scored.scene, tuning.source_layer
-        if scene is None and source is None:
-            self.spectrum.clear("For spectra, choose the image that was scored.")
-            return
-        plane, band_axis = tuple(int(index) for index in place[0][:-2]), tuning.band_axis
-        self.spectrum.show_object(
-            lambda: scene or scene_in_stack(source, band_axis, plane), found, self.table.label
-        )
+        if record is None:  # zoomed out, an object is smaller than the ring that is aimed at
+            reach = markers.LEAST_SIZE / 2 / self._viewer.scene.camera.zoom
+            record = objects.nearest(pixel, reach / geometry.pixel_side(self.tuning.score_layer))
+        if record is not None:
+            others = np.flatnonzero(objects.chosen) if adding else np.arange(0)
+            objects.choose(np.setxor1d(others, [record]))
+
+    def _choose_within(self, first: Any, second: Any) -> None:
+        if self.tuning is not None and self.objects.found is not None:
+            centres = self.objects.centres()
+            self.objects.choose(geometry.within(self.tuning.score_layer, centres, first, second))
 
     def _decide(self, decision: str) -> None:
-        if self.tuning is not None and self.table.chosen is not None:
-            label = self.table.label
-            self.table.mark(decision)
-            self.tally.say(self.table.tally())
-            self.tuning.decide(label, decision)
+        if self.tuning is not None:
+            self.tuning.decide(np.flatnonzero(self.objects.chosen) + 1, decision)
             if decision:
-                self.table.choose_next()
-            self.table.setFocus()
+                self.objects.go_on()
 
     def _accept(self) -> None:
         self._decide("accepted")
@@ -160,21 +238,46 @@ class ReviewTab(Follower):
     def _unmark(self) -> None:
         self._decide("")
 
-    def _undo(self) -> None:
+    def _accept_above(self) -> None:
         if self.tuning is not None:
-            self.tuning.reviewing.undo()
+            self.tuning.accept_above()
+
+    def _reject_rest(self) -> None:
+        if self.tuning is not None:
+            self.tuning.reject_rest()
+
+    def _editor(self) -> Any:
+        """Undo belongs to a truth or a region while the user draws in it."""
+        layer = self.mouse.tool_in_use()
+        return layer if hasattr(layer, "undo") else self.tuning
+
+    def _undo(self) -> None:
+        if (editor := self._editor()) is not None:
+            editor.undo()
+
+    def _redo(self) -> None:
+        if (editor := self._editor()) is not None:
+            editor.redo()
 
     def _forget(self) -> None:
         if self.tuning is not None:
-            self.tuning.reviewing.replace(Review())
+            self.tuning.set_review(Review())
+
+    def _switch_teaching(self, on: bool) -> None:
+        if self.tuning is not None:
+            self.tuning.set_teaching(on)
+
+    def _add_layers(self) -> None:
+        if (tuning := self.tuning) is not None and tuning.found is not None:
+            centres = self.objects.centres()
+            markers.add_objects(
+                self._viewer, tuning.score_layer, tuning.name, tuning.found, centres
+            )
 
     def _apply_source(self) -> None:
-        if self.tuning is None or self.tuning.scored is None:
-            return
-        try:
-            self.tuning.set_source(self.source.value)
-        except (ValueError, TypeError) as error:
-            set_quietly(self.source, self.tuning.source_layer)
-            self.spectrum.clear(str(error))
-        else:
-            self._show_chosen()
+        if self.tuning is not None:
+            try:
+                self.tuning.set_source(self.source.value)
+            except (ValueError, TypeError) as error:
+                set_quietly(self.source, self.tuning.source_layer)
+                self.spectrum.caption.complain(str(error))

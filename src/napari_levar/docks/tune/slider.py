@@ -1,13 +1,13 @@
 """The live threshold control."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QValidator
 from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QWidget
 
+from levar.evaluation.thresholds import ScoreSummary
 from napari_levar.docks.tune.follower import Follower
 from napari_levar.qt.controls import Note, tip, vertical
 from napari_levar.session import readout
@@ -72,8 +72,8 @@ class ThresholdSlider(Follower):
         self.refresh()
 
     def _dragged(self, step: int) -> None:
-        if self.tuning is not None and self.tuning.scored is not None:
-            self.tuning.update(threshold=value_at(self.tuning.scored.summary, step / STEPS))
+        if self.tuning is not None and self.tuning.own is not None:
+            self.tuning.update(threshold=value_at(self.tuning.own.summary, step / STEPS))
 
     def _typed(self, value: float) -> None:
         if self.tuning is not None:
@@ -81,7 +81,7 @@ class ThresholdSlider(Follower):
 
     def refresh(self) -> None:
         tuning = self.tuning
-        scored = tuning and tuning.scored
+        scored = tuning and tuning.own
         self.slider.setEnabled(bool(scored))
         self.number.setEnabled(bool(scored))
         if tuning is not None and tuning.error:
@@ -104,16 +104,12 @@ def _set_quietly(control: QSlider | QDoubleSpinBox, value: float) -> None:
         control.blockSignals(False)
 
 
-if TYPE_CHECKING:
-    from levar.evaluation.thresholds import ScoreSummary
-
-
-def position_of(summary: "ScoreSummary", value: float) -> float:
+def position_of(summary: ScoreSummary, value: float) -> float:
     """Where a score lies on the scale, from 0 to 1."""
     return float(np.interp(value, summary.edges, np.linspace(0, 1, len(summary.edges))))
 
 
-def value_at(summary: "ScoreSummary", position: float, step: float = 0.001) -> float:
+def value_at(summary: ScoreSummary, position: float, step: float = 0.001) -> float:
     """The score at a position, with no more digits than tell it from the next `step`."""
     positions = [position - step, position, position + step]
     before, value, after = np.interp(

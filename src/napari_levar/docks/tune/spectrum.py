@@ -1,57 +1,149 @@
-"""The spectrum of an object against that of its surroundings."""
+"""Spectra: of the chosen object and its surroundings, under the pointer, and pinned."""
 
 from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from qtpy.QtWidgets import QWidget
 
 from levar import Scene, Segmentation
-from levar.objects.spectra import object_spectrum
-from napari_levar.qt.controls import Note, tip, vertical
-from napari_levar.qt.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
-from napari_levar.qt.worker import Runner
+from levar.colour import is_photograph
+from levar.io.write.tables import write_csv
+from levar.objects.spectra import object_spectrum, pixel_spectrum
+from napari_levar.qt import dialogs
+from napari_levar.qt.controls import Note, button, row, tip, vertical
+from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS, QUIET_COLOUR, THRESHOLD_COLOUR, Plot
+from napari_levar.qt.worker import Runner, sentence
 
 FEW_BANDS = 8  # up to this many are drawn as points too
+GetScene = Callable[[], Scene]
 
 
 class SpectrumPlot(QWidget):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
-        meaning = "The mean spectrum of the chosen object, and of a ring of pixels around it."
-        self.plot = Plot(viewer, x="Band", y="Value", tooltip=meaning)
+        meaning = (
+            "Orange: the mean of the chosen object. Grey: a ring of pixels around it. "
+            "Blue: the pixel under the pointer. Other colours: pinned."
+        )
+        self.plot = Plot(viewer, x="Band", y="", tooltip=meaning)
+        self.plot.setMinimumHeight(6 * self.fontMetrics().height())
         self.plot.getAxis("bottom").setStyle(maxTextLevel=0)
-        self.surroundings = self.plot.plot(pen=pg.mkPen(QUIET_COLOUR, width=2), connect="finite")
-        self.inside = self.plot.plot(pen=pg.mkPen(THRESHOLD_COLOUR, width=2), connect="finite")
+        self.surroundings, self.inside, self.pointed = map(
+            self._line, (QUIET_COLOUR, THRESHOLD_COLOUR, CURVE_COLOUR)
+        )
+        self.pinned: dict[str, pg.PlotDataItem] = {}
+        self._names = {"object": "", "pixel": ""}
+        self._axis = "band"
+        self._next_pixel: tuple[GetScene, tuple[int, ...]] | None = None
         self.caption = Note(tooltip=tip(meaning))
-        self.runner = Runner(self)
+        self.pin_button = button(
+            "Pin (K)", "Keep the spectrum under the pointer, or else the object's.", self.pin
+        )
+        self.unpin_button = button("Unpin", "Take the pinned spectra away.", self.unpin)
+        self.save_button = button("Save…", "Write the pinned spectra as CSV.", self._ask_save)
+        self._buttons = row(self.pin_button, self.unpin_button, self.save_button)
+        self.runner, self.pixel_runner = Runner(self), Runner(self)
         layout = vertical(self, spacing=0)
         layout.addWidget(self.caption.native)
         layout.addWidget(self.plot, 1)
+        layout.addWidget(self._buttons.native)
+        self._describe()
 
-    def show_object(self, get_scene: Callable[[], Scene], found: Segmentation, label: int) -> None:
+    def show_object(self, get_scene: GetScene, found: Segmentation, label: int) -> None:
+        def draw(result: tuple[Any, ...]) -> None:
+            scene, x, inside, surroundings = result
+            self._draw(self.inside, scene, x, inside)
+            self._draw(self.surroundings, scene, x, surroundings)
+            self._describe(object=f"object {label}")
+
         def read() -> tuple[Any, ...]:
-            scene = get_scene()
-            axis = "Band" if scene.wavelengths is None else "Wavelength (nm)"
-            return axis, *object_spectrum(scene, found, label)
+            return (scene := get_scene()), *object_spectrum(scene, found, label)
 
-        def draw(spectra: tuple[Any, ...]) -> None:
-            axis, x, inside, surroundings = spectra
-            symbol = "o" if len(x) <= FEW_BANDS else None
-            for line, y, colour in (
-                (self.inside, inside, THRESHOLD_COLOUR),
-                (self.surroundings, surroundings, QUIET_COLOUR),
-            ):
-                line.setData(x, y, symbol=symbol, symbolSize=7, symbolBrush=colour, symbolPen=None)
-            self.plot.setLabel("bottom", axis)
-            self.plot.getAxis("bottom").resizeEvent()  # centres the new label
-            self.caption.say(f"Orange: object {label}. Grey: around it.")
+        self.runner.start(read, draw, self.caption.complain)
 
-        self.runner.start(read, draw, self.clear)
+    def show_pixel(self, get_scene: GetScene, pixel: tuple[int, ...]) -> None:
+        """One read at a time, then the latest: a file may be slower than the pointer."""
 
-    def clear(self, message: str) -> None:
-        """Show no spectrum, and say why."""
+        def draw(result: tuple[Any, ...]) -> None:
+            self._draw(self.pointed, *result)
+            plane = "".join(f"plane {index} " for index in pixel[:-2])
+            self._describe(pixel=f"{plane}row {pixel[-2]} col {pixel[-1]}")
+            if self._next_pixel is not None:
+                self.show_pixel(*self._next_pixel)
+
+        def read() -> tuple[Any, ...]:
+            return (scene := get_scene()), *pixel_spectrum(scene, *pixel[-2:])
+
+        self._next_pixel = (get_scene, pixel) if self.pixel_runner.busy else None
+        if self._next_pixel is None:
+            self.pixel_runner.start(read, draw, self.caption.complain)
+
+    def hide_object(self) -> None:
         self.runner.cancel()
         self.inside.setData([], [])
         self.surroundings.setData([], [])
-        self.caption.say(message)
+        self._describe(object="")
+
+    def hide_pixel(self) -> None:
+        self.pixel_runner.cancel()
+        self.pointed.setData([], [])
+        self._describe(pixel="")
+
+    def pin(self) -> None:
+        name = self._names["pixel"] or self._names["object"]
+        if name and name not in self.pinned:
+            shown = self.pointed if self._names["pixel"] else self.inside
+            line = self._line(KEPT_COLOURS[len(self.pinned) % len(KEPT_COLOURS)])
+            line.setData(shown.xData, shown.yData, symbol=shown.opts["symbol"])
+            self.pinned[name] = line
+            self._describe()
+
+    def unpin(self) -> None:
+        while self.pinned:
+            self.plot.removeItem(self.pinned.popitem()[1])
+        self._describe()
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the pinned spectra, one column each."""
+        exists, lines = Path(path).exists(), self.pinned
+        if not exists or dialogs.decide(self, f"{path} already exists.", ["Replace"]):
+            columns = {name: line.yData for name, line in lines.items()}
+            try:
+                write_csv(path, {self._axis: next(iter(lines.values())).xData} | columns, exists)
+            except OSError as error:
+                self.caption.complain(sentence(error))
+            else:
+                self.caption.say(f"Saved {Path(path).name}.")
+
+    def _ask_save(self) -> None:
+        if chosen := dialogs.file_to_save(self, "Save the spectra", "spectra.csv", ["CSV (*.csv)"]):
+            self.save(chosen[0] if chosen[0].suffix.lower() == ".csv" else f"{chosen[0]}.csv")
+
+    def _line(self, colour: str) -> pg.PlotDataItem:
+        style = {"symbolSize": 6, "symbolBrush": colour, "symbolPen": None, "symbol": None}
+        return self.plot.plot(pen=pg.mkPen(colour, width=1.5), connect="finite", **style)
+
+    def _draw(self, line: pg.PlotDataItem, scene: Scene, x: np.ndarray, y: np.ndarray) -> None:
+        if any(not np.array_equal(x, other.xData) for other in self.pinned.values()):
+            self.unpin()  # they are of other bands
+        line.setData(x, y, symbol="o" if len(x) <= FEW_BANDS else None)
+        self._axis = "band" if scene.wavelengths is None else "wavelength_nm"
+        axis = self.plot.getAxis("bottom")
+        axis.setLabel("Band" if scene.wavelengths is None else "Wavelength (nm)")
+        axis.setTicks([[*enumerate(("red", "green", "blue"))]] if is_photograph(scene) else None)
+        axis.resizeEvent()  # centres the new label
+
+    def _describe(self, **names: str) -> None:
+        self._names |= names
+        parts = [
+            f"{colour}: {self._names[kind]}."
+            for kind, colour in (("object", "Orange"), ("pixel", "Blue"))
+            if self._names[kind]
+        ]
+        self.caption.say(" ".join(parts) or "Point at a pixel, or choose an object.")
+        self.pin_button.enabled = bool(parts)
+        self.unpin_button.enabled = self.save_button.enabled = bool(self.pinned)

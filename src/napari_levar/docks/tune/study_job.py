@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import levar
-from levar import Recipe
+from levar import Analysis, Recipe
 from levar.base.arrays import Array
 from levar.base.errors import explain
 from levar.base.progress import in_turn
 from levar.workflow.analysis import score_scene, truth_for
 from levar.workflow.inputs import Input
 from napari_levar.session.carry import detector_settings
-from napari_levar.session.jobs import Scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +18,7 @@ class Member:
     """An image of the study: a file, or one that was scored in the viewer."""
 
     name: str
-    image: Input | Scored
+    image: Input | Analysis
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Picked:
     unlabelled: list[str]
 
 
-def pick_threshold(members: Sequence[Member], model: Scored, rule: str, rate: float) -> Picked:
+def pick_threshold(members: Sequence[Member], model: Analysis, rule: str, rate: float) -> Picked:
     """Score every member as `model` was scored, and pick one threshold for them all."""
     scores, truths, unlabelled = [], [], []
     for member in in_turn(members):
@@ -52,13 +51,13 @@ def pick_threshold(members: Sequence[Member], model: Scored, rule: str, rate: fl
     return Picked(threshold, len(scores), unlabelled)
 
 
-def _score(image: Input | Scored, model: Scored) -> tuple[Array, Array] | None:
+def _score(image: Input | Analysis, model: Analysis) -> tuple[Array, Array] | None:
     recipe = detector_settings(model.detection.recipe)
-    if isinstance(image, Scored) and _settings(image) == _settings(model):
+    if isinstance(image, Analysis) and _settings(image) == _settings(model):
         return image.detection.score, image.full_truth
-    if model.is_foreign or (isinstance(image, Scored) and image.scene is None):
+    if model.foreign or (isinstance(image, Analysis) and image.scene is None):
         raise ValueError("It cannot be scored in the same way as the present score. Remove it.")
-    if isinstance(image, Scored):
+    if isinstance(image, Analysis):
         scene, truth, region = image.scene, image.truth, image.region
     else:
         scene, region = image.read(recipe)
@@ -69,5 +68,5 @@ def _score(image: Input | Scored, model: Scored) -> tuple[Array, Array] | None:
     return score, truth_for(truth, score)
 
 
-def _settings(scored: Scored) -> Recipe | None:
-    return None if scored.is_foreign else detector_settings(scored.detection.recipe)
+def _settings(scored: Analysis) -> Recipe | None:
+    return None if scored.foreign else detector_settings(scored.detection.recipe)

@@ -73,8 +73,8 @@ class StudyTab(Follower):
 
     def refresh(self) -> None:
         tuning, idle = self.tuning, not self._activity.runner.busy
-        scored = tuning and tuning.scored
-        repeatable = bool(scored and not scored.is_foreign)
+        scored = tuning and tuning.own
+        repeatable = bool(scored and not scored.foreign)
         self.add_image.enabled = bool(idle and scored and scored.truth is not None)
         self.remove.enabled = idle and bool(self._members)
         self.pick.enabled = bool(idle and scored and self._members)
@@ -125,8 +125,8 @@ class StudyTab(Follower):
         self.refresh()
 
     def _add_present(self) -> None:
-        if self.tuning is not None and self.tuning.scored is not None:
-            self._list({self.tuning: Member(self.tuning.name, self.tuning.scored)})
+        if self.tuning is not None and self.tuning.own is not None:
+            self._list({self.tuning: Member(self.tuning.name, self.tuning.own)})
 
     def _ask_folder(self) -> None:
         if folder := dialogs.folder(self, "Choose the labelled images"):
@@ -139,11 +139,11 @@ class StudyTab(Follower):
 
     def _pick(self) -> None:
         tuning = self.tuning
-        if tuning is None or (model := tuning.scored) is None:
+        if tuning is None or (model := tuning.own) is None:
             return
 
         def apply(picked: Picked) -> None:
-            if tuning.scored is None or tuning.scored.detection is not model.detection:
+            if tuning.own is None or tuning.own.detection is not model.detection:
                 raise ValueError("The score has changed meanwhile. Press Pick again.")
             tuning.update(threshold=picked.threshold)
             self._activity.status.say(_describe(picked))

@@ -11,7 +11,6 @@ from napari_levar.docks.tune.compare_tab import CompareTab
 from napari_levar.docks.tune.review_tab import ReviewTab
 from napari_levar.docks.tune.study_tab import StudyTab
 from napari_levar.docks.tune.tune_tab import TuneTab
-from napari_levar.layers import pointer
 from napari_levar.layers.pairing import can_be_score
 from napari_levar.layers.scenes import unwrapped
 from napari_levar.qt.activity import Activity
@@ -94,10 +93,9 @@ class TuneWidget(QWidget):
         else:
             self.activity.stop_if_closed()
             self._attach(None)
-            pointer.remove(self.viewer)
 
     def _choose(self, layer: Any) -> None:
-        self._workspace.make_current(None if layer is None else Tuning.of(self.viewer, layer))
+        self._workspace.make_current(None if layer is None else self._workspace.tuning_of(layer))
         bring_forward(self.viewer, self.tuning and self.tuning.source_layer)
 
     def _follow_current(self) -> None:

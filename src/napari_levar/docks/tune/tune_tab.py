@@ -59,7 +59,7 @@ class TuneTab(Follower):
         self.agreement = Note(
             tooltip=tip(
                 "Precision is the share of what is flagged that is right. Recall is the share of "
-                "the truth that is found. An object counts if it touches the other map."
+                "the truth that is found. Each true object matches one object that touches it."
             )
         )
         chosen_by = row(self.rule, self.percentile, self.rate, label="Chosen by")
@@ -82,11 +82,12 @@ class TuneTab(Follower):
 
     def refresh(self) -> None:
         tuning = self.tuning
-        self.form.enabled = tuning is not None and tuning.scored is not None
+        self.form.enabled = tuning is not None and tuning.own is not None
         self.agreement.say(readout.agreement(tuning) if tuning else "")
         rule = rules.rule_of(tuning.recipe) if tuning else "default"
         self.percentile.visible, self.rate.visible = rule == "percentile", rule == "rate"
-        self.truth.visible = bool(tuning and tuning.wants_source)  # else it is chosen in Detect
+        own = tuning and tuning.own
+        self.truth.visible = bool(own and own.foreign)  # else it is chosen in Detect
         if tuning is None:
             return
         recipe = tuning.recipe
@@ -123,7 +124,7 @@ class TuneTab(Follower):
         self._update(fill_holes=filled)
 
     def _apply_truth(self) -> None:
-        if self.tuning is not None and self.tuning.scored is not None:
+        if self.tuning is not None and self.tuning.own is not None:
             layer = self.truth.value
             self.tuning.set_truth(truth_reader(layer, self.tuning.score_layer), layer)
 

@@ -1,4 +1,4 @@
-"""The live mask, the ROC, and painting that outlives thresholds and runs."""
+"""The session, on a viewer with no window: masks, markers, decisions and painting."""
 
 import gc
 import weakref
@@ -6,16 +6,16 @@ import weakref
 import dask.array as da
 import numpy as np
 import pytest
+from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QThreadPool
 from sklearn.metrics import roc_auc_score
 
 import levar
 from levar.blocks.pyramid import pyramid
-from levar.evaluation.thresholds import summarise
 from napari_levar.docks.tune.slider import ThresholdSlider
+from napari_levar.session import readout
 from napari_levar.session.carry import carry_over
-from napari_levar.session.tuning import Tuning
 from napari_levar.session.workspace import Workspace
 
 
@@ -29,20 +29,27 @@ def hills(shape=(60, 80)):
 
 
 @pytest.fixture
+def viewer(qtbot, wait_until):
+    viewer = ViewerModel()
+    yield viewer
+    wait_until(lambda: not any(tuning.busy for tuning in Workspace.of(viewer).tunings))
+    viewer.layers.clear()
+    QThreadPool.globalInstance().waitForDone()
+
+
+@pytest.fixture
 def show(viewer, wait_until):
     """Does what a run does: puts a score in its layer, and shows it."""
 
-    def show(score, truth=None, *, levels=None, source=None, threshold=4.0, **options):
+    def show(score, truth=None, *, levels=None, source=None, threshold=4.0, scene=None, **options):
         recipe = options.pop("recipe", levar.Recipe())
         if "face score" in viewer.layers:
             viewer.layers["face score"].data = levels or score
         else:
             viewer.add_image(levels or score, name="face score", contrast_limits=(0, 9), **options)
-        tuning = Tuning.of(viewer, viewer.layers["face score"])
-        tuning.source_layer = source
-        curve = levar.roc(score, truth) if truth is not None and truth.any() else None
+        tuning = Workspace.of(viewer).tuning_of(viewer.layers["face score"])
         detection = levar.Detection(score, threshold, recipe)
-        tuning.show(detection, truth=truth, summary=summarise(score), curve=curve)
+        tuning.show(levar.Analysis(scene, recipe, detection, truth=truth), source=source)
         wait_until(lambda: not tuning.busy)
         return tuning
 
@@ -102,27 +109,22 @@ def test_the_roc_lies_beside_the_image_and_is_updated_in_place(viewer, show):
     assert isinstance(roc, Shapes)
     assert f"AUC {roc_auc_score(truth.ravel(), score.ravel()):.4f}" in list(roc.features["text"])
     assert roc.extent.world[0, 1] > tuning.score_layer.extent.world[1, 1]
-    plots = viewer.window.dock_widgets["ROC"].plots
-    assert plots.marker.getData()[1][0] == pytest.approx((score[truth] > 4).mean())
 
-    viewer.window.remove_dock_widget(viewer.window.dock_widgets["ROC"])
     show(-score, truth)
     assert list(viewer.layers) == layers
     assert roc.metadata["auc"] == pytest.approx(roc_auc_score(truth.ravel(), -score.ravel()))
-    assert "ROC" in viewer.window.dock_widgets
 
     tuning.update(threshold="f1")
     show(score, np.zeros_like(truth))
     assert roc not in viewer.layers
-    assert "marks none" in viewer.window.dock_widgets["ROC"].caption.value
+    assert "marks none" in readout.roc(tuning)
     assert tuning.threshold == 4
 
 
 def test_a_threshold_outlives_a_run_only_on_the_same_scale():
-    def after(tuned, old=None, default=4.0, **new):
-        first = levar.Detection(None, 4.0, levar.Recipe(**old or {}))
-        second = levar.Detection(None, default, levar.Recipe(**new))
-        return carry_over(first.recipe.replace(**tuned), first, second)[0]
+    def after(tuned, old=None, **new):
+        first = levar.Recipe(**{"detector": "ar", **(old or {})})
+        return carry_over(first.replace(**tuned), first, levar.Recipe(**{"detector": "ar", **new}))
 
     assert after({"threshold": 7}, order=2, flatten=8).threshold == 7
     assert after({"threshold": 7, "min_area": 3}, detector="rx").changes() == {
@@ -130,7 +132,9 @@ def test_a_threshold_outlives_a_run_only_on_the_same_scale():
         "min_area": 3,
     }
     assert after({"threshold": 7}, scaling="unit").threshold is None
-    assert after({"threshold": 0.5}, {"scaling": "unit"}, 0.2, scaling="unit").threshold is None
+    assert after({"threshold": 0.5}, {"scaling": "unit"}, order=2, scaling="unit").threshold is None
+    assert after({"threshold": 0.5}, {"scaling": "unit"}, scaling="unit").threshold == 0.5
+    assert after({"pixel_size": 0.3}, detector="rx").pixel_size == 0.3
     assert after({"percentile": 99}, detector="rx").percentile == 99
     assert after({"threshold": 7}, threshold=9, detector="rx").threshold == 9
     assert after({"min_area": 9}, min_area=4, fill_holes=True).min_area == 4
@@ -161,7 +165,7 @@ def test_painting_outlives_thresholds_runs_and_the_mask_layer(viewer, show, tune
     show(score + 0.5)
     assert tuning.mask_layer in viewer.layers
     assert np.array_equal(tuning.mask_layer.data, (score > 2.5) & ~erased | brushed)
-    assert np.array_equal(tuning.analysis_job()(lambda share: None).found.mask, tuning.found.mask)
+    assert np.array_equal(tuning.analysis_job()().found.mask, tuning.found.mask)
 
 
 def test_undo_takes_a_stroke_back_at_any_threshold(show, tune):
@@ -190,7 +194,12 @@ def test_the_review_passes_to_the_next_score_of_the_image_and_then_all_is_freed(
     viewer.layers.remove("face score")
     tuning.mask_layer.paint((5, 70), 1)
     tuning = show(hills(), source=source)
-    assert [layer.name for layer in viewer.layers] == ["face", "face score", "face mask"]
+    assert [layer.name for layer in viewer.layers] == [
+        "face",
+        "face score",
+        "face mask",
+        "face markers",
+    ]
     assert (tuning.mask_layer.data[15, 20], tuning.mask_layer.data[5, 70]) == (0, 1)
 
     gone = weakref.ref(tuning)

@@ -1,0 +1,83 @@
+"""Objects as layers: rings that stay visible at any zoom, and copies for other plugins."""
+
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels, Points
+from napari.utils.colormaps.standardize_color import transform_color
+
+from levar import Segmentation
+from napari_levar.layers.scenes import ROLE, move_to, placement_on
+from napari_levar.qt.plots import THRESHOLD_COLOUR
+from napari_levar.qt.window import add_unselected
+
+COLOURS = {"": "#00e0ff", "accepted": "#3ddc5a", "rejected": "#9aa0a8", "chosen": THRESHOLD_COLOUR}
+LEAST_SIZE = 14  # of a ring on the screen
+
+
+class Markers:
+    """One Points layer over a score. It is made again if the user deletes it."""
+
+    def __init__(self, viewer: Any) -> None:
+        self._viewer = viewer
+        self.layer: Any = None
+
+    def draw(
+        self, score_layer: Any, name: str, centres: np.ndarray, areas: Any, states: np.ndarray
+    ) -> None:
+        """Ring objects, each in the colour of its state."""
+        layer, place = self.layer, _placement(score_layer)
+        if layer is not None and layer in self._viewer.layers and layer.ndim != score_layer.ndim:
+            self._viewer.layers.remove(layer)
+        if layer is None or layer not in self._viewer.layers:
+            layer = self.layer = _rings(np.empty((0, score_layer.ndim)), name, place)
+            layer.metadata[ROLE], layer.visible = "markers", score_layer.visible
+            add_unselected(self._viewer, layer)
+        move_to(layer, place)
+        if not np.array_equal(layer.data, centres):
+            layer.data, layer.selected_data = centres, set()
+        if len(centres):
+            layer.size = _sizes(areas)
+            kinds, kind_of = np.unique(states, return_inverse=True)
+            layer.border_color = transform_color([COLOURS[kind] for kind in kinds])[kind_of]
+        layer.editable = False
+
+    def clear(self) -> None:
+        """Empty the layer. Removing it here could upset a removal that is under way."""
+        if self.layer is not None and len(self.layer.data):
+            self.layer.data = np.empty((0, self.layer.ndim))
+
+
+def add_objects(
+    viewer: Any, score_layer: Any, name: str, found: Segmentation, centres: np.ndarray
+) -> None:
+    """Add the objects that count as numbered Labels and as Points, with the table as features."""
+    table, place = found.table[found.kept], _placement(score_layer)
+    features = {column: table[column] for column in table.dtype.names or ()}
+    labels = Labels(found.labels * found.mask, name=f"{name} labels", **place)
+    # With "index", napari finds a label's row by its number.
+    labels.features = {"index": table["label"], **features}
+    points = _rings(centres[found.kept], f"{name} objects", place)
+    points.features, points.size = features, _sizes(table["area"])
+    for layer in (labels, points):
+        viewer.add_layer(layer)
+
+
+def _rings(centres: np.ndarray, name: str, place: dict[str, Any]) -> Points:
+    return Points(
+        centres,
+        name=name,
+        face_color="transparent",
+        border_color=COLOURS[""],
+        border_width=0.06,
+        canvas_size_limits=(LEAST_SIZE, 10000),
+        **place,
+    )
+
+
+def _sizes(areas: np.ndarray) -> np.ndarray:
+    return 2 * np.sqrt(areas) + 8
+
+
+def _placement(score_layer: Any) -> dict[str, Any]:
+    return placement_on(score_layer, list(range(score_layer.ndim)))

@@ -1,0 +1,100 @@
+"""Keeping a taught score up to date with a review, off the GUI thread."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QObject, Signal
+
+from levar import Analysis, Detection, Review, Segmentation
+from levar.base.arrays import Array
+from levar.blocks.pyramid import pyramid
+from napari_levar.qt.worker import Runner
+
+Teacher: Any = None  # TEMP
+
+
+class Teaching(QObject):
+    """Has a worker of its own, so that no count waits for the taught map.
+
+    `detection` and its `levels` are None while nothing is taught.
+    """
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.on = True
+        self.runner = Runner(self)
+        self.start(None, multiscale=False)
+
+    @property
+    def possible(self) -> bool:
+        """A stack has no one scene, and a score from elsewhere is the user's own layer."""
+        return False  # TEMP
+
+    @property
+    def behind(self) -> bool:
+        """Whether the map is still to follow the review."""
+        return self._review is not None and self.runner.busy
+
+    def start(self, run: Analysis | None, *, multiscale: bool) -> None:
+        """Forget all that was learned, and serve this run."""
+        self.runner.cancel()
+        self._run, self._multiscale, self.problem = run, multiscale, ""
+        self._teacher: Teacher | None = None
+        self._review: Review | None = None
+        self.detection: Detection | None = None
+        self.levels: list[Array] | None = None
+
+    def get_ready(self) -> None:
+        """Read the image, which is the slow part. That is done once, and only if it is needed."""
+        if self._run and self.on and self.possible and not (self._teacher or self.runner.busy):
+            job = partial(Teacher, self._run.scene, self._run.detection)
+            self.runner.start(job, self._ready, self._fail)
+
+    def learn(self, review: Review) -> None:
+        """Follow this review. `changed` is emitted when the map has."""
+        wanted = review if self.on and self.possible and review.decisions else None
+        if wanted is not self._review:
+            self._review = wanted
+            if self._teacher is not None:
+                self._teach()
+            elif wanted is not None:
+                self.get_ready()
+
+    def peaks(self, found: Segmentation) -> np.ndarray | None:
+        """What the objects' peaks will be, while the map is behind the review."""
+        if self._teacher is None or self._review is None or not self.behind:
+            return None
+        return self._teacher.peaks(found, self._review)
+
+    def _ready(self, teacher: "Teacher") -> None:
+        self._teacher = teacher
+        self._teach()
+
+    def _teach(self) -> None:
+        assert self._teacher is not None and self._run is not None
+        if self._review is None:
+            self.runner.cancel()
+            self._taught((None, None))
+        else:
+            job = partial(_map, self._teacher, self._review, self._run.detection, self._multiscale)
+            self.runner.start(job, self._taught, self._fail)
+
+    def _taught(self, result: tuple[Detection | None, list[Array] | None]) -> None:
+        self.detection, self.levels = result
+        self.changed.emit()
+
+    def _fail(self, message: str) -> None:
+        self.problem = f"Nothing is taught. {message}"
+        self._taught((None, None))
+
+
+def _map(
+    teacher: "Teacher", review: Review, own: Detection, multiscale: bool
+) -> tuple[Detection | None, list[Array] | None]:
+    taught = teacher.taught(review)
+    if taught is own:
+        return None, None
+    return taught, pyramid(taught.score) if multiscale else [taught.score]
