@@ -1,6 +1,7 @@
 """Local means and sums of the valid pixels, which the steps around a detector share."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from levar.blocks.jit import summing_kernel
 
@@ -16,7 +17,7 @@ def local_mean(
     values: np.ndarray, sigma: float, reach: tuple[int, ...], core: tuple[slice, ...]
 ) -> np.ndarray:
     """For each pixel in `core`, the weighted mean of the `values` around it that are not NaN."""
-    taps = [np.exp(-0.5 * (np.arange(side + 1) / sigma) ** 2) for side in reach]
+    taps = [_taps(sigma, side) for side in reach]
     missing = np.isnan(values)
     if not missing.any():  # then the sum of the weights is a product of two lines
         down, across = (
@@ -26,6 +27,13 @@ def local_mean(
         return _blur(values, taps, core) / np.outer(down, across)
     with np.errstate(invalid="ignore"):
         return _blur(np.where(missing, 0, values), taps, core) / _blur(~missing, taps, core)
+
+
+def gaussian(image: np.ndarray, sigma: float) -> np.ndarray:
+    """A float32 blur, with zeros beyond the image: divide by that of the weights for a mean."""
+    taps = _taps(sigma, int(3.5 * sigma + 0.5))
+    taps = (taps / (2 * taps.sum() - 1)).astype(np.float32)
+    return _blur(image, [taps, taps], tuple(slice(0, side) for side in image.shape))
 
 
 def block_sums(values: np.ndarray, step: int) -> np.ndarray:
@@ -38,11 +46,15 @@ def block_sums(values: np.ndarray, step: int) -> np.ndarray:
 
 
 def padded(
-    values: np.ndarray, core: tuple[slice, ...], reach: tuple[int, ...], fill: float
+    values: np.ndarray,
+    core: tuple[slice, ...],
+    reach: tuple[int, ...],
+    fill: float,
+    dtype: DTypeLike = float,
 ) -> np.ndarray:
-    """A float64 copy of `core` with exactly `reach` pixels around it; `fill` beyond the image."""
+    """A copy of `core` with exactly `reach` pixels around it; `fill` beyond the image."""
     sides = list(zip(core, reach, strict=True))
-    out = np.full([side.stop - side.start + 2 * more for side, more in sides], fill, np.float64)
+    out = np.full([side.stop - side.start + 2 * more for side, more in sides], fill, dtype)
     known = values[
         tuple(slice(max(side.start - more, 0), side.stop + more) for side, more in sides)
     ]
@@ -51,11 +63,15 @@ def padded(
     return out
 
 
+def _taps(sigma: float, reach: int) -> np.ndarray:
+    return np.exp(-0.5 * (np.arange(reach + 1) / sigma) ** 2)
+
+
 def _blur(values: np.ndarray, taps: list[np.ndarray], core: tuple[slice, ...]) -> np.ndarray:
     down, across = (len(half) - 1 for half in taps)
-    source = padded(values, core, (down, across), 0)
+    source = padded(values, core, (down, across), 0, taps[0].dtype)
     width = source.shape[1]
-    columns = np.empty(source.size - 2 * down * width)
+    columns = np.empty(source.size - 2 * down * width, source.dtype)
     _correlate(source.ravel(), taps[0], width, columns)
     rows = source.ravel()[: len(columns)]  # the source is spent, so its memory is used again
     _correlate(columns, taps[1], 1, rows[: len(rows) - 2 * across])

@@ -1,14 +1,69 @@
-"""The part of an image to analyse: the subject without its backdrop, less a margin."""
+"""The part of an image to analyse: its skin, its bright part or its subject, less a margin."""
 
 import math
 
 import numpy as np
 
-from levar.base.arrays import Array, as_array, as_integer, as_mask
+from levar.bands import choose_bands
+from levar.base.arrays import Array, as_array, as_integer, as_mask, both, is_dask
 from levar.base.progress import checkpoint
+from levar.blocks.chunks import compute
+from levar.blocks.field import Field
 from levar.detection.blur import block_sums
+from levar.engine.channels import channel_mean
+from levar.recipe.settings import Recipe
+from levar.scene import Scene
 
 _WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
+_BELT = 0.6  # a belt has at most this share of the brightness of what lies on it
+_WIDEST_HOLE = 0.01  # of the region's area
+
+
+def find_region(scene: Scene, recipe: Recipe) -> np.ndarray:
+    """The pixels that `recipe.region` and its margin leave to be scored, to see or to paint on."""
+    field = scene.field(choose_bands(scene, recipe))
+    region = region_of(field, scene.region, recipe)
+    return np.ones(scene.shape, bool) if region is None else np.asarray(region)
+
+
+def region_of(field: Field, given: Array | None, recipe: Recipe) -> Array | None:
+    """The recipe's region, within the one that the user has `given`. None is everywhere."""
+    if recipe.region == "skin":
+        from levar.detection.skin import find_skin
+
+        given = both(given, find_skin(field))
+    elif recipe.region != "all":
+        image = channel_mean(field)
+        image = compute([image])[0] if is_dask(image) else image
+        by_level = recipe.region == "bright"
+        given = both(given, bright(image, recipe.brightness) if by_level else foreground(image))
+    return shrink(given, recipe.margin) if recipe.margin and given is not None else given
+
+
+def bright(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.ndarray:
+    """The pixels between the `levels`; by default, those above a dark belt, or all if none shows.
+
+    Small holes are filled, since a foreign body may be as dark as the belt.
+    """
+    from scipy import ndimage
+    from skimage.filters import threshold_otsu
+
+    valid = np.isfinite(image)
+    if levels is None:
+        sample = image[valid][:: np.count_nonzero(valid) // 2**18 + 1]
+        if len(sample) == 0 or sample.min() == sample.max():
+            return valid
+        sample = sample.clip(*np.quantile(sample, [0.001, 0.99]))  # glints are no third class
+        cut = threshold_otsu(sample)
+        dark, light = sample[sample <= cut], sample[sample > cut]
+        if len(light) == 0 or np.median(dark) > _BELT * np.median(light):
+            return valid
+        levels = (np.median(dark) + cut) / 2, np.inf  # near the belt, to keep what is in shade
+    inside = (image >= levels[0]) & (image <= levels[1])
+    inside = ndimage.binary_propagation(ndimage.binary_erosion(inside), mask=inside)  # less specks
+    holes, _ = ndimage.label(~inside)
+    small = np.bincount(holes.ravel()) <= _WIDEST_HOLE * np.count_nonzero(inside)
+    return valid & (inside | small[holes])
 
 
 def shrink(mask: Array, margin: int) -> np.ndarray:

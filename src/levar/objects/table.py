@@ -54,6 +54,44 @@ def measure(
     return table, labels
 
 
+def described(detection: Detection, table: Columns, runs: Runs, labels: np.ndarray) -> Columns:
+    """The columns that follow from what the detection knows. `labels` has one for each run."""
+    columns, scale = peak_bands(detection, table), detection.pixel_size
+    width = 2 * np.sqrt(table["area"] / np.pi)  # of a disc of the same area
+    if detection.recipe.detector == "spots":
+        columns |= _of_spots(detection.spots, table, width)
+        columns |= {"width": width, "roundness": _roundness(runs, labels - 1, table)}
+    if scale is not None:
+        columns |= {"area_mm2": table["area"] * scale**2, "width_mm": width * scale}
+    return columns
+
+
+def _of_spots(spots: np.ndarray | None, table: Columns, width: np.ndarray) -> Columns:
+    """The colour and contrast of the spot at each object's peak. A painted object has none."""
+    from scipy.spatial import KDTree
+
+    colour, contrast = np.zeros(len(width), "U6"), np.full(len(width), np.nan)
+    if spots is not None:
+        centres = KDTree(np.c_[spots["row"], spots["col"]])
+        distance, nearest = centres.query(np.c_[table["peak_row"], table["peak_col"]])
+        own = (distance <= width / 2 + 1) & (table["peak"] > 0)
+        colour[own], contrast[own] = spots["colour"][nearest[own]], spots["contrast"][nearest[own]]
+    return {"colour": colour, "contrast": contrast}
+
+
+def _roundness(runs: Runs, objects: np.ndarray, table: Columns) -> np.ndarray:
+    """The short axis over the long one, of the ellipse that has each object's second moments."""
+    _, rows, columns = locate(runs.starts)
+    lengths = runs.lengths.astype(float)
+    down, right = rows - table["row"][objects], columns + (lengths - 1) / 2 - table["col"][objects]
+    tall, wide, skew = (
+        np.bincount(objects, lengths * moment, len(table["row"]))
+        for moment in (down**2 + 1 / 12, right**2 + lengths**2 / 12, down * right)
+    )
+    spread = np.hypot(tall - wide, 2 * skew)
+    return np.sqrt((tall + wide - spread) / (tall + wide + spread))
+
+
 def peak_bands(detection: Detection, table: Columns) -> Columns:
     """The band (and wavelength) that scores highest at each object's peak, if bands are scored."""
     voxels = detection.voxel_score

@@ -1,0 +1,137 @@
+"""The spots of one size: where they may be, how far they stand out, and their outlines."""
+
+import numpy as np
+
+from levar.blocks.jit import kernel, summing_kernel
+from levar.detection.detectors.spots.levels import Level
+
+RAYS = 16
+SPOT = np.dtype(
+    [("score", "d"), ("place", "d", 2), ("radii", "d", RAYS), ("pigment", int), ("contrast", "d")]
+)
+_LEAST_SCORE = 2.0
+_LEAST_DETAIL = 0.012, 0.004  # of a peak in darkness and in redness; less cannot reach that score
+# Lengths, in sigmas of the blur.
+_INNER, _OUTER = 2.0, 4.2  # the two rings that a centre is compared with
+_INNER_GAIN = 2.6  # a spot of this size has fallen by more than 1 / this at the inner ring
+_AROUND = 3.0, 14.0  # the skin whose texture is measured
+_STEPS = 14  # along a ray, out to the outer ring
+# The noise that no skin is without, in units of pigment.
+_COLOUR_NOISE, _FLOOR = 0.003, 0.02
+_GRAIN = 2.0  # in pixels: below this sigma, a sensor's noise and JPEG's make many round specks
+_DETAIL_GAIN = 1.8  # makes the detail's noise about that of a centre less its ring
+
+_angles = 2 * np.pi * np.arange(RAYS) / RAYS
+_ray = np.c_[np.sin(_angles), np.cos(_angles)]
+_RINGS = np.vstack([(0, 0), _INNER * _ray, _OUTER * _ray])
+_PROFILES = (np.linspace(0, _OUTER, _STEPS + 1)[:, None, None] * _ray).reshape(-1, 2)
+_turns = np.arange(128) * np.pi * (3 - np.sqrt(5))  # the golden angle spreads points evenly
+_SPIRAL = np.linspace(*_AROUND, len(_turns))[:, None] * np.c_[np.sin(_turns), np.cos(_turns)]
+
+
+def spots_in(
+    level: Level, detail: np.ndarray, sharp: Level, directions: np.ndarray, rows: range
+) -> np.ndarray:
+    """The `SPOT`s that peak in these `rows` of `detail`, which is `level` less a wider blur.
+
+    Their outlines are taken from `sharp`.
+    """
+    peaks = np.empty(((len(rows) + 1) * (detail.shape[2] + 1) // 2, 2))
+    count = _find_peaks(detail, level.inside, rows.start, rows.stop, peaks)
+    peaks, sigma = peaks[:count], level.sigma * level.step
+    noise = np.empty((count, len(detail), len(detail)))
+    _covariances(detail, level.inside, peaks, level.sigma * _SPIRAL, noise)
+    noise *= 1 + (_GRAIN / sigma) ** 4
+    noise = _DETAIL_GAIN**2 * noise + _COLOUR_NOISE**2 * np.eye(len(detail))
+
+    # For each pigment, the mix of the planes that shows it best against the texture around: this
+    # is what sees through hair and shine.
+    filters = np.linalg.solve(noise, directions.T[None])
+    variances = 1 / (filters * directions.T).sum(axis=1)
+    filters *= variances[:, None]
+    places = peaks * level.step
+    values = level.at(places, sigma * _RINGS) @ filters.astype(np.float32)
+    falls = (values[:, :1] - values[:, 1:]).reshape(count, 2, 2, RAYS // 2, len(directions))
+    # Against two opposite points, a slope is nothing. A hair, a fold or an edge is nothing one way.
+    pairs = np.where(np.isnan(falls), falls[:, :, ::-1], falls).mean(axis=2)
+    inner, outer = np.fmin.reduce(pairs, axis=2).swapaxes(0, 1)
+    depths = np.minimum(outer, _INNER_GAIN * inner)
+    scores = np.fmax.reduce(depths / np.sqrt(variances + _FLOOR**2), axis=1)
+
+    kept = np.flatnonzero(scores > _LEAST_SCORE)
+    spots = np.empty(len(kept), SPOT)
+    spots["score"], spots["place"] = scores[kept], places[kept]
+    spots["pigment"] = (depths / np.sqrt(variances))[kept].argmax(axis=1)
+    profiles = sharp.at(places[kept], sigma * _PROFILES)
+    profiles = profiles.reshape(len(kept), _STEPS + 1, RAYS, len(detail))
+    heights = _heights((profiles @ filters[kept, None, :, spots["pigment"], None])[..., 0])
+    spots["radii"] = np.maximum(sigma * _OUTER / _STEPS * _half_height(heights), 0.75)
+    spots["contrast"] = 1 - np.exp(-abs(_heights(profiles[..., 0])[:, :2].mean(axis=(1, 2))))
+    return spots
+
+
+def _heights(profiles: np.ndarray) -> np.ndarray:
+    """(spot, step, ray), above the plane through the rays' ends; 0 where there is no skin."""
+    ends = profiles[:, -1]
+    ranked, count = np.sort(ends), np.isfinite(ends).sum(axis=1, keepdims=True)
+    ground = np.nan_to_num(np.take_along_axis(ranked, count // 2 % RAYS, axis=1))
+    tilt = np.nan_to_num(ends - ground) @ (2 / RAYS * _ray @ _ray.T)
+    out = np.linspace(0, 1, _STEPS + 1)[:, None]
+    return np.nan_to_num(profiles - ground[:, None] - out * tilt[:, None])
+
+
+def _half_height(heights: np.ndarray) -> np.ndarray:
+    """How many steps each ray takes to fall to half of the spot's height, evened out."""
+    above = heights - heights[:, :2].mean(axis=(1, 2), keepdims=True) / 2
+    above[:, -1] = np.minimum(above[:, -1], 0)
+    last = (above[:, 1:] <= 0).argmax(axis=1)[:, None]
+    before, after = (np.take_along_axis(above, last + k, axis=1)[:, 0] for k in (0, 1))
+    steps = last[:, 0] + (before / np.maximum(before - after, 1e-12)).clip(0, 1)
+    for even in (np.median, np.mean):  # one ray may follow a hair, or stop at a glint
+        steps = even([np.roll(steps, turn, axis=1) for turn in (-1, 0, 1)], axis=0)
+    return steps
+
+
+@kernel
+def _find_peaks(
+    detail: np.ndarray, inside: np.ndarray, top: int, bottom: int, out: np.ndarray
+) -> int:
+    """The peaks of the first two planes, each moved to the top of its parabolas; and how many."""
+    count = 0
+    for plane in range(min(len(detail), 2)):
+        image, least = detail[plane], _LEAST_DETAIL[plane]
+        for row in range(max(top, 1), min(bottom, len(image) - 1)):
+            up, line, down = image[row - 1], image[row], image[row + 1]
+            for i in range(1, len(line) - 1):
+                peak = line[i]
+                if not (peak > least and peak > line[i - 1] and peak >= line[i + 1]):
+                    continue
+                earlier, later = max(up[i - 1], up[i], up[i + 1]), max(down[i - 1], down[i])
+                if peak > earlier and peak >= max(later, down[i + 1]) and inside[row, i]:
+                    out[count, 0] = row + (down[i] - up[i]) / (4 * peak - 2 * (up[i] + down[i]))
+                    left, right = line[i - 1], line[i + 1]
+                    out[count, 1] = i + (right - left) / (4 * peak - 2 * (left + right))
+                    count += out[count, 0] + out[count, 1] > 0  # not NaN
+    return count
+
+
+@summing_kernel
+def _covariances(
+    detail: np.ndarray, inside: np.ndarray, places: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
+    """Of the planes, over the `offsets` from each place that are `inside`; 1 if too few are."""
+    values = np.empty((len(detail), len(offsets)), np.float32)
+    for n in range(len(places)):
+        count = 0
+        for k in range(len(offsets)):
+            row, col = places[n, 0] + offsets[k, 0] + 0.5, places[n, 1] + offsets[k, 1] + 0.5
+            if 0 <= row < len(inside) and 0 <= col < inside.shape[1] and inside[int(row), int(col)]:
+                for plane in range(len(detail)):
+                    values[plane, count] = detail[plane, int(row), int(col)]
+                count += 1
+        for a in range(len(detail)):
+            for b in range(a + 1):
+                total = 0.0
+                for k in range(count):
+                    total += values[a, k] * values[b, k]
+                out[n, a, b] = out[n, b, a] = total / count if count >= 10 else 1.0 * (a == b)

@@ -1,0 +1,64 @@
+"""What red, brown and bright mean in the bands of a photograph, a cube or a single image."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from levar.blocks.field import Field
+from levar.detection.colour import GAMMA, is_photograph
+
+# Absorbance in a photograph's red, green and blue: blood, and melanin.
+_IN_PHOTOGRAPH = (0.3, 1.0, 0.85), (0.75, 1.0, 1.15)
+# The absorption of blood that is three quarters oxygenated, per cm, at these wavelengths in nm.
+# Rounded from S. Prahl's compilation of haemoglobin's spectrum.
+_BLOOD = {400: 1400, 420: 2500, 450: 390, 470: 155, 500: 112, 520: 140, 540: 276, 560: 203}
+_BLOOD |= {580: 250, 590: 96, 600: 33, 620: 12, 660: 5.6, 730: 3, 760: 4.4, 800: 4.3, 920: 6}
+_BLOOD |= {1000: 4.4}
+_MELANIN_POWER = -3.33
+_VIVID = 2.2  # many cameras make a mole's colour this much stronger
+_GREEN = 550
+_MOST_BANDS = 16  # more are averaged into so many
+
+
+@dataclass(frozen=True, eq=False)
+class Pigments:
+    """`basis @ log(mix @ bands)` gives up to three planes, of which the first is the darkness.
+
+    `directions` holds, for each of `names`, what a unit of it adds to those planes. A unit
+    takes green light down to 1/e.
+    """
+
+    mix: np.ndarray
+    basis: np.ndarray
+    names: tuple[str, ...]
+    directions: np.ndarray
+
+
+def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
+    """`grey` says that the bands, although several, are all alike."""
+    photograph, known = is_photograph(field), field.wavelengths
+    gamma = GAMMA if photograph or field.data.dtype == np.uint8 else 1.0
+    mix = np.eye(3, field.channels) if photograph else np.eye(field.channels)
+    if look_for == "bright" or grey or field.channels == 1 or not (photograph or known is not None):
+        name, sign = ("bright", 1) if look_for == "bright" else ("dark", -1)
+        mean = mix.mean(axis=0, keepdims=True)
+        return Pigments(mean, np.array([[sign * gamma]]), (name,), np.ones((1, 1)))
+
+    spectra = np.array(_IN_PHOTOGRAPH)
+    if known is not None:
+        groups = np.array_split(np.argsort(known), min(len(known), _MOST_BANDS))
+        mix = np.array([mix[group].mean(axis=0) for group in groups])
+        spectra = absorbances(known) @ mix.T
+    basis, triangle = np.linalg.qr(np.vstack([np.ones(len(mix)), spectra]).T)
+    basis = (basis * np.where(np.diag(triangle) < 0, -1, 1)).T / np.sqrt(len(mix))
+    red, brown = spectra @ basis.T
+    vivid = np.append(brown[0], _VIVID * brown[1:])
+    return Pigments(mix, -gamma * basis, ("red", "brown", "brown"), np.array([red, brown, vivid]))
+
+
+def absorbances(wavelengths: np.ndarray) -> np.ndarray:
+    """(blood, melanin), 1 in green. In scattering skin, it goes as the root of the absorption."""
+    places = np.append(wavelengths, _GREEN)
+    blood = np.exp(np.interp(places, list(_BLOOD), np.log(list(_BLOOD.values()))))
+    both = np.sqrt([blood, np.maximum(places, 1.0) ** _MELANIN_POWER])
+    return both[:, :-1] / both[:, -1:]

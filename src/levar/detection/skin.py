@@ -1,0 +1,123 @@
+"""Finding skin: what has its hue and is about as smooth as the smoothest of it.
+
+Nothing is compared with a fixed tone or brightness. All lengths are in cells of a copy that is
+about 340 cells a side, and all levels are natural logarithms of a photograph's stored values.
+"""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from levar.blocks.field import Field
+from levar.blocks.threads import run_all
+from levar.detection.blur import block_sums, gaussian
+from levar.detection.colour import GAMMA, is_photograph, logarithm, reduced
+
+_SIDE = 340
+_RGB = (590, 700), (510, 580), (430, 500)  # in nm, to make a colour picture of a cube
+_GRAIN = 0.003  # the roughness of a surface without any texture
+_SMOOTH, _ROUGHER = 0.024, 2.6  # skin's roughness is under the first, or this many times its least
+_LEEWAY = (-0.26, -0.065), (0.9, 1.7)  # hair and lashes are dark: what is not may be rougher
+_DARK = 0.5  # below the skin nearby; shade comes on more slowly
+_LIPS = 0.09, 0.75  # redder than the skin nearby by this, with at most this share of its yellow
+_BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
+_OTHER_RED, _OTHER_LEVEL = (0.3, 3.0), 0.45  # against the main piece of skin
+_LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
+
+
+def find_skin(field: Field) -> np.ndarray:
+    """The valid pixels that show skin, and not eyes, brows, lips, hair, clothes or background."""
+    step = max(round(math.sqrt(field.pixels) / _SIDE), 1)
+    means, shares, valid = reduced(field, step, _to_rgb(field))
+    known = shares > 0
+    if min(known.shape) < 16 or not known.any():
+        return valid
+    logs = logarithm(means, known)
+    if not is_photograph(field) and field.data.dtype != np.uint8:
+        logs /= GAMMA
+    skin = _skin(logs, known)
+    valid &= skin.repeat(step, 1)[:, : valid.shape[1]].repeat(step, 0)[: len(valid)]
+    return valid
+
+
+def _to_rgb(field: Field) -> np.ndarray:
+    """Weights for red, green and blue; or three times the mean, where the bands have no colour."""
+    if is_photograph(field):
+        return np.eye(3, field.channels)
+    if (known := field.wavelengths) is not None:
+        inside = np.array([(known >= low) & (known <= high) for low, high in _RGB])
+        if inside.any(axis=1).all():
+            return inside / inside.sum(axis=1, keepdims=True)
+    return np.full((3, field.channels), 1 / field.channels)
+
+
+def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
+    mean, grey = partial(_mean, known), logs.mean(axis=0)
+    sources = (grey, 1), (grey, 1.5), (logs[0] - logs[1], 1), (logs[1] - logs[2], 1)
+    level, coarse, red, yellow = run_all(lambda source: mean(*source), sources)
+    # Hair on an arm is only fine texture, and shading only a slope. Hair on a head is both.
+    slope = np.sqrt(sum(change**2 for change in np.gradient(coarse)))
+    rough = np.exp(mean(np.log((abs(grey - level) + _GRAIN) * (slope + _GRAIN)) / 2, 2))
+
+    hue = known & (red > 0.04) & (red < 0.9) & (yellow > -red / 4 - 0.01) & (yellow < 1.7 * red)
+    coloured = hue.sum() > 0.02 * known.sum()
+    hue = hue if coloured else known
+    textured = rough[hue & (rough > 1.07 * _GRAIN)]
+    limit = max(_SMOOTH, _ROUGHER * np.quantile(textured, 0.1) if len(textured) else 0)
+    plain = _main_pieces(hue & (rough < limit), red if coloured else None, level)
+    if not plain.any():
+        return plain
+
+    darker = _nearby(plain, level, 8) - level
+    skin = hue & (rough < limit * np.interp(-darker, *_LEEWAY)) & (darker < _DARK)
+    if coloured:
+        usual_red, usual_yellow = _nearby(plain, red, 20), _nearby(plain, yellow, 20)
+        lips = red - yellow > usual_red - usual_yellow + _LIPS[0]
+        lips &= yellow < _LIPS[1] * usual_yellow
+        skin &= _areas(lips) <= _LEAST_LIPS * plain.sum()
+        skin &= (darker < _BROWS[0]) | (red > _BROWS[1] * usual_red)
+        skin &= red > _OTHER_RED[0] * usual_red
+
+    # Keep the wide parts that hold plain skin, and what they enclose if it is no more than a spot.
+    skin = mean(skin, 1.5) > 0.6
+    pieces, count = ndimage.label(ndimage.minimum_filter(skin | ~known, 5) & known)
+    held = np.bincount(pieces[plain & (pieces > 0)], minlength=count + 1)
+    skin &= ndimage.maximum_filter((held > _LEAST_PIECE * held.max())[pieces], 7)
+    return skin | (_areas(known & ~skin) < _WIDEST_SPOT * skin.sum())
+
+
+def _main_pieces(smooth: np.ndarray, red: np.ndarray | None, level: np.ndarray) -> np.ndarray:
+    """The piece that fills most of the middle, and the large ones of its colour or its level."""
+    pieces, count = ndimage.label(smooth)
+    down, across = (np.exp(-8 * np.linspace(-1, 1, side) ** 2) for side in smooth.shape)
+    areas = np.bincount(pieces[smooth], minlength=count + 1)
+    main = np.bincount(pieces[smooth], np.outer(down, across)[smooth], count + 1).argmax()
+    values = level if red is None else red
+    means = np.bincount(pieces[smooth], values[smooth], count + 1) / np.maximum(areas, 1)
+    if red is None:
+        alike = abs(means - means[main]) < _OTHER_LEVEL
+    else:
+        alike = (means > _OTHER_RED[0] * means[main]) & (means < _OTHER_RED[1] * means[main])
+    return (alike & (areas > _LEAST_PIECE * areas[main]))[pieces]
+
+
+def _mean(where: np.ndarray, values: np.ndarray, sigma: float) -> np.ndarray:
+    return gaussian(values * where, sigma) / (gaussian(where, sigma) + np.float32(1e-20))
+
+
+def _nearby(where: np.ndarray, values: np.ndarray, sigma: float) -> np.ndarray:
+    """The mean of `values` in `where`: that close by, or that of it all if none is close."""
+    whole, step = values[where].mean(), 4
+    sums, counts = (
+        gaussian(block_sums(each, step), sigma / step) for each in ((values - whole) * where, where)
+    )
+    means = (whole + sums / (counts + 0.01)).repeat(step, 0).repeat(step, 1)
+    return means[: len(values), : values.shape[1]]
+
+
+def _areas(mask: np.ndarray) -> np.ndarray:
+    """For each pixel of `mask`, the area of its piece; elsewhere 0."""
+    pieces, count = ndimage.label(mask)
+    return np.bincount(pieces[mask], minlength=count + 1)[pieces]
