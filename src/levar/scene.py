@@ -117,7 +117,7 @@ class Scene:
 
     @cached_property
     def valid(self) -> Array | None:
-        """True in the region where every usable band has data, or None where that holds everywhere.
+        """True in the region where most usable bands have data; None if that is everywhere.
 
         The first use reads the whole scene. For a Dask or very large scene it is a Dask array.
         """
@@ -128,10 +128,11 @@ class Scene:
             filled = [np.ones(self.shape, bool) if each is None else each for each in maps]
             return np.stack(filled).reshape(self.stacked + self.shape)
         from levar.blocks.chunks import settled
-        from levar.engine.channels import channel_mean
+        from levar.coverage import has_enough, known_mean
 
         bands = self.unflagged_bands if len(self.unflagged_bands) else np.arange(self.band_count)
-        valid = np.isfinite(settled(channel_mean(self.field(self.with_data(bands))), self.data))
+        field = self.field(self.with_data(bands))
+        valid = settled(has_enough(known_mean(field)[1], field.channels), self.data)
         return None if isinstance(valid, np.ndarray) and valid.all() else valid
 
     @property

@@ -110,23 +110,21 @@ def keep(array: Array) -> Array:
     Its values stay on the cluster, in memory if they are few, or else in a temporary folder that
     goes when the array does. Other arrays pass through.
     """
-    if not is_dask(array):
-        return array
+    return keep_all([array])[0] if is_dask(array) else array
+
+
+def keep_all(arrays: list[Array]) -> list[Array]:
+    """`keep` for several Dask arrays at once, which read what they share only once."""
     import dask
-    import dask.array as da
 
     if (client := _active_client()) is not None:
-        array = client.persist(array)
-        with _finished(client, client.futures_of(array)):
-            return array
-    if array.nbytes <= LAZY_BYTES // 2:
-        return _locally(dask.persist, array)[0]
-    folder = _ChunkFolder(Path(tempfile.mkdtemp(prefix="levar-")))
-    weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
-    blocks = np.ndenumerate(array.to_delayed())
-    compute([dask.delayed(np.save)(folder.file(at), block) for at, block in blocks])
-    meta = np.empty((0,) * array.ndim, array.dtype)
-    return da.map_blocks(folder.load, chunks=array.chunks, meta=meta, name=_new_name("kept"))
+        arrays = client.persist(arrays)
+        with _finished(client, client.futures_of(arrays)):
+            return arrays
+    folders = {k: _ChunkFolder.new() for k, a in enumerate(arrays) if a.nbytes > LAZY_BYTES // 2}
+    jobs = [folders[k].saving(array) if k in folders else array for k, array in enumerate(arrays)]
+    held = _locally(dask.persist, *jobs)
+    return [folders[k].saved(array) if k in folders else held[k] for k, array in enumerate(arrays)]
 
 
 def _with_halo(
@@ -206,11 +204,33 @@ class _BandView:
 class _ChunkFolder:
     path: Path
 
-    def file(self, block_id: tuple[int, ...]) -> Path:
+    @classmethod
+    def new(cls) -> "_ChunkFolder":
+        folder = cls(Path(tempfile.mkdtemp(prefix="levar-")))
+        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+        return folder
+
+    def saving(self, array: Array) -> Array:
+        meta = np.empty((0,) * array.ndim, bool)
+        return array.map_blocks(
+            self._save, chunks=(1,) * array.ndim, meta=meta, name=_new_name("saving")
+        )
+
+    def saved(self, like: Array) -> Array:
+        import dask.array as da
+
+        meta = np.empty((0,) * like.ndim, like.dtype)
+        return da.map_blocks(self._load, chunks=like.chunks, meta=meta, name=_new_name("kept"))
+
+    def _file(self, block_id: tuple[int, ...]) -> Path:
         return self.path / ("-".join(map(str, block_id)) + ".npy")
 
-    def load(self, block_id: Any = None) -> np.ndarray:
-        return np.load(self.file(block_id))
+    def _save(self, block: np.ndarray, block_id: Any = None) -> np.ndarray:
+        np.save(self._file(block_id), block)
+        return np.ones((1,) * block.ndim, bool)
+
+    def _load(self, block_id: Any = None) -> np.ndarray:
+        return np.load(self._file(block_id))
 
 
 def _active_client() -> Any:

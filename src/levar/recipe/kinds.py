@@ -68,11 +68,12 @@ def positive(form: str) -> Kind:
     return Kind(_positive, float, form, "a number such as 2.5", number=float, limits=(0, math.inf))
 
 
-def ends(meaning: str, form: str, rising: bool = False) -> Kind:
-    """Two positive numbers, typed as a range."""
+def ends(meaning: str, form: str, rising: bool = False, zero: bool = False) -> Kind:
+    """Two numbers above 0, or from `zero` up, typed as a range."""
+    each: Check = partial(_number, low=0) if zero else _positive
 
     def check(value: Any, name: str) -> tuple[float, ...]:
-        pair = _many(value, name, _positive, range(2, 3), meaning)
+        pair = _many(value, name, each, range(2, 3), meaning)
         if rising and pair[0] > pair[1]:
             raise ValueError(_wrong(name, meaning, pair))
         return pair

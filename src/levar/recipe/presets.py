@@ -3,10 +3,10 @@
 "Paper, airborne" is the paper's detector: the mean of all good bands, order (1, 1), the full
 support and exact leverage.
 
-"Skin" finds faint, smooth spots of up to about 20 pixels across on shaded skin. It averages the
-bands near 900 nm (all bands where there are none, or no wavelengths), keeps the foreground less a
-margin, flattens around the spots, drops specks and fills holes. Its default threshold adapts to
-each image, so for a study, fix one with `levar.study_threshold`.
+"Skin" finds the skin in a photograph or a cube, and the red and brown spots on it.
+
+"Paper, skin" is the paper's detector on the bands near 900 nm (or on all, where there are none). It
+keeps the foreground less a margin, flattens around the spots, drops specks and fills holes.
 """
 
 from levar.recipe.settings import Recipe
@@ -15,7 +15,8 @@ _PAPER = Recipe(detector="ar", centre=False, repair=False)
 
 PRESETS: dict[str, Recipe] = {
     "Paper, airborne": _PAPER,
-    "Skin": _PAPER.replace(
+    "Skin": Recipe(detector="spots", region="skin"),
+    "Paper, skin": _PAPER.replace(
         wavelengths=(860, 940),
         wavelengths_optional=True,
         region="foreground",

@@ -48,6 +48,12 @@ DETECTORS = {
             "Finds spots that break the local texture of one band or the band average.",
             band_mean=True,
         ),
+        Detector(
+            "spots",
+            "Spots",
+            "Finds small round spots that are red, brown or bright, as on skin.",
+            streams=False,
+        ),
         Detector("var", "Vector AR", "Like AR leverage, on the main spectral components together."),
         Detector(
             "ar3d",
@@ -126,6 +132,10 @@ def _setting(default: Any, *declared: Any, **more: Any) -> Any:
 
 def _is_sampled(recipe: "Recipe") -> bool:
     return recipe.method == "approx"
+
+
+def _is_cleaned(recipe: "Recipe") -> bool:
+    return recipe.detector != "spots"  # which looks at each spot's own surroundings alone
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -224,28 +234,35 @@ class Recipe:
         ["spots"], in_sight=True)
 
     region: str = _setting(
-        "all", one_of({"all": "Whole image", "foreground": "Foreground"}), CLEANING, "Look at",
-        "The part of the image to find by itself and to score.")
+        "all",
+        one_of({"all": "Whole image", "skin": "Skin", "bright": "What is bright",
+                "foreground": "Foreground"}),
+        CLEANING, "Look at", "The part of the image to find by itself and to score.")
+    brightness: tuple[float, float] | None = _setting(
+        None, ends("the least and the greatest brightness", "0.1-0.9", rising=True, zero=True),
+        CLEANING, "Brightness", "Keep the pixels whose mean over the bands lies in this range.",
+        needs=lambda recipe: recipe.region == "bright")
     margin: int = _setting(
         0, whole(0, "PIXELS"), CLEANING, "Margin",
         "Shrink the region by this many pixels, to keep its rim out.")
     fill_guard: bool = _setting(
         True, kinds.SWITCH, CLEANING, "Ignore constant fill",
-        "Take undeclared fill, such as a constant frame, for missing data.")
+        "Take undeclared fill, such as a constant frame, for missing data.", needs=_is_cleaned)
     repair: bool = _setting(
         True, kinds.SWITCH, CLEANING, "Mend sensor flaws",
-        "Mend dead detector elements and stripes.")
+        "Mend dead detector elements and stripes.", needs=_is_cleaned)
     flatten: float | None = _setting(
         None, positive("PIXELS"), CLEANING, "Flatten",
         "Subtract shading that is smoother than this many pixels, to reveal faint, soft spots.",
-        unset="Off")
+        needs=_is_cleaned, unset="Off")
     robust_flatten: bool = _setting(
         False, kinds.SWITCH, CLEANING, "Keep spots out of the shading",
         "Flatten and fit without the spots, so that strong ones hide no weak ones.",
         needs=lambda recipe: recipe.flatten is not None)
     denoise: str | None = _setting(
         None, one_of({"gaussian": "Gaussian", "median": "Median", "nl-means": "Non-local means"}),
-        CLEANING, "Denoise", "Smooth the score. This dims one-pixel targets.", unset="Off")
+        CLEANING, "Denoise", "Smooth the score. This dims one-pixel targets.",
+        needs=_is_cleaned, unset="Off")
     scaling: str = _setting(
         "mean", one_of({"mean": "The detector's", "unit": "From 0 to 1"}), CLEANING, "Score scale",
         "In the detector's own unit, a threshold means the same from image to image.")
@@ -305,6 +322,10 @@ class Recipe:
     def changes(self) -> dict[str, Any]:
         """The settings that differ from the defaults."""
         return {name: now for name, now in vars(self).items() if now != SETTINGS[name].default}
+
+    def in_force(self, name: str) -> Any:
+        """The value of a setting, or None where it does not apply."""
+        return getattr(self, name) if SETTINGS[name].applies(self) else None
 
     def unused_note(self) -> tuple[str, ...]:
         """A sentence on the settings that were made but have no effect, if there are any."""
