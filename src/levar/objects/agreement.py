@@ -164,7 +164,7 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
         count - len(counted),
         *pixels,
         decided=found.reviewed,
-        taught=getattr(detection and detection.recipe, "taught", None) is not None,
+        taught=detection is not None and detection.recipe.taught is not None,
     )
 
 

@@ -1,0 +1,283 @@
+"""What a pixel looks like: its colour, and the width and elongation of its hill in the score.
+
+The colour is the direction in which its spectrum differs from its surroundings, whitened by such
+differences all over the scene. So it does not depend on the strength of a target or on its ground.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from levar.base.arrays import Array, is_dask
+from levar.blocks.chunks import as_dask, compute
+from levar.blocks.field import Field
+from levar.blocks.jit import kernel, summing_kernel
+from levar.blocks.threads import one_blas_thread
+from levar.blocks.tiles import Tile, map_tiles
+from levar.detection.detectors.components import Components
+
+Box = tuple[slice, ...]
+
+COMPONENTS = 30
+# A look is held in bytes: the colour as a vector of this length, and two logarithms in these steps.
+COLOUR_UNIT, FORM_UNIT = 127, 20
+BLEND = 0.3  # the share of its closest neighbours in a pixel's colour, which quiets noise
+FARTHEST = 30  # times the usual contrast; more is a hot pixel
+
+_WHOLE = 2**15  # a scene of up to this many pixels is its own sample
+_PATCHES, _PATCH_REACH = 32, 12
+_ORDINARY = 2**12
+_FAINTEST = 1e-10  # a component with less of the variance is rounding noise
+_TILE_VALUES = 2**22
+
+
+class Looks:
+    """The looks of one scene. What scores above `threshold` is nobody's surroundings.
+
+    `ordinary` is a sample of the looks of the pixels below it, and `typical` their median score.
+    """
+
+    def __init__(self, field: Field, score: Array, threshold: float, reach: int) -> None:
+        self.field, self.score, self.threshold, self.reach = field, score, threshold, reach
+        contrasts, forms, scores = map(np.hstack, zip(*self._patches(), strict=True))
+        self.whitener = _whitener(contrasts)
+        below = np.flatnonzero(scores <= max(threshold, scores.min()))
+        below = below[:: -(-len(below) // _ORDINARY)]
+        self.typical = float(np.median(scores[below]))
+        self.ordinary = self.of(contrasts[:, below], forms[:, below])
+
+    def of(self, contrasts: np.ndarray, forms: np.ndarray) -> np.ndarray:
+        """(feature, pixel) from the contrast in each band, and (width, elongation)."""
+        looks = np.empty((len(self.whitener) + 2, forms.shape[1]), np.int8)
+        _pack(self.whitener @ contrasts, np.ascontiguousarray(forms), looks)
+        return looks
+
+    def everywhere(self) -> Array:
+        """(feature, row, col); lazy if the scene or the score is."""
+        components = Components(
+            np.zeros(self.field.channels), np.pad(self.whitener, [(0, 0), (0, 1)])
+        )
+        # The score travels in the place of the mask, so that both are cut alike into tiles.
+        paired = replace(self.field, mask=self.score)
+        one = partial(_look_tile, components, self.threshold, self.reach)
+        count = len(self.whitener) + 2
+        return map_tiles(one, paired, 2 * self.reach, count, np.int8, pixels=_TILE_VALUES // count)
+
+    def measure(self, boxes: list[Box]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each box: the contrast in each band, (width, elongation), and the score."""
+        field, reach = self.field, self.reach
+        data = field.data if isinstance(field.data, np.ndarray) else as_dask(field)
+        bands = field.band_index if data is field.data else slice(None)
+        spectra = [data[:, *_around(box, reach)[0]][bands] for box in boxes]
+        scores = [self.score[_around(box, 2 * reach)[0]] for box in boxes]
+        if boxes and (is_dask(data) or is_dask(self.score)):
+            spectra, scores = compute([spectra, scores])
+        measured = []
+        for box, values, score in zip(boxes, spectra, scores, strict=True):
+            score, core = np.ascontiguousarray(score, float), _around(box, 2 * reach)[1]
+            near, inner = _around(core, reach)
+            planes = Field(values, ~np.isnan(score[near]), field.nodata).floats()
+            contrasts = _contrast(planes, score[near], inner, self.threshold, reach)
+            measured.append((contrasts, _forms(score, core, reach), score[core].ravel()))
+        return measured
+
+    def _patches(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The pixels of small squares from all over the part that has a score."""
+        shape, pixels = self.field.shape, self.field.pixels
+        boxes = [tuple(slice(0, side) for side in shape)]
+        step = max(round((pixels / _WHOLE) ** 0.5), 1)
+        places = np.argwhere(np.isfinite(np.asarray(self.score[::step, ::step]))) * step
+        places = places if len(places) else np.argwhere(np.isfinite(np.asarray(self.score)))
+        if not len(places):
+            raise ValueError("No pixel has a score, so there is nothing to teach.")
+        if pixels > _WHOLE:
+            chosen = np.random.default_rng(0).permutation(places)[:_PATCHES]
+            ends = np.stack([chosen - _PATCH_REACH, chosen + _PATCH_REACH], axis=2)
+            ends = ends.clip(0, np.array(shape)[:, None]).tolist()
+            boxes = [(slice(*rows), slice(*columns)) for rows, columns in ends]
+        patches = []
+        for contrasts, forms, score in self.measure(boxes):
+            known = np.isfinite(score)
+            patches.append((contrasts[:, known], forms[:, known], score[known]))
+        return patches
+
+
+def _whitener(contrasts: np.ndarray) -> np.ndarray:
+    """Targets stay in this fit, unlike the detector's: what all of them share then counts less,
+    and what tells them apart counts more. Only a hot pixel is drawn in.
+    """
+    if not contrasts.any():
+        return np.zeros((1, len(contrasts)))
+    units = np.quantile(abs(contrasts), 0.9, axis=1, keepdims=True)
+    units = np.where(units > 0, units, abs(contrasts).max())
+    lengths = np.linalg.norm(contrasts / units, axis=0)
+    farthest = FARTHEST * np.quantile(lengths[lengths > 0], 0.9)
+    drawn_in = contrasts / units * (farthest / np.maximum(lengths, farthest))
+    with one_blas_thread():
+        variances, directions = np.linalg.eigh(drawn_in @ drawn_in.T / len(lengths))
+    chosen = np.flatnonzero(variances > _FAINTEST * variances[-1])[-COMPONENTS:]
+    return (directions[:, chosen] / np.sqrt(variances[chosen]) / units).T
+
+
+def _around(box: Box, margin: int) -> tuple[Box, Box]:
+    """A box with a margin, and where the box lies in that."""
+    outer = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+    pairs = zip(box, outer, strict=True)
+    return outer, tuple(slice(side.start - at.start, side.stop - at.start) for side, at in pairs)
+
+
+def _look_tile(
+    components: Components, threshold: float, reach: int, tile: Tile, out: np.ndarray
+) -> None:
+    score = np.ascontiguousarray(tile.field.mask, float)
+    near, inner = _around(tile.core, reach)
+    planes = components.of(replace(tile.field, mask=~np.isnan(score)).window(near))
+    colours = _contrast(planes, score[near], inner, threshold, reach)
+    looks = np.empty((len(out), colours.shape[1]), np.int8)
+    _pack(colours, _forms(score, tile.core, reach), looks)
+    out[...] = looks.reshape(out.shape)
+
+
+def _contrast(
+    planes: np.ndarray, score: np.ndarray, core: Box, threshold: float, reach: int
+) -> np.ndarray:
+    """(plane, pixel of the core): a pixel with its closest neighbours, less its surroundings."""
+    valid = ~np.isnan(planes[0])
+    (top, bottom), (left, right) = ((side.start, side.stop) for side in core)
+    out = np.empty((len(planes), bottom - top, right - left))
+    ground = valid & (score <= threshold)
+    _subtract_ground(np.ascontiguousarray(planes), valid, ground, top, left, reach, BLEND, out)
+    return out.reshape(len(planes), -1)
+
+
+def _forms(score: np.ndarray, core: Box, reach: int) -> np.ndarray:
+    (top, bottom), (left, right) = ((side.start, side.stop) for side in core)
+    out = np.empty((2, bottom - top, right - left))
+    _measure_hills(score, top, left, reach, out)
+    return out.reshape(2, -1)
+
+
+@summing_kernel
+def _subtract_ground(
+    planes: np.ndarray,
+    valid: np.ndarray,
+    ground: np.ndarray,
+    top: int,
+    left: int,
+    reach: int,
+    blend: float,
+    out: np.ndarray,
+) -> None:
+    """Zero where a pixel is not valid, or has no ground within reach."""
+    close = max(reach // 10, 1)
+    ones = np.ones(valid.shape)
+    near, far = np.empty(out.shape[1:]), np.empty(out.shape[1:])
+    near_share, far_share = np.empty(out.shape[1:]), np.empty(out.shape[1:])
+    _box_sums(ones, valid, top, left, close, near_share)
+    _box_sums(ones, ground, top, left, reach, far_share)
+    near_share, far_share = blend / near_share, 1 / far_share
+    for k in range(len(planes)):
+        _box_sums(planes[k], valid, top, left, close, near)
+        _box_sums(planes[k], ground, top, left, reach, far)
+        for row in range(out.shape[1]):
+            own, line = planes[k, top + row, left:], out[k, row]
+            for i in range(len(line)):
+                value = (1 - blend) * own[i] + near[row, i] * near_share[row, i]
+                value -= far[row, i] * far_share[row, i]
+                line[i] = value if abs(value) < np.inf else 0.0
+
+
+@summing_kernel
+def _box_sums(
+    plane: np.ndarray, used: np.ndarray, top: int, left: int, reach: int, out: np.ndarray
+) -> None:
+    """The sum of the `used` pixels within `reach` of each in `out`, which starts at (top, left)."""
+    height, width = plane.shape
+    columns, running = np.zeros(width), np.zeros(width + 2 * reach + 2)
+    first = max(top - reach, 0)
+    for entering in range(first, top + len(out) + reach):
+        for row, sign in ((entering, 1.0), (entering - 2 * reach - 1, -1.0)):
+            if first <= row < height:
+                values, flags = plane[row], used[row]
+                for i in range(width):
+                    columns[i] += sign * values[i] if flags[i] else 0.0
+        if entering - reach >= top:
+            total, sums = 0.0, running[reach + 1 :]
+            for i in range(width):
+                total += columns[i]
+                sums[i] = total
+            sums[width:] = total
+            line, low, high = out[entering - reach - top], running[left:], sums[left + reach :]
+            for i in range(len(line)):
+                line[i] = high[i] - low[i]
+
+
+@kernel
+def _measure_hills(score: np.ndarray, top: int, left: int, reach: int, out: np.ndarray) -> None:
+    """Climb from each pixel, and measure the hill at half the height of the place reached."""
+    height, width = score.shape
+    uphill = np.full(score.size, -1, np.int32)
+    known = np.zeros((score.size, 2), np.float32)
+    for row in range(out.shape[1]):
+        for column in range(out.shape[2]):
+            out[0, row, column], out[1, row, column] = 0.0, 1.0
+            if not score[top + row, left + column] > 0:
+                continue
+            at = (top + row) * width + left + column
+            for _ in range(reach):
+                if uphill[at] < 0:
+                    y, x = divmod(at, width)
+                    uphill[at], best = at, score[y, x]
+                    for i in range(max(y - 1, 0), min(y + 2, height)):
+                        for j in range(max(x - 1, 0), min(x + 2, width)):
+                            if score[i, j] > best:
+                                uphill[at], best = i * width + j, score[i, j]
+                if uphill[at] == at:
+                    break
+                at = uphill[at]
+            if known[at, 1] == 0:
+                y, x = divmod(at, width)
+                across, down = _chord(score, y, x, 0, 1, reach), _chord(score, y, x, 1, 0, reach)
+                falling, rising = (
+                    _chord(score, y, x, 1, 1, reach),
+                    _chord(score, y, x, 1, -1, reach),
+                )
+                known[at, 0] = (across * down * falling * rising) ** 0.25
+                known[at, 1] = np.exp(np.hypot(np.log(across / down), np.log(falling / rising)))
+            out[0, row, column], out[1, row, column] = known[at, 0], known[at, 1]
+
+
+@kernel
+def _chord(score: np.ndarray, y: int, x: int, down: int, across: int, reach: int) -> float:
+    """How far the score stays above half of that at (y, x), along one line through it."""
+    half, length = score[y, x] / 2, 0.0
+    for sign in (-1, 1):
+        last = score[y, x]
+        for step in range(1, reach + 1):
+            i, j = y + sign * step * down, x + sign * step * across
+            value = score[i, j] if 0 <= i < score.shape[0] and 0 <= j < score.shape[1] else 0.0
+            if not value > half:
+                share = (last - half) / (last - value)
+                length += share if share > 0 else 0.5
+                break
+            length, last = length + 1, value
+    return length * np.hypot(down, across)
+
+
+@summing_kernel
+def _pack(colours: np.ndarray, forms: np.ndarray, out: np.ndarray) -> None:
+    scale = np.zeros(colours.shape[1])
+    for colour in colours:
+        for i in range(len(scale)):
+            scale[i] += colour[i] ** 2
+    for i in range(len(scale)):
+        scale[i] = COLOUR_UNIT / np.sqrt(scale[i]) if 0 < scale[i] < np.inf else 0.0
+    for k in range(len(colours)):
+        colour, line = colours[k], out[k]
+        for i in range(len(scale)):
+            line[i] = np.int8(np.rint(colour[i] * scale[i]))
+    for k in range(2):
+        for i in range(len(scale)):
+            step = FORM_UNIT * np.log(np.float32(max(forms[k, i], 1.0)))
+            out[len(colours) + k, i] = np.int8(min(step + 0.5, 127))

@@ -1,0 +1,151 @@
+"""Raise what resembles the accepted examples, and sink what resembles the rejected."""
+
+import time
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from levar.base.arrays import Array, is_dask
+from levar.blocks.chunks import compute, keep
+from levar.blocks.field import Field
+from levar.blocks.jit import kernel
+from levar.blocks.threads import one_blas_thread
+from levar.blocks.tiles import Tile, map_tiles
+from levar.detection.result import Detection
+from levar.detection.teaching.looks import COLOUR_UNIT, FORM_UNIT, Looks
+from levar.recipe.lesson import FACTS, Lesson
+from levar.scene import Scene
+
+FORM_SHARES = 0.5, 0.25  # of a likeness, in a picture and in a cube; the rest needs only the colour
+FORM_TOLERANCE = 1.0  # in the logarithms of width and elongation
+RARITY, MOST_WEIGHT = 0.6, 3.5
+AGAINST = 1.5  # a rejection weighs this much more than an acceptance
+UNLIKE = 0.25  # of an acceptance's weight is taken from all, so that the background does not rise
+USUAL_SPAN, SPAN_LIMITS = 2.0, (0.4, 1.5)  # the logarithm of the threshold over the median score
+
+_PICTURE_COLOURS = 4
+_TILE_PIXELS = 2**13
+_LEAST_SHARED = 0.75  # of the bands that were taught
+
+
+def with_lesson(scene: Scene, detection: Detection) -> Detection:
+    """The last step of `detect`: what its recipe was taught, if anything."""
+    if (lesson := detection.recipe.taught) is None:
+        return detection
+    started, recipe = time.perf_counter(), detection.recipe.replace(taught=None)
+    own = replace(detection, score=keep(detection.score), recipe=recipe)
+    looks = looks_of(scene, own, lesson["reach"], lesson)
+    taught = rescored(own, looks, looks.everywhere(), lesson)
+    return replace(taught, seconds=own.seconds + time.perf_counter() - started)
+
+
+def looks_of(scene: Scene, own: Detection, reach: int, lesson: Lesson | None) -> Looks:
+    """Those of the bands that `own` used, as far as `lesson` knows them."""
+    bands = shared_bands(scene, own.bands or scene.unflagged_bands, lesson)
+    return Looks(scene.field(bands), own.score, own.default_threshold, reach)
+
+
+def shared_bands(scene: Scene, used: Array, lesson: Lesson | None) -> np.ndarray:
+    """The `used` bands that were taught. A ValueError if the scene is not of the same sensor."""
+    if scene.stacked:
+        raise ValueError("Teaching works on one image or cube, not on a stack.")
+    if lesson is None:
+        return np.asarray(used)
+    taught, known = np.array(lesson["bands"]), np.array(lesson["wavelengths"])
+    advice = "Teach it again on this kind of image, or leave the teaching out (taught=None)."
+    if scene.band_count != lesson["band_count"]:
+        raise ValueError(
+            f"The recipe was taught on {lesson['band_count']} band(s), but this image has "
+            f"{scene.band_count}. {advice}"
+        )
+    if len(known) and scene.wavelengths is not None:
+        own = scene.wavelengths[taught]
+        spacing = np.median(abs(np.diff(known))) if len(known) > 1 else 10
+        if (moved := abs(own - known) > spacing / 2).any():
+            at = moved.argmax()
+            raise ValueError(
+                f"The recipe was taught with band {taught[at]} at {known[at]:g} nm, but in this "
+                f"image it is at {own[at]:g} nm. {advice}"
+            )
+    if len(bands := np.intersect1d(taught, used)) < _LEAST_SHARED * len(taught):
+        raise ValueError(
+            f"The recipe was taught on {len(taught)} band(s), but this run uses only {len(bands)} "
+            f"of them. {advice}"
+        )
+    return bands
+
+
+def rescored(own: Detection, looks: Looks, everywhere: Array, lesson: Lesson) -> Detection:
+    """The detector's `own` result, taught. `everywhere` is that of `looks`."""
+    one = partial(_factor_tile, Verdict(looks, lesson))
+    with one_blas_thread():
+        factors = map_tiles(one, Field(everywhere), pixels=_TILE_PIXELS)
+    if is_dask(factors) and not is_dask(own.score):
+        factors = compute([factors])[0]
+    return replace(
+        own,
+        score=own.score * factors,
+        recipe=own.recipe.replace(taught=lesson),
+        notes=(*own.notes, f"The score was taught by {lesson}."),
+        untaught=own,
+    )
+
+
+def _factor_tile(verdict: "Verdict", tile: Tile, out: np.ndarray) -> None:
+    looks = tile.field.data
+    out[...] = verdict(looks.reshape(len(looks), -1)).reshape(out.shape)
+
+
+def examples_in(looks: Looks, lesson: Lesson, kind: str) -> np.ndarray:
+    """The rows of the "accepted" or "rejected" examples, with the bands that `looks` has."""
+    rows = np.array(lesson[kind]).reshape(-1, FACTS + len(lesson["bands"]))
+    bands = [0] if looks.field.bands is None else looks.field.bands
+    return rows[:, np.append(np.ones(FACTS, bool), np.isin(lesson["bands"], bands))]
+
+
+def likeness(examples: np.ndarray, sized: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """(example, pixel), from 0 to 1. Only the examples that are `sized` have a form to match."""
+    examples, looks = examples.T.astype(np.float32, order="C"), looks.astype(np.float32, order="C")
+    alike = examples[:, :-2] / COLOUR_UNIT**2 @ looks[:-2]
+    shares = np.float32(FORM_SHARES[len(looks) - 2 > _PICTURE_COLOURS]) * sized
+    _with_forms(alike, examples, looks, shares, np.float32(FORM_TOLERANCE * FORM_UNIT) ** -2)
+    return alike
+
+
+@kernel
+def _with_forms(
+    cosines: np.ndarray, examples: np.ndarray, looks: np.ndarray, shares: np.ndarray, scale: float
+) -> None:
+    widths, elongations, zero, one = looks[-2], looks[-1], np.float32(0), np.float32(1)
+    for k in range(len(examples)):
+        line, width, elongation, share = cosines[k], examples[k, -2], examples[k, -1], shares[k]
+        for i in range(len(line)):
+            cosine = max(line[i], zero)
+            apart = one + scale * ((widths[i] - width) ** 2 + (elongations[i] - elongation) ** 2)
+            line[i] = cosine * np.sqrt(cosine) * (one - share + share / (apart * apart))
+
+
+class Verdict:
+    """Called with looks, (feature, pixel), it gives the factor by which each score changes.
+
+    An example weighs more, the fewer ordinary pixels resemble it. So a spectrum can move a score
+    far, while "bright and small" in one band moves it little.
+    """
+
+    def __init__(self, looks: Looks, lesson: Lesson) -> None:
+        rows = np.vstack([examples_in(looks, lesson, kind) for kind in ("accepted", "rejected")])
+        self._accepted, self._sized = len(lesson["accepted"]), rows[:, 1] > 0
+        self._examples = looks.of(rows[:, FACTS:].T, rows[:, 1:FACTS].T)
+        common = (likeness(self._examples, self._sized, looks.ordinary) ** 3).mean(axis=1)
+        self._weights = np.minimum(-RARITY * np.log(common + 1e-9), MOST_WEIGHT)[:, None]
+        # A detector whose threshold lies close to its background is moved in smaller steps.
+        span = np.log(max(looks.threshold, 1e-30) / max(looks.typical, 1e-30))
+        self._weights *= np.clip(span / USUAL_SPAN, *SPAN_LIMITS)
+
+    def __call__(self, looks: np.ndarray) -> np.ndarray:
+        votes, count = likeness(self._examples, self._sized, looks), self._accepted
+        votes *= self._weights
+        pro, contra = votes[:count].max(axis=0, initial=0), votes[count:].max(axis=0, initial=0)
+        unlike = UNLIKE * self._weights[:count].mean() if count else 0
+        return np.exp(pro - AGAINST * np.maximum(contra - pro, 0) - unlike)
