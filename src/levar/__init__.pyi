@@ -40,3 +40,4 @@ from .workflow.study import Study as Study
 from .workflow.study import study as study
 
 __version__: str
+from .workflow.teaching import teach as teach
