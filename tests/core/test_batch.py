@@ -120,7 +120,7 @@ def test_a_stopped_batch_leaves_whole_results_and_resumes(scenes, out, monkeypat
     with monkeypatch.context() as patch, pytest.raises(type(stop)):
         patch.setattr(Recipe, "save", stop_at_b)
         levar.run_batch(scenes, out)
-    assert {path.name[0] for path in out.iterdir()} == {"a", "s"}
+    assert {path.name[0] for path in out.iterdir()} == set("aors")  # and objects, report, summary
     assert [row["status"] for row in read_table(out / "summary.csv")] == ["done"] + ["not run"] * 2
     report = levar.run_batch(scenes, out, resume=True)
     assert (report.skipped, column(report, "status")) == ([scenes / "a.mat"], ["done"] * 3)

@@ -73,10 +73,10 @@ def test_gulfport(run, data_dir, tmp_path):
     ("flags", "shown"),
     [
         ("--order x", "--order takes a value like"),
-        ("--bands 9-2", "'9-2'"),
+        ("--bands 2-x", "'2-x'"),
         ("--bands 99", "99"),
         ("--flatten 2,5", "'2,5'"),
-        ("--detector xr", "There are: ar"),
+        ("--detector xr", "'ar'"),
         ("--format jpeg", "'geotiff'"),
         ("--preset sky", "'Skin'"),
         ("--threshold 3 --percentile 9", "only one"),
@@ -183,7 +183,7 @@ def test_ctrl_c_then_resume(run, tmp_path):
     assert process.returncode == 130
     assert "Traceback" not in text
     finished = len(list(tmp_path.glob("out/*_work.json")))
-    assert len(list(tmp_path.glob("out/*"))) == 6 * finished + 1
+    assert len(list(tmp_path.glob("out/*"))) == 6 * finished + 3
     assert f"25 of 25 done ({finished} skipped" in run("detect in --out out --resume")[1]
 
 

@@ -25,6 +25,7 @@ def test_each_part_comes_back_for_that_image_alone(tmp_path):
     kept = Kept.of(path, SHAPE)
     assert (kept.review, kept.recipe.order, kept.marks.tolist()) == (review, (1, 2), [[1.5, 2]])
     np.testing.assert_array_equal(kept.region, region)
+    assert kept.describe() == "1 decision(s), 1 mark(s), a region"
     assert not Kept.of(path, SHAPE, "other variable")
     assert not Kept.of(write_mat(path, seed=1), SHAPE)
     assert Kept.all() == [kept]

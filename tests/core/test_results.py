@@ -103,8 +103,8 @@ def test_work_of_format_1_still_opens():
 
 def test_work_that_cannot_be_reopened_says_why(tmp_path, scene):
     score, *_, record = levar.export(levar.analyse(scene), tmp_path)
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 2}))
-    with pytest.raises(ValueError, match="version 2"):
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 3}))
+    with pytest.raises(ValueError, match="version 3"):
         levar.reopen(score)
     record.write_text("[1")
     with pytest.raises(ValueError, match="damaged"):

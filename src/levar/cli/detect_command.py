@@ -1,6 +1,7 @@
 """`levar detect`: analyse files and write their results."""
 
 from contextlib import AbstractContextManager, nullcontext
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -82,9 +83,9 @@ def detect(
     except KeyboardInterrupt:
         warn("Stopped. The finished results are whole; add --resume to go on.")
         raise typer.Exit(130) from None
-    done = len(batch.rows) - len(batch.failures)
-    earlier = f" ({len(batch.skipped)} skipped as finished earlier)" if batch.skipped else ""
-    say(f"{done} of {len(batch.rows)} done{earlier}. The summary is {batch.summary_path}.")
+    for path, reason in batch.ignored:
+        say(f"Skipped {path}: {reason}.")
+    say(f"{batch} The report is {batch.report_path}.")
     if batch.failures:
         warn("Failed: " + ", ".join(path.name for path, _ in batch.failures))
         raise typer.Exit(1)
@@ -92,8 +93,14 @@ def detect(
 
 def _outcome(row: dict[str, Any]) -> str:
     text = f"{row['objects']:,} object(s) above {number(row['threshold'])}"
+    if row["false_objects"] is not None:
+        text += f", {row['false_objects']:,} of them false"
     if row["auc"] is not None:
         text += f", AUC {row['auc']:.4f}, average precision {row['average_precision']:.3f}"
+    if row["unscored_share"]:
+        text += f"; {100 * row['unscored_share']:.3g}% of the pixels have no score"
+    if row["includes"]:
+        text += f". With {row['includes']}; the detector alone has {row['detector_objects']:,}"
     return f"{text}. {row['notes']}".rstrip()
 
 
@@ -114,4 +121,25 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
     except TimeoutError:
         client.close()
         raise ConnectionError(f"The Dask scheduler at {address} has no workers.") from None
+    try:
+        _require_levar(client)
+    except BaseException:
+        client.close()
+        raise
     return client
+
+
+def _require_levar(client: Any) -> None:
+    """The scheduler unpickles each task, so it needs this package as much as the workers do."""
+    asked = {"the scheduler": client.run_on_scheduler, "a worker": client.run}
+    for who, run in asked.items():
+        try:
+            answer = run(version, "napari-levar")
+        except ImportError:
+            answer = "none"
+        for has in answer.values() if isinstance(answer, dict) else [answer]:
+            if has != levar.__version__:
+                raise ImportError(
+                    f"The Dask scheduler and its workers all need napari-levar "
+                    f"{levar.__version__}, but {who} has {has}. Install it there."
+                )

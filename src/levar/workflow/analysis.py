@@ -11,19 +11,17 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import levar
-from levar.base.arrays import Array, as_mask, is_dask
+from levar.base.arrays import Array, is_dask
+from levar.base.points import checked_truth, is_points
 from levar.base.progress import Progress, reports_progress, stage
 from levar.detection import run
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import ScoreSummary, summarise
-from levar.io.read.folders import truth_beside
+from levar.io.read.reading import read_with
 from levar.recipe.settings import Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.detecting import Image, as_scene
-from levar.workflow.inputs import Input
 
 if TYPE_CHECKING:
     from levar import Agreement, Curve, Detection, Review, Segmentation
@@ -35,9 +33,9 @@ FOREIGN_PERCENTILE = 99.5
 _OBJECTS = {"detection", "recipe", "scene", "truth", "review", "pixel_area"}
 _MADE_FROM = {
     "summary": {"detection"},
-    "_judged": {"detection", "truth"},
+    "_judged": {"detection", "truth", "region"},
     "found": _OBJECTS,
-    "agreement": _OBJECTS | {"found"},
+    "agreement": _OBJECTS | {"found", "region"},
 }
 
 
@@ -55,7 +53,7 @@ class Analysis:
     recipe
         That of the detection, but for the settings that make objects of the score.
     truth
-        (row, col), or the shape of the score.
+        A map, or one (row, col) point for each true object.
     region
         The mask that the user gave, not the automatic region.
     pixel_area
@@ -79,11 +77,14 @@ class Analysis:
         cls, data: Image, recipe: Recipe, *, mask: Array | None = None, truth: Array | None = None
     ) -> Analysis:
         """Score the data, and no more. `truth` stands in for the scene's."""
-        started = time.perf_counter()
-        scene = as_scene(data, recipe).within(mask)
-        detection = run.score_scene(scene, recipe)
-        score = _kept(detection.score)
-        seconds = time.perf_counter() - started  # with a lazy score's, which was only planned
+        from numba.core.event import install_timer
+
+        started, compiling = time.perf_counter(), list[float]()
+        with install_timer("numba:compiler_lock", compiling.append):
+            scene = as_scene(data, recipe).within(mask)
+            detection = run.score_scene(scene, recipe)
+            score = _kept(detection.score)  # a lazy one was only planned
+        seconds = max(time.perf_counter() - started - sum(compiling), 0.0)
         detection = dataclasses.replace(detection, score=score, seconds=seconds)
         truth = scene.truth if truth is None else truth
         return cls(scene, recipe, detection, truth=truth, region=scene.region)
@@ -128,7 +129,9 @@ class Analysis:
     @cached_property
     def agreement(self) -> Agreement | None:
         """The precision and recall of `found`. None without truth."""
-        return None if self.truth is None else levar.agreement(self.found, self.full_truth)
+        if self.truth is None:
+            return None
+        return levar.agreement(self.found, self.truth, mask=self.region)
 
     @cached_property
     def summary(self) -> ScoreSummary:
@@ -157,8 +160,20 @@ class Analysis:
     @property
     def notes(self) -> tuple[str, ...]:
         """Plain sentences on how the scene was read, scored and judged."""
-        problem = (f"There is no ROC curve. {self.curve_problem}",) if self.curve_problem else ()
-        return (*(self.scene.notes if self.scene else ()), *self.detection.notes, *problem)
+        notes = (*(self.scene.notes if self.scene else ()), *self.detection.notes)
+        if self.curve_problem and not is_points(self.full_truth):
+            return (*notes, f"There is no ROC curve. {self.curve_problem}")
+        return notes
+
+    def automatic(self) -> Analysis:
+        """The same without the review."""
+        return self.replace(review=None) if self.review else self
+
+    def untaught(self) -> Analysis:
+        """The detector's own result: without the review, and without teaching."""
+        if (own := self.detection.untaught) is None:
+            return self.automatic()
+        return self.replace(review=None, detection=own, taught=None)
 
     def known_threshold(self) -> float | None:
         """The recipe's threshold, where `summary` gives it without a pass over the score."""
@@ -174,7 +189,7 @@ class Analysis:
         if (truth := self.full_truth) is None:
             return None, ""
         try:
-            return levar.roc(self.detection.score, truth), ""
+            return levar.roc(self.detection, truth, mask=self.region), ""
         except ValueError as error:  # a clean scene's truth is empty, and its result still stands
             return None, str(error)
 
@@ -189,6 +204,8 @@ class Analysis:
         maker = "another program" if self.foreign else self.recipe.detector
         parts = [f"{self.found.count:,} object(s) above {self.found.threshold:.4g}"]
         parts += ["reviewed"] * bool(self.review)
+        parts += ["taught"] * bool(self.detection.untaught)
+        parts += [] if self.agreement is None else [f"{self.agreement.false_objects:,} false"]
         parts += [] if self.curve is None else [f"AUC {self.curve.auc:.4f}"]
         return f"<Analysis{name} by {maker}: {', '.join(parts)}>"
 
@@ -211,7 +228,8 @@ def analyse(
     mask
         (row, col); True marks the pixels to analyse.
     truth
-        A map of the true anomalies, or its file. By default the scene's, or the one beside a file.
+        A map of the true anomalies, a point on each, or a file of either. By default the scene's,
+        or the one beside a file.
     review
         Decisions and painting to apply to the objects.
     **settings
@@ -219,11 +237,8 @@ def analyse(
     """
     recipe = as_recipe(recipe, **settings)
     if isinstance(scene, str | PathLike):
-        path = Path(scene)
-        if truth is None:
-            scene, _ = Input(path, beside=truth_beside(path)).read(recipe)
-        else:
-            scene, _ = Input(path).read(recipe.replace(truth_variable=""))
+        own = recipe if truth is None else recipe.replace(truth_variable="")
+        scene = read_with(scene, own)
     else:
         scene = as_scene(scene, recipe, channel_axis=settings.get("channel_axis"), given=settings)
     with stage(0.8):
@@ -242,12 +257,7 @@ def score_scene(scene: Scene | Array, recipe: Recipe, *, mask: Array | None) -> 
 
 
 def truth_for(truth: Array | None, score: Array) -> Array | None:
-    """The truth in the shape of the score: one map may stand for every plane of a stack."""
-    if truth is None:
-        return None
-    if np.ndim(truth) == 2 and score.ndim > 2:
-        return np.broadcast_to(as_mask(truth, score.shape[-2:], "truth"), score.shape)
-    return as_mask(truth, score.shape, "truth")
+    return None if truth is None else checked_truth(truth, score.shape)
 
 
 def _kept(score: Array) -> Array:

@@ -1,40 +1,99 @@
 """One recipe over many files."""
 
 import errno
-from collections.abc import Callable, Iterable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import count
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from levar.base import atomic
+from levar.base.arrays import Array
 from levar.base.errors import explain
-from levar.base.progress import Cancelled, Progress, in_turn, reports_progress
+from levar.base.points import as_points, is_points
+from levar.base.progress import Cancelled, Progress, in_turn, reports_progress, stage
+from levar.io.read.registry import scene_name
 from levar.io.write.maps import suffixes
+from levar.objects.review import Review
 from levar.recipe.settings import Recipe, as_recipe
-from levar.workflow.analysis import analyse
-from levar.workflow.exporting import export, figures, planned_endings
-from levar.workflow.inputs import Input, gather
-from levar.workflow.naming import result_names
-from levar.workflow.record import Record, fingerprint
-from levar.workflow.summary import Row, summary_row, write_summary
+from levar.workflow.analysis import Analysis
+from levar.workflow.detecting import as_scene
+from levar.workflow.exporting import map_endings, safe_name, write_result
+from levar.workflow.inputs import Input, Paths, gather
+from levar.workflow.kept import Kept
+from levar.workflow.record import RECORD, Record, fingerprint, result_name
+from levar.workflow.reopening import drawn
+from levar.workflow.summary import Row, Summary, is_summary, summary_row
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class BatchReport:
-    """The summary's rows, (path, message) for each failure, and the inputs that needed no work."""
+    """The summary's rows, and (path, message) for each failure.
+
+    `skipped` lists the inputs that needed no work, and `ignored` (path, reason) for each entry of
+    a folder that was no input.
+    """
 
     rows: list[Row]
     failures: list[tuple[Path, str]]
     summary_path: Path
     skipped: list[Path]
+    ignored: list[tuple[Path, str]] = field(default_factory=list)
+
+    @property
+    def report_path(self) -> Path:
+        return Summary(self.summary_path).report
+
+    def __repr__(self) -> str:
+        done = [row for row in self.rows if row["status"] == "done"]
+        text = f"{len(done):,} of {len(self.rows):,} done"
+        text += f" ({len(self.skipped):,} skipped as finished earlier)" * bool(self.skipped)
+        text += f", with {sum(row['objects'] for row in done):,} object(s)"
+        if reviewed := [row["decisions"] for row in done if row["reviewed"]]:
+            text += f"; {len(reviewed):,} reviewed, with {sum(reviewed):,} decision(s)"
+        return f"{text}. The summary is {self.summary_path}."
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """What a person has done to one image: a review, a region, and marks on the true objects.
+
+    A region that was used `alone` stands in for the automatic one. Otherwise it narrows that.
+    """
+
+    review: Review = field(default_factory=Review)
+    region: Array | None = None
+    marks: np.ndarray | None = None
+    alone: bool = False
+
+    @classmethod
+    def in_result(cls, folder: Path, name: str, record: Record) -> "Work":
+        region, truth = drawn(folder, name, record) if record.by_hand else (None, None)
+        marks = truth if is_points(truth) else None
+        return cls(record.read_review(), region, marks, record.read_recipe().region == "all")
+
+    def under(self, kept: Kept) -> "Work":
+        """This work, with what the window has kept laid over it."""
+        work = replace(self, review=kept.review.over(self.review))
+        if (region := kept.region) is not None:
+            work = replace(work, region=region, alone=(kept.recipe or Recipe()).region == "all")
+        return work if (marks := kept.marks) is None else replace(work, marks=marks)
+
+    def fitted(self, recipe: Recipe) -> Recipe:
+        """A folder's recipe, as it applies to this image."""
+        replaced = self.region is not None and self.alone and recipe.region != "all"
+        return recipe.replace(region="all", margin=0) if replaced else recipe
 
 
 @reports_progress
 def run_batch(
-    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
+    paths: Paths,
     folder: str | PathLike[str],
     recipe: Recipe | None = None,
     *,
@@ -44,6 +103,7 @@ def run_batch(
     overview: bool = False,
     overwrite: bool = False,
     resume: bool = False,
+    kept: bool = False,
     lazy: bool | None = None,
     progress: Progress | None = None,
     on_file: Callable[[Row, Exception | None], object] | None = None,
@@ -51,7 +111,8 @@ def run_batch(
     """Analyse and export each file, and each scene in each folder, then write a summary.
 
     A bad file is reported, and the batch goes on. Cancelling, Ctrl-C or a full disk stops it,
-    and leaves the finished results whole.
+    and leaves the finished results whole. A result that is made again keeps its review, and the
+    region and the marks that a person gave it.
 
     Parameters
     ----------
@@ -62,41 +123,63 @@ def run_batch(
     overwrite
         Replace earlier results. Without this or `resume`, they are a FileExistsError at the start.
     resume
-        Skip results that are whole, and were made from the same input with the same recipe.
+        Skip results that are whole, and were reviewed or made with the same recipe.
+    kept
+        Also use the decisions, marks and regions that the window has kept for these images.
     lazy
         True reads every scene as a Dask array, so that it runs on the active cluster.
     on_file
         Called after each input with its row, and with the error if it failed.
     """
-    folder = Path(folder).expanduser()
-    batch = _Batch(folder, as_recipe(recipe), format, overview, overwrite, resume, lazy)
-    inputs = gather(paths, truth=truth, region=region)
-    names = result_names(inputs, folder)
-    batch.prepare(inputs, names)
-    rows = [summary_row(item.path, n, "not run") for item, n in zip(inputs, names, strict=True)]
-    failures, skipped = [], []
-    try:
-        for index, (item, name) in enumerate(in_turn(list(zip(inputs, names, strict=True)), 1)):
-            failure = None
-            try:
-                row, ran = batch.run(item, name)
-                if not ran:
-                    skipped.append(item.path)
-            except Exception as error:
-                if isinstance(error, Cancelled) or getattr(error, "errno", None) in _DISK_FULL:
-                    raise
-                failure, row = error, summary_row(item.path, name, "failed", notes=explain(error))
-                failures.append((item.path, row["notes"]))
-            rows[index] = row
-            if on_file:
-                on_file(row, failure)
-    except BaseException:
-        if any(row["status"] == "done" for row in rows):
-            with suppress(OSError):
-                write_summary(folder, rows, overwrite=overwrite, resume=resume)
-        raise
-    summary_path = write_summary(folder, rows, overwrite=overwrite, resume=resume)
-    return BatchReport(rows, failures, summary_path, skipped)
+    folder, recipe = Path(folder).expanduser(), as_recipe(recipe)
+    suffixes(format)
+    batch = _Batch(folder, recipe, format, overview, overwrite, resume, kept, lazy)
+    inputs = gather(paths, recipe=recipe, truth=truth, region=region)
+    ignored = [(p, why) for p, why in inputs.skipped.items() if not _is_ours(p, folder)]
+    with atomic.locked(folder):
+        atomic.recover(folder)
+        named = list(zip(inputs, result_names(inputs, folder), strict=True))
+        if not (overwrite or resume):
+            batch.refuse_existing(named)
+        summary = Summary.choose(
+            folder, [item.path for item in inputs], overwrite=overwrite, resume=resume
+        )
+        listed = [{"file": str(path), "reason": reason} for path, reason in ignored]
+        rows = [summary_row(item.path, name, "not run") for item, name in named]
+        failures, skipped = [], []
+        try:
+            for index, (item, name) in enumerate(in_turn(named, 1)):
+                failure = None
+                try:
+                    record, ran = batch.run(item, name)
+                    row = summary_row(item.path, name, "done", **record.figures)
+                    skipped += [] if ran else [item.path]
+                except Exception as error:
+                    if isinstance(error, Cancelled) or getattr(error, "errno", None) in _DISK_FULL:
+                        raise
+                    failure = error
+                    row = summary_row(item.path, name, "failed", notes=explain(error))
+                    failures.append((item.path, row["notes"]))
+                rows[index] = row
+                if on_file:
+                    on_file(row, failure)
+        except BaseException:
+            if any(row["status"] == "done" for row in rows):
+                with suppress(OSError):
+                    summary.write([_as_it_stands(row, folder) for row in rows], listed)
+            raise
+        summary.write(rows, listed)
+    return BatchReport(rows, failures, summary.path, skipped, ignored)
+
+
+def _is_ours(path: Path, folder: Path) -> bool:
+    return is_summary(path) or path.resolve() == folder.resolve()
+
+
+def _as_it_stands(row: Row, folder: Path) -> Row:
+    """A stopped batch still lists the corrected count of an image that it did not reach."""
+    record = Record.find(folder, row["name"]) if row["status"] == "not run" else None
+    return row | {"status": "done"} | record.figures if record and record.reviewed else row
 
 
 @dataclass(frozen=True)
@@ -107,52 +190,155 @@ class _Batch:
     overview: bool
     overwrite: bool
     resume: bool
+    kept: bool
     lazy: bool | None
 
-    def prepare(self, inputs: list[Input], names: list[str]) -> None:
-        """Refuse, before any work, what would fail for every file or cost a result."""
-        suffixes(self.format)
-        if not (self.overwrite or self.resume):
-            for item, name in zip(inputs, names, strict=True):
-                self._refuse_existing(item, name)
-        with atomic.together(self.folder):  # can the folder be written in?
-            pass
-        if self.resume:
-            atomic.recover(self.folder)
-
-    def run(self, item: Input, name: str) -> tuple[Row, bool]:
-        """The input's row, and whether it had to be analysed."""
-        origin = fingerprint(item.files())
-        overwrite = self.overwrite
-        if self.resume and (earlier := Record.find(self.folder, name)):
-            same_input = earlier.origin == origin
-            if same_input and Recipe().replace(**earlier.recipe) == self.recipe:
-                wanted = set(self._endings(item)[:-1])  # the record does not list itself
-                if wanted <= set(earlier.files) and earlier.is_whole(self.folder, name):
-                    return summary_row(item.path, name, "done", **earlier.figures), False
+    def run(self, item: Input, name: str) -> tuple[Record, bool]:
+        """The input's record, and whether it had to be analysed."""
+        origin, earlier = fingerprint(item.files()), Record.find(self.folder, name)
+        recipe, work, overwrite, reviewed = self.recipe, Work(), self.overwrite, False
+        if earlier is not None:
+            same_image = earlier.is_of(
+                item.path, map(fingerprint, [item.own_files(), item.files()])
+            )
+            if earlier.review and not same_image:
+                raise ValueError(
+                    f"The result {name} has {earlier.figures['decisions']:,} decision(s), which "
+                    f"were made on another image than {item.path.name} is now. Move its files "
+                    f"out of {self.folder} to analyse the image afresh."
+                )
+            if same_image:
+                work = Work.in_result(self.folder, name, earlier)
+            same_input = earlier.origin == origin or (same_image and earlier.origin is None)
+            same_recipe = earlier.read_recipe() == work.fitted(recipe)
+            reviewed = same_image and earlier.reviewed
+            # Resume takes a reviewed result as it is, since a person may have tuned it.
+            if self.resume and ((same_input and same_recipe) or (reviewed and not overwrite)):
+                if self._is_finished(item, name, earlier, work):
+                    return earlier, False
                 if not overwrite and (edited := earlier.edited(self.folder, name)):
                     raise FileExistsError(f"{edited[0]} was changed after it was written.")
-                overwrite = True
-            elif not overwrite:
+                recipe, overwrite = earlier.read_recipe(), True
+            elif self.resume and not overwrite:
                 how = "with another recipe" if same_input else "from other input, or by hand"
                 raise FileExistsError(f"The result {name} in {self.folder} was made {how}.")
+            else:
+                reviewed &= same_recipe  # nobody has seen the objects of another
         if not overwrite:
-            self._refuse_existing(item, name)
-        scene, region = item.read(self.recipe, lazy=self.lazy)
-        analysis = analyse(scene, self.recipe, mask=region)
-        export(
+            self.refuse_existing([(item, name)])
+        with stage(0.8):
+            analysis, work = self._analyse(item, recipe, work)
+        if fingerprint(item.files()) != origin:
+            raise ValueError(f"{item.path.name} changed while it was analysed. Run it again.")
+        write_result(
             analysis,
             self.folder,
-            name=name,
+            name,
             format=self.format,
             overview=self.overview,
             overwrite=overwrite,
+            reviewed=reviewed,
+            by_hand=work.region is not None or work.marks is not None,
             origin=origin,
         )
-        return summary_row(item.path, name, "done", **figures(analysis)), True
+        return Record.load(self.folder / (name + RECORD)), True
 
-    def _refuse_existing(self, item: Input, name: str) -> None:
-        atomic.refuse_existing(self.folder / (name + ending) for ending in self._endings(item))
+    def refuse_existing(self, named: list[tuple[Input, str]]) -> None:
+        try:
+            for item, name in named:
+                endings = [*self._endings(item), "_recipe.toml", RECORD]
+                atomic.refuse_existing(self.folder / (name + ending) for ending in endings)
+        except FileExistsError as error:
+            records = filter(None, (Record.find(self.folder, name) for _, name in named))
+            if not (decisions := sum(record.figures["decisions"] for record in records)):
+                raise
+            kept = f"The results hold {decisions:,} decision(s), which a new run keeps."
+            raise FileExistsError(f"{error} {kept}") from None
+
+    def _analyse(self, item: Input, recipe: Recipe, work: Work) -> tuple[Analysis, Work]:
+        """The analysis, and the part of a person's work that it uses."""
+        scene, region = item.read(recipe, lazy=self.lazy)
+        scene = as_scene(scene, recipe)
+        if scene.truth is not None:  # it may have been corrected since the result was made
+            work = replace(work, marks=None)
+        if self.kept:
+            work = work.under(Kept.of(item.path, scene.stacked + scene.shape, recipe.variable))
+        work = replace(  # a file that was given for the purpose wins
+            work,
+            region=None if item.region else work.region,
+            marks=None if item.truth or recipe.truth_variable == "" else work.marks,
+        )
+        mask = region if item.region else work.region
+        analysis = Analysis.run(scene, work.fitted(recipe), mask=mask, truth=work.marks)
+        return analysis.replace(review=work.review).work_out("found", "curve"), work
+
+    def _is_finished(self, item: Input, name: str, earlier: Record, work: Work) -> bool:
+        if self.kept:
+            now = work.under(Kept.of(item.path, tuple(earlier.shape), self.recipe.variable))
+            marks = None if now.marks is None else as_points(now.marks, earlier.shape, "A mark")  # type: ignore[arg-type]
+            pairs = [(now.region, work.region), (marks, work.marks)]
+            if now.review != work.review or not all(np.array_equal(*pair) for pair in pairs):  # type: ignore[arg-type]
+                return False
+        wanted = set() if earlier.origin is None and earlier.reviewed else set(self._endings(item))
+        return wanted <= set(earlier.files) and earlier.is_whole(self.folder, name)
 
     def _endings(self, item: Input) -> list[str]:
-        return planned_endings(self.format, region=bool(item.region), roc=False, png=self.overview)
+        maps = map_endings(self.format, "score", "mask", *["region"] * bool(item.region))
+        return [*maps, "_objects.csv", *["_overview.png"] * self.overview]
+
+
+def result_names(inputs: list[Input], folder: Path) -> list[str]:
+    """The file's stem; where two share it, or another input's result has it, a longer name.
+
+    An input keeps the name that it got in an earlier batch. No name leads to a file that is read.
+    """
+    records = {
+        name: record
+        for name in (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
+        if (record := Record.find(folder, name))
+    }
+
+    def standing(named: tuple[str, Record]) -> tuple[bool, float]:
+        """Of two results of one input, the reviewed one counts, and then the later one."""
+        return named[1].reviewed, (folder / (named[0] + RECORD)).stat().st_mtime
+
+    place = folder.resolve()
+    read = {
+        (result_name(file) or "").casefold()
+        for item in inputs
+        for file in map(Path.resolve, item.files())
+        if file.parent == place
+    }
+    # The result of an input that has since moved leaves its name open, to be resumed or replaced.
+    owners = {
+        name: Path(record.source).resolve()
+        for name, record in sorted(records.items(), key=standing)
+        if record.source and Path(record.source).exists()
+    }
+    earlier = {source: name for name, source in owners.items() if name.casefold() not in read}
+    taken = read | {name.casefold() for name in owners}
+    stems = Counter(scene_name(item.path).casefold() for item in inputs)
+    neighbours = Counter((item.path.parent, scene_name(item.path).casefold()) for item in inputs)
+
+    def choose(item: Input) -> str:
+        for file in map(Path.resolve, item.own_files()):
+            if file in earlier:
+                return earlier[file]
+        path = item.path
+        stem = scene_name(path).casefold()
+        options = _candidates(path, stems[stem] == 1, neighbours[path.parent, stem] == 1)
+        name = next(name for name in options if name.casefold() not in taken)
+        taken.add(name.casefold())
+        return name
+
+    return [choose(item) for item in inputs]
+
+
+def _candidates(path: Path, alone_in_batch: bool, alone_in_folder: bool) -> Iterator[str]:
+    if alone_in_batch:
+        yield safe_name(scene_name(path))
+    longer = path.name.replace(".", "_")
+    if alone_in_folder:
+        longer = f"{path.resolve().parent.name}_{scene_name(path)}"
+    yield safe_name(longer)
+    yield from (f"{safe_name(longer)}-{number}" for number in count(2))

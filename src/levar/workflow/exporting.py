@@ -1,25 +1,38 @@
 """Write an analysis as a set of files."""
 
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import levar
 from levar.base import atomic
 from levar.base.arrays import Array, as_mask
+from levar.base.points import is_points
 from levar.base.progress import Progress, reports_progress, stage
 from levar.io.packing import pack_mask
+from levar.io.write import overview as pictures
 from levar.io.write.maps import suffixes, write_map
+from levar.io.write.places import map_columns, write_geojson
 from levar.io.write.tables import write_csv
-from levar.scene import Georeference
+from levar.objects.review import Review
+from levar.recipe.settings import OBJECTS, SETTINGS
+from levar.workflow import summary
 from levar.workflow.analysis import Analysis
-from levar.workflow.record import ENDINGS, RECORD, Record, fingerprint
+from levar.workflow.record import ENDINGS, RECORD, Record, fingerprint, likeness
+from levar.workflow.report import preview
 
 MASK_NODATA = 255
 ROC_ROWS = 100_000  # a spreadsheet holds about a million
 
 _NOT_IN_NAMES = '<>:"/\\|?*' + "".join(map(chr, range(32)))
+_WITH_UNIT = {
+    "area": "area_pixels",
+    "width": "width_pixels",
+    "peak_wavelength": "peak_wavelength_nm",
+}
 
 
 @reports_progress
@@ -31,33 +44,83 @@ def export(
     format: str = "geotiff",
     overview: bool = False,
     overwrite: bool = False,
+    reviewed: bool = False,
     progress: Progress | None = None,
-    origin: str | None = None,
 ) -> list[Path]:
     """Write the score, mask, object table, ROC and recipe, and what `reopen` needs.
 
-    The files appear together or not at all. Returns their paths, the score's first.
+    The files appear together or not at all. Returns their paths, the score's first. In the folder
+    of a batch, the summary and the report follow.
 
     Parameters
     ----------
     name
-        What each file's name starts with; by default the scene's name.
+        What each file's name starts with; by default the scene's name, or its name in the batch.
     format
         Of the maps: "geotiff", "envi" or "zarr".
     overview
-        Also draw a PNG of the image, the score, the outlines and the ROC.
+        Also draw a PNG of the image with its outlines, the score and the ROC.
     overwrite
         Replace an earlier result of this name. Otherwise that is a FileExistsError.
-    origin
-        A batch's fingerprint of its input, by which it resumes.
+    reviewed
+        A person has checked the objects, even if that took no decision.
     """
     folder, scene = Path(folder).expanduser(), analysis.scene
+    name = name or (scene and summary.name_of(folder, scene.path))
     name = safe_name(name or (scene.name if scene else "result"))
-    endings = planned_endings(
-        format, region=analysis.region is not None, roc=analysis.curve is not None, png=overview
-    )
-    paths = [folder / (name + ending) for ending in endings]
     earlier = Record.find(folder, name)
+    review = analysis.review or Review()
+    lost = review.over(earlier.read_review()).decisions - review.decisions if earlier else 0
+    if lost > 0 and not overwrite:
+        raise FileExistsError(
+            f"{folder} already holds a reviewed result named {name}. "
+            f"Replacing it would lose {lost:,} decision(s)."
+        )
+    options = {"format": format, "overview": overview, "overwrite": overwrite}
+    with summary.following(folder, name, scene.path if scene else None):
+        paths = write_result(analysis, folder, name, reviewed=reviewed, **options)  # type: ignore[arg-type]
+    if lost > 0:
+        warnings.warn(f"The replaced result {name} had {lost:,} more decision(s).", stacklevel=3)
+    return paths
+
+
+def write_result(
+    analysis: Analysis,
+    folder: Path,
+    name: str,
+    *,
+    format: str,
+    overview: bool,
+    overwrite: bool,
+    reviewed: bool = False,
+    by_hand: bool = True,
+    origin: str | None = None,
+) -> list[Path]:
+    """The files of one result. `by_hand` and `origin` are as in `Record`."""
+    scene, found, earlier = analysis.scene, analysis.found, Record.find(folder, name)
+    place = scene.georeference if scene else None
+    # The score is never rounded, so any threshold gives the same mask after reopening.
+    maps = {
+        "score": found.score,
+        "mask": np.isnan(found.score) * np.uint8(MASK_NODATA) + found.mask,
+    }
+    if analysis.region is not None:
+        maps["region"] = as_mask(analysis.region, np.shape(analysis.region)).astype(np.uint8)
+    if place and place.transform is None:
+        maps["lonlat"] = np.stack([place.longitudes, place.latitudes])
+    columns = _object_columns(found.table) | map_columns(found.table, place)
+    others: dict[str, Any] = {"_objects.csv": lambda path: write_csv(path, columns)}
+    if place and "longitude" in columns:
+        others["_objects.geojson"] = lambda path: write_geojson(path, found, columns, place)
+    if analysis.curve is not None:
+        others["_roc.csv"] = lambda path: write_csv(path, _roc_columns(analysis))
+    if overview:
+        others["_overview.png"] = lambda path: _write_overview(analysis, path, name)
+    if not analysis.foreign:
+        others["_recipe.toml"] = analysis.recipe.save
+
+    endings = [*map_endings(format, *maps), *others]
+    paths = [folder / (name + ending) for ending in (*endings, RECORD)]
     stale = [name + ending for ending in ENDINGS if earlier and ending in earlier.files]
     if scene and scene.path:
         _refuse_source(Path(scene.path), [*paths, *(folder / file for file in stale)])
@@ -65,24 +128,27 @@ def export(
         atomic.refuse_existing(paths)
     staging = atomic.together(folder, overwrite=overwrite, stale=stale, last=name + RECORD)
     with staging as drafts, stage(1):
-        _write_maps(analysis, drafts, name, suffixes(format)[0])
-        write_csv(drafts / f"{name}_objects.csv", _object_columns(analysis))
-        if analysis.curve is not None:
-            write_csv(drafts / f"{name}_roc.csv", _roc_columns(analysis))
-        if overview:
-            _write_overview(analysis, drafts / f"{name}_overview.png", name)
-        analysis.recipe.save(drafts / f"{name}_recipe.toml")
-        files = {e: fingerprint([drafts / (name + e)]) for e in endings if e != RECORD}
-        _record(analysis, files, origin).save(drafts / (name + RECORD))
+        for kind, array in maps.items():
+            path = drafts / f"{name}_{kind}{suffixes(format)[0]}"
+            nodata = MASK_NODATA if array.dtype == np.uint8 else np.nan
+            write_map(path, array, nodata=nodata, georeference=place)
+        for ending, write in others.items():
+            write(drafts / (name + ending))
+        files = {ending: fingerprint([drafts / (name + ending)]) for ending in endings}
+        record = Record(
+            **_described(analysis),
+            **_source(analysis, earlier, files),
+            origin=origin,
+            files=files,
+            figures=summary.figures(analysis, reviewed),
+            by_hand=by_hand,
+        )
+        record.save(drafts / (name + RECORD))
     return paths
 
 
-def planned_endings(format: str, *, region: bool, roc: bool, png: bool) -> list[str]:
-    """The endings of the files that such a result has."""
-    kinds = ["score", "mask", *["region"] * region]
-    maps = [f"_{kind}{suffix}" for kind in kinds for suffix in suffixes(format)]
-    optional = ["_roc.csv"] * roc + ["_overview.png"] * png
-    return [*maps, "_objects.csv", *optional, "_recipe.toml", RECORD]
+def map_endings(format: str, *kinds: str) -> list[str]:
+    return [f"_{kind}{suffix}" for kind in kinds for suffix in suffixes(format)]
 
 
 def safe_name(name: str) -> str:
@@ -93,106 +159,74 @@ def safe_name(name: str) -> str:
     )
 
 
-def figures(analysis: Analysis) -> dict[str, Any]:
-    """The numbers that sum an analysis up."""
-    found, curve = analysis.found, analysis.curve
-    flagged, valid = int(found.flagged_pixels), int(found.valid_pixels)
-    return {
-        "objects": int(found.count),
-        "flagged_pixels": flagged,
-        "valid_pixels": valid,
-        "area_share": flagged / valid if valid else None,
-        "threshold": float(found.threshold),
-        "auc": None if curve is None else float(curve.auc),
-        "average_precision": None if curve is None else float(curve.average_precision),
-        "notes": " ".join(analysis.notes),
-    }
-
-
 def _refuse_source(source: Path, paths: list[Path]) -> None:
     for path in paths:
         if path.exists() and source.exists() and path.samefile(source):
             raise ValueError(f"{path} is the input. Choose another name or folder for the result.")
 
 
-def _georeference(analysis: Analysis) -> Georeference | None:
-    return analysis.scene.georeference if analysis.scene else None
-
-
-def _write_maps(analysis: Analysis, drafts: Path, name: str, suffix: str) -> None:
-    def write(kind: str, array: Array, nodata: float) -> None:
-        write_map(
-            drafts / f"{name}_{kind}{suffix}",
-            array,
-            nodata=nodata,
-            georeference=_georeference(analysis),
-        )
-
-    # The score is never rounded, so any threshold gives the same mask after reopening.
-    score, mask = analysis.found.score, analysis.found.mask
-    write("score", score, np.nan)
-    write("mask", np.isnan(score) * np.uint8(MASK_NODATA) + mask, MASK_NODATA)
-    if analysis.region is not None:
-        region = as_mask(analysis.region, np.shape(analysis.region), "region")
-        write("region", region.astype(np.uint8), MASK_NODATA)
-
-
-def _object_columns(analysis: Analysis) -> dict[str, np.ndarray]:
-    table = analysis.found.table
-    columns = {name: table[name] for name in table.dtype.names or ()}
-    if georeference := _georeference(analysis):
-        a, b, c, d, e, f = georeference.transform
-        for prefix in ("", "peak_"):
-            row, col = table[prefix + "row"] + 0.5, table[prefix + "col"] + 0.5  # pixel centres
-            columns[prefix + "x"] = a * col + b * row + c
-            columns[prefix + "y"] = d * col + e * row + f
-        if not (georeference.crs or "").startswith("GEOG"):  # square degrees mean nothing
-            columns["map_area"] = table["area"] * abs(a * e - b * d)
+def _object_columns(table: np.ndarray) -> dict[str, np.ndarray]:
+    """The table's own columns, and after each whose name has no unit, a copy whose name has."""
+    columns = {}
+    for name in table.dtype.names or ():
+        columns[name] = table[name]
+        if name in _WITH_UNIT:
+            columns[_WITH_UNIT[name]] = table[name]
     return columns
 
 
-def _roc_columns(analysis: Analysis) -> dict[str, np.ndarray]:
+def _roc_columns(analysis: Analysis) -> dict[str, Array]:
     assert analysis.curve is not None
     curve = analysis.curve.thinned(ROC_ROWS)
+    columns = {"threshold": curve.thresholds, "fpr": curve.fpr, "tpr": curve.tpr}
+    columns["precision"] = curve.precision
+    if analysis.recipe.taught:
+        columns["includes"] = np.full(len(curve.fpr), "teaching")
+    return columns
+
+
+def _write_overview(analysis: Analysis, path: Path, name: str) -> None:
+    found, own = analysis.found, analysis.untaught()
+    title = f"{name}: {found.count:,} object(s) above {found.threshold:.4g}"
+    if helps := summary.includes(analysis):
+        title += f", with {helps} ({own.found.count:,} by the detector alone)"
+    if found.score.ndim > 2:
+        title += f"; plane {pictures.shown_plane(found)} is shown"
+    curves = {"": analysis.curve}
+    if own.detection is not analysis.detection:
+        curves = {"taught: ": analysis.curve, "untaught: ": own.curve}
+    drawn = {label: curve for label, curve in curves.items() if curve is not None}
+    pictures.write_overview(path, analysis.scene, found, drawn, title)
+
+
+def _source(analysis: Analysis, earlier: Record | None, files: dict[str, str]) -> dict[str, Any]:
+    """Which image this is. One without a file is that of the result whose very score it has."""
+    if (path := analysis.scene and analysis.scene.path) and Path(path).exists():
+        return {"source": str(path), "image": likeness(Path(path))}
+    if earlier and next(iter(files.items())) in earlier.files.items():
+        return {"source": earlier.source, "image": earlier.image}
+    return {"source": str(path) if path else None}
+
+
+def _described(analysis: Analysis) -> dict[str, Any]:
+    place = analysis.scene and analysis.scene.georeference
+    recipe, truth = analysis.recipe.to_dict(), analysis.full_truth
+    if analysis.foreign:  # no detector of ours had a part
+        ours = {name for name, setting in SETTINGS.items() if setting.group != OBJECTS}
+        recipe = {name: value for name, value in recipe.items() if name not in ours}
+    if truth is not None:
+        truth = truth.tolist() if is_points(truth) else pack_mask(analysis.truth)
+    grid = place and place.transform and [*map(float, place.transform)]
     return {
-        "threshold": curve.thresholds,
-        "fpr": curve.fpr,
-        "tpr": curve.tpr,
-        "precision": curve.precision,
+        "made_by": levar.__version__,
+        "shape": list(analysis.detection.score.shape),
+        "foreign": analysis.foreign,
+        "recipe": recipe,
+        "default_threshold": float(analysis.detection.default_threshold),
+        "pixel_size": analysis.pixel_size,
+        "planes": summary.plane_figures(analysis),
+        "georeference": {"transform": grid, "crs": place.crs} if place else None,
+        "review": analysis.review.to_dict() if analysis.review else None,
+        "truth": truth,
+        "preview": preview(analysis),
     }
-
-
-def _write_overview(analysis: Analysis, path: Path, title: str) -> None:
-    from levar.bands import band_image
-    from levar.io.write.overview import write_overview
-
-    scene, found = analysis.scene, analysis.found
-    write_overview(
-        path,
-        None if scene is None else band_image(scene, analysis.recipe),
-        found.score,
-        found.mask,
-        curve=analysis.curve,
-        threshold=found.threshold,
-        title=f"{title}: {found.count:,} object(s) above {found.threshold:.4g}",
-    )
-
-
-def _record(analysis: Analysis, files: dict[str, str], origin: str | None) -> Record:
-    scene, georeference = analysis.scene, _georeference(analysis)
-    truth = analysis.truth
-    place = None
-    if georeference:
-        place = {"transform": list(map(float, georeference.transform)), "crs": georeference.crs}
-    return Record(
-        source=str(scene.path) if scene and scene.path else None,
-        origin=origin,
-        files=files,
-        shape=list(analysis.detection.score.shape),
-        recipe=vars(analysis.recipe),
-        default_threshold=float(analysis.detection.default_threshold),
-        figures=figures(analysis),
-        georeference=place,
-        review=analysis.review.to_dict() if analysis.review else None,
-        truth=None if truth is None else pack_mask(truth),
-    )

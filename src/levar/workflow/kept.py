@@ -18,8 +18,7 @@ from levar.base import atomic
 from levar.io.packing import pack_mask, unpack_mask
 from levar.objects.review import Review
 from levar.recipe.settings import Recipe
-from levar.workflow.inputs import Input
-from levar.workflow.record import likeness
+from levar.workflow.record import data_file, likeness
 
 VERSION = 1
 
@@ -28,7 +27,7 @@ _PARTS: dict[str, Any] = {
     "review": (Review.to_dict, Review.from_dict),
     "marks": (lambda points: np.asarray(points, float).tolist(), np.array),
     "region": (pack_mask, unpack_mask),
-    "recipe": (vars, lambda settings: Recipe(**settings)),
+    "recipe": (Recipe.to_dict, Recipe.from_dict),
 }
 
 
@@ -52,11 +51,9 @@ class Kept:
         cls, path: str | PathLike[str], shape: tuple[int, ...], variable: str | None = None
     ) -> Kept:
         """That of a file's image, whose score has `shape`. A changed file is another image."""
-        files = Input(Path(path).resolve()).own_files()
-        key = json.dumps(
-            [os.path.normcase(files[0]), likeness(files), [*map(int, shape)], variable]
-        )
-        return cls(files[0], home() / hashlib.sha256(key.encode()).hexdigest()[:20])
+        file = data_file(Path(path))
+        key = json.dumps([os.path.normcase(file), likeness(file), [*map(int, shape)], variable])
+        return cls(Path(path).absolute(), home() / hashlib.sha256(key.encode()).hexdigest()[:20])
 
     @classmethod
     def all(cls) -> list[Kept]:

@@ -8,20 +8,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import levar
+from levar.io.read.folders import Listing
 from levar.io.write.maps import FORMATS
+from levar.recipe.settings import Recipe
 
-VERSION = 1
+VERSION = 2
 RECORD = "_work.json"
 
 # What follows a result's name in each file that it may have.
 ENDINGS = (
     *(
         f"_{kind}{suffix}"
-        for kind in ("score", "mask", "region")
+        for kind in ("score", "mask", "region", "lonlat")
         for suffixes in FORMATS.values()
         for suffix in suffixes
     ),
     "_objects.csv",
+    "_objects.geojson",
     "_roc.csv",
     "_overview.png",
     "_recipe.toml",
@@ -34,18 +38,25 @@ _SAMPLES, _SAMPLE_BYTES = 64, 2**15
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """What `NAME_work.json` holds: all that reopening and resuming need, beside the maps."""
+    """What `NAME_work.json` holds: all that reopening, resuming and a summary need."""
 
+    made_by: str | None = None  # the version of levar
     source: str | None  # the input's path
+    image: str | None = None  # the input's likeness
     origin: str | None  # the fingerprint of the input, truth and region files; batches only
     files: dict[str, str]  # {ending: fingerprint}
     shape: list[int]
+    foreign: bool = False
     recipe: dict[str, Any]  # a copy, since the recipe file is there to be edited
     default_threshold: float
+    pixel_size: float | None = None
     figures: dict[str, Any]  # the result's row in a summary
+    planes: list[dict[str, Any]] | None = None  # the same for each plane of a stack
     georeference: dict[str, Any] | None
     review: dict[str, Any] | None
-    truth: str | None  # packed
+    truth: str | list[list[int]] | None  # a packed map, or points
+    by_hand: bool = False  # the region and the points are a person's, and are in no other file
+    preview: dict[str, Any] | None = None  # its pictures in a report
 
     def save(self, path: Path) -> None:
         entries = {"version": VERSION, **vars(self)}.items()
@@ -57,12 +68,12 @@ class Record:
         try:
             entries = json.loads(path.read_bytes())
             version = entries.pop("version")
-            if version == VERSION:
-                return cls(**entries)
+            if version in (1, VERSION):
+                return cls(**_from_version_1(entries) if version == 1 else entries)
         except (ValueError, TypeError, KeyError, AttributeError):
             raise ValueError(f"{path} is damaged, or was not written by levar.") from None
         raise ValueError(
-            f"{path} has version {version!r}, but this levar reads version {VERSION}. "
+            f"{path} has version {version!r}, but this levar reads up to version {VERSION}. "
             "Newer work needs a newer napari-levar."
         )
 
@@ -74,6 +85,24 @@ class Record:
         except (OSError, ValueError):
             return None
 
+    @property
+    def reviewed(self) -> bool:
+        return self.figures["reviewed"]
+
+    def read_review(self) -> "levar.Review":
+        return levar.Review.from_dict(self.review or {"marks": []})
+
+    def read_recipe(self) -> Recipe:
+        return Recipe.from_dict(self.recipe)
+
+    def is_of(self, path: Path, fingerprints: Iterable[str]) -> bool:
+        """Whether it is a result of the image `path`. Version 1 knew that by a fingerprint."""
+        if self.image is not None:
+            return self.image == likeness(path)
+        if self.origin is not None:
+            return self.origin in fingerprints
+        return self.source is not None and data_file(self.source) == data_file(path)
+
     def edited(self, folder: Path, name: str) -> list[Path]:
         """The tables and the recipe that have changed since: someone's work, not damage."""
         texts = {e: folder / (name + e) for e in self.files if e.endswith((".csv", ".toml"))}
@@ -84,6 +113,16 @@ class Record:
         """Whether every file is still as it was written."""
         paths = {ending: folder / (name + ending) for ending in self.files}
         return all(p.exists() and fingerprint([p]) == self.files[e] for e, p in paths.items())
+
+
+def _from_version_1(entries: dict[str, Any]) -> dict[str, Any]:
+    """Its figures did not tell a corrected count from an automatic one."""
+    figures, review = entries["figures"], entries["review"]
+    decisions = levar.Review.from_dict(review).decisions if review else 0
+    automatic = None if review else figures["objects"]
+    figures |= {"automatic_objects": automatic, "reviewed": bool(review), "decisions": decisions}
+    recipe = {"version": 1, **entries["recipe"]}
+    return entries | {"recipe": recipe, "by_hand": entries["origin"] is None}
 
 
 def result_name(path: Path) -> str | None:
@@ -98,7 +137,7 @@ def is_result(path: Path) -> bool:
     """Whether levar wrote this file, so that it is neither a scene nor truth."""
     name = result_name(path)
     record = None if name is None else Record.find(path.parent, name)
-    return record is not None and path.name.removeprefix(name or "") in record.files
+    return record is not None and path.name.removeprefix(name or "") in (*record.files, RECORD)
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
@@ -113,12 +152,19 @@ def fingerprint(paths: Iterable[Path]) -> str:
     return f"{size}-{check:08x}"
 
 
-def likeness(paths: Iterable[Path]) -> str:
+def data_file(path: Path | str) -> Path:
+    """The one name of an image: with links followed, and an ENVI pair by its data."""
+    path = Path(path).resolve()
+    is_header = path.suffix.lower() == ".hdr" and path.is_file()
+    return Listing(path.parent, path.stem).with_partner(path)[-1] if is_header else path
+
+
+def likeness(path: Path) -> str:
     """Text that tells one image from another at a glance, whatever its date or its header.
 
-    It samples the largest file; of a folder, the largest of its first files.
+    It samples the data file; of a folder, the largest of its first files.
     """
-    files = (file for path in paths for file in (_files_in(path) if path.is_dir() else [path]))
+    files = _files_in(path) if path.is_dir() else [data_file(path)]
     largest = max(islice(files, 100), key=lambda file: file.stat().st_size)
     size, check = largest.stat().st_size, 0
     with largest.open("rb") as file:

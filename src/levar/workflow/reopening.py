@@ -11,23 +11,26 @@ import numpy as np
 
 import levar
 from levar.base.arrays import Array
+from levar.detection.result import Detection
 from levar.io.packing import unpack_mask
+from levar.io.read.registry import scene_name
 from levar.io.write.maps import FORMATS
 from levar.recipe.settings import Recipe
-from levar.scene import Georeference
-from levar.workflow.analysis import truth_for
+from levar.scene import Georeference, Scene
+from levar.workflow.analysis import Analysis
 from levar.workflow.record import RECORD, Record, result_name
 
 if TYPE_CHECKING:
     from levar import Review, Segmentation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class SavedWork:
     """An exported analysis, ready for more tuning and review.
 
     `score` is exactly the exported one, and lazy if it is large. `review` is empty if nothing
-    was reviewed. `source` is where the input was; it need not be there any more.
+    was reviewed. `source` is where the input was; it need not be there any more. `version` is
+    that of the levar that made it, if it said. A `foreign` score was made by another program.
     """
 
     score: Array
@@ -38,11 +41,31 @@ class SavedWork:
     truth: np.ndarray | None
     georeference: Georeference | None
     source: Path | None
+    pixel_size: float | None = None
+    version: str | None = None
+    foreign: bool = False
+
+    def analysis(self, scene: Scene | None = None) -> Analysis:
+        """The analysis as it was exported, with the image `scene` if that is at hand."""
+        known = {"pixel_size": self.pixel_size, "given_region": self.region}
+        detection = Detection(self.score, self.default_threshold, self.recipe, **known)  # type: ignore[arg-type]
+        if scene is None:  # the score stands in, to say where the image was
+            planes = self.score[..., None, :, :]
+            place = {"georeference": self.georeference, "path": self.source}
+            name = scene_name(self.source) if self.source else "result"
+            scene = Scene(planes, channel_axis=-3, name=name, **place)  # type: ignore[arg-type]
+        work = {"truth": self.truth, "region": self.region, "review": self.review}
+        return Analysis(scene, self.recipe, detection, foreign=self.foreign, **work)  # type: ignore[arg-type]
 
     def segment(self) -> Segmentation:
         """The mask and the objects as they were exported."""
-        detection = levar.Detection(self.score, self.default_threshold, self.recipe)
-        return levar.segment(detection, truth=truth_for(self.truth, self.score), review=self.review)
+        return self.analysis().found
+
+    def __repr__(self) -> str:
+        of = f" of {self.source.name!r}" if self.source else ""
+        maker = "another program" if self.foreign else self.recipe.detector
+        size = " x ".join(map(str, self.score.shape))
+        return f"<SavedWork{of} by {maker}: {size} pixels, {self.review.decisions:,} decision(s)>"
 
 
 def reopen(path: str | PathLike[str]) -> SavedWork:
@@ -59,18 +82,36 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
     score = _read_map(path.parent, name, "score", record)
     if score is None or score.size != np.prod(record.shape):
         raise ValueError(f"The score beside {record_path} is not the one that was exported.")
-    region = _read_map(path.parent, name, "region", record)
-    place = record.georeference
+    region, truth = drawn(path.parent, name, record)
+    place = record.georeference and Georeference(
+        record.georeference["transform"] and tuple(record.georeference["transform"]),
+        record.georeference["crs"],
+    )
+    if (swath := _read_map(path.parent, name, "lonlat", record)) is not None:
+        place = Georeference(None, None, *np.asarray(swath))
     return SavedWork(
         score=score.reshape(record.shape),
         default_threshold=record.default_threshold,
-        recipe=Recipe().replace(**record.recipe),
-        review=levar.Review.from_dict(record.review) if record.review else levar.Review(),
-        region=None if region is None else region == 1,
-        truth=None if record.truth is None else unpack_mask(record.truth),
-        georeference=Georeference(tuple(place["transform"]), place["crs"]) if place else None,
+        recipe=record.read_recipe(),
+        review=record.read_review(),
+        region=region,
+        truth=truth,
+        georeference=place or None,
         source=None if record.source is None else Path(record.source),
+        pixel_size=record.pixel_size,
+        version=record.made_by,
+        foreign=record.foreign,
     )
+
+
+def drawn(folder: Path, name: str, record: Record) -> tuple[Array | None, np.ndarray | None]:
+    """The region and the truth of a result."""
+    region, truth = _read_map(folder, name, "region", record), record.truth
+    if region is not None:
+        region = (region == 1).reshape(record.shape if region.ndim > 2 else region.shape)
+    if isinstance(truth, list):
+        return region, np.array(truth, np.int64).reshape(-1, len(record.shape))
+    return region, None if truth is None else unpack_mask(truth)
 
 
 def _read_map(folder: Path, name: str, kind: str, record: Record) -> Array | None:

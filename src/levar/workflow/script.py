@@ -8,6 +8,8 @@ from pprint import pformat
 from textwrap import indent, wrap
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from levar.base.arrays import Array
 from levar.io.packing import pack_mask
 from levar.recipe.settings import Recipe
@@ -29,8 +31,9 @@ def as_python(
     `source` is a file's Path, or a Python expression for a scene or an array. With None, the
     script expects a variable `image`. The region, the truth and the review are written into it.
     """
-    settings = "".join(f"    {name}={value!r},\n" for name, value in recipe.changes().items())
-    blocks = [f"recipe = levar.Recipe(\n{settings})" if settings else "recipe = levar.Recipe()"]
+    stated = {"detector": recipe.detector} | recipe.changes()  # a default may change
+    settings = "".join(f"    {name}={value!r},\n" for name, value in stated.items())
+    blocks = [f"recipe = levar.Recipe(\n{settings})"]
     if source is None:
         blocks.append("# Set `image` to your array or levar.Scene before you run this.")
     elif isinstance(source, PathLike):
@@ -42,7 +45,7 @@ def as_python(
         blocks.append(f"region = {_mask(region)}")
         arguments.append("mask=region")
     if truth is not None:
-        blocks.append(f"truth = {_path(truth) if isinstance(truth, PathLike) else _mask(truth)}")
+        blocks.append(f"truth = {_truth(truth)}")
         arguments.append("truth=truth")
     if review:
         decisions = indent(pformat(review.to_dict(), width=96, compact=True), "    ")
@@ -55,13 +58,21 @@ def as_python(
         '# levar.export(analysis, "results")'
     )
     imports = "import levar"
-    if region is not None or not (truth is None or isinstance(truth, PathLike)):
+    if any(block.startswith(("region = unpack", "truth = unpack")) for block in blocks):
         imports += "\nfrom levar.io.packing import unpack_mask"
     return "\n\n".join([imports, *blocks]) + "\n"
 
 
 def _path(path: PathLike[str]) -> str:
     return repr(str(Path(path).absolute()))
+
+
+def _truth(truth: Array | PathLike[str]) -> str:
+    if isinstance(truth, PathLike):
+        return _path(truth)
+    if np.ndim(truth) == 2 and np.shape(truth)[1] <= 3 and np.asarray(truth).dtype != bool:
+        return pformat(np.asarray(truth).tolist(), width=92, compact=True)  # points
+    return _mask(truth)
 
 
 def _mask(mask: Array) -> str:

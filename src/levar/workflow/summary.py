@@ -1,50 +1,242 @@
-"""The table that sums a batch up, one row an input."""
+"""The figures of a result, and the tables that sum a batch up."""
 
-import csv
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from levar.io.write.tables import write_csv
+import numpy as np
+
+from levar.base import atomic
+from levar.io.write.tables import as_cell, read_cells, write_cells
+from levar.workflow.analysis import Analysis
+from levar.workflow.record import RECORD, Record, data_file
+from levar.workflow.report import is_report, write_report
 
 Row = dict[str, Any]
 
+_COUNTS = ("objects", "automatic_objects", "reviewed", "decisions")
+_AREAS = ("flagged_pixels", "valid_pixels", "area_share", "unscored_share")
+_SCALED = ("pixel_size_mm", "flagged_mm2", "region_cm2", "objects_per_cm2")
+_MATCHED = ("true_objects", "false_objects", "object_precision", "object_recall")
+_JUDGED = ("auc", "average_precision", *_MATCHED)
+_OWN = ("includes", *(f"detector_{name}" for name in ("objects", *_JUDGED)))
 COLUMNS = (
-    "name",
-    "status",  # "done", "failed" or "not run"
-    "objects",
-    "flagged_pixels",
-    "valid_pixels",
-    "area_share",
-    "threshold",
-    "auc",
-    "average_precision",
-    "file",
-    "notes",
+    *("name", "status"),  # "done", "failed" or "not run"
+    *(*_COUNTS, *_AREAS, *_SCALED, "threshold", *_JUDGED, *_OWN),
+    *("file", "notes"),
 )
+_ONLY_IF_FILLED = {*_SCALED, *_MATCHED, *_OWN}
+
+_OF_A_BATCH = re.compile(r"(summary|objects|planes|skipped)(-\d+)?\.csv|report(-\d+)?\.html")
+_LOCK_SECONDS = 30  # how long an export waits for another to finish with the summary
 
 
-def summary_row(path: Path, name: str, status: str, **figures: Any) -> Row:
+def figures(analysis: Analysis, reviewed: bool) -> Row:
+    """The numbers that sum an analysis up. `reviewed` holds anyway if it has a review."""
+    found, region = analysis.found, analysis.region
+    asked = math.prod(found.score.shape)
+    if region is not None:
+        asked = int(np.count_nonzero(region)) * (asked // region.size)
+    row = {
+        "objects": found.count,
+        "automatic_objects": analysis.automatic().found.count,
+        "reviewed": reviewed or bool(analysis.review),
+        "decisions": analysis.review.decisions if analysis.review else 0,
+        **_areas(found.count, found.flagged_pixels, int(found.valid_pixels), analysis.pixel_size),
+        "unscored_share": max(1 - int(found.valid_pixels) / max(asked, 1), 0),
+        "threshold": float(found.threshold),
+        **_judged(analysis),
+        "notes": " ".join(("The score is another program's.",) * analysis.foreign + analysis.notes),
+    }
+    if helps := includes(analysis):
+        own = analysis.untaught()
+        alone = {"objects": own.found.count, **_judged(own)}
+        row |= {"includes": helps} | {f"detector_{name}": value for name, value in alone.items()}
+    return row
+
+
+def plane_figures(analysis: Analysis) -> list[Row] | None:
+    """The counts and the areas of each plane of a stack."""
+    found, shape = analysis.found, analysis.found.score.shape
+    if len(shape) == 2:
+        return None
+    valid = np.ravel(np.asarray((~np.isnan(found.score)).sum(axis=(-2, -1))))
+    kept, before = found.table[found.kept], analysis.automatic().found.table
+    sums = [(kept["plane"], None), (before["plane"], None), (kept["plane"], kept["area"])]
+    counts = [np.bincount(planes, weights, len(valid)).astype(int) for planes, weights in sums]
+    return [
+        {"plane": plane, "objects": objects, "automatic_objects": automatic}
+        | _areas(objects, flagged, pixels, analysis.pixel_size)
+        for plane, (objects, automatic, flagged, pixels) in enumerate(
+            np.c_[*counts, valid].tolist()
+        )
+    ]
+
+
+def includes(analysis: Analysis) -> str:
+    """What else than the detector had a part in the objects."""
+    helps = ["decisions"] * bool(analysis.review) + ["teaching"] * bool(analysis.recipe.taught)
+    return " and ".join(helps)
+
+
+def summary_row(path: Path | str, name: str, status: str, **figures: Any) -> Row:
     return dict.fromkeys(COLUMNS) | {"name": name, "status": status, "file": str(path)} | figures
 
 
-def write_summary(folder: Path, rows: list[Row], *, overwrite: bool, resume: bool) -> Path:
-    """Write summary.csv, or summary-2.csv and so on where that holds another batch."""
-    files = {row["file"] for row in rows}
-    for number in count(1):
-        path = folder / ("summary.csv" if number == 1 else f"summary-{number}.csv")
-        replace = overwrite or (resume and _lists_only(path, files))
-        if replace or not path.exists():
-            break
-    write_csv(path, {column: [row[column] for row in rows] for column in COLUMNS}, replace)
-    return path
+def is_summary(path: Path) -> bool:
+    """Whether its name is that of a batch's table or report."""
+    return bool(_OF_A_BATCH.fullmatch(path.name))
 
 
-def _lists_only(path: Path, files: set[str]) -> bool:
-    """Whether this is an earlier summary with no row that the new one lacks."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            table = csv.DictReader(file)
-            return table.fieldnames == list(COLUMNS) and all(row["file"] in files for row in table)
-    except (OSError, ValueError, csv.Error):
-        return False
+@dataclass(frozen=True)
+class Summary:
+    """summary.csv with the files that go with it; or summary-2.csv, objects-2.csv and so on."""
+
+    path: Path
+
+    @classmethod
+    def choose(cls, folder: Path, files: list[Path], *, overwrite: bool, resume: bool) -> "Summary":
+        """The first that is free, or that may be replaced by the summary of `files`."""
+        cells = {as_cell(str(file)) for file in files}
+        for number in count(1):
+            summary = cls(folder / ("summary.csv" if number == 1 else f"summary-{number}.csv"))
+            if not summary._others_are_ours():
+                continue
+            if overwrite or not summary.path.exists():
+                break
+            rows = summary.cells()
+            if resume and rows and all(row["file"] in cells for row in rows):
+                break
+        return summary
+
+    @classmethod
+    def all(cls, folder: Path) -> list["Summary"]:
+        return [cls(path) for path in sorted(folder.glob("summary*.csv")) if is_summary(path)]
+
+    @property
+    def report(self) -> Path:
+        return self._beside("report").with_suffix(".html")
+
+    def cells(self) -> list[dict[str, str]]:
+        return read_cells(self.path, "name", "status", "objects", "file") or []
+
+    def rows(self) -> list[Row]:
+        """Its rows, with the figures that each result has now."""
+        folder, rows = self.path.parent, []
+        names = (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
+        name_in = {as_cell(name): name for name in names}
+        for cells in self.cells():
+            name = name_in.get(cells["name"], cells["name"])
+            row = summary_row(cells["file"], name, cells["status"], notes=cells.get("notes"))
+            if row["status"] == "done" and (record := Record.find(folder, name)):
+                row |= record.figures
+            rows.append(row)
+        return rows
+
+    def write(self, rows: list[Row], skipped: list[Row] | None = None) -> None:
+        """Write it all. Columns that a person added to summary.csv stay."""
+        folder = self.path.parent
+        done = (row["name"] for row in rows if row["status"] == "done")
+        records = {name: record for name in done if (record := Record.find(folder, name))}
+        added = {
+            cells["file"]: {name: cell for name, cell in cells.items() if name not in COLUMNS}
+            for cells in self.cells()
+        }
+        filled = {name for row in rows for name, value in row.items() if value is not None}
+        shown = [name for name in COLUMNS if name in filled or name not in _ONLY_IF_FILLED]
+        summary = [_cells({name: row[name] for name in shown}) for row in rows]
+        _write(self.path, [cells | added.get(cells["file"], {}) for cells in summary])
+
+        objects = [
+            {"name": as_cell(name), **cells}
+            for name in records
+            for cells in read_cells(folder / f"{name}_objects.csv", "label") or ()
+        ]
+        _write(self._beside("objects"), objects, "name", "label")
+        planes = [{"name": n, **plane} for n, r in records.items() for plane in r.planes or ()]
+        if skipped is None:
+            skipped = read_cells(self._beside("skipped"), "file", "reason") or []
+        for kind, table in {"planes": planes, "skipped": skipped}.items():
+            if table:
+                _write(self._beside(kind), [_cells(row) for row in table])
+            else:
+                self._beside(kind).unlink(missing_ok=True)
+        write_report(self.report, rows, records, skipped)
+
+    def _beside(self, kind: str) -> Path:
+        return self.path.with_name(self.path.name.replace("summary", kind))
+
+    def _others_are_ours(self) -> bool:
+        """Whether no file of the user's has the name of one that goes with summary.csv."""
+        starts = {"objects": b"name,label", "planes": b"name,plane", "skipped": b"file,reason"}
+        for kind, start in starts.items():
+            if self._beside(kind).exists():
+                with self._beside(kind).open("rb") as file:
+                    if start not in file.read(len(start) + 3):
+                        return False
+        return not self.report.exists() or is_report(self.report)
+
+
+def name_of(folder: Path, source: Path | None) -> str | None:
+    """The name that a batch in `folder` gave to the result of `source`."""
+    for summary in Summary.all(folder) if source else ():
+        if any(_is(cells["file"], source) for cells in summary.cells()):
+            return next(row["name"] for row in summary.rows() if _is(row["file"], source))
+    return None
+
+
+@contextmanager
+def following(folder: Path, name: str, source: Path | None) -> Iterator[None]:
+    """Bring each summary that lists it up to date with the result that the block writes."""
+
+    def lists(row: Row) -> bool:
+        return row["name"] in (name, as_cell(name)) or _is(row["file"], source)
+
+    summaries = [each for each in Summary.all(folder) if any(map(lists, each.cells()))]
+    with atomic.locked(folder, _LOCK_SECONDS) if summaries else nullcontext():
+        yield
+        for summary in summaries:
+            record, rows = Record.load(folder / (name + RECORD)), summary.rows()
+            for row in filter(lists, rows):
+                # A result under another name takes over only if it is the reviewed one.
+                if row["name"] == name or record.reviewed or row["status"] != "done":
+                    file = row["file"] if _is(row["file"], source) else source or row["file"]
+                    row |= summary_row(file, name, "done", **record.figures)
+            if summary._others_are_ours():
+                summary.write(rows)
+
+
+def _is(file: str, source: Path | None) -> bool:
+    """Whether both name one image."""
+    alike = source and Path(file).name.split(".")[0] == Path(source).name.split(".")[0]
+    return bool(source and alike and data_file(file) == data_file(source))
+
+
+def _areas(objects: int, flagged: int, valid: int, pixel_size: float | None) -> Row:
+    row: Row = {"flagged_pixels": flagged, "valid_pixels": valid}
+    row["area_share"] = flagged / valid if valid else None
+    if pixel_size:
+        cm2 = valid * pixel_size**2 / 100
+        scaled = pixel_size, flagged * pixel_size**2, cm2, objects / cm2 if cm2 else None
+        row |= zip(_SCALED, scaled, strict=True)
+    return row
+
+
+def _judged(analysis: Analysis) -> Row:
+    owners = {name: analysis.agreement if name in _MATCHED else analysis.curve for name in _JUDGED}
+    values = {name: getattr(owner, name, math.nan) for name, owner in owners.items()}
+    return {name: np.asarray(value).item() for name, value in values.items() if value == value}
+
+
+def _cells(row: Row) -> Row:
+    return {name: as_cell(value) for name, value in row.items()}
+
+
+def _write(path: Path, rows: list[Row], *first: str) -> None:
+    headings = dict.fromkeys([*first, *(name for row in rows for name in row)])
+    write_cells(path, [headings, *(map(row.get, headings) for row in rows)], overwrite=True)

@@ -48,6 +48,8 @@ def write_map(
     """
     if array.ndim > 3:
         array = array.reshape(-1, *array.shape[-2:])
+    if georeference and georeference.transform is None:  # a swath has no grid
+        georeference = None
     writer = {".tif": _write_geotiff, ".img": _write_envi, ".zarr": _write_zarr}[path.suffix]
     writer(path, array, nodata, georeference)
 
@@ -169,7 +171,7 @@ def _tiny_model(
     nodata: float | None,
     georeference: Georeference | None,
 ) -> Iterator[Any]:
-    import rasterio
+    from levar.io.formats.gdal import rasterio  # which first undoes a foreign PROJ_LIB
 
     profile: dict[str, Any] = {"count": 1, "height": 2, "width": 2}
     if georeference is not None:
@@ -194,7 +196,7 @@ def _write_zarr(path: Path, array: Array, nodata: float, georeference: Georefere
         fill_value=nodata,
         compressors="auto" if array.dtype.itemsize == 1 else None,
         dimension_names=("band", "y", "x")[-array.ndim :],
-        attributes={} if georeference is None else vars(georeference),
+        attributes=georeference and {"transform": georeference.transform, "crs": georeference.crs},
     )
     for index, strip in strips(array, chunks[-2]):
         stored[index] = strip

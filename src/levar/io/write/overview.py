@@ -1,89 +1,175 @@
-"""A picture of a result at a glance: the image, the score, the outlines and the ROC."""
+"""Pictures of a result: the image in colour with numbered outlines, chips, and the overview."""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from levar.base.arrays import Array
+from levar.colour import Picture
 from levar.io.write.figures import new_figure, save_figure
 from levar.io.write.maps import strips
+from levar.objects.runs import locate
+from levar.scene import Scene
 
 if TYPE_CHECKING:
-    from levar import Curve
+    from levar import Curve, Segmentation
 
-SIDE = 560  # a larger map is pooled to at most this, so that every pixel of it is drawn
-_OUTLINE = "#ff2d55"
+OUTLINE = (0, 229, 255)  # unlike skin, soil and plants
+NUMBERED = 60  # the highest objects; more numbers would hide the image
+CHIP = 64
+_OVERVIEW_SIDE = 1000
+_GAP = 8
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """How an image is drawn in about `side` x `side` pixels. A long strip is cut into pieces."""
+
+    shape: tuple[int, ...]
+    side: int
+
+    @property
+    def step(self) -> int:
+        return math.ceil(math.sqrt(math.prod(self.shape)) / self.side)
+
+    @property
+    def zoom(self) -> int:
+        return max(int(self.side / math.sqrt(math.prod(self.shape))), 1)
+
+    def zoomed(self, thinned: np.ndarray) -> np.ndarray:
+        return thinned.repeat(self.zoom, 0).repeat(self.zoom, 1)
+
+    def folded(self, image: np.ndarray, blank: float) -> np.ndarray:
+        """The pieces in reading order: side by side for a tall strip, else one below another."""
+        if image.shape[0] > 3 * image.shape[1]:
+            return self.folded(image.swapaxes(0, 1), blank).swapaxes(0, 1)
+        height, width, *colours = image.shape
+        if width <= 3 * height:
+            return image
+        length = math.ceil(width / round(math.sqrt(width / height)))
+        starts = range(0, width, length)
+        sheet = np.full((len(starts), height + _GAP, length, *colours), blank, image.dtype)
+        for piece, start in zip(sheet, starts, strict=True):
+            piece[:height, : width - start] = image[:, start : start + length]
+        return sheet.reshape(-1, length, *colours)[:-_GAP]
+
+
+def shown_plane(found: Segmentation) -> int:
+    """The plane of a stack that is pictured: that of the highest object."""
+    return int(found.table["plane"][found.kept][0]) if found.score.ndim > 2 and found.count else 0
+
+
+def outlined(scene: Scene | None, found: Segmentation, side: int) -> np.ndarray:
+    """The image in colour, with the objects that count outlined and numbered."""
+    from PIL import Image, ImageDraw, ImageFont
+
+    sheet, plane = _Sheet(found.score.shape[-2:], side), shown_plane(found)
+    thinned = _picture(scene, found, plane)[:: sheet.step, :: sheet.step]
+    inside = _widened(sheet.zoomed(_flagged(found, plane, sheet.step)), 2)
+    pixels = sheet.zoomed(thinned)
+    pixels[_widened(inside, 1 + side // 800) & ~inside] = OUTLINE
+
+    image, font = Image.fromarray(pixels), ImageFont.load_default(11 + side // 250)
+    pen, scale = ImageDraw.Draw(image), sheet.zoom / sheet.step
+    here = found.kept & (found.table["plane"] == plane if found.score.ndim > 2 else True)
+    for row in found.table[here][:NUMBERED][::-1]:
+        text, radius = str(row["label"]), math.sqrt(row["area"] / math.pi) * scale + 3
+        x = min((row["col"] + 0.5) * scale + radius, image.width - font.getlength(text) - 2)
+        y = max((row["row"] + 0.5) * scale - radius, 16)
+        pen.text((x, y), text, "white", font, "ls", stroke_width=2, stroke_fill="black")
+    return sheet.folded(np.asarray(image), 255)
+
+
+def chips(scene: Scene | None, found: Segmentation, rows: np.ndarray) -> np.ndarray:
+    """A close-up of the object in each of these rows of the table, side by side."""
+    from PIL import Image
+
+    planes = rows["plane"].tolist() if found.score.ndim > 2 else [0] * len(rows)
+    pictures = {plane: _picture(scene, found, plane) for plane in set(planes)}
+    cut = []
+    for row, plane in zip(rows, planes, strict=True):
+        reach = min(round(1.2 * math.sqrt(row["area"])) + 6, 128)
+        corner = np.round([row["row"], row["col"]]) - reach
+        top, left = np.minimum(corner, np.subtract(found.score.shape[-2:], 2 * reach + 1)).clip(0)
+        window = np.s_[int(top) : int(top) + 2 * reach + 1, int(left) : int(left) + 2 * reach + 1]
+        chip = Image.fromarray(pictures[plane].chip(window))
+        cut.append(np.asarray(chip.resize((CHIP, CHIP), Image.Resampling.BOX)))
+    return np.hstack(cut)
 
 
 def write_overview(
-    path: Path,
-    image: Array | None,
-    score: Array,
-    mask: Array,
-    *,
-    curve: Curve | None,
-    threshold: float,
-    title: str,
+    path: Path, scene: Scene | None, found: Segmentation, curves: dict[str, Curve], title: str
 ) -> None:
-    """Draw a PNG at `path`, which should be a draft. A stack is shown by its maximum."""
-    rows, columns = score.shape[-2:]
-    step = math.ceil(max(rows, columns) / SIDE)
-    peaks, flagged = _pooled(score, step), _pooled(mask, step) > 0
-    ground = peaks if image is None else _pooled(image, step)
-    panels = ["Image"] * (image is not None) + ["Score", "Objects"] + ["ROC"] * (curve is not None)
-    figure = new_figure(title, (5.2 * len(panels), 5.8), 140)
-    axes = dict(zip(panels, figure.subplots(1, len(panels)), strict=True))
-
-    def show(panel: str, values: np.ndarray, colours: str, low: float, high: float) -> Any:
-        finite = values[np.isfinite(values)]
-        limits = np.percentile(finite, [low, high]) if finite.size else (0, 1)
-        height, width = (step * side for side in values.shape)
-        extent = (-0.5, width - 0.5, height - 0.5, -0.5)
-        return axes[panel].imshow(values, colours, clim=limits, extent=extent, interpolation="none")
-
-    if image is not None:
-        show("Image", ground, "gray", 1, 99)
-    figure.colorbar(show("Score", peaks, "magma", 0, 99.9), shrink=0.8)
-    show("Objects", ground, "gray", 1, 99)
-    axes["Objects"].plot(*_outlines(flagged, step), color=_OUTLINE, linewidth=1.2)
-    if curve is not None:
-        _draw_roc(axes["ROC"], curve, threshold)
-    for panel, plot in axes.items():
-        plot.set_title(panel)
+    """Draw the objects, the score and each ROC curve as a PNG. `path` should be a draft."""
+    sheet = _Sheet(found.score.shape[-2:], _OVERVIEW_SIDE)
+    objects = outlined(scene, found, _OVERVIEW_SIDE)
+    peaks = _pooled(_score_of(found, shown_plane(found)), sheet.step)
+    typical = np.nanmedian(peaks) if np.isfinite(peaks).any() else 0
+    height, width = objects.shape[:2]
+    widths = [width, width + 100] + [600] * bool(curves)
+    figure = new_figure(title, (sum(widths) / 125 + 0.4, height / 125 + 0.8), 125)
+    left, right, *roc = figure.subplots(1, len(widths), width_ratios=widths)
+    left.imshow(objects)
+    limits = typical, max(found.threshold + abs(found.threshold - typical) / 2, typical + 1e-12)
+    score = sheet.folded(sheet.zoomed(peaks.astype(np.float32)), np.nan)
+    figure.colorbar(right.imshow(score, "magma", clim=limits, interpolation="nearest"), shrink=0.6)
+    left.set(title="Objects", xticks=[], yticks=[])
+    right.set(title="Score", xticks=[], yticks=[])
+    if curves:
+        _draw_roc(roc[0], curves, found.threshold)
     save_figure(figure, path)
 
 
-def _pooled(array: Array, step: int) -> np.ndarray:
+def _score_of(found: Segmentation, plane: int) -> Any:
+    return found.score[np.unravel_index(plane, found.score.shape[:-2])]
+
+
+def _picture(scene: Scene | None, found: Segmentation, plane: int) -> Picture:
+    """Without the image, the score stands in for it."""
+    if scene is None or (*scene.stacked, *scene.shape) != found.score.shape:
+        return Picture.of(Scene(_score_of(found, plane)))
+    index = tuple(map(int, np.unravel_index(plane, scene.stacked)))
+    return Picture.of(scene.plane(index) if index else scene)
+
+
+def _flagged(found: Segmentation, plane: int, step: int) -> np.ndarray:
+    """The squares of side `step` that hold a flagged pixel. It comes from the runs, unread."""
+    planes, rows, columns = locate(found.runs.starts)
+    chosen = found.kept[found.run_labels - 1] & (planes == plane)
+    height, width = (math.ceil(side / step) for side in found.score.shape[-2:])
+    edges = np.zeros((height, width + 1), np.int32)
+    for column, sign in ((columns // step, 1), (-(-(columns + found.runs.lengths) // step), -1)):
+        np.add.at(edges, (rows[chosen] // step, column[chosen]), sign)
+    return edges.cumsum(axis=1)[:, :-1] > 0
+
+
+def _widened(mask: np.ndarray, pixels: int) -> np.ndarray:
+    for _ in range(pixels):
+        p = np.pad(mask, 1)
+        mask = mask | p[:-2, 1:-1] | p[2:, 1:-1] | p[1:-1, :-2] | p[1:-1, 2:]
+    return mask
+
+
+def _pooled(score: Any, step: int) -> np.ndarray:
     """The largest value in each square of side `step`, so that no small object is lost."""
-    pooled = np.full([math.ceil(side / step) for side in array.shape[-2:]], np.nan)
-    for index, strip in strips(array, step):
+    pooled = []
+    for _, strip in strips(score, step):
         for axis in (0, 1):
             strip = np.fmax.reduceat(strip, np.arange(0, strip.shape[axis], step), axis)
-        rows = pooled[index[-1].start // step :][: len(strip)]
-        np.fmax(rows, strip, out=rows)
-    return pooled
+        pooled.append(strip)
+    return np.vstack(pooled)
 
 
-def _outlines(flagged: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:
-    """x and y of the pixel edges around what is flagged, with NaN between the edges."""
-    padded = np.pad(flagged, 1)
-    row, col = np.nonzero(padded[1:, 1:-1] != padded[:-1, 1:-1])
-    across = np.array([[col, col + 1, col * np.nan], [row, row, row]])
-    row, col = np.nonzero(padded[1:-1, 1:] != padded[1:-1, :-1])
-    down = np.array([[col, col, col * np.nan], [row, row + 1, row]])
-    x, y = np.concatenate([across, down], axis=2) * step - 0.5
-    return x.T.ravel(), y.T.ravel()
-
-
-def _draw_roc(plot: Any, curve: Curve, threshold: float) -> None:
-    thinned = curve.thinned(2000)
-    label = f"AUC {curve.auc:.4f}, average precision {curve.average_precision:.3f}"
-    plot.plot(thinned.fpr, thinned.tpr, label=label)
-    plot.plot(*curve.at(threshold), "o", color=_OUTLINE, label="the threshold")
+def _draw_roc(plot: Any, curves: dict[str, Curve], threshold: float) -> None:
+    for name, curve in curves.items():
+        thinned = curve.thinned(2000)
+        label = f"{name}AUC {curve.auc:.4f}, AP {curve.average_precision:.3f}"
+        plot.plot(thinned.fpr, thinned.tpr, label=label)
+    plot.plot(*next(iter(curves.values())).at(threshold), "o", c="#ff2d55", label="the threshold")
     plot.plot([0, 1], [0, 1], ":", color="grey")
-    plot.set(xlabel="False-alarm rate", ylabel="Detection rate", aspect="equal")
+    plot.set(title="ROC", xlabel="False-alarm rate", ylabel="Detection rate", aspect="equal")
     plot.legend(loc="lower right")

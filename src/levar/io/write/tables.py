@@ -3,8 +3,10 @@
 import csv
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,10 +26,16 @@ def write_csv(
     """
     if isinstance(columns, np.ndarray):
         columns = {name: columns[name] for name in columns.dtype.names or ()}
+    rows = zip(*map(_cells, columns.values()), strict=True)
+    write_cells(path, chain([map(as_cell, columns)], rows), overwrite)
+
+
+def write_cells(
+    path: str | PathLike[str], rows: Iterable[Iterable[Any]], overwrite: bool = False
+) -> None:
+    """Write rows of cells, which `as_cell` made or `read_cells` read, the headings first."""
     buffer = io.StringIO()
-    writer = csv.writer(buffer)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    csv.writer(buffer).writerows(rows)
     text = buffer.getvalue()
     # Excel needs the byte order mark to show accents; plain ASCII suits more programs without.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
@@ -35,15 +43,26 @@ def write_csv(
         draft.write_bytes(text.encode(encoding, "backslashreplace"))
 
 
+def read_cells(path: Path, *needed: str) -> list[dict[str, str]] | None:
+    """The rows of a table. None if it is missing or unreadable, or lacks a `needed` column."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            table = csv.DictReader(file, restval="", restkey="more")
+            return list(table) if set(needed) <= set(table.fieldnames or ()) else None
+    except (OSError, ValueError, csv.Error):
+        return None
+
+
 def _cells(values: Any) -> list[Any]:
     if not isinstance(values, np.ndarray):
-        return [_cell(value) for value in values]
+        return [as_cell(value) for value in values]
     if values.dtype.kind in "iuf" and np.isfinite(values).all():
         return values.tolist()
-    return [_cell(value) for value in values.tolist()]
+    return [as_cell(value) for value in values.tolist()]
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
+    """A number, None, or text that stays text."""
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, int | float):

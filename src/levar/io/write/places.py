@@ -1,0 +1,109 @@
+"""Objects on the map: their coordinates, and their outlines as GeoJSON."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from levar.base.progress import in_turn
+from levar.georeference import Georeference
+from levar.objects.runs import Runs, locate, origin
+from levar.objects.segmentation import Segmentation
+
+_ROWS_AT_ONCE = 1024
+_DECIMALS = 10  # of a degree: a hundredth of a millimetre
+
+
+def map_columns(table: np.ndarray, place: Georeference | None) -> dict[str, np.ndarray]:
+    """Where the objects of `table` lie, and their area on the map, as far as that is known."""
+    columns: dict[str, np.ndarray] = {}
+    if place is None:
+        return columns
+    if place.transform is not None:
+        a, b, _, d, e, _ = place.transform
+        for prefix in ("", "peak_"):
+            at = place.xy(table[prefix + "row"], table[prefix + "col"])
+            columns[prefix + "x"], columns[prefix + "y"] = at
+        unit, metres = _unit(place.crs)
+        if unit:
+            columns["map_unit"] = np.full(len(table), unit)
+        if metres or not unit:  # square degrees mean nothing
+            columns["map_area"] = table["area"] * abs(a * e - b * d)
+        if metres:
+            columns["map_area_m2"] = columns["map_area"] * metres**2
+    if (degrees := place.lonlat(table["row"], table["col"])) is not None:
+        columns["longitude"], columns["latitude"] = degrees
+    return columns
+
+
+def write_geojson(
+    path: Path, found: Segmentation, columns: Mapping[str, np.ndarray], place: Georeference
+) -> None:
+    """One feature for each object, with its row of `columns`. `path` should be a draft."""
+    outlines = list(_outlines(found))
+    corners = np.concatenate([np.empty((0, 2)), *(r for _, rings in outlines for r in rings)])
+    degrees = np.column_stack(place.lonlat(corners[:, 1] - 0.5, corners[:, 0] - 0.5))  # type: ignore[arg-type]
+    polygons, at = defaultdict(list), 0
+    for label, rings in outlines:
+        placed = []
+        for number, ring in enumerate(rings):
+            placed.append(_ring(degrees[at : at + len(ring)], degrees[at, 0], hole=number > 0))
+            at += len(ring)
+        if all(placed):
+            polygons[label].append(placed)
+
+    def feature(values: tuple[Any, ...]) -> str:
+        plain = (None if isinstance(v, float) and not math.isfinite(v) else v for v in values)
+        row = dict(zip(columns, plain, strict=True))
+        parts = polygons[row["label"]]
+        geometry = {"type": "MultiPolygon", "coordinates": parts} if parts else None
+        return json.dumps({"type": "Feature", "properties": row, "geometry": geometry})
+
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    features = ",\n".join(map(feature, rows))
+    path.write_text(f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n', "utf-8")
+
+
+def _unit(crs: str | None) -> tuple[str, float | None]:
+    """The name of the unit of x and y, and its length in metres if it is a length."""
+    from pyproj import CRS
+    from pyproj.exceptions import CRSError
+
+    try:
+        system = CRS(crs)
+        axis = system.axis_info[0]
+    except (CRSError, IndexError):
+        return "", None
+    return axis.unit_name, None if system.is_geographic else axis.unit_conversion_factor
+
+
+def _outlines(found: Segmentation) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """Each 4-connected piece: its label, and its rings of (col, row) along the pixels' edges."""
+    from levar.io.formats.gdal import rasterio  # isort: skip
+    from rasterio.features import shapes
+
+    # An object is traced whole, with the others that start in the same band of rows.
+    _, first = np.unique(found.run_labels, return_index=True)
+    planes, rows, _ = locate(found.runs.starts[first])
+    bands = (planes * found.score.shape[-2] + rows - rows % _ROWS_AT_ONCE)[found.run_labels - 1]
+    for band in in_turn(np.unique(bands), 0.3):
+        runs: Runs = found.runs[bands == band]
+        window = runs.bounds(0, found.score.shape)
+        labels = runs.shifted(-origin(window)).draw(window.shape, found.run_labels[bands == band])
+        corner = rasterio.Affine.translation(window.columns.start, window.rows.start)
+        for polygon, label in shapes(labels, labels > 0, transform=corner):
+            yield int(label), [np.array(ring) for ring in polygon["coordinates"]]
+
+
+def _ring(points: np.ndarray, near: float, *, hole: bool) -> list[list[float]] | None:
+    """Anticlockwise, or clockwise for a hole, and unbroken by the 180th meridian."""
+    if not np.isfinite(points).all():
+        return None
+    points = points - np.outer(np.round((points[:, 0] - near) / 360), (360, 0))
+    x, y = (points - points[0]).T
+    anticlockwise = x[:-1] @ y[1:] > x[1:] @ y[:-1]
+    return points[:: -1 if anticlockwise == hole else 1].round(_DECIMALS).tolist()
