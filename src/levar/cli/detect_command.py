@@ -1,7 +1,6 @@
 """`levar detect`: analyse files and write their results."""
 
 from contextlib import AbstractContextManager, nullcontext
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -131,10 +130,16 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
 
 def _require_levar(client: Any) -> None:
     """The scheduler unpickles each task, so it needs this package as much as the workers do."""
+
+    def version() -> str:  # being local, it is sent whole, and runs where levar is missing
+        from importlib import import_module
+
+        return import_module("levar").__version__
+
     asked = {"the scheduler": client.run_on_scheduler, "a worker": client.run}
     for who, run in asked.items():
         try:
-            answer = run(version, "napari-levar")
+            answer = run(version)
         except ImportError:
             answer = "none"
         for has in answer.values() if isinstance(answer, dict) else [answer]:
