@@ -15,16 +15,20 @@ from levar.cli.flags import (
     build_recipe,
     with_flags,
 )
-from levar.cli.messages import number, progress_bar, say
-from levar.recipe.settings import SETTINGS
+from levar.cli.messages import progress_bar, say
+from levar.recipe.settings import SETTINGS, THRESHOLDS
 
 
-@with_flags(set(SETTINGS) - {"threshold", "percentile", "false_alarm_rate"})
+@with_flags(set(SETTINGS) - set(THRESHOLDS))
 def study(
     files: Files,
     out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The recipe to write.")],
     rule: Annotated[
-        str | None, typer.Option(metavar="f1|youden", help="What to maximise; f1 by default.")
+        str | None,
+        typer.Option(
+            metavar="objects|f1|youden",
+            help="Find the marked objects best (the default), or their pixels by f1 or youden.",
+        ),
     ] = None,
     false_alarm_rate: Annotated[
         float | None, typer.Option(metavar="0.001", help="Or flag this share of the background.")
@@ -48,22 +52,15 @@ def study(
         result = levar.study(
             files,
             settings,
-            rule=(rule or "f1").lower(),
+            rule=(rule or "objects").lower(),
             false_alarm_rate=false_alarm_rate,
             truth=truth,
             region=region_file,
         )
     result.recipe.save(out, overwrite)
     for row in result.rows:
-        shares = (
-            f"by {unit}: precision {number(row[f'{unit}_precision'])}, "
-            f"recall {number(row[f'{unit}_recall'])}"
-            for unit in ("pixel", "object")
+        say(
+            f"{row['file']}: found {row['matches']} of {row['true_objects']} marked object(s), "
+            f"with {row['false_objects']} false"
         )
-        say(f"{row['file']}: {row['objects']} object(s); {'; '.join(shares)}")
-    if result.unlabelled:
-        say("Left out, having no truth: " + ", ".join(path.name for path in result.unlabelled))
-    say(
-        f"The threshold is {number(result.recipe.threshold)}, over {len(result.rows)} image(s). "
-        f"Apply it with: levar detect FOLDER --recipe {out} --out DIR"
-    )
+    say(f"{result}\nApply it with: levar detect FOLDER --recipe {out} --out DIR")
