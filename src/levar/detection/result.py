@@ -37,6 +37,8 @@ class Detection:
     target_size
         `spectral` only: the hint it was given, or else the typical width in pixels of what it
         found. None if it found nothing.
+    spots
+        `spots` only: the `row`, `col`, `colour` and `contrast` of each candidate, best first.
     given_region
         The `mask` that `detect` was given, if any.
     untaught
@@ -54,6 +56,7 @@ class Detection:
     pixel_size: float | None = None
     default_threshold: float = field(default=math.nan, kw_only=True)
     target_size: int | None = field(default=None, kw_only=True)
+    spots: Array | None = field(default=None, kw_only=True)
     given_region: Array | None = field(default=None, kw_only=True)
     untaught: "Detection | None" = field(default=None, kw_only=True)
 

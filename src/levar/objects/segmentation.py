@@ -18,7 +18,7 @@ from levar.evaluation.thresholds import choose_threshold
 from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review, rejected_part
 from levar.objects.runs import Runs
 from levar.objects.scanning import draw, runs_above, valid_part
-from levar.objects.table import as_table, measure, peak_bands
+from levar.objects.table import as_table, described, measure
 from levar.recipe.settings import Recipe, as_recipe
 
 DEFAULT_THRESHOLD = 4.0
@@ -39,7 +39,8 @@ class Segmentation:
         A structured array with one row an object, in the order of the labels: `label`, `plane`
         (stacks only), `row` and `col` (the centroid), `peak_row`, `peak_col`, `area` (pixels),
         `area_units` (if `pixel_area` was given), `peak`, `mean`, `decision` ("", "accepted" or
-        "rejected"), and for `ar3d`, `peak_band` and `peak_wavelength`.
+        "rejected"), for `ar3d`, `peak_band` and `peak_wavelength`; for `spots`, `colour`,
+        `contrast`, `width` and `roundness`; and with a pixel size, `area_mm2` and `width_mm`.
     threshold
         The number that the score was compared with.
     valid_pixels
@@ -177,7 +178,7 @@ def segment(
     columns["decision"][run_labels[is_accepted] - 1] = ACCEPTED
     columns["decision"][run_labels[is_rejected] - 1] = REJECTED
     if isinstance(detection, Detection):
-        columns |= peak_bands(detection, columns)
+        columns |= described(detection, columns, runs, run_labels)
     mask, labels = run_all(partial(draw, runs, like=score), [~is_rejected, run_labels])
     return Segmentation(
         mask,
