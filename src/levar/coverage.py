@@ -16,6 +16,12 @@ _PROBES = ((0.1, 0.3), (0.3, 0.9), (0.5, 0.5), (0.7, 0.1), (0.9, 0.7))  # down a
 _PROBE_LENGTH = 16
 
 
+def may_lack_data(data: Array, nodata: float | None) -> bool:
+    """Whether the values have any way to say "no data"."""
+    masked = np.ma.isMaskedArray(getattr(data, "_meta", data))
+    return np.dtype(data.dtype).kind == "f" or nodata is not None or masked
+
+
 def has_enough(present: Array, bands: int) -> Array:
     """Whether a pixel with so many of its bands `present` is scored."""
     return 2 * present > bands

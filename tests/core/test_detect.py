@@ -198,7 +198,7 @@ def test_bands_by_wavelength():
 @pytest.mark.parametrize("empty", [np.nan, -9999.9])
 def test_empty_bands_and_no_data(empty):
     cube = CUBE.astype("f4")
-    cube[2] = cube[4, 20:30, 25:35] = empty
+    cube[2] = cube[3:, 20:30, 25:35] = cube[4, 5:9, 5:9] = empty
     scene = levar.Scene(cube, nodata=-9999.9)
     result = levar.detect(scene)
     assert result.bands == (0, 1, 3, 4, 5)

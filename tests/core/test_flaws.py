@@ -12,7 +12,7 @@ import levar
 CUBE = np.stack([texture((40, 50), seed) for seed in range(5)])
 ROWS, COLUMNS = np.indices(CUBE.shape[1:])
 DISC = np.hypot(ROWS - 20, COLUMNS - 25) < 19
-QUICK = [name for name in levar.DETECTORS if name != "lartvad"]
+QUICK = [name for name in levar.DETECTORS if name not in ("lartvad", "spots")]
 
 
 def detect(cube, **options):

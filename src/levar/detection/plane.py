@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from levar.base.arrays import Array, both, is_dask
-from levar.blocks.chunks import compute, keep, loaded_if_small
+from levar.base.arrays import is_dask
+from levar.blocks.chunks import loaded_if_small
 from levar.blocks.field import Field
 from levar.detection.detectors import Scored, run_detector
-from levar.detection.fill import find_fill
+from levar.detection.flaws.survey import count_in, survey, unscored_note
+from levar.detection.region import region_of
 from levar.engine.channels import channel_mean
 from levar.recipe.settings import DETECTORS, Recipe
 from levar.scene import Scene
@@ -16,39 +17,31 @@ from levar.scene import Scene
 
 def score_plane(scene: Scene, bands: np.ndarray, recipe: Recipe) -> Scored:
     detector, field = DETECTORS[recipe.detector], scene.field(bands)
+    if not is_dask(scene.data) and not (detector.band_mean and recipe.region == "all"):
+        field = loaded_if_small(field)
+    field, notes = _in_region(field, scene, recipe)
+    found = survey(field, bool(recipe.in_force("fill_guard")), bool(recipe.in_force("repair")))
+    field, notes = found.field, notes + found.notes
     if detector.band_mean and field.channels > 1:
-        field = Field.of(keep(channel_mean(field)))
+        field = found.band_mean()
     if not is_dask(scene.data):
         field = loaded_if_small(field)
-
-    field = field.within(_region(field, scene.region, recipe))
-    notes: tuple[str, ...] = ()
-    if recipe.margin and scene.region is None and recipe.region == "all":
-        notes = (f"The margin of {recipe.margin} pixel(s) was not used: there is no region.",)
-    whole_numbers = np.dtype(scene.data.dtype).kind != "f"
-    fill = find_fill(field, whole_numbers) if recipe.fill_guard else None
-    if fill is not None and fill.ground is None:
-        field = field.within(~fill.area)
-        notes += (
-            f"A constant area at the border ({np.count_nonzero(fill.area):,} pixels) was treated "
-            "as no-data. Turn off the fill guard to score it.",
-        )
-    elif fill is not None and not recipe.robust_flatten:
+    if found.ground is not None and not recipe.robust_flatten:
         # The background is known, and flattening would only put a halo around each spot.
         recipe = recipe.replace(flatten=None)
         if detector.band_mean:  # with no intercept, a flat spot is just more of a bright ground
-            field = Field.of(channel_mean(field) - fill.ground)
+            field = Field.of(channel_mean(field) - found.ground)
     scored = _flatten_and_score(field, recipe)
     score = scored.score
-    if recipe.denoise is not None:
+    if (method := recipe.in_force("denoise")) is not None:
         from levar.detection.denoise import denoise
 
-        score = denoise(score, recipe.denoise)
+        score = denoise(score, method)
     return replace(scored, score=score, notes=notes + scored.notes)
 
 
 def _flatten_and_score(field: Field, recipe: Recipe) -> Scored:
-    if recipe.flatten is None:
+    if recipe.flatten is None or not recipe.in_force("flatten"):
         return run_detector(field, recipe)
     if not recipe.robust_flatten:
         from levar.detection.flatten import flatten
@@ -63,12 +56,15 @@ def _flatten_and_score(field: Field, recipe: Recipe) -> Scored:
     return run_detector(field, recipe)
 
 
-def _region(field: Field, mask: Array | None, recipe: Recipe) -> Array | None:
-    if recipe.region == "all" and (mask is None or not recipe.margin):
-        return None
-    from levar.detection.region import foreground, shrink
-
-    if recipe.region == "foreground":
-        image = channel_mean(field)
-        mask = both(mask, foreground(compute([image])[0] if is_dask(image) else image))
-    return shrink(np.asarray(mask), recipe.margin) if recipe.margin else mask
+def _in_region(field: Field, scene: Scene, recipe: Recipe) -> tuple[Field, tuple[str, ...]]:
+    """The field within its region, and notes on what its mask leaves out."""
+    whole = field
+    if recipe.region != "all":  # a pixel that lacks a band may belong to the subject too
+        whole = survey(field).field
+    field = field.within(region_of(whole, scene.region, recipe))
+    declared = count_in(replace(field, mask=scene.declared_valid))
+    notes = unscored_note(field.pixels - declared, field.pixels, "they are marked as not valid.")
+    notes += unscored_note(declared - count_in(field), field.pixels, "they lie outside the region.")
+    if recipe.margin and scene.region is None and recipe.region == "all":
+        notes += (f"The margin of {recipe.margin} pixel(s) was not used: there is no region.",)
+    return field, notes

@@ -14,6 +14,7 @@ from levar.detection.plane import score_plane
 from levar.detection.refusal import refuse_oversized
 from levar.detection.result import Detection
 from levar.detection.stack import score_stack
+from levar.detection.teaching.rescoring import shared_bands, with_lesson
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
@@ -25,6 +26,8 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
     asked = asked_bands(first, recipe)
     refuse_oversized(first, len(asked), math.prod(scene.stacked), recipe)
     bands = choose_bands(first, recipe)
+    if recipe.taught is not None:
+        shared_bands(scene, bands, recipe.taught)  # refuses another sensor before the work
     to_scale = recipe.replace(pixel_size=scene.pixel_size) if scene.pixel_size else recipe
     if scene.stacked:
         scored = score_stack(scene, to_scale)
@@ -34,7 +37,7 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
     scored = replace(scored, score=settled(scored.score, scene.data))
     if recipe.scaling == "unit":
         scored = _from_zero_to_one(scored)
-    return Detection(
+    detection = Detection(
         scored.score,
         recipe.threshold if isinstance(recipe.threshold, float) else scored.threshold,
         recipe,
@@ -45,7 +48,11 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
         None if scene.wavelengths is None else tuple(scene.wavelengths[bands].tolist()),
         scene.pixel_size,
         default_threshold=scored.threshold,
+        target_size=scored.target_size,
+        spots=scored.spots,
+        given_region=scene.region,
     )
+    return with_lesson(scene, detection)
 
 
 def _skipped_notes(asked: np.ndarray, used: np.ndarray) -> tuple[str, ...]:
@@ -62,6 +69,5 @@ def _from_zero_to_one(scored: Scored) -> Scored:
     low, high = map(float, compute(ends) if is_dask(scored.score) else ends)
     span = high - low if high - low > 1e-9 * abs(high) else 1.0  # not rounding noise, stretched
     voxels = None if scored.voxel_score is None else (scored.voxel_score - low) / span
-    return Scored(
-        (scored.score - low) / span, (scored.threshold - low) / span, scored.notes, voxels
-    )
+    score, threshold = (scored.score - low) / span, (scored.threshold - low) / span
+    return replace(scored, score=score, threshold=threshold, voxel_score=voxels)

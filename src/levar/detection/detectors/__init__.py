@@ -16,6 +16,8 @@ class Scored:
     threshold: float
     notes: tuple[str, ...] = ()
     voxel_score: Array | None = None
+    target_size: int | None = None
+    spots: Array | None = None
 
 
 def run_detector(field: Field, recipe: Recipe) -> Scored:

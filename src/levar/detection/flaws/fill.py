@@ -1,0 +1,196 @@
+"""Fill that a file does not declare, and the rim in which fill was blended with the scene."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from levar.base.arrays import Array, is_dask
+from levar.blocks.chunks import compute
+from levar.detection.flaws.outline import (
+    keep_joined,
+    loaded,
+    outline_of,
+    profiles,
+    run_starts,
+    values_at,
+)
+
+_HIGHEST = float(np.finfo("f4").max)
+_MARKERS = (-999, -9999, -99999, -32767, -32768, -_HIGHEST, _HIGHEST)  # never measured
+_MARKERS += tuple(float(np.float32(each)) for each in (-3.4e38, 9.96921e36))
+_SHORTEST_RUN = 16  # equal pixels along the border; shorter runs happen by chance
+_PAST_ANY_TARGET = 48  # pixels in a run
+_CUBE_BANDS, _CUBE_RUN = 8, 8  # no spectrum of so many bands is all zeros, but a target might be
+_MOST_VALUES = 4
+_GROUND_SHARE = 0.75
+_LARGEST_SPOT = 400  # inner pixels; a larger piece that varies is an image, and the ground its fill
+_WIDEST_RIM = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Fill:
+    """A constant `area`. If it is no fill but the ground of some spots, `is_ground`."""
+
+    area: np.ndarray
+    value: float
+    is_ground: bool = False
+
+
+def markers_in(values: Array) -> list[float]:
+    """The usual no-data values that are there, but for those that measured values come near."""
+    low, high = _computed([np.nanmin(values), np.nanmax(values)])
+    found = []
+    for marker in (each for each in _MARKERS if low <= each <= high):
+        equal, near = _computed([(values == marker).sum(), (abs(values / marker - 1) < 0.01).sum()])
+        found += [float(marker)] * bool(2 * equal > near)
+    return found
+
+
+def find_fill(image: Array, sample: np.ndarray) -> Fill | None:
+    """The fill in `image`, the mean of the bands. `sample` is (band, ...) values of the scene."""
+    markers, white = markers_in(image), _white_of(sample)
+    sides = _computed([image[0], image[-1], image[:, 0], image[:, -1]])
+    border = np.empty((2, 0), np.intp)
+    if np.isnan(np.concatenate(sides)).any() or _constant_runs(sides):
+        outline = outline_of(image == image)
+        border, sides = np.concatenate(outline, axis=1), values_at(image, outline)
+    at_border = _constant_runs(sides)
+    areas = {value: loaded(image == value) for value in markers}
+    for value in dict.fromkeys([*at_border, *_blanks(image)]):
+        if value not in markers:
+            area = loaded(image == value)
+            seeds = [border] * (value in at_border) + _gaps(area, value, len(sample))
+            if sum(each.size for each in seeds):
+                keep_joined(area.view(np.uint8), np.concatenate(seeds, axis=1))
+                if not _is_plateau(profiles(image, area, 1) - value, value, sample):
+                    areas[value] = area
+    first = next(iter(areas), None)
+    if first in at_border and not markers:
+        everything = np.logical_or.reduce(list(areas.values()))
+        if _is_ground(everything, image):
+            return Fill(everything, first, is_ground=True)
+    if white is not None:
+        areas = {v: area for v, area in areas.items() if _is_frame(image, area, v, white)}
+    return Fill(np.logical_or.reduce(list(areas.values())), next(iter(areas))) if areas else None
+
+
+def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarray | None:
+    """The pixels beside those that are `gone` which resampling mixed with their `value`, if any.
+
+    On the way into the scene, they change far more than those further in, or hardly leave it.
+    """
+    lines = np.ma.masked_invalid(profiles(image, gone, _WIDEST_RIM + 8))
+    steps = abs(np.ma.diff(lines, axis=1))
+    if steps[:, _WIDEST_RIM:].count() < _SHORTEST_RUN:
+        return None
+    usual = np.quantile(steps[:, _WIDEST_RIM:].compressed(), 0.75)
+    mixed = np.ma.median(steps, axis=0) > 2.5 * usual
+    if value is not None:
+        away = np.ma.median(abs(lines - value), axis=0)
+        mixed |= (away < 0.02 * away[-1])[:-1]
+    depth = int(np.argmin(mixed[: _WIDEST_RIM + 1].filled(False)))
+    if not depth:
+        return None
+    from scipy.ndimage import binary_dilation
+
+    wider = binary_dilation(gone, np.ones((3, 3), bool))
+    wider = binary_dilation(wider, iterations=depth - 1) if depth > 1 else wider
+    return wider & loaded(image == image) & ~gone
+
+
+def _computed(things: list[Array]) -> list[Array]:
+    return compute(things) if is_dask(things[0]) else things
+
+
+def _white_of(sample: np.ndarray) -> float | None:
+    """255 or 1 for an 8-bit picture, however it is stored; else None."""
+    if len(sample) > 4:
+        return None
+    values = sample[np.isfinite(sample)]
+    white = 1.0 if values.max(initial=0) <= 1 else 255.0
+    levels = values * (255 / white)
+    whole = (abs(levels - levels.round().clip(0, 255)) < 1e-3).all()
+    return white if whole and levels.max(initial=0) > 0.5 else None
+
+
+def _blanks(image: Array) -> list[float]:
+    """What a dropped line could hold: 0, or the highest value of a type."""
+    zeros, high = _computed([(image == 0).sum(), np.nanmax(image)])
+    return [0.0] * bool(zeros >= _CUBE_RUN) + [float(high)] * bool(_is_saturated(high))
+
+
+def _is_saturated(value: float) -> bool:
+    return value in (255, 1023, 4095, 16383, 32767, 65535)
+
+
+def _gaps(area: np.ndarray, value: float, bands: int) -> list[np.ndarray]:
+    """Places in the parts of `area` that cannot be targets, wherever they lie."""
+    if value == 0 and bands >= _CUBE_BANDS:
+        return [run_starts(area, _CUBE_RUN)]
+    if value == 0:
+        return [run_starts(area, _PAST_ANY_TARGET), run_starts(area, _SHORTEST_RUN, thin=True)]
+    return [run_starts(area, _PAST_ANY_TARGET, thin=True)] if _is_saturated(value) else []
+
+
+def _constant_runs(sides: list[np.ndarray]) -> list[float]:
+    """The values with the longest runs along the border."""
+    longest: dict[float, int] = {}
+    for side in (side[side == side] for side in sides):
+        changes = side[1:] != side[:-1]
+        if changes.all():
+            continue
+        starts = np.flatnonzero(np.append(True, changes))
+        lengths = np.diff(starts, append=len(side))
+        long = lengths >= max(min(_SHORTEST_RUN, len(side)), 6)
+        for value, length in zip(side[starts[long]].tolist(), lengths[long], strict=True):
+            longest[value] = max(longest.get(value, 0), length)
+    return sorted(longest, key=lambda value: (-longest[value], value))[:_MOST_VALUES]
+
+
+def _is_plateau(jumps: np.ndarray, value: float, sample: np.ndarray) -> bool:
+    """Whether an area with such `jumps` at its edge is one level of smooth, rounded values."""
+    jumps = np.abs(jumps[np.abs(jumps) > 0])
+    if not len(jumps):
+        return True
+    whole_numbers = not (sample[:, :, :64] % 1 > 0).any()
+    one_level = max(1.001 * whole_numbers, 0.02 * abs(value))
+    return bool(np.median(jumps) <= min(3.5 * jumps.min(), one_level))
+
+
+def _is_frame(image: Array, area: np.ndarray, value: float, white: float) -> bool:
+    """Whether a flat area of a picture is fill, and not sky or shadow.
+
+    Fill is black or white, ends in a cliff, and has nothing lying in it.
+    """
+    if value not in (0, white):
+        return False
+    lines = np.ma.masked_invalid(profiles(image, area, 4))
+    cliff, slope = (np.ma.median(abs(lines[:, 1] - other)) for other in (value, lines[:, 3]))
+    if not cliff > 4 * slope + white / 50:
+        return False
+    from scipy import ndimage
+
+    # In squares of 4 pixels, so that crumbs along a ragged edge stay joined to the scene.
+    rest = loaded(image == image) & ~area
+    for axis in (0, 1):
+        rest = np.logical_or.reduceat(rest, np.arange(0, rest.shape[axis], 4), axis=axis)
+    sizes = np.bincount(ndimage.label(rest, np.ones((3, 3)))[0][rest])[1:]
+    return len(sizes) == 1 or bool(sizes.min() > (_PAST_ANY_TARGET // 4) ** 2)
+
+
+def _is_ground(fill: np.ndarray, image: Array) -> bool:
+    """Whether all that the fill leaves is spots: then it is the ground that they lie on."""
+    valid = loaded(image == image)
+    rest = valid & ~fill
+    inner = rest[:-2] & rest[1:-1] & rest[2:]
+    inner = inner[:, :-2] & inner[:, 1:-1] & inner[:, 2:]
+    if np.count_nonzero(fill) < _GROUND_SHARE * np.count_nonzero(valid):
+        return not inner.any()
+    from scipy import ndimage
+
+    # Empty lines are dropped to save memory, but for one beside each piece, to keep them apart.
+    rows, columns = (ndimage.binary_dilation(inner.any(axis=axis)) for axis in (1, 0))
+    labels = ndimage.label(inner[np.ix_(rows, columns)])[0]
+    varies = loaded(image[1:-1, 1:-1] != image[2:, 2:])[np.ix_(rows, columns)]
+    sizes = np.bincount(labels[labels > 0], minlength=1)
+    return bool((sizes[labels[varies]] <= _LARGEST_SPOT).all())
