@@ -60,7 +60,10 @@ class Sampler:
     """
 
     def __init__(self, design: Design, exact: Factor, rng: np.random.Generator) -> None:
-        self.exact, self.channel_of = exact, design.channel_of
+        self.exact, self.channel_of, self.shifts = exact, design.channel_of, exact.centre
+        if design.centred:  # each column is then taken about a mean of its own
+            self.channel_of = np.arange(design.width)
+            self.shifts = np.linalg.solve(exact.weights[:, :-1], exact.weights[:, -1])
         loader = replace(design, scale=exact.scale).loader()
         tile = Tile.whole(in_memory(design.source).window(()))
         self.patch = loader(tile, exact.centre[:: len(design.offsets)].copy())
@@ -86,7 +89,7 @@ class Sampler:
                 scales = self.running.probability(positions) ** -0.5 if reweighted else None
                 residual = self.regress(used, positions, scales).weights[-1]
             else:
-                residual = np.array([1.0, self.exact.centre[column]])
+                residual = np.array([1.0, self.shifts[column]])
             known = whitener[: done + 1, : done + 1]
             exactly = solve_triangular(
                 known, residual[:-1], trans="T", lower=True, check_finite=False
@@ -114,7 +117,7 @@ class Sampler:
             return np.sum(run_all(one, tasks), axis=0)
 
         plain = gram()
-        sample = Gram(plain, self.exact.centre[columns], plain.diagonal())
+        sample = Gram(plain, self.shifts[columns], plain.diagonal())
         return whiten(sample, self.channel_of[columns], gram, _TOLERANCE)
 
 
