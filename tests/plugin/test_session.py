@@ -9,9 +9,11 @@ import pytest
 from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
 from qtpy.QtCore import Qt, QThreadPool
+from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import levar
+from levar.workflow.kept import Kept
 from levar.blocks.pyramid import pyramid
 from napari_levar.docks.tune.slider import ThresholdSlider
 from napari_levar.session import readout
@@ -256,3 +258,172 @@ def test_a_lazy_multiscale_score_stays_lazy_and_a_drag_reads_nothing_again(show,
     expected = levar.segment(values, threshold=8, min_area=10).mask
     for shown, level in zip(mask.data, pyramid(expected), strict=True):
         assert np.array_equal(np.asarray(shown), level)
+
+
+def lookalikes():
+    """A cube with 3 targets and 6 decoys of another colour, and a score that mixes them up."""
+    rng = np.random.default_rng(0)
+    cube, score = rng.normal(100, 1, (8, 60, 120)), rng.random((60, 120))
+    colours = {True: np.linspace(40, 0, 8), False: 20 * (-1) ** np.arange(8)}
+    places = [(12 + 18 * (n // 3), 20 + 40 * (n % 3)) for n in range(9)]
+    heights = [20, 19, 18, 17, 16, 15, 14, 13, 3]  # the last is missed
+    truth = np.zeros(score.shape, bool)
+    for number, (row, column) in enumerate(places):
+        box, is_target = np.s_[row - 1 : row + 2, column - 1 : column + 2], number in (0, 6, 8)
+        cube[:, *box] += colours[is_target][:, None, None]
+        score[box], truth[box] = heights[number] * 0.9, is_target
+        score[row, column] = heights[number]
+    return levar.Scene(cube, channel_axis=0), score, truth, places
+
+
+def listed(tuning, places):
+    objects = tuning.shortlist
+    return [places.index(tuple(centre)) for centre in objects.centres(objects.order).round()]
+
+
+@pytest.fixture
+def rest(wait_until):
+    return lambda tuning: wait_until(lambda: not tuning.busy)
+
+
+def test_a_decision_reorders_the_list_at_once_and_the_map_follows(show, rest):
+    scene, score, truth, places = lookalikes()
+    tuning = show(score, truth, scene=scene)
+    objects = tuning.shortlist
+    tuning.teaching.get_ready()
+    rest(tuning)
+    objects.go_to(0)
+    objects.pointed = 3
+    tuning.decide(1, "accepted")
+    assert listed(tuning, places)[:4] == [0, 6, 1, 3]  # the one under the pointer has not moved
+    assert tuning.score_layer.data is score
+    rest(tuning)
+    assert listed(tuning, places)[0] == 0 and listed(tuning, places)[3] == 3
+    assert 8 in listed(tuning, places)  # it rose from below the threshold
+    assert tuning.score_layer.data[places[8]] > 4
+    assert tuning.recipe_for(levar.Recipe()).taught is not None
+    own, edited = readout.roc(tuning).splitlines()
+    assert own.startswith(f"Detector alone: AUC {roc_auc_score(truth.ravel(), score.ravel()):.4f}")
+    assert own.endswith("2 of 3 found, 6 false")
+    assert edited.startswith("With your review and teaching") and "3 of 3 found" in edited
+    assert tuning.analysis_job()().detection.untaught.score is score
+
+    for step_back in (lambda: tuning.set_teaching(False), tuning.undo):
+        step_back()
+        rest(tuning)
+        assert tuning.score_layer.data is score
+        assert (tuning.recipe.taught, len(objects.order)) == (None, 8)
+        tuning.set_teaching(True)
+    assert "\n" not in readout.roc(tuning)
+
+
+def test_a_click_on_a_missed_target_finds_more_like_it(show, rest):
+    scene, score, _, places = lookalikes()
+    tuning = show(score, scene=scene)
+    tuning.accept_pixel(places[8])
+    rest(tuning)
+    assert tuning.mask_layer.data[places[8]]
+    assert listed(tuning, places)[:2] == [0, 6]
+
+
+def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest):
+    scene, score, truth, _ = lookalikes()
+    tuning = show(score, scene=scene)
+    tuning.decide(1, "accepted")
+    tuning.reject_rest()  # while teaching is about to raise another object
+    rest(tuning)
+    assert tuning.shortlist.tally[""] == 0 and tuning.found.count == 1
+    tuning.undo()
+    rest(tuning)
+    tuning.shortlist.go_to(2)
+    tuning.accept_above()
+    assert tuning.shortlist.tally["accepted"] == 3
+    # Every dock gives one count, at once.
+    tuning.reject_rest()
+    rest(tuning)
+    assert readout.counts(tuning).startswith("3 objects")
+    assert readout.progress(tuning).startswith("3 objects")
+    tuning.undo()
+    tuning.undo()
+    rest(tuning)
+    assert tuning.shortlist.tally["accepted"] == 1 and tuning.shortlist.tally["rejected"] == 0
+
+
+def test_painting_outside_the_scored_area_is_explained(show, rest):
+    score = hills()
+    score[:8] = np.nan
+    tuning = show(score)
+    tuning.mask_layer.paint((2, 60), 1)
+    rest(tuning)
+    assert not tuning.mask_layer.data[:8].any()
+    assert "outside the scored area" in readout.counts(tuning)
+
+
+def test_outlines_hide_no_pixel_and_rings_show_when_zoomed_out(viewer, show):
+    score = hills()
+    tuning = show(score)
+    mask, rings = tuning.mask_layer, tuning.layers["markers"]
+    drawn = mask._slice.image.view != 0
+    assert np.array_equal(drawn, ndimage.binary_dilation(score > 4) & (score <= 4))
+    assert rings.data.round().tolist() == [[15, 20], [40, 60], [45, 15]]
+    viewer.scene.camera.zoom = 0.01
+    assert rings.canvas_size_limits[0] * rings.border_width.min() >= 2
+    tuning.decide(2, "rejected")
+    assert rings.data.round().tolist() == [[15, 20], [45, 15]]
+
+
+def test_a_review_is_kept_as_it_is_made_and_comes_back(viewer, show, rest, tmp_path):
+    np.save(tmp_path / "face.npy", hills())
+    scene = levar.read(tmp_path / "face.npy")
+
+    def start_again(**options):
+        viewer.layers.clear()
+        assert not Workspace.of(viewer).dropped
+        return show(hills(), scene=scene, **options)
+
+    tuning = start_again()
+    tuning.set_teaching(False)
+    tuning.update(threshold=5)
+    tuning.decide(2, "rejected")
+    tuning.mask_layer.paint((5, 70), 1)
+    (kept,) = Kept.all()  # before any count
+    assert kept.review == tuning.review
+    rest(tuning)
+    mask = tuning.mask_layer.data.copy()
+
+    tuning = start_again()
+    tuning.set_teaching(False)
+    rest(tuning)
+    assert np.array_equal(tuning.mask_layer.data, mask)
+    assert "Brought back 2 decisions" in readout.progress(tuning)
+
+    theirs = tuning.review.copy()  # another window decides meanwhile
+    theirs.decide(tuning.found, 1, "accepted")
+    kept.keep(review=theirs)
+    tuning.decide(3, "accepted")
+    assert kept.review.decisions == tuning.review.decisions == 4
+    assert start_again(recipe=levar.Recipe(threshold=3)).threshold == 3
+
+
+def test_a_folder_that_cannot_be_written_is_named(viewer, show, rest, tmp_path, monkeypatch):
+    np.save(tmp_path / "face.npy", hills())
+    monkeypatch.setenv("LEVAR_HOME", str(tmp_path / "face.npy"))
+    tuning = show(hills(), scene=levar.read(tmp_path / "face.npy"))
+    tuning.decide(1, "rejected")
+    rest(tuning)
+    assert "cannot be kept" in readout.progress(tuning)
+    assert Workspace.of(viewer).at_stake == 1
+
+
+def test_work_without_a_file_waits_for_the_users_word(viewer, show):
+    workspace, source = Workspace.of(viewer), viewer.add_image(hills(), name="face")
+    show(hills(), source=source).decide([1, 2], "rejected")
+    viewer.layers.clear()
+    assert [(each.layer, each.decisions) for each in workspace.dropped] == [(source, 2)]
+    workspace.settle_dropped(bring_back=True)
+    assert source in viewer.layers
+    tuning = show(hills(), source=source)
+    assert tuning.found.count == 1
+    tuning.exported = tuning.review
+    viewer.layers.clear()
+    assert not workspace.dropped

@@ -8,12 +8,16 @@ import pytest
 import rasterio
 from napari.utils.theme import get_theme
 from plugin.detecting import spotted_cube
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QCloseEvent
+from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import levar
+from levar.workflow.kept import Kept
+from napari_levar.docks.tune.kept_work import KeptList
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.display import scene_layers
 from napari_levar.qt.worker import Runner
@@ -213,6 +217,163 @@ def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest
     tuner.tuning.update(threshold=1.5)
     rest(tuner)
     assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
+
+
+@pytest.fixture
+def reviewing(viewer, airfield, tuner, rest, qtbot):
+    """The Review tab in view, in the active window, with teaching off."""
+    viewer.window.show()
+    tuner.tabs.setCurrentIndex(1)
+    qtbot.waitUntil(tuner.review.gallery.isVisible)
+    activate(qtbot, tuner.review)
+    tuner.review.teach.value = False
+    tuner.tuning.update(percentile=97)
+    rest(tuner)
+    assert len(tuner.review.objects.order) > 4
+    return tuner.review
+
+
+def on_canvas(viewer, pixel):
+    canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
+    down, across = (np.array(pixel) - camera.center[-2:]) * camera.zoom
+    return canvas, QPoint(round(canvas.width() / 2 + across), round(canvas.height() / 2 + down))
+
+
+def test_keys_and_undo_work_whichever_layer_is_selected(viewer, tuner, reviewing, rest, qtbot):
+    canvas, tuning = viewer.window._qt_viewer.canvas.native, tuner.tuning
+    drawn = viewer.add_labels(np.zeros((96, 96), np.uint8))
+    for layer in (viewer.layers[0], tuning.layers["markers"], tuning.roc_layer, drawn):
+        viewer.layers.selection = [layer]
+        reviewing.objects.go_to(0)
+        qtbot.keyClicks(canvas, "ar")
+        assert cells(reviewing.table, "OK")[:3] == ["✓", "✗", ""]
+        for _ in range(2):
+            qtbot.keyClick(canvas, "z", Qt.KeyboardModifier.ControlModifier)
+        rest(tuner)
+        assert not tuning.review
+    drawn.mode = "paint"  # now undo is the brush's
+    qtbot.keyClick(canvas, "a")
+    drawn.paint((5, 5), 1)
+    qtbot.keyClick(canvas, "z", Qt.KeyboardModifier.ControlModifier)
+    assert (drawn.data.any(), tuning.review.decisions) == (False, 1)
+    tuner.tabs.setCurrentIndex(0)
+    qtbot.keyClick(canvas, "r")
+    assert tuning.review.decisions == 1
+
+
+def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
+    viewer, tuner, reviewing, rest, qtbot
+):
+    objects, gallery = reviewing.objects, reviewing.gallery
+    left, keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier
+    for row, key in ((0, keys.NoModifier), (3, keys.ShiftModifier), (1, keys.ControlModifier)):
+        qtbot.mouseClick(gallery.viewport(), left, key, gallery.cell(row).center())
+    reviewing.reject.native.click()
+    assert cells(reviewing.table, "OK")[:5] == ["✗", "", "✗", "✗", ""]
+    reviewing.undo.native.click()
+    rest(tuner)
+    assert not tuner.tuning.review
+    qtbot.waitUntil(lambda: gallery.chip(0) is not None)
+    assert len({gallery.chip(0).pixel(n, n) for n in range(30)}) > 3
+
+    viewer.scene.camera.center, viewer.scene.camera.zoom = (48, 48), 2
+    (canvas, start), (_, end) = on_canvas(viewer, (-4, -4)), on_canvas(viewer, (100, 50))
+    qtbot.mousePress(canvas, left, keys.ShiftModifier, start)
+    qtbot.mouseMove(canvas, end)
+    qtbot.mouseRelease(canvas, left, keys.ShiftModifier, end)
+    table = tuner.tuning.found.table
+    sure = abs(table["col"] - 50) > 1
+    assert np.array_equal(objects.chosen[sure], table["col"][sure] < 50)
+    assert viewer.scene.camera.center[-2:] == pytest.approx((48, 48))
+
+    qtbot.mouseClick(canvas, left, keys.NoModifier, on_canvas(viewer, objects.centres([2])[0])[1])
+    qtbot.keyClick(canvas, "a")
+    assert list(np.flatnonzero(objects.decisions == "accepted")) == [2]
+    assert viewer.scene.camera.center[-2:] == pytest.approx((48, 48))  # it stays under the pointer
+
+
+def test_spectra_under_the_pointer_are_pinned_and_saved(
+    viewer, airfield, tuner, reviewing, rest, tmp_path, answer
+):
+    for pixel in ((3, 4), (50, 60)):
+        reviewing.mouse.moved.emit((0, *pixel))
+        rest(tuner)
+        reviewing.spectrum.pin_button.native.click()
+    answer("file_to_save", (tmp_path / "pinned", ""))
+    reviewing.spectrum.save_button.native.click()
+    head, *lines = (tmp_path / "pinned.csv").read_text().splitlines()
+    assert head == "wavelength_nm,row 3 col 4,row 50 col 60"
+    expected = [airfield.wavelengths, airfield.data[:, 3, 4], airfield.data[:, 50, 60]]
+    assert np.loadtxt(lines, delimiter=",").T == pytest.approx(np.array(expected))
+
+
+def test_other_plugins_get_numbered_labels_and_points(viewer, airfield, tuner, rest):
+    tuner.review.teach.value = False
+    tuner.tuning.decide(1, "rejected")
+    rest(tuner)
+    tuner.review.as_layers.native.click()
+    labels, points = viewer.layers[-2:]
+    numbers = points.features["label"].to_numpy()
+    assert 1 not in numbers and set(np.unique(labels.data)) == {0, *numbers}
+    centres = ndimage.center_of_mass(labels.data > 0, labels.data, numbers)
+    assert points.data == pytest.approx(np.array(centres))
+    assert list(labels.features["area"]) == [
+        (labels.data == n).sum() for n in labels.features["index"]
+    ]
+
+
+def test_a_second_image_leaves_nothing_of_the_first_in_view(
+    viewer, dock, run, tuner, rest, tmp_path, settle
+):
+    for seed, name in enumerate("ab"):
+        scene = levar.samples.airfield(seed, size=64, bands=8)
+        truth = {"map": scene.truth} if name == "a" else {}
+        savemat(tmp_path / f"{name}.mat", {"data": np.moveaxis(scene.data, 0, -1), **truth})
+    dock.loader.open(tmp_path / "a.mat")
+    settle(dock)
+    run(dock)
+    first = tuner.tuning
+    tuner.review.objects.go_to(0)
+    dock.loader.open(tmp_path / "b.mat")
+    settle(dock)
+    assert "AUC" not in tuner.tune.slider.roc_note.value
+    assert tuner.compare.table.model().rowCount() == tuner.review.table.model().rowCount() == 0
+    assert not first.layers["markers"].visible
+    run(dock)
+    tuner.review.objects.go_to(1)
+    rest(tuner)
+    rings = tuner.tuning.layers["markers"]
+    assert rings.visible and not first.layers["markers"].visible
+    assert viewer.layers.index(rings) > viewer.layers.index(tuner.tuning.score_layer)
+    assert (rings.border_color[:, 0] > 0.9).sum() == 1  # one is orange
+
+
+def test_kept_work_is_listed_and_cleared_only_when_the_user_agrees(tuner, tmp_path, answer):
+    np.save(tmp_path / "face.npy", np.eye(9))
+    review = levar.Review()
+    review.decide(levar.segment(9 * np.eye(9)), 1, "accepted")
+    Kept.of(tmp_path / "face.npy", (9, 9)).keep(review=review)
+    tuner.kept.native.click()
+    dialog = tuner.findChild(KeptList)
+    assert cells(dialog.table, "Image") == ["face.npy"]
+    asked = answer("decide", None, "Delete")
+    for left in (1, 0):
+        dialog.forget_all.native.click()
+        assert len(Kept.all()) == len(cells(dialog.table, "Image")) == left
+    assert "face.npy: 1 decision" in asked[0][1]
+    dialog.accept()
+
+
+def test_the_window_asks_before_closing_on_work_without_a_file(viewer, tuner, reviewing, answer):
+    reviewing.reject.native.click()
+    asked, event = answer("decide", None), QCloseEvent()
+    QApplication.sendEvent(tuner.window(), event)
+    assert not event.isAccepted()
+    assert asked.pop()[1].startswith("1 decision will be lost")
+    viewer.layers.clear()
+    assert "1 decision and no file" in tuner.offer.text.value
+    tuner.offer.drop.native.click()
+    assert tuner.offer.text.value == ""
 
 
 def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):

@@ -12,7 +12,8 @@ from napari_levar.qt.plots import THRESHOLD_COLOUR
 from napari_levar.qt.window import add_unselected
 
 COLOURS = {"": "#00e0ff", "accepted": "#3ddc5a", "rejected": "#9aa0a8", "chosen": THRESHOLD_COLOUR}
-LEAST_SIZE = 14  # of a ring on the screen
+# On the screen: a ring's least size, its line, and the size at which the outline is enough.
+LEAST_SIZE, LINE, PLAIN_SIZE = 14, 2.5, 70
 
 
 class Markers:
@@ -21,6 +22,8 @@ class Markers:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self.layer: Any = None
+        self._undecided = np.zeros(0, bool)
+        viewer.scene.camera.events.zoom.connect(self._follow_zoom)
 
     def draw(
         self, score_layer: Any, name: str, centres: np.ndarray, areas: Any, states: np.ndarray
@@ -40,12 +43,20 @@ class Markers:
             layer.size = _sizes(areas)
             kinds, kind_of = np.unique(states, return_inverse=True)
             layer.border_color = transform_color([COLOURS[kind] for kind in kinds])[kind_of]
-        layer.editable = False
+        layer.editable, self._undecided = False, states == ""
+        self._follow_zoom()
 
     def clear(self) -> None:
         """Empty the layer. Removing it here could upset a removal that is under way."""
         if self.layer is not None and len(self.layer.data):
             self.layer.data = np.empty((0, self.layer.ndim))
+
+    def _follow_zoom(self) -> None:
+        layer = self.layer
+        if layer is not None and len(layer.data) == len(self._undecided) > 0:
+            sizes = layer.size * abs(layer.scale[-1]) * self._viewer.scene.camera.zoom
+            needless = self._undecided & (sizes > PLAIN_SIZE)
+            layer.border_width = np.where(needless, 0, LINE / np.maximum(sizes, LEAST_SIZE))
 
 
 def add_objects(

@@ -26,6 +26,12 @@ def carry_over(tuned: Recipe, before: Recipe, asked: Recipe) -> Recipe:
     return recipe
 
 
+def tuned_settings(earlier: Recipe, asked: Recipe) -> dict[str, Any]:
+    """What a run that `asked` for no threshold or sizes takes up from an earlier sitting."""
+    untuned = earlier.replace(**_values(Recipe(), sum(TUNED, ())))
+    return _values(carry_over(earlier, untuned, asked), sum(TUNED, ()))
+
+
 def detector_settings(recipe: Recipe) -> Recipe:
     """The recipe with only the settings that shape the score."""
     return recipe.replace(**_values(Recipe(), _OBJECTS))

@@ -6,6 +6,7 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from levar import Georeference, Segmentation
+from levar.io.write.places import map_columns
 from levar.objects.runs import PLANE, ROW
 
 DECISIONS = ("", "accepted", "rejected")
@@ -33,6 +34,7 @@ class Shortlist(QObject):
         self.chosen = np.zeros(0, bool)
         self.current: int | None = None  # the record last chosen
         self.pointed: int | None = None  # the row under the pointer
+        self.walking = False  # down the list, as opposed to choosing on the canvas
         self._sorted_by: tuple[str, bool] | None = None
         self._anchor = 0  # the row from which a span is chosen
         self._peaks = np.zeros(0, np.int64)
@@ -54,7 +56,7 @@ class Shortlist(QObject):
         passed = now[self.order[: self._passed()]] if in_place else now[:0]
         held = now[self.order[self.pointed :][:1]] if in_place and self.pointed is not None else ()
         current = -1 if self.current is None else int(now[self.current])
-        chosen = now[self.chosen]
+        chosen, followed = now[self.chosen], in_place and self._passed()
         self.found, self.current = found, None if current < 0 else current
         self.columns = {} if found is None else _columns(found.table, place)
         self.decisions = self.columns.get("decision", np.zeros(0, str))
@@ -62,6 +64,8 @@ class Shortlist(QObject):
         self.chosen = np.isin(np.arange(len(self.decisions)), chosen)
         self._peaks = self._peaks[:0] if found is None else _peaks(found.table)
         self._arrange(np.arange(len(self.decisions)), passed, held)
+        if followed and current < 0:  # teaching took the current object away
+            self._go_on_from(len(np.unique(passed[passed >= 0])))
 
     def rank(self, heights: np.ndarray) -> None:
         """Put the highest first, but for the rows passed and the one under the pointer."""
@@ -80,7 +84,7 @@ class Shortlist(QObject):
         row = min(max(row, 0), len(self.order) - 1)
         if not span or self.current is None:
             self._anchor = row
-        self.current = int(self.order[row])
+        self.current, self.walking = int(self.order[row]), True
         if toggle:
             self.chosen[self.current] ^= True
         else:
@@ -91,18 +95,17 @@ class Shortlist(QObject):
         self.picked.emit()
 
     def go_on(self) -> None:
-        """Go to the next undecided object, if there is one further down."""
-        start = self._passed()
-        if len(waiting := np.flatnonzero(self.decisions[self.order[start:]] == "")):
-            self.go_to(start + int(waiting[0]))
+        """Go to the next undecided object further down. The canvas stays put under a click."""
+        if self.walking:
+            self._go_on_from(self._passed())
 
-    def choose(self, records: Any) -> None:
+    def choose(self, records: Any, *, walking: bool = False) -> None:
         """Choose these objects and no others, and leave the view where it is."""
         self.chosen[:] = False
         self.chosen[records] = True
         rows = np.flatnonzero(self.chosen[self.order])
         self.current = int(self.order[rows[0]]) if len(rows) else None
-        self._anchor = self.row or 0
+        self._anchor, self.walking = self.row or 0, walking
         self.changed.emit()
 
     def mark(self, records: np.ndarray, decision: str) -> None:
@@ -112,7 +115,8 @@ class Shortlist(QObject):
 
     def undecided(self, *, above: bool = False) -> np.ndarray:
         """Their records: all, or only those `above` the current one, and that too."""
-        records = self.order[: self._passed()] if above else self.order
+        last = -1 if self.row is None else self.row
+        records = self.order[: last + 1] if above else self.order
         return records[self.decisions[records] == ""]
 
     def nearest(self, pixel: tuple[int, ...], reach: float) -> int | None:
@@ -136,13 +140,17 @@ class Shortlist(QObject):
         plane = np.unravel_index(table["plane"], planes) if planes else ()
         return np.column_stack([*plane, table["row"], table["col"]])
 
+    def _go_on_from(self, start: int) -> None:
+        if len(waiting := np.flatnonzero(self.decisions[self.order[start:]] == "")):
+            self.go_to(start + int(waiting[0]))
+
     def _add_up(self) -> None:
         kinds = {decision: self.decisions == decision for decision in DECISIONS}
         self.tally = {decision: int(kind.sum()) for decision, kind in kinds.items()}
         self.pixels = int(self.columns["area"][~kinds["rejected"]].sum()) if self.columns else 0
 
     def _passed(self) -> int:
-        return 0 if (row := self.row) is None else row + 1
+        return row + 1 if self.walking and (row := self.row) is not None else 0
 
     def _arrange(self, ranked: np.ndarray, passed: np.ndarray, held: Any) -> None:
         """List the records `passed`, then the others as `ranked`, with `held` where it was."""
@@ -162,7 +170,7 @@ class Shortlist(QObject):
 
 def _columns(table: np.ndarray, place: Georeference | None) -> dict[str, np.ndarray]:
     columns = {name: table[name] for name in table.dtype.names or ()}
-    return columns | {"decision": table["decision"].copy()}
+    return columns | map_columns(table, place) | {"decision": table["decision"].copy()}
 
 
 def _peaks(table: np.ndarray) -> np.ndarray:

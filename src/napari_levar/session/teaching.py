@@ -1,17 +1,15 @@
 """Keeping a taught score up to date with a review, off the GUI thread."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from levar import Analysis, Detection, Review, Segmentation
-from levar.base.arrays import Array
+from levar.base.arrays import Array, is_dask
 from levar.blocks.pyramid import pyramid
+from levar.objects.teacher import Teacher
 from napari_levar.qt.worker import Runner
-
-Teacher: Any = None  # TEMP
 
 
 class Teaching(QObject):
@@ -31,7 +29,10 @@ class Teaching(QObject):
     @property
     def possible(self) -> bool:
         """A stack has no one scene, and a score from elsewhere is the user's own layer."""
-        return False  # TEMP
+        run = self._run
+        if run is None or run.scene is None or run.foreign or self.problem:
+            return False
+        return run.detection.score.ndim == 2 and run.scene.data is not run.detection.score
 
     @property
     def behind(self) -> bool:
@@ -55,7 +56,8 @@ class Teaching(QObject):
 
     def learn(self, review: Review) -> None:
         """Follow this review. `changed` is emitted when the map has."""
-        wanted = review if self.on and self.possible and review.decisions else None
+        examples = any(review.examples(kind, 1) for kind in ("accepted", "rejected"))
+        wanted = review if self.on and self.possible and examples else None
         if wanted is not self._review:
             self._review = wanted
             if self._teacher is not None:
@@ -67,9 +69,11 @@ class Teaching(QObject):
         """What the objects' peaks will be, while the map is behind the review."""
         if self._teacher is None or self._review is None or not self.behind:
             return None
+        if is_dask(found.score):  # that would read a disk, so the list waits for the map
+            return None
         return self._teacher.peaks(found, self._review)
 
-    def _ready(self, teacher: "Teacher") -> None:
+    def _ready(self, teacher: Teacher) -> None:
         self._teacher = teacher
         self._teach()
 
@@ -92,7 +96,7 @@ class Teaching(QObject):
 
 
 def _map(
-    teacher: "Teacher", review: Review, own: Detection, multiscale: bool
+    teacher: Teacher, review: Review, own: Detection, multiscale: bool
 ) -> tuple[Detection | None, list[Array] | None]:
     taught = teacher.taught(review)
     if taught is own:

@@ -12,7 +12,7 @@ from levar import Analysis, Curve, Recipe, Review, Scene, Segmentation
 from levar.base.arrays import Array
 from napari_levar.layers.geometry import pixel_area
 from napari_levar.layers.pairing import scene_as_read, scene_under
-from napari_levar.layers.scenes import MOVES, full_data, scene_in_stack, unwrapped
+from napari_levar.layers.scenes import MOVES, full_data, unwrapped
 from napari_levar.layers.strokes import Painting
 from napari_levar.qt.worker import Job, Runner
 from napari_levar.session import carry, steps
@@ -47,6 +47,7 @@ class Tuning(QObject):
         self.threshold = np.nan
         self.histories: defaultdict[tuple[int, ...], History] = defaultdict(History)
         self.shape: tuple[int, ...] = ()  # a run as a stack must not cost the image's review
+        self.exported: Review | None = None
         self.shortlist = Shortlist()
 
         self.teaching = Teaching(self)
@@ -126,7 +127,7 @@ class Tuning(QObject):
 
     @property
     def has_image(self) -> bool:
-        return bool(self.own and self.own.scene) or self.source_layer is not None
+        return bool(self.own and self.own.scene)
 
     def scene_getter(self, *, plane_only: bool = False) -> Callable[[tuple[int, ...]], Scene]:
         """A function for a worker: from a plane of the score to the image behind it.
@@ -135,14 +136,15 @@ class Tuning(QObject):
         Without an image, the score stands in.
         """
         assert self.own is not None
-        own, source, band_axis = self.own, self.source_layer, self.band_axis
+        scene, score = self.own.scene, self.own.detection.score
 
         def get(plane: tuple[int, ...]) -> Scene:
-            if own.scene is not None:
-                return Scene(own.scene.data[plane]) if plane and plane_only else own.scene
-            if source is not None:
-                return scene_in_stack(source, band_axis, plane)
-            return Scene(own.detection.score[plane])
+            if scene is None:
+                return Scene(score[plane])
+            cube, band = plane[: len(scene.stacked)], plane[len(scene.stacked) :]
+            image = scene.plane(cube) if cube else scene
+            one_band = band and plane_only and image.band_count > 1
+            return Scene(image.data[band], nodata=image.nodata) if one_band else image
 
         return get
 
@@ -155,8 +157,6 @@ class Tuning(QObject):
         coarser = list(layer.data)[1:] if layer.multiscale else []
         self.used.emit()  # first: the layers of a deleted score must make way
         self._take((analysis, [analysis.detection.score, *coarser]))
-        if analysis.review is not None:
-            self.set_review(analysis.review)
 
     def recipe_for(self, asked: Recipe) -> Recipe:
         """The settings in force after a run that asks for these, with what was taught here."""
@@ -222,13 +222,16 @@ class Tuning(QObject):
         if (found := self.found) is None:
             return
         if np.isnan(found.score[pixel]):
-            self.note = UNSCORED
-            self.changed.emit()
+            self.say(UNSCORED)
             return
         review = self.review.copy()
         review.accept_at(found, pixel)
         self.shortlist.choose([])
         self.set_review(review)
+
+    def say(self, note: str) -> None:
+        self.note = note
+        self.changed.emit()
 
     def set_teaching(self, on: bool) -> None:
         self.teaching.on = on
@@ -336,6 +339,9 @@ class Tuning(QObject):
         reset = was_value and recipe.threshold is None and recipe.percentile is None
         self.note = "The score has another scale, so the threshold is its default." * reset
         self.recipe, self._levels, self.shape = recipe, levels, tuple(levels[0].shape)
+        if analysis.review is not None:  # saved work, which was reopened
+            self.exported = analysis.review
+            self._history().replace(analysis.review)
         self.counted = self.alone = None
         self._overruled = self._rejecting_rest = False
         self.teaching.start(analysis, multiscale=self.score_layer.multiscale)

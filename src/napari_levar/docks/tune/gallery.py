@@ -21,7 +21,7 @@ from napari_levar.qt.controls import tip
 from napari_levar.qt.worker import Runner
 from napari_levar.session.shortlist import Shortlist
 
-SIDE, GAP = 66, 4  # of a chip on the screen
+PITCH, GAP = 70, 4  # about how far apart the chips are on the screen, and the space between
 LEAST_PIXELS = 15  # of the image across a chip
 CHIPS_KEPT = 2000
 Plane = tuple[int, ...]
@@ -35,14 +35,14 @@ class Gallery(Picking, QAbstractScrollArea):
         self.setToolTip(tip("Each object with its own contrast. Shift and Ctrl choose several."))
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
-        self.setMinimumHeight(SIDE + 2 * GAP)
-        self.runner = Runner(self)
+        self.setMinimumHeight(PITCH + GAP)
+        self.runner, self._pitch = Runner(self), PITCH
         self._chips: dict[tuple[Any, ...], QImage] = {}
         self._picture_of: Callable[[Plane], Picture] | None = None
         self.follow(Shortlist())
 
     def sizeHint(self) -> QSize:
-        return QSize(SIDE, 2 * (SIDE + GAP) + GAP)
+        return QSize(PITCH, 2 * PITCH + GAP)
 
     def set_image(self, scene_of: Callable[[Plane], Scene] | None) -> None:
         """Take the chips from the scene that `scene_of(plane)` gives."""
@@ -56,19 +56,22 @@ class Gallery(Picking, QAbstractScrollArea):
 
     def cell(self, row: int) -> QRect:
         line, place = divmod(row, self.across)
-        top = (line - self.verticalScrollBar().value()) * (SIDE + GAP)
-        return QRect(place * (SIDE + GAP) + GAP // 2, top + GAP // 2, SIDE, SIDE)
+        top = (line - self.verticalScrollBar().value()) * self._pitch
+        side = self._pitch - GAP
+        return QRect(place * self._pitch + GAP // 2, top + GAP // 2, side, side)
 
     def row_at(self, point: QPoint) -> int | None:
-        line, place = point.y() // (SIDE + GAP), point.x() // (SIDE + GAP)
+        line, place = point.y() // self._pitch, point.x() // self._pitch
         row = (line + self.verticalScrollBar().value()) * self.across + place
         return row if place < self.across and 0 <= row < len(self.objects.order) else None
 
     def lines_shown(self) -> int:
-        return max(self.viewport().height() // (SIDE + GAP), 1)
+        return max(self.viewport().height() // self._pitch, 1)
 
     def fill_in(self) -> None:
-        self.across, bar = max(self.viewport().width() // (SIDE + GAP), 1), self.verticalScrollBar()
+        width, bar = self.viewport().width(), self.verticalScrollBar()
+        self.across = max(round(width / PITCH), 1)
+        self._pitch = max(width // self.across, PITCH // 2)
         bar.setRange(0, max(-(-len(self.objects.order) // self.across) - self.lines_shown(), 0))
         bar.setPageStep(self.lines_shown())
 
@@ -100,12 +103,12 @@ class Gallery(Picking, QAbstractScrollArea):
 
     def _key(self, record: int) -> tuple[Any, ...]:
         """What stays the same from count to count, as long as the object does."""
-        return (*self.objects.centres([record])[0], self.objects.columns["area"][record])
+        return *self.objects.centres([record])[0], self.objects.columns["area"][record], self._pitch
 
     def _read(self, records: list[int]) -> None:
         if records and self._picture_of is not None and not self.runner.busy:
             keys = [self._key(record) for record in records]
-            job = partial(_chips, self._picture_of, self.objects.found, records)
+            job = partial(_chips, self._picture_of, self.objects.found, records, self._pitch - GAP)
             self.runner.start(job, partial(self._keep, keys), self._give_up)
 
     def _keep(self, keys: list[tuple[Any, ...]], chips: list[np.ndarray]) -> None:
@@ -122,19 +125,19 @@ class Gallery(Picking, QAbstractScrollArea):
 
 
 def _chips(
-    picture_of: Callable[[Plane], Picture], found: Segmentation, records: list[int]
+    picture_of: Callable[[Plane], Picture], found: Segmentation, records: list[int], pixels: int
 ) -> list[np.ndarray]:
-    """Each object amid its surroundings, enlarged to the size of a chip, and outlined."""
+    """Each object amid its surroundings, enlarged to so many `pixels`, and outlined."""
     chips, shape = [], found.score.shape
     for record in in_turn(records):
         runs = found.runs_of(record + 1)
         box = runs.bounds(0, shape)
-        side = max(LEAST_PIXELS, 2 * max(box.shape) + 5)
+        side = max(LEAST_PIXELS, 3 * max(box.shape) // 2 + 6)
         rows, columns = _around(box.rows, side, shape[-2]), _around(box.columns, side, shape[-1])
-        window, step = box._replace(rows=rows, columns=columns), math.ceil(side / (2 * SIDE))
+        window, step = box._replace(rows=rows, columns=columns), math.ceil(side / (2 * pixels))
         picture = picture_of(tuple(map(int, np.unravel_index(box.plane, shape[:-2]))))
         colours = picture.chip(tuple(slice(a.start, a.stop, step) for a in (rows, columns)))
-        sizes = [max(SIDE * size // max(window.shape), 1) for size in window.shape]
+        sizes = [max(pixels * size // max(window.shape), 1) for size in window.shape]
         down, across = (
             np.arange(n) * size // n for n, size in zip(sizes, window.shape, strict=True)
         )

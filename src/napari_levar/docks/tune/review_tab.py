@@ -145,11 +145,14 @@ class ReviewTab(Follower):
         set_quietly(self.teach, bool(tuning and teachable and tuning.teaching.on))
         if tuning is not None and self.isVisible() and not tuning.counting:
             tuning.teaching.get_ready()
+            if self.objects.current is None:  # so that the first key has an object
+                self.objects.choose(self.objects.undecided()[:1], walking=True)
         set_quietly(self.source, tuning and tuning.source_layer)
         self._show_choice()
 
     def showEvent(self, event: Any) -> None:
         self._take_input(True)
+        self.gallery.setFocus()
         self.refresh()
 
     def hideEvent(self, event: Any) -> None:
@@ -261,7 +264,9 @@ class ReviewTab(Follower):
 
     def _forget(self) -> None:
         if self.tuning is not None:
+            decisions = readout.plural(self.tuning.review.decisions, "decision")
             self.tuning.set_review(Review())
+            self.tuning.say(f"Cleared {decisions}. Undo brings them back.")
 
     def _switch_teaching(self, on: bool) -> None:
         if self.tuning is not None:

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QTabWidget, QWidget
 from levar import Recipe
 from napari_levar.docks.saver import Saver
 from napari_levar.docks.tune.compare_tab import CompareTab
+from napari_levar.docks.tune.kept_work import KeptList, KeptOffer
 from napari_levar.docks.tune.review_tab import ReviewTab
 from napari_levar.docks.tune.study_tab import StudyTab
 from napari_levar.docks.tune.tune_tab import TuneTab
@@ -56,6 +57,10 @@ class TuneWidget(QWidget):
             "Write the score, the mask, the objects with your decisions, the ROC and the recipe.",
             self.saver.ask_export,
         )
+        self.kept = button(
+            "Kept…", "See and clear the reviews that are kept for your images.", self._list_kept
+        )
+        self.offer = KeptOffer(self.viewer)
         self.tune, self.review = TuneTab(self.viewer), ReviewTab(self.viewer)
         self.compare, self.study = CompareTab(self.viewer), StudyTab(self.activity, self.saver)
         self.tabs = QTabWidget()
@@ -66,9 +71,10 @@ class TuneWidget(QWidget):
             (self.study, "Study", "Pick one threshold on labelled images, and run a folder."),
         ):
             self.tabs.setTabToolTip(self.tabs.addTab(scrolled(tab), title), tip(hint))
-        self._head = column(row(self.score, self.export, label="Score"))
+        self._head = column(row(self.score, self.kept, self.export, label="Score"))
         layout = vertical(self, margin=2 * SPACING)
         layout.addWidget(self._head.native)
+        layout.addWidget(self.offer)
         layout.addWidget(self.tabs, 1)
         layout.addWidget(self.activity.progress.native)
         layout.addWidget(self.activity.status.native)
@@ -107,6 +113,12 @@ class TuneWidget(QWidget):
         for tab in (self.tune, self.review, self.compare, self.study):
             tab.attach(tuning)
         self._enable_export()
+
+    def _list_kept(self) -> None:
+        with self.activity.reporting():
+            dialog = KeptList(self)
+            dialog.finished.connect(dialog.deleteLater)
+            dialog.open()
 
     def _enable_export(self) -> None:
         self.export.enabled = self.tuning is not None and not self.activity.runner.busy

@@ -1,0 +1,171 @@
+"""Telling the user of work that is kept, and asking before any is dropped."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from qtpy.QtCore import QEvent, QObject
+from qtpy.QtWidgets import QDialog, QMainWindow, QWidget
+
+from levar import Recipe, Scene
+from levar.workflow.kept import Kept, home
+from napari_levar.qt import dialogs
+from napari_levar.qt.controls import Note, button, row, vertical
+from napari_levar.qt.table_view import Column, Table
+from napari_levar.qt.worker import sentence
+from napari_levar.session.readout import plural
+from napari_levar.session.workspace import Workspace
+
+
+class KeptOffer(QWidget):
+    """A few lines in a dock, shown only while there is work to bring back.
+
+    `run(recipe)` runs the image last given to `offer` with those settings.
+    """
+
+    def __init__(self, viewer: Any, run: Callable[[Recipe], None] | None = None) -> None:
+        super().__init__()
+        self._workspace, self._run = Workspace.of(viewer), run
+        self._kept: Kept | None = None
+        self.text = Note()
+        self.restore = button("Bring back", "Go on with this work.", self._restore)
+        self.drop = button("Drop", "Forget this work.", self._drop)
+        self._buttons = row(self.restore, self.drop)
+        layout = vertical(self)
+        layout.addWidget(self.text.native)
+        layout.addWidget(self._buttons.native)
+        self._workspace.dropped_changed.connect(self._refresh)
+        self._refresh()
+
+    def offer(self, scene: Scene | None, variable: str | None = None) -> None:
+        """Offer what is kept for an image that has no result yet, or with None, nothing."""
+        self._kept = None
+        if scene is not None and scene.path is not None:
+            as_stack = (*scene.stacked, scene.band_count, *scene.shape)
+            with suppress(OSError, ValueError):
+                shapes = ((*scene.stacked, *scene.shape), as_stack)
+                found = (Kept.of(scene.path, shape, variable) for shape in shapes)
+                self._kept = next((kept for kept in found if kept.review and kept.recipe), None)
+        self._refresh()
+
+    def showEvent(self, event: Any) -> None:
+        self._refresh()
+
+    def _refresh(self) -> None:
+        text = ""
+        if dropped := self._workspace.dropped:
+            text = (
+                f"You deleted {dropped[-1].layer.name}, which has "
+                f"{plural(dropped[-1].decisions, 'decision')} and no file to keep them by."
+            )
+        elif kept := self._kept:
+            text = f"Kept for this image from {kept.saved:%d %b %H:%M}: {kept.describe()}."
+        self.text.say(text)
+        for part in (self.text.native, self._buttons.native):
+            part.setVisible(bool(text))
+        _guard_closing(self, self._workspace)
+
+    def _restore(self) -> None:
+        if self._workspace.dropped:
+            self._workspace.settle_dropped(bring_back=True)
+        elif self._kept is not None and self._run and (recipe := self._kept.recipe):
+            self._run(recipe)
+
+    def _drop(self) -> None:
+        if self._workspace.dropped:
+            self._workspace.settle_dropped(bring_back=False)
+        elif self._kept is not None and _forget(self, [self._kept]):
+            self.offer(None)
+
+
+class KeptList(QDialog):
+    """All that is kept, to see and to clear."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Kept work")
+        self.note = Note(f"Work comes back when its image is run again. It is kept in {home()}.")
+        self.table = Table("The images whose decisions, painting, marks or region are kept.")
+        self.forget = button("Forget", "Delete the work on the chosen image.", self._forget_chosen)
+        self.forget_all = button("Forget all", "Delete all that is listed.", self._forget_all)
+        self._buttons = row(self.forget, self.forget_all, button("Close", "", self.accept))
+        layout = vertical(self, margin=8)
+        for part in (self.note.native, self.table, self._buttons.native):
+            layout.addWidget(part)
+        self.resize(640, 320)
+        self._fill()
+
+    def _fill(self) -> None:
+        self._all = Kept.all()
+
+        def texts(get: Callable[[Kept], object]) -> np.ndarray:
+            return np.array([str(get(kept)) for kept in self._all], str)
+
+        self.table.fill(
+            [
+                Column("Image", texts(lambda kept: kept.source.name), "The image's file."),
+                Column("Work", texts(_described), "What is kept."),
+                Column(
+                    "Saved", texts(lambda kept: f"{kept.saved:%Y-%m-%d %H:%M}"), "The last change."
+                ),
+                Column("Folder", texts(lambda kept: kept.source.parent), "Where the file was."),
+            ]
+        )
+        self.forget.enabled = self.forget_all.enabled = bool(self._all)
+
+    def _forget_chosen(self) -> None:
+        if self.table.chosen is not None and _forget(self, [self._all[self.table.chosen]]):
+            self._fill()
+
+    def _forget_all(self) -> None:
+        if _forget(self, self._all):
+            self._fill()
+
+
+def _described(kept: Kept) -> str:
+    try:
+        return kept.describe()
+    except (OSError, ValueError):
+        return "work that cannot be read"
+
+
+def _forget(parent: QWidget, works: list[Kept]) -> bool:
+    """Delete kept work, if the user agrees."""
+    lines = [f"{kept.source.name}: {_described(kept)}" for kept in works[:10]]
+    lines += [f"and the work on {len(works) - 10:,} more"] * (len(works) > 10)
+    if not dialogs.decide(parent, "\n".join(["Delete for good?", *lines]), ["Delete"]):
+        return False
+    try:
+        for kept in works:
+            kept.forget()
+    except OSError as error:
+        dialogs.decide(parent, sentence(error), [])
+    return True
+
+
+class _ClosingGuard(QObject):
+    """Asks before the window closes on decisions that are nowhere else. It outlives the docks."""
+
+    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+        super().__init__(window)
+        self._workspace = workspace
+        window.installEventFilter(self)
+
+    def eventFilter(self, window: Any, event: QEvent) -> bool:
+        # A script's `viewer.close()` has removed the layers by now, and is not held up.
+        if event.type() == QEvent.Type.Close and (count := self._workspace.at_stake):
+            question = (
+                f"{plural(count, 'decision')} will be lost: the image has no file to keep them "
+                "by. Export… saves them."
+            )
+            if not dialogs.decide(window, question, ["Close anyway"]):
+                event.ignore()
+                return True
+        return False
+
+
+def _guard_closing(widget: QWidget, workspace: Workspace) -> None:
+    window = widget.window()
+    if isinstance(window, QMainWindow) and window.findChild(_ClosingGuard) is None:
+        _ClosingGuard(window, workspace)
