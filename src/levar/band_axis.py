@@ -1,15 +1,11 @@
 """Which axis of a 3-D array holds the bands."""
 
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from levar.base.arrays import Array
 
-_BAND_NAME = r"c|s|e|i|z|t|time|(n_?)?bands?|channels?|wavelengths?|wl|wvl|lambda|spectral"
-_ROW_NAME = r"y|rows?|lines?|lat|latitude|northing|height|downtrack"
-_COLUMN_NAME = r"x|cols?|columns?|samples?|lon|longitude|easting|width|crosstrack"
 _FEW_BANDS = 32  # an image this narrow is rare
 _MANY_BANDS = 500  # so is a camera with more bands than this
 _SAMPLE_SIDE, _LEAST_SAMPLE_SIDE = 20, 16
@@ -23,20 +19,17 @@ def without(shape: tuple[int, ...], axis: int) -> tuple[int, ...]:
 
 def stated_axis(
     shape: tuple[int, ...],
-    names: tuple[str, ...],
     band_counts: Iterable[int],
     grids: Iterable[tuple[int, ...]],
+    unnamed: Iterable[int] = range(3),
 ) -> list[int]:
-    """The axes that agree with the axis names, the wavelengths and the maps in the file."""
+    """Those of the `unnamed` axes that agree with the wavelengths and the maps in the file."""
     counts, maps = set(band_counts), set(grids)
-    spatial = f"{_ROW_NAME}|{_COLUMN_NAME}"
     clues = (
-        [axis for axis, name in enumerate(names) if not re.fullmatch(spatial, name, re.I)],
-        [axis for axis, name in enumerate(names) if re.fullmatch(_BAND_NAME, name, re.I)],
         [axis for axis in range(3) if without(shape, axis) in maps],
         [axis for axis in range(3) if shape[axis] in counts],
     )
-    possible = [0, 1, 2]
+    possible = list(unnamed)
     for clue in clues:
         possible = [axis for axis in possible if axis in clue] or possible
     return possible
@@ -103,7 +96,7 @@ def is_plainly_first(
     cube: Array, band_counts: Iterable[int], grids: Iterable[tuple[int, ...]]
 ) -> bool:
     """Whether an array from a script, where bands come first by custom, can be taken so."""
-    possible = stated_axis(cube.shape, (), band_counts, grids)
+    possible = stated_axis(cube.shape, band_counts, grids)
     if 0 not in possible or 2 not in possible:
         return 0 in possible
     first, rows, columns = cube.shape

@@ -69,9 +69,9 @@ def mat(tmp_path):
 
 
 @pytest.mark.parametrize("axis", [0, 1, 2])
-def test_any_names_and_the_truth_shows_the_band_axis(save, axis):
+def test_any_name_and_the_truth_shows_the_band_axis(save, axis):
     data, truth = cube(12, 10, 14), marks((10, 14), 0.02)
-    scene = levar.read(save(foo=np.moveaxis(data, 0, axis), bar=truth))
+    scene = levar.read(save(foo=np.moveaxis(data, 0, axis), gt=truth))
     assert_array_equal(scene.data, data)
     assert_array_equal(scene.truth, truth)
 
@@ -105,7 +105,7 @@ def test_an_hdf5_file_that_is_already_open(tmp_path):
 
 
 def test_a_grey_image_with_its_truth(save):
-    scene = levar.read(save(a=marks((8, 9), 0.05), b=cube(8, 9)))
+    scene = levar.read(save(anomalies=marks((8, 9), 0.05), b=cube(8, 9)))
     assert_array_equal(scene.data, cube(8, 9))
     assert scene.truth.sum() == 4
 
@@ -204,6 +204,9 @@ def test_a_truth_file_shows_the_band_axis(tmp_path):
         ("map", 0, True),
         ("mask", 0.9, False),
         ("cloud_mask", 0.02, False),
+        ("cirrus_mask", 0.02, False),
+        ("haze_map", 0.02, False),
+        ("bar", 0.02, False),
         ("validMask", 0.4, False),
         ("mask", 0.3, None),
         ("gt", 0.98, None),

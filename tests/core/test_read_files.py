@@ -13,7 +13,7 @@ from PIL import Image
 
 import levar
 from levar.io.read.folders import list_scenes, truth_beside
-from levar.io.read.reading import SUFFIXES
+from levar.io.read.registry import SUFFIXES
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 

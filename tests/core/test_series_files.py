@@ -68,10 +68,9 @@ def test_a_figure_beside_the_table_is_no_column(read):
     assert read("value,\n" + lines("{},", PLAIN * 5).replace(",", ",3.2", 1)).column == "value"
 
 
-def test_a_total_without_a_label_is_left_out(read):
-    series = read(lines("{}", [*range(20, 0, -1), 210]))
-    assert series.values.tolist() == list(range(20, 0, -1))
-    assert "total" in series.notes[-1]
+def test_a_last_value_that_equals_the_sum_is_kept(read):
+    values = [*range(20, 0, -1), 210]
+    assert read(lines("{}", values)).values.tolist() == values
 
 
 @pytest.mark.parametrize("place", [0, 3, 5])

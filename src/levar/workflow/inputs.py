@@ -52,7 +52,7 @@ class Input:
         """The scene, read with the recipe's answers to what the file leaves open; the region."""
         if self.problem:
             raise ValueError(self.problem)
-        scene = read_with(self.path, recipe, truth=self.truth, lazy=lazy)
+        scene = read_with(self.bands or self.path, recipe, truth=self.truth, lazy=lazy)
         return scene, None if self.region is None else _read_region(self.region, scene.shape)
 
 

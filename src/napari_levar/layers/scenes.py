@@ -16,7 +16,7 @@ from napari.utils.transforms import Affine
 import levar
 from levar.base.arrays import Array, both, sliceable
 from levar.detection.drawing import Drawing
-from levar.io.read.axes import likely_axis
+from levar.band_axis import likely_axis
 from levar.scene import Scene, bands_first
 
 # Keys of a layer's metadata.

@@ -1,28 +1,36 @@
 """What the formats that are read through rasterio have in common."""
 
 import math
-import re
+import os
 import threading
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
 from rasterio.enums import Interleaving
+from rasterio.env import PROJDataFinder, set_proj_data_search_path
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetReader
 
+from levar.georeference import Georeference
 from levar.io.formats.on_disk import Selection
-from levar.io.read.choices import UNSCALED, FileContentError, check_claim
-from levar.io.read.wavelengths import in_nanometres
-from levar.scene import Georeference
+from levar.io.read.choices import FileContentError, check_claim
+from levar.labelled.conventions import UNSCALED, listed
+from levar.labelled.units import in_nanometres, named_wavelengths
 
 CACHE_BYTES = 32 * 2**20  # GDAL keeps every block that it reads, until the file is closed
+CONTROL_POINTS = "The file is placed by control points, which results do not carry."
 
-_WAVELENGTH_IN_NAME = r"(\d+\.?\d*)[ _]?(nm|[uµμ]m|nanometers|micrometers)\b"
 _warning_filters = threading.Lock()
+
+# A rasterio that brings its own PROJ would still use the database that another program's variable
+# points to, and then silently fail to know any EPSG code. It looks again for each file.
+if {"PROJ_LIB", "PROJ_DATA"} & set(os.environ) and (_own := PROJDataFinder().search_wheel()):
+    os.environ.pop("PROJ_LIB", None)
+    os.environ.pop("PROJ_DATA", None)
+    set_proj_data_search_path(_own)
 
 
 def open_raster(path: Path | str, driver: str) -> DatasetReader:
@@ -90,18 +98,13 @@ def _pieces(indices: range | list[int], side: int) -> list[tuple[np.ndarray, int
 
 def georeference(dataset: DatasetReader) -> Georeference | None:
     transform, crs = dataset.transform, dataset.crs
-    if transform.is_identity and not crs:
+    if transform.is_identity:  # a CRS alone places nothing
         return None
     return Georeference(tuple(transform)[:6], crs.to_wkt() if crs else None)
 
 
 def lower_keys(tags: dict[str, str]) -> dict[str, str]:
     return {key.lower().replace(" ", "_"): value.strip() for key, value in tags.items()}
-
-
-def listed(text: str) -> list[str]:
-    """The entries of a list such as "{400, 410, 420}"."""
-    return re.findall(r"[^\s,{}\[\]()]+", text)
 
 
 def band_wavelengths(
@@ -121,17 +124,6 @@ def band_wavelengths(
     return in_nanometres(values, unit, len(bands), notes)
 
 
-def named_wavelengths(
-    names: Sequence[str | None], bands: int, notes: list[str]
-) -> np.ndarray | None:
-    """The wavelengths in band names such as "band 3 (450 nm)", if every band has one."""
-    found = (re.search(_WAVELENGTH_IN_NAME, name or "", re.I) for name in names)
-    matches = [match for match in found if match]
-    if len(matches) != bands or len({match[2] for match in matches}) > 1:
-        return None
-    return in_nanometres([match[1] for match in matches], matches[0][2], bands, notes)
-
-
 def band_tags(
     dataset: DatasetReader, bands: list[int], name: str, domain: str | None = None
 ) -> list[str]:
@@ -139,16 +131,6 @@ def band_tags(
     key = next((key for key in dataset.tags(bands[0], ns=domain) if key.lower() == name), None)
     values = [dataset.get_tag_item(key, domain, bidx=band) for band in bands] if key else []
     return [value for value in values if value is not None]
-
-
-def good_bands(flags: list[str], bands: int, notes: list[str]) -> np.ndarray | None:
-    """A bad-band list, in which 0 marks a bad band, as booleans."""
-    if not flags:
-        return None
-    if len(flags) != bands:
-        notes.append(f"The bad-band list has {len(flags)} entries for {bands} bands; not used.")
-        return None
-    return np.array(flags, dtype=float) != 0
 
 
 def note_scaling(dataset: DatasetReader, notes: list[str]) -> None:

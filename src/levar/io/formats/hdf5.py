@@ -1,4 +1,4 @@
-"""HDF5 files, NetCDF-4 among them."""
+"""HDF5 files that NetCDF did not write, and the values of those that it did."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 from levar.io.formats.on_disk import LazyArray, RawSource, Selection, Source, as_key
-from levar.io.read.choices import Choices
-from levar.io.read.variable import Variable
+from levar.io.read.choices import Choices, FileContentError
+from levar.labelled.variable import Variable
 
 
 class Hdf5Source:
@@ -25,20 +25,41 @@ class Hdf5Source:
 
     def read(self, selection: Selection) -> np.ndarray:
         with h5py.File(self.path, "r") as file:
-            return file[self.name][as_key(selection)]
+            load_filters(self.path, dataset := file[self.name])
+            return dataset[as_key(selection)]
+
+
+def load_filters(path: Path, dataset: h5py.Dataset) -> None:
+    """Make the filters that compressed `dataset` known to HDF5."""
+    layout = dataset.id.get_create_plist()
+    for code, _, _, name in map(layout.get_filter, range(layout.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            import hdf5plugin  # noqa: F401
+
+        if not h5py.h5z.filter_avail(code):
+            raise FileContentError(
+                f"{path.name} is compressed with HDF5 filter {code} {name.decode()[:40]}, which "
+                "levar lacks. Save it with gzip or Zstandard."
+            )
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:
     with h5py.File(path, "r") as file:
-        shared = _attributes(file)
+        found = _members(file)
+        # Instruments keep such things as their map info in texts of their own.
+        shared = {_short(item): np.ravel(item[()])[0] for item in found if _is_text(item)}
+        groups = {"": shared | _attributes(file)}
+        for group in (item for item in found if isinstance(item, h5py.Group)):
+            groups[group.name] = groups[group.name.rpartition("/")[0]] | _attributes(group)
         return [
             Variable(
                 dataset.name.lstrip("/"),
                 array_of(path, dataset, choices),
-                {**shared, **_attributes(dataset)},
+                groups[dataset.name.rpartition("/")[0]] | _attributes(dataset),
                 _axis_names(dataset),
+                netcdf=path.suffix.lower() in (".nc", ".nc4"),
             )
-            for dataset in datasets(file)
+            for dataset in filter(_holds_numbers, found)
             # NetCDF keeps an empty dataset for each dimension.
             if "not a netCDF variable" not in str(dataset.attrs.get("NAME"))
         ]
@@ -46,19 +67,32 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
 
 def datasets(file: h5py.File) -> list[h5py.Dataset]:
     """Every dataset of numbers, in any group."""
+    return list(filter(_holds_numbers, _members(file)))
+
+
+def _members(file: h5py.File) -> list[Any]:
     found: list[Any] = []
     file.visititems(lambda _, item: found.append(item))
-    return [
-        item
-        for item in found
-        if isinstance(item, h5py.Dataset)
-        and item.size
-        and (item.dtype.kind in "biufc" or item.dtype.names == ("real", "imag"))
-    ]
+    return found
+
+
+def _holds_numbers(item: Any) -> bool:
+    if not (isinstance(item, h5py.Dataset) and item.size):
+        return False
+    return item.dtype.kind in "biufc" or item.dtype.names == ("real", "imag")
+
+
+def _is_text(item: Any) -> bool:
+    is_one = isinstance(item, h5py.Dataset) and item.size == 1
+    return is_one and h5py.check_string_dtype(item.dtype) is not None
+
+
+def _short(item: h5py.HLObject) -> str:
+    return item.name.rpartition("/")[2]
 
 
 def array_of(path: Path, dataset: h5py.Dataset, choices: Choices) -> np.ndarray | LazyArray:
-    if dataset.ndim == 0 or (dataset.nbytes <= 2**16 and not choices.lazy):
+    if dataset.ndim == 0 or (dataset.nbytes <= 2**16 and not (choices.lazy or dataset.chunks)):
         return np.asarray(dataset[()])  # cheaper than opening the file again
     source: Source
     plain = dataset.id.get_storage_size() == dataset.nbytes and dataset.id.get_offset()
@@ -80,7 +114,4 @@ def _attributes(item: h5py.HLObject) -> dict[str, Any]:
 def _axis_names(dataset: h5py.Dataset) -> tuple[str, ...]:
     if not {"DIMENSION_LABELS", "DIMENSION_LIST"} & set(dataset.attrs):
         return ()
-    return tuple(
-        axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "")
-        for axis in dataset.dims
-    )
+    return tuple(axis.label or (_short(axis[0]) if len(axis) else "") for axis in dataset.dims)

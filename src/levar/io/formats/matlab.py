@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from levar.io.read.choices import Choices
-from levar.io.read.variable import Variable
+from levar.labelled.variable import Variable
 
 USUAL_BAND_AXIS = 2
 

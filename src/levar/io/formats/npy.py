@@ -1,23 +1,22 @@
 """NumPy's .npy and .npz files. Nothing is unpickled."""
 
-import math
-import zipfile
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy_format
 
 from levar.io.formats.on_disk import LazyArray, RawSource
-from levar.io.read.choices import Choices, FileContentError, check_complete
-from levar.io.read.variable import Variable
+from levar.io.read.choices import Choices, FileContentError
+from levar.labelled.variable import Variable
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:
     if path.suffix.lower() == ".npz":
         return _archived(path)
     with path.open("rb") as file:
-        shape, by_column, dtype = _header(file)
+        old = npy_format.read_magic(file) == (1, 0)
+        header = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
+        shape, by_column, dtype = header(file)
         offset = file.tell()
     if dtype.kind not in "biufc":
         held = "Python objects, which are never unpickled" if dtype.hasobject else f"{dtype} values"
@@ -29,24 +28,16 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
     return [Variable("", LazyArray(source, range(len(shape))[::step]))]
 
 
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    if npy_format.read_magic(file) == (1, 0):
-        return npy_format.read_array_header_1_0(file)
-    return npy_format.read_array_header_2_0(file)
-
-
 def _archived(path: Path) -> list[Variable]:
     found = []
-    with zipfile.ZipFile(path) as archive:
-        for member in archive.infolist():
-            if not member.filename.endswith(".npy"):
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        for name in archive.files:
+            try:
+                array = np.asarray(archive[name])
+            except ValueError as error:
+                if "allow_pickle" not in str(error):
+                    raise
                 continue
-            with archive.open(member) as file:
-                shape, _, dtype = _header(file)
-                if dtype.kind not in "biufc" or 0 in shape:
-                    continue
-                check_complete(path, member.file_size, math.prod(shape) * dtype.itemsize)
-                file.seek(0)
-                array = npy_format.read_array(file, allow_pickle=False)
-            found.append(Variable(member.filename.removesuffix(".npy"), array))
+            if array.dtype.kind in "biufc" and array.size:
+                found.append(Variable(name, array))
     return found

@@ -6,15 +6,17 @@ that sees the file can read at any time.
 
 import math
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import BufferedReader
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
-from levar.io.read.choices import Choices, FileContentError, check_complete
+from levar.base.arrays import Array
+from levar.io.read.choices import Choices, FileContentError, check_complete, check_not_hollow
 
 # One entry an axis, rising and never empty. At most one is a list.
 Selection = tuple[range | list[int], ...]
@@ -144,7 +146,64 @@ def _rising(part: Any, side: int) -> tuple[range | list[int], Any]:
 
 def settle(array: np.ndarray | LazyArray, choices: Choices) -> np.ndarray | LazyArray:
     """`array` in memory, unless it is to stay on disk."""
-    return array if choices.stays_on_disk(array.nbytes) else np.asarray(array)
+    if not choices.stays_on_disk(array.nbytes):
+        return np.asarray(array)
+    if isinstance(array, LazyArray) and not getattr(array.source, "linked", False):
+        check_not_hollow(array.source.path, array.nbytes)
+    return array
+
+
+class ComputedSource:
+    """Values worked out as they are read. `block` takes a slice or a list for each axis."""
+
+    def __init__(
+        self, path: Path, like: Array, block: Callable[[Any], np.ndarray], dtype: Any = None
+    ) -> None:
+        self.path, self.block = path, block
+        self.shape, self.dtype = like.shape, np.dtype(dtype or like.dtype)
+        self.chunks = getattr(like, "chunks", like.shape)
+        self.linked = getattr(getattr(like, "source", None), "linked", False)
+
+    def read(self, selection: Selection) -> np.ndarray:
+        return self.block(as_key(selection))
+
+
+def mapped(path: Path, array: Array, change: Callable[[np.ndarray], np.ndarray]) -> LazyArray:
+    """`array` with `change` applied to each value that is read."""
+    dtype = change(np.zeros(1, array.dtype)).dtype
+    return LazyArray(ComputedSource(path, array, partial(_mapped, array, change), dtype))
+
+
+def _mapped(array: Array, change: Callable[[np.ndarray], np.ndarray], key: Any) -> np.ndarray:
+    return change(array[key])
+
+
+def gathered(path: Path, cubes: list[Array], picks: Any, upside_down: bool = False) -> LazyArray:
+    """One cube of the `picks`, each (which cube, which of its bands). An image is its band 0."""
+    picks, dtype = np.array(picks), np.result_type(*(cube.dtype for cube in cubes))
+    block = partial(_gathered, cubes, picks, dtype, -1 if upside_down else 1)
+    source = ComputedSource(path, cubes[0], block, dtype)
+    source.shape, source.chunks = (len(picks), *source.shape[-2:]), (1, *source.chunks)[-3:]
+    source.linked = True
+    return LazyArray(source)
+
+
+def _gathered(
+    cubes: list[Array], picks: np.ndarray, dtype: np.dtype, way: int, key: Any
+) -> np.ndarray:
+    (parts, bands), (height, width) = picks[key[0]].T, cubes[0].shape[-2:]
+    rows, columns = np.arange(height)[::way][key[1]], np.arange(width)[key[2]]
+    window = tuple(slice(each.min(), each.max() + 1) for each in (rows, columns))
+    out = np.empty((len(parts), len(rows), len(columns)), dtype)
+    for part in np.unique(parts):
+        cube, own = cubes[part], parts == part
+        block = cube[(bands[own].tolist(), *window) if cube.ndim == 3 else window]
+        out[own] = block[..., ::way, :][..., _from_first(key[1]), _from_first(key[2])]
+    return out
+
+
+def _from_first(part: slice | list[int]) -> Any:
+    return slice(None, None, part.step) if isinstance(part, slice) else np.subtract(part, part[0])
 
 
 PIECE_BYTES = 2**20  # the scratch buffer, which stays in the processor's cache

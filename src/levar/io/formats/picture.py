@@ -1,23 +1,24 @@
-"""PNG, JPEG and BMP, as a picture viewer shows them."""
+"""PNG, JPEG, BMP and HEIC, as a picture viewer shows them."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from levar.io.read.choices import Choices, FileContentError
-from levar.scene import Georeference, Scene
+from levar.georeference import Georeference
+from levar.io.read.choices import Choices, FileContentError, refuse_variable
+from levar.io.read.registry import WORLD_FILES
+from levar.scene import Scene
 
 _DRIVERS = {"PNG": "PNG", "JPEG": "JPEG", "MPO": "JPEG", "BMP": "BMP"}  # Pillow's name: GDAL's
-_PLACE_SUFFIXES = (".pgw", ".pngw", ".jgw", ".jpgw", ".jpegw", ".bpw", ".bmpw", ".wld")
 
 
 def read(path: Path, choices: Choices) -> Scene:
     """Grey or (3, row, col). Alpha is not a band: wholly transparent pixels are not valid."""
+    refuse_variable(path, choices)
     notes = []
     with open_picture(path) as picture:
-        driver = _DRIVERS[str(picture.format)]
+        driver = _DRIVERS.get(str(picture.format))
         if getattr(picture, "n_frames", 1) > 1 and driver == "PNG":
             notes.append("Only the first frame of the animation is read.")
         if _is_deep_colour(picture):
@@ -32,13 +33,20 @@ def read(path: Path, choices: Choices) -> Scene:
         alpha = pixels[..., -1]
         valid = alpha if alpha.any() and not alpha.all() else None  # all zero: an unused channel
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
-    place = None if turned else _georeference(path, driver)
+    place = None if turned or not driver else _georeference(path, driver)
     return Scene(pixels, valid=valid, channel_axis=-1, georeference=place, notes=tuple(notes))
 
 
 def open_picture(path: Path) -> Image.Image:
+    formats = ["PNG", "JPEG", "BMP"]
+    with path.open("rb") as file:
+        if file.read(8).endswith(b"ftyp"):  # a phone's photograph, even if it is called .jpg
+            import pi_heif
+
+            pi_heif.register_heif_opener()
+            formats = ["HEIF"]
     try:
-        return Image.open(path, formats=("PNG", "JPEG", "BMP"))
+        return Image.open(path, formats=formats)
     except Image.DecompressionBombError as error:
         raise FileContentError(
             f"{path.name} claims more than {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels, which is "
@@ -82,9 +90,7 @@ def _read_deep_colour(path: Path) -> np.ndarray:
 
 def _georeference(path: Path, driver: str) -> Georeference | None:
     """The place on a map, from a world file beside the picture."""
-    stem = str(path).removesuffix(path.suffix)
-    sidecars = [f"{path}.aux.xml", *(stem + suffix for suffix in _PLACE_SUFFIXES)]
-    if not any(map(os.path.exists, sidecars)):
+    if not any(map(Path.exists, [Path(f"{path}.aux.xml"), *map(path.with_suffix, WORLD_FILES)])):
         return None
     from levar.io.formats import gdal
 

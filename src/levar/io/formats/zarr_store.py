@@ -1,6 +1,5 @@
-"""Zarr arrays and groups, version 2 or 3, OME-Zarr and xarray's among them."""
+"""Zarr arrays and groups, version 2 or 3. A dataset of xarray's is described by xarray."""
 
-import base64
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,10 @@ import zarr
 
 from levar.io.formats.on_disk import LazyArray, Selection, as_key
 from levar.io.read.choices import Choices, FileContentError
-from levar.io.read.variable import Variable
+from levar.labelled.units import nanometres_per
+from levar.labelled.variable import Variable
+
+_NO_DATA = "_FillValue"
 
 
 class ZarrSource:
@@ -37,30 +39,51 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
 def _walk(node: Any, path: Path, inherited: dict[str, Any]) -> Iterator[Variable]:
     attributes = {**inherited, **node.attrs}
     if isinstance(node, zarr.Array):
+        stored = LazyArray(ZarrSource(path, node))
         if node.dtype.kind in "biufc" and node.size:
-            names = attributes.get("_ARRAY_DIMENSIONS")
-            names = names or getattr(node.metadata, "dimension_names", None) or ()
-            yield _variable(node.path, node, path, attributes, [name or "" for name in names])
+            if node.fill_value and _NO_DATA not in node.attrs:
+                attributes[_NO_DATA] = node.fill_value
+            yield Variable(node.path, stored, attributes, _axis_names(node) or ())
         return
-    levels = []
+    members = dict(sorted(node.members(), key=lambda pair: pair[0]))
     if pyramids := node.attrs.get("ome", node.attrs).get("multiscales"):
         levels = [dataset["path"] for dataset in pyramids[0]["datasets"]]
-        axes = pyramids[0].get("axes", "tczyx")
-        names = [axis["name"] if isinstance(axis, dict) else axis for axis in axes]
-        finest = node[levels[0]]
-        yield _variable(node.path or finest.path, finest, path, attributes, names[-finest.ndim :])
-    for name, member in sorted(node.members(), key=lambda pair: pair[0]):
-        if name not in {level.split("/")[0] for level in levels}:
-            yield from _walk(member, path, attributes)
+        yield _finest(node, pyramids[0], path, attributes)
+        members = {n: m for n, m in members.items() if n not in {p.split("/")[0] for p in levels}}
+    found = [each for member in members.values() for each in _walk(member, path, attributes)]
+    arrays = [member for member in members.values() if isinstance(member, zarr.Array)]
+    if arrays and not pyramids and all(_axis_names(array) is not None for array in arrays):
+        import xarray
+
+        how = {"decode_cf": False, "consolidated": False, "chunks": None}
+        dataset = xarray.open_zarr(path, group=node.path or None, **how)
+        for each in (each for each in found if each.name.rpartition("/")[0] == node.path):
+            own = dataset.variables[each.name.rpartition("/")[2]].attrs
+            each.attributes = {**attributes, **own}
+    yield from found
 
 
-def _variable(
-    name: str, array: Any, path: Path, attributes: dict[str, Any], axis_names: list[str]
-) -> Variable:
+def _axis_names(array: Any) -> tuple[str, ...] | None:
+    names = array.attrs.get("_ARRAY_DIMENSIONS", getattr(array.metadata, "dimension_names", None))
+    if names is None and not array.shape and array.metadata.zarr_format == 3:
+        return ()
+    return None if names is None or None in names else tuple(names)
+
+
+def _finest(group: Any, pyramid: dict[str, Any], path: Path, attributes: dict) -> Variable:
+    """The first level of an OME pyramid, with its pixel size."""
+    level = pyramid["datasets"][0]
+    array = group[level["path"]]
+    axes = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
+    steps = [
+        *level.get("coordinateTransformations", ()),
+        *pyramid.get("coordinateTransformations", ()),
+    ]
+    scales = [step["scale"][-2:] for step in steps if "scale" in step]
     attributes = {**attributes, **array.attrs}
-    # xarray's two ways of recording a no-data value.
-    if isinstance(fill := attributes.get("_FillValue"), str):
-        attributes["_FillValue"] = np.frombuffer(base64.b64decode(fill), "<f8")
-    elif "_ARRAY_DIMENSIONS" in attributes and array.fill_value:
-        attributes.setdefault("_FillValue", array.fill_value)
-    return Variable(name, LazyArray(ZarrSource(path, array)), attributes, tuple(axis_names))
+    if scales and (unit := nanometres_per(axes[-1].get("unit"))):
+        attributes["element_size_um"] = np.prod(scales, axis=0) * unit / 1e3
+    channels = group.attrs.get("ome", group.attrs).get("omero", {}).get("channels", ())
+    attributes["band_names"] = [channel.get("label") for channel in channels]
+    names = tuple(axis["name"] for axis in axes[-array.ndim :])
+    return Variable(group.path or array.path, LazyArray(ZarrSource(path, array)), attributes, names)

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from levar.base import limits
+from levar.labelled.variable import Variable
 
-UNSCALED = "Values are as stored: the file's scale and offset are not applied."
 _ENORMOUS_BYTES = 10**11
 _MOST_SHRINKAGE = 10_000  # ten times what deflate can reach
 
@@ -46,8 +46,25 @@ class AmbiguousFileError(FileContentError):
         return f"{self.question} Set {self.option} to {answers}."
 
 
-def size_text(shape: tuple[int, ...]) -> str:
-    return " x ".join(str(side) for side in shape)
+def named(variables: list[Variable], name: str, path: Path) -> Variable:
+    for variable in variables:
+        if variable.name == str(name).lstrip("/"):
+            return variable
+    raise FileContentError(f"{path.name} has no variable {name!r}. {contents(variables)}")
+
+
+def refuse_variable(path: Path, choices: Choices) -> None:
+    """For a file whose one image has no name."""
+    if choices.variable is not None:
+        raise FileContentError(
+            f"{path.name} has no variable {choices.variable!r}: it holds one image, with no name."
+        )
+
+
+def contents(variables: list[Variable]) -> str:
+    """A sentence that lists what a file holds."""
+    labels = ", ".join(variable.label for variable in variables[:20])
+    return f"It holds {labels or 'no array of numbers'}{', ...' * (len(variables) > 20)}."
 
 
 def check_claim(path: Path, bands: int, grid: tuple[int, ...]) -> None:

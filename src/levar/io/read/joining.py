@@ -1,13 +1,16 @@
-"""One cube from several that show the same pixels, such as a VIS and a NIR file."""
+"""One cube from several that show the same pixels, such as VIS and NIR, or single bands."""
 
 from collections.abc import Iterable
 from functools import reduce
+from pathlib import Path
 
 import numpy as np
 
 from levar.base import limits
 from levar.base.arrays import Array, both
-from levar.io.read.choices import size_text
+from levar.io.formats.on_disk import LazyArray, gathered
+from levar.labelled.units import named_wavelengths
+from levar.labelled.variable import size_text
 from levar.scene import Scene
 
 
@@ -19,6 +22,45 @@ def join(scenes: Iterable[Scene]) -> Scene:
     where it is valid in all, and true where it is true in any.
     """
     parts = list(scenes)
+    scene = _joined(parts)
+    in_memory = all(isinstance(part.data, np.ndarray) for part in parts)
+    if (
+        in_memory
+        and isinstance(scene.data, LazyArray)
+        and scene.data.nbytes <= 2 * limits.LAZY_BYTES
+    ):
+        scene.data = np.asarray(scene.data)
+    return scene
+
+
+def cube_of_bands(parts: list[Scene], folder: Path | None) -> Scene:
+    """The scenes of files that were named one by one, or of those in `folder` with one band."""
+    notes = []
+    if folder:
+        if many := [part.name for part in parts if part.band_count > 1]:
+            notes.append(f"Left out, with several bands of their own: {', '.join(many)}.")
+        if len(parts) - len(many) < 2:
+            raise ValueError(f"The files in {folder} are no single bands. Choose one of them.")
+        parts = [part for part in parts if part.band_count == 1]
+    names = [part.name for part in parts]
+    notes.append(f"The bands are {len(parts)} files, {names[0]} to {names[-1]}.")
+    if any(part.wavelengths is None for part in parts):
+        single = all(part.band_count == 1 for part in parts)
+        named = named_wavelengths(names, len(parts), notes) if single else None
+        for at, part in enumerate(parts):
+            part.wavelengths = None if named is None else named[at : at + 1]
+    if len({part.wavelengths.tobytes() for part in parts if part.wavelengths is not None}) < len(
+        parts
+    ):
+        for part in parts:  # they do not tell the files apart
+            part.wavelengths = None
+    scene = _joined(parts)
+    scene.name = folder.name if folder else names[0]
+    scene.path, scene.notes = folder, (*notes, *scene.notes)
+    return scene
+
+
+def _joined(parts: list[Scene]) -> Scene:
     _check(parts)
     wavelengths = None
     bands = [np.arange(part.band_count) for part in parts]
@@ -36,16 +78,22 @@ def join(scenes: Iterable[Scene]) -> Scene:
         for part, kept in zip(parts, bands, strict=True)
     ]
     truths = [part.truth for part in parts if part.truth is not None]
+    maps = [truth for truth in truths if truth.dtype == bool]
     one_nodata = len({part.nodata for part in parts}) == 1
     return Scene(
         _stacked(parts, bands, as_nan=not one_nodata),
         wavelengths,
         reduce(both, [part.declared_valid for part in parts]),
-        reduce(np.logical_or, truths) if truths else None,
+        reduce(np.logical_or, maps)
+        if maps
+        else np.unique(np.vstack(truths), axis=0)
+        if truths
+        else None,
         channel_axis=0,
         nodata=parts[0].nodata if one_nodata else None,
         good_bands=None if all(map(np.all, good)) else np.concatenate(good),
         georeference=next((part.georeference for part in parts if part.georeference), None),
+        pixel_size=next((part.pixel_size for part in parts if part.pixel_size), None),
         name=" + ".join(dict.fromkeys(part.name for part in parts)),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
@@ -57,13 +105,20 @@ def _check(parts: list[Scene]) -> None:
             raise TypeError(f"join takes scenes, as levar.read gives them, not {part!r}.")
     if not parts:
         raise ValueError("join needs at least one scene.")
+    if stacks := [part.name for part in parts if part.stacked]:
+        raise ValueError(f"{stacks[0]} is a stack of planes, which cannot be joined.")
     if len({part.shape for part in parts}) > 1:
-        sizes = ", ".join(f"{part.name} is {size_text(part.shape)}" for part in parts)
+        one_of_each = {part.shape: part.name for part in reversed(parts)}
+        sizes = ", ".join(
+            f"{name} is {size_text(shape)}" for shape, name in reversed(one_of_each.items())
+        )
         raise ValueError(f"Only scenes of one size can be joined, but {sizes}.")
     unknown = [part.name for part in parts if part.wavelengths is None]
     if 0 < len(unknown) < len(parts):
         raise ValueError(f"{unknown[0]} has no wavelengths, unlike the rest. Give its range too.")
-    places = [part.georeference.transform for part in parts if part.georeference]
+    places = [
+        p.georeference.transform for p in parts if p.georeference and p.georeference.transform
+    ]
     if not all(np.allclose(place, places[0], rtol=1e-9, atol=0) for place in places):
         raise ValueError(f"The scenes lie at different places on the map: {places}.")
 
@@ -72,6 +127,9 @@ def _stacked(parts: list[Scene], bands: list[np.ndarray], as_nan: bool) -> Array
     """The chosen bands in one array; with `as_nan`, each part's no-data value becomes NaN."""
     cubes = [part.data for part in parts]
     in_memory = all(isinstance(cube, np.ndarray) for cube in cubes)
+    if not as_nan and all(type(cube) in (np.ndarray, LazyArray) for cube in cubes):
+        picks = [(at, band) for at, kept in enumerate(bands) for band in kept]
+        return gathered(parts[0].path or Path(parts[0].name), cubes, picks)
     if not in_memory or sum(cube.nbytes for cube in cubes) > 2 * limits.LAZY_BYTES:
         import dask.array as da
 

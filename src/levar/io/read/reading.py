@@ -1,31 +1,39 @@
 """Open a file of any supported format as a Scene."""
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from levar.io.formats.on_disk import LazyArray, plain_errors
-from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, check_not_hollow
+from levar.io.formats.instruments import add_enmap_facts
+from levar.io.formats.on_disk import plain_errors, settle
+from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError
 from levar.io.read.containers import scene_from
-from levar.io.read.folders import truth_beside
-from levar.io.read.registry import SUFFIXES, located, reader_for, scene_name
+from levar.io.read.folders import Listing, band_files, naturally, truths_beside
+from levar.io.read.joining import cube_of_bands
+from levar.io.read.references import calibrated
+from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
 from levar.io.read.truth import truth_in
-from levar.io.read.wavelengths import evenly_spaced
+from levar.labelled.units import evenly_spaced
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
-__all__ = ["SUFFIXES", "read", "read_truth"]
+File = str | os.PathLike[str]
 
 
 def read(
-    path: str | Path,
+    path: File | Sequence[File],
     *,
     variable: str | None = None,
     truth_variable: str | None = None,
     channel_axis: int | None = None,
     wavelength_range: tuple[float, float] | None = None,
-    truth: str | Path | None = None,
+    truth: File | None = None,
+    white: File | None = None,
+    dark: File | None = None,
+    calibrate: bool = True,
     lazy: bool | None = None,
 ) -> Scene:
     """Read an image or cube, with what its file says about it.
@@ -33,7 +41,8 @@ def read(
     Parameters
     ----------
     path
-        A MATLAB, ENVI (header or data), TIFF, PNG, JPEG, BMP, NumPy, HDF5 or Zarr file.
+        A MATLAB, ENVI, TIFF, picture, NumPy, HDF5, NetCDF or Zarr file. A folder, or a list of
+        files, is one cube with a file for each band.
     variable
         The image, in a file that holds several.
     truth_variable
@@ -44,7 +53,11 @@ def read(
     wavelength_range
         The wavelengths of the first and the last band in nm, for a file that has none.
     truth
-        A second file, which holds the truth map.
+        A second file, which holds the truth: a map, or a CSV file of points.
+    white, dark
+        The references of a lab scan. By default WHITEREF_NAME and DARKREF_NAME beside it.
+    calibrate
+        Whether references turn the scan into reflectance.
     lazy
         Whether the data stay on disk. By default they do past `limits.LAZY_BYTES`.
 
@@ -57,23 +70,37 @@ def read(
     OSError
         If it cannot be opened.
     """
-    path = located(path)
+    paths = _located(path)
     choices = Choices(variable, truth_variable if truth is None else "", channel_axis, lazy)
+    given = {kind: located(file) for kind, file in (("white", white), ("dark", dark)) if file}
+    references = _references_beside(paths[0]) if len(paths) == 1 else {}
+    if given:
+        references = {k: file for k, file in references.items() if k != "whitedark"} | given
+    to_calibrate = calibrate and {"white", "dark"} & set(references)
+    raw = replace(choices, lazy=True) if to_calibrate else choices
     try:
-        scene = _scene_in(path, choices)
+        scene = _scene_in(paths, raw)
     except AmbiguousFileError as error:
         if error.option != "channel_axis" or truth is None:
             raise
-        tries = [replace(choices, channel_axis=axis) for axis in error.candidates.values()]
-        fitting = [each for each in tries if _fits(truth, truth_variable, path, each)]
+        tries = [replace(raw, channel_axis=axis) for axis in error.candidates.values()]
+        fitting = [each for each in tries if _fits(truth, truth_variable, paths, each)]
         if len(fitting) != 1:
             raise
-        scene = _scene_in(path, fitting[0])
-    if isinstance(scene.data, LazyArray) and not getattr(scene.data.source, "linked", False):
-        check_not_hollow(scene.data.source.path, scene.data.nbytes)
-    scene.name, scene.path = scene_name(path), path
+        scene = _scene_in(paths, raw := fitting[0])
+    if to_calibrate:
+        plain = replace(raw, truth_variable="")
+        try:
+            scene = calibrated(scene, references, lambda file: _scene_in([file], plain))
+        except FileContentError as error:
+            if given:
+                raise FileContentError(str(error)) from None  # the scan's answers cannot settle it
+            scene.notes += (f"The scan is not calibrated. {error}",)
+        scene.data = settle(scene.data, choices)
+    elif references:
+        scene.notes += ("The values are raw: the white and dark references are not used.",)
     if truth is not None and truth_variable != "":
-        scene.truth = read_truth(truth, scene.shape, variable=truth_variable)
+        _add_truth(scene, located(truth), truth_variable)
     if wavelength_range is not None:
         typed = evenly_spaced(wavelength_range, scene.band_count)
         if scene.wavelengths is None:
@@ -84,55 +111,100 @@ def read(
 
 
 def read_with(
-    path: str | Path, recipe: Recipe, *, truth: str | Path | None = None, lazy: bool | None = None
+    path: File | Sequence[File],
+    recipe: Recipe,
+    *,
+    truth: File | None = None,
+    lazy: bool | None = None,
 ) -> Scene:
     """Read with the recipe's answers. The truth is `truth`, the file's own, or the one beside."""
-    names = ("variable", "truth_variable", "channel_axis", "wavelength_range")
-    answers = {name: getattr(recipe, name) for name in names}
-    beside = None if truth or recipe.truth_variable == "" else truth_beside(path)
+    names = "variable truth_variable channel_axis wavelength_range white dark calibrate"
+    answers = {name: getattr(recipe, name) for name in names.split()}
+    paths = _located(path)
+    sought = not truth and recipe.truth_variable != "" and len(paths) == 1
+    found = truths_beside(paths[0]) if sought else []
+    beside = found[0] if len(found) == 1 else None
     try:
-        scene = read(path, truth=truth, lazy=lazy, **answers)
+        scene = read(paths, truth=truth, lazy=lazy, **answers)
     except FileContentError:
         if not (beside and recipe.truth_variable):
             raise
-        scene = read(path, truth=beside, lazy=lazy, **answers)  # it names a map there
-    if beside and scene.truth is None:
+        scene = read(paths, truth=beside, lazy=lazy, **answers)  # it names a map there
+    if scene.truth is None and beside:
         try:
-            scene.truth = read_truth(beside, scene.shape, variable=recipe.truth_variable)
+            _add_truth(scene, beside, recipe.truth_variable)
             scene.notes += (f"The truth is {beside.name}.",)
         except AmbiguousFileError:
             raise
         except FileContentError as error:  # nobody asked for this file, so it stops nothing
             scene.notes += (f"{beside.name} is not used as truth. {error}",)
+    elif scene.truth is None and found:
+        listed = " and ".join(file.name for file in found)
+        scene.notes += (f"{listed} are all named as its truth, so none is used.",)
     return scene
 
 
-def _scene_in(path: Path, choices: Choices) -> Scene:
+def read_truth(path: File, shape: tuple[int, ...], *, variable: str | None = None) -> np.ndarray:
+    """Read the truth of an image of `shape` (rows, columns) from a file of any format.
+
+    A map gives booleans, in which nonzero marks an anomaly, and a CSV file one (row, col) for each
+    point. `variable` names the map in a file that holds several; for a picture it may be "dark"
+    (marks on white) or "bright" (marks on black).
+    """
+    with plain_errors(file := located(path)):
+        return truth_in(file, tuple(shape), variable)
+
+
+def _add_truth(scene: Scene, path: Path, variable: str | None) -> None:
+    with plain_errors(path):
+        marks = truth_in(path, scene.stacked + scene.shape, variable, scene.georeference)
+    scene.truth = marks
+
+
+def _located(path: File | Sequence[File]) -> list[Path]:
+    if isinstance(path, str | os.PathLike):
+        return [located(path)]
+    if not (isinstance(path, Sequence) and path):
+        raise TypeError(f"Give the path of a file or folder, or a list of files, not {path!r:.60}.")
+    return naturally(map(located, path))
+
+
+def _references_beside(path: Path) -> dict[str, Path]:
+    name = scene_name(path)
+    return {} if is_reference(path) else dict(Listing(path.parent, name).references_of(name))
+
+
+def _scene_in(paths: list[Path], choices: Choices) -> Scene:
+    path = paths[0]
+    if len(paths) > 1 or is_folder(path):
+        folder = path if len(paths) == 1 else None
+        if folder and len(paths := band_files(folder)) < 2:
+            raise IsADirectoryError(
+                f"{folder} is a folder, but no Zarr store, and has no file for each of several "
+                "bands. Choose a file in it."
+            )
+        each = replace(choices, truth_variable="", lazy=True)
+        scene = cube_of_bands([_scene_in([file], each) for file in paths], folder)
+        scene.data = settle(scene.data, choices)
+        return scene
     reader = reader_for(path)
     with plain_errors(path):
-        if not hasattr(reader, "variables"):
-            return reader.read(path, choices)
-        usual_axis = getattr(reader, "USUAL_BAND_AXIS", None)
-        return scene_from(reader.variables(path, choices), path, choices, usual_axis)
+        if hasattr(reader, "variables"):
+            usual_axis = getattr(reader, "USUAL_BAND_AXIS", None)
+            scene = scene_from(reader.variables(path, choices), path, choices, usual_axis)
+        else:
+            scene = reader.read(path, choices)
+            add_enmap_facts(scene, path)
+            if choices.truth_variable:
+                scene.notes += (f"{path.name} has no truth {choices.truth_variable!r} in it.",)
+    scene.name, scene.path = scene_name(path), path
+    return scene
 
 
-def _fits(truth: str | Path, variable: str | None, path: Path, choices: Choices) -> bool:
+def _fits(truth: File, variable: str | None, paths: list[Path], choices: Choices) -> bool:
     """Whether the truth has the size of the scene, were that read with these choices."""
     try:
-        read_truth(truth, _scene_in(path, replace(choices, lazy=True)).shape, variable=variable)
+        read_truth(truth, _scene_in(paths, replace(choices, lazy=True)).shape, variable=variable)
     except ValueError as error:
         return isinstance(error, AmbiguousFileError)
     return True
-
-
-def read_truth(
-    path: str | Path, shape: tuple[int, ...], *, variable: str | None = None
-) -> np.ndarray:
-    """Read a truth map of `shape` (rows, columns) from a file of any format, as booleans.
-
-    Nonzero marks an anomaly. `variable` names the map in a file that holds several; for a
-    picture it may be "dark" (marks on white) or "bright" (marks on black).
-    """
-    path = located(path)
-    with plain_errors(path):
-        return truth_in(path, tuple(shape), variable)

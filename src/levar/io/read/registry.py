@@ -18,7 +18,7 @@ _MODULES = {
     "tiff": (".tif", ".tiff", ".btf"),
     "picture": (".png", ".jpg", ".jpeg", ".bmp", ".heic", ".heif"),
     "npy": (".npy", ".npz"),
-    "hdf5": (".h5", ".hdf5", ".he5", ".hdf", ".nc", ".nc4"),
+    "netcdf": (".h5", ".hdf5", ".he5", ".hdf", ".nc", ".nc4"),  # their bytes tell them apart
     "zarr_store": (".zarr",),
 }
 _FORMATS = {suffix: name for name, suffixes in _MODULES.items() for suffix in suffixes}

@@ -64,9 +64,6 @@ def read_series(
     )
     known = np.isfinite(values)
     notes = []
-    if _ends_in_total(values[known]) and known[-1]:
-        notes.append(f"Line {lines.pop()} holds the total of the others, and was left out.")
-        values, known = values[:-1], known[:-1]
     if not known.all():
         notes.append(
             f"{np.count_nonzero(~known):,} missing value(s), the first in line "
@@ -119,9 +116,3 @@ def _named(sheet: Sheet, wanted: str, path: Path) -> int:
     candidates = {f"{k + 1}. {sheet.name(k)}": k + 1 for k in found or sheet.numeric}
     amount = "several columns" if found else "no column"
     raise AmbiguousFileError(f"{path.name} has {amount} {wanted!r}.", "column", candidates)
-
-
-def _ends_in_total(values: np.ndarray) -> bool:
-    if len(values) < 10 or abs(values[-1]) <= 2 * np.abs(values[:-1]).max():
-        return False
-    return math.isclose(values[-1], values[:-1].sum(), rel_tol=1e-4)

@@ -1,17 +1,20 @@
-"""The table in a CSV file: its columns, their names, and the rows that hold the data."""
+"""The table in a CSV file: its columns, their names, and the numbers in them."""
 
 import csv
 import math
 import re
 import unicodedata
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from levar.io.read.choices import AmbiguousFileError, FileContentError
 
+_POINT_COLUMNS = (("row", "col"), ("row", "column"), ("peak_row", "peak_col"), ("y", "x"))
 _SAMPLED_ROWS = 200
 _MOST_HEADER_ROWS = 3
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?([eE][-+]?\d+)?")
@@ -90,11 +93,37 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
     return Sheet(rows[start:stop], lines, headings, numeric, separator)
 
 
+def read_points(path: Path) -> np.ndarray:
+    """One (row, col) for each line of a table; or (..., row, col), as napari saves points."""
+    if not re.search(r"(?m)(^|[,;\t])[ \"]*-?\d", path.read_text("utf-8-sig", "replace")):
+        return np.empty((0, 2))  # looked at, and nothing is there
+    sheet = read_sheet(path, decimal=None, has_columns=True)
+    names = [re.sub(r"[ _]*(\(.*\)|px)$", "", "".join(h[-1:]).lower()) for h in sheet.headings]
+    columns = [at for at, name in enumerate(names) if re.fullmatch(r"axis-\d+", name)]
+    for pair in _POINT_COLUMNS:
+        if not columns and set(pair) <= set(names):
+            columns = [names.index(name) for name in ("plane", *pair) if name in names]
+    if len(columns) < 2:
+        raise FileContentError(
+            f"{path.name} needs the headings row and col, or x and y, in pixels."
+        )
+    decimal = "." if sheet.separator == "," else None
+    how: dict[str, Any] = {"decimal": decimal, "points_may_group": False}
+    points = np.transpose(
+        [numbers_in(sheet.cells(k), sheet.lines, path.name, **how) for k in columns]
+    )
+    points = points[~(blank := np.isnan(points).all(axis=1))]
+    if (gaps := np.isnan(points).any(axis=1)).any():
+        line = np.array(sheet.lines)[~blank][gaps.argmax()]
+        raise FileContentError(f"In {path.name}, the point in line {line} lacks a coordinate.")
+    return points
+
+
 def _separator(text: list[str], path: Path, decimal: str | None, has_columns: bool) -> str:
     sample = _sample([line.strip(" ") for line in text if line.strip()])
-    for separator in "\t;":
-        if 2 * sum(separator in line for line in sample) > len(sample):
-            return separator
+    with suppress(csv.Error):  # titles and totals would hide the table's own separator
+        table = sample[len(sample) // 3 :][: max(2, len(sample) // 3)]
+        return csv.Sniffer().sniff("\n".join(table), "\t;").delimiter
     # 1,5 is two columns, or one with a decimal comma. Only a header can tell.
     numbers = [line for line in sample if re.match(r'[-+"]?\d', line)]
     if not all(map(_ONE_NUMBER.fullmatch, numbers)) or "," not in "".join(numbers):

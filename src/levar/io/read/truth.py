@@ -1,56 +1,252 @@
-"""A truth map from a file of its own."""
+"""Truth, from a map stored beside the image or from a file of its own; and the valid pixels."""
 
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from levar.base.arrays import as_mask
-from levar.io.read import stored_maps
-from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, size_text
+from levar.base import limits
+from levar.base.arrays import Array, as_mask
+from levar.base.points import checked_truth
+from levar.georeference import Georeference
+from levar.io.formats.instruments import main_cube
+from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, contents, named
 from levar.io.read.registry import format_of, reader_for
-from levar.io.read.variable import Variable, contents
+from levar.io.read.sheet import read_points
+from levar.labelled.place import placed
+from levar.labelled.variable import Variable, role_of, size_text
 from levar.scene import Scene
 
+_TRUTH_WORDS = r"gt|gnd|grt|truth|groundtruth|labels?|targets?|anomal(y|ies)"
+_OTHER_WORDS = (
+    r"(in)?valid|nodata|fill|bad|dead|hot|clouds?|shadows?|water|saturat\w*|quality|qa|flags?"
+    r"|roi|region|foreground|background|train\w*|pred\w*|detect\w*|results?|scores?"
+)
+_RARE = 0.1  # anomalies cover less of a scene than this
+_MOST = 0.5
+_MOSTLY = 0.75  # marks on more of a map than this may be its background
 
-def truth_in(path: Path, shape: tuple[int, ...], name: str | None) -> np.ndarray:
+
+@dataclass
+class Map:
+    """A variable of whole numbers on the image's grid, with its nonzero pixels."""
+
+    variable: Variable
+    marked: np.ndarray
+    share: float
+    two_valued: bool
+
+    @property
+    def label(self) -> str:
+        return f"{self.variable.name} (marks {self.share:.1%} of the pixels)"
+
+
+def _is_called_truth(variable: Variable) -> bool:
+    """Alone, "map" is the custom of the benchmarks. In "haze_map" it says nothing."""
+    plain = re.fullmatch(r"(?i)(.*[/.])?map[_\d]*|labels/.+", variable.name)
+    return bool(plain or variable.is_called(_TRUTH_WORDS)) and not variable.is_called(_OTHER_WORDS)
+
+
+def _is_called_mask(variable: Variable) -> bool:
+    return bool(re.fullmatch(r"(?i)masks?[_\d]*", variable.short_name))
+
+
+def is_no_image(variable: Variable) -> bool:
+    """Whether this is a coordinate or a map of marks."""
+    if variable.is_called("lon|lat|longitude|latitude"):
+        return True
+    if len(variable.sides) > 2 and not _is_called_truth(variable):
+        return False
+    found = _as_map(variable)
+    return found is not None and (found.two_valued or _is_called_truth(variable))
+
+
+def shows_grid(variable: Variable, image: Variable) -> bool:
+    if not set(variable.sides) <= set(image.sides) or len(image.sides) < 3:
+        return False
+    return variable.role in ("row", "col") or _as_map(variable) is not None
+
+
+def _as_map(variable: Variable) -> Map | None:
+    """`variable` as a map of marks, or None where it holds measurements."""
+    if not variable.is_real or variable.array.nbytes > 4 * limits.LAZY_BYTES:
+        return None
+    middle = [max(0, side // 2 - 32) for side in variable.array.shape]
+    sample = variable.array[tuple(slice(start, start + 64) for start in middle)]
+    if _has_fractions(sample) or _has_fractions(values := variable.values()):
+        return None
+    marked = as_mask(values, values.shape)
+    marks = values.ravel("K")[marked.ravel("K")]
+    two_valued = not marks.size or marks.min() == marks.max()
+    share = marks.size / marked.size
+    if not two_valued and share > _MOST and not _is_called_truth(variable):
+        return None
+    return Map(variable, marked.reshape(variable.sides), share, bool(two_valued))
+
+
+def _has_fractions(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool((values > np.floor(values)).any())
+
+
+def _fitting(variable: Variable, shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The shape of a stack, or of one of its planes, whichever `variable` has."""
+    return next((each for each in (shape[-2:], shape) if variable.on_grid(each)), None)
+
+
+def _maps_on(variables: list[Variable], shape: tuple[int, ...]) -> list[Map]:
+    maps = (_as_map(variable) for variable in variables if _fitting(variable, shape))
+    return [found for found in maps if found is not None]
+
+
+def _marks_in(variable: Variable, shape: tuple[int, ...], path: Path) -> np.ndarray:
+    if not (own := _fitting(variable, shape)):
+        raise _wrong_size(f"{variable.name} in " * bool(variable.name), path, variable.sides, shape)
+    return as_mask(variable.values().reshape(own), own, "truth")
+
+
+def _wrong_size(
+    what: str, path: Path, found: tuple[int, ...], shape: tuple[int, ...]
+) -> FileContentError:
+    hint = " Its rows and columns seem to be swapped." if found[::-1] == shape else ""
+    return FileContentError(
+        f"The truth in {what}{path.name} is {size_text(found)}, but the image is "
+        f"{size_text(shape)}.{hint}"
+    )
+
+
+def _find_truth(maps: list[Map], path: Path, notes: list[str], any_name: bool) -> Map | None:
+    """The truth among `maps`, if there is one. Asks where a map may or may not be truth."""
+    called = [found for found in maps if _is_called_truth(found.variable)]
+    candidates = called or [
+        found
+        for found in maps
+        if found.share <= _MOST and not found.variable.is_called(_OTHER_WORDS)
+        if any_name or _is_called_mask(found.variable)
+    ]
+    if not candidates:
+        return None
+    first = candidates[0]
+    if all(np.array_equal(first.marked, other.marked) for other in candidates[1:]):
+        if called and first.share <= _MOST:
+            return first
+        if first.share <= _RARE or (called and first.two_valued and first.share <= _MOSTLY):
+            notes.append(f"{first.label} was taken as the truth.")
+            return first
+    raise AmbiguousFileError(
+        f"It is unclear which map in {path.name}, if any, marks the true anomalies.",
+        "truth_variable",
+        {**{found.label: found.variable.name for found in candidates}, "no truth": ""},
+    )
+
+
+def truth_and_valid(
+    data: Array,
+    stacked: tuple[int, ...],
+    others: list[Variable],
+    path: Path,
+    name: str | None,
+    notes: list[str],
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """From the arrays stored beside `data`. `name` is the user's word on which is the truth."""
+    grid, shape = data.shape[-2:], stacked + data.shape[-2:]
+    telling = f"{_TRUTH_WORDS}|map|masks?|valid|nodata"
+    # An instrument's file has dozens of maps, which are not worth reading.
+    worth = [v for v in others if len(others) < 8 or v.is_called(telling) or _is_called_truth(v)]
+    maps = _maps_on([variable for variable in worth if variable.name != name], shape)
+    chosen = named(others, name, path) if name else None
+    if name is None and (found := _find_truth(maps, path, notes, any_name=False)):
+        chosen = found.variable
+    maps = [each for each in maps if each.variable is not chosen]
+    valid = None
+    for each in (each for each in maps if each.two_valued and each.variable.on_grid(grid)):
+        if (valid := _valid_by(each, data)) is not None:
+            notes.append(f"{each.label} tells the valid pixels, and is no truth.")
+            maps = [other for other in maps if other is not each]
+            break
+    if name is None and chosen is None:
+        unused = [each.label for each in maps]
+        unused += [v.label for v in others if _is_called_truth(v) and not _fitting(v, shape)]
+        notes += [f"{', '.join(unused)}: not taken as the truth."] if unused else []
+    return None if chosen is None else _marks_in(chosen, shape, path), valid
+
+
+def _valid_by(found: Map, data: Array) -> np.ndarray | None:
+    """Where there is data, if the map is named for that, or is a mask that leaves out only fill."""
+    variable, marked = found.variable, found.marked.reshape(data.shape[-2:])
+    if variable.is_called("nodata") and found.share < 1:
+        return ~marked
+    if variable.is_called("valid"):
+        return marked if found.share and not variable.is_called("not?|non|in") else None
+    if not (_MOST < found.share < 1 and variable.is_called("mask")):
+        return None
+    left_out = data[tuple(side // 2 for side in data.shape[:-2])][~marked]
+    return marked if len(left_out) > 1 and len(np.unique(left_out)) == 1 else None
+
+
+def truth_in(
+    path: Path, shape: tuple[int, ...], name: str | None, place: Georeference | None = None
+) -> np.ndarray:
+    """The truth in a file of its own, for an image of `shape` that lies at `place`."""
+    if path.suffix.lower() == ".csv":
+        try:
+            points = read_points(path)
+            return checked_truth(points[:, -min(len(shape), points.shape[1]) :], shape, path.name)
+        except ValueError as error:
+            raise FileContentError(str(error)) from None
     reader = reader_for(path)
     if hasattr(reader, "variables"):
-        variables = reader.variables(path, Choices())
-        if len(variables) != 1:
-            return _among(variables, path, shape, name)
-        if not stored_maps.on_grid(variables[0], shape):
-            raise _wrong_size(path, variables[0].array.shape, shape)
-        return stored_maps.named_truth(variables, variables[0].name, shape, path)
-    scene = reader.read(path, Choices())
-    if scene.shape != shape:
-        raise _wrong_size(path, scene.shape, shape)
-    if scene.band_count > 4:
-        raise FileContentError(f"{path.name} has {scene.band_count} bands; a truth map has one.")
-    return _marks_of(scene, path, name)
+        marks, own = _among(reader.variables(path, Choices()), path, shape, name)
+    else:
+        scene = reader.read(path, Choices())
+        marks, own = _in_a_raster(scene, path, shape, name), scene.georeference
+    # One of the two may be stored from south to north, as NetCDF often is.
+    ways = [each.transform[4] for each in (own, place) if each and each.transform]
+    return marks[..., ::-1, :] if len(ways) == 2 and ways[0] * ways[1] < 0 else marks
 
 
 def _among(
     variables: list[Variable], path: Path, shape: tuple[int, ...], name: str | None
-) -> np.ndarray:
-    if name:
-        return stored_maps.named_truth(variables, name, shape, path)
-    if (
-        found := stored_maps.find_truth(stored_maps.maps_on(variables, shape), path, [])
-    ) is not None:
-        return found.marked.reshape(shape)
-    fitting = {each.label: each.name for each in variables if stored_maps.on_grid(each, shape)}
-    if fitting:
+) -> tuple[np.ndarray, Georeference | None]:
+    main_cube(variables, path)  # which turns a map of GDAL's upright
+    variables = [_upright(each) for each in variables]
+    arrays = [each for each in variables if len(each.sides) > 1] or variables
+    if len(arrays) == 1 and (name in (None, "dark", "bright") or not arrays[0].name):
+        chosen = arrays[0]
+    elif name:
+        chosen = named(variables, name, path)
+    elif found := _find_truth(_maps_on(variables, shape), path, [], any_name=True):
+        chosen = found.variable
+    elif fitting := {each.label: each.name for each in variables if _fitting(each, shape)}:
         question = f"Nothing in {path.name} looks like a truth map."
         raise AmbiguousFileError(question, "truth_variable", {**fitting, "no truth": ""})
-    raise FileContentError(f"{path.name} has no map of {size_text(shape)}. {contents(variables)}")
+    else:
+        raise FileContentError(
+            f"{path.name} has no map of {size_text(shape)}. {contents(variables)}"
+        )
+    marks, place = _marks_in(chosen, shape, path), None
+    if len(set(names := chosen.axis_names[-2:])) == 2:
+        place, _ = placed(chosen, variables, dict(zip(names, shape[-2:], strict=True)), [])
+    return marks, place
 
 
-def _wrong_size(path: Path, found: tuple[int, ...], shape: tuple[int, ...]) -> FileContentError:
-    hint = " Its rows and columns seem to be swapped." if found[::-1] == shape else ""
-    return FileContentError(
-        f"The truth in {path.name} is {size_text(found)}, but the image is {size_text(shape)}."
-        + hint
-    )
+def _upright(variable: Variable) -> Variable:
+    if [role_of(name) for name in variable.axis_names] != ["col", "row"]:
+        return variable
+    turned = variable.array.transpose((1, 0))
+    return replace(variable, array=turned, axis_names=variable.axis_names[::-1])
+
+
+def _in_a_raster(scene: Scene, path: Path, shape: tuple[int, ...], side: str | None) -> np.ndarray:
+    if scene.shape != shape[-2:]:
+        raise _wrong_size("", path, scene.shape, shape[-2:])
+    if len(shape) > 2 and scene.data.size == np.prod(shape):  # a map for each plane
+        values = np.asarray(scene.data).reshape(shape)
+        return as_mask(values, shape) & (values != scene.nodata)
+    if scene.band_count > 4 or scene.stacked:
+        count = scene.data.size // np.prod(scene.shape)
+        raise FileContentError(f"{path.name} has {count} bands; a truth map has one.")
+    return _marks_of(scene, path, side)
 
 
 def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
@@ -77,7 +273,7 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
                 if labelled.mean() < 0.5:
                     return labelled
     bright = shown & as_mask(values, values.shape).any(axis=0)
-    if side == "bright" or (side != "dark" and bright.mean() <= stored_maps.MOSTLY):
+    if side == "bright" or (side != "dark" and bright.mean() <= _MOSTLY):
         return bright
     dark = shown & (values < np.nanmax(values)).any(axis=0)
     if side == "dark":

@@ -9,7 +9,7 @@ from magicgui.widgets import Container
 from napari.layers import Layer
 
 import levar
-from levar.io.read.wavelengths import evenly_spaced
+from levar.labelled.units import evenly_spaced
 from levar.recipe.settings import Recipe
 from napari_levar.docks import typed
 from napari_levar.docks.detect.detect_layout import Buttons, arrange

@@ -12,7 +12,7 @@ from napari.layers import Layer
 import levar
 from levar.io.read.choices import AmbiguousFileError
 from levar.io.read.registry import SUFFIXES
-from levar.io.read.wavelengths import evenly_spaced
+from levar.labelled.units import evenly_spaced
 from levar.scene import Scene
 from levar.workflow.record import result_name
 from napari_levar.docks import typed

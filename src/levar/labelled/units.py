@@ -1,20 +1,32 @@
-"""Wavelengths as files state them, turned into nanometres."""
+"""Lengths as files state them: wavelengths turned into nm, and pixel sizes into mm."""
 
+import math
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 _NANOMETRES_PER = {
     r"nm|nanomet(er|re)s?": 1.0,
-    r"[uµμ\ufffd]m|micromet(er|re)s?|microns?": 1e3,  # U+FFFD: a micro sign in Latin-1
+    # U+FFFD is a micro sign in Latin-1, and ImageJ spells its own out.
+    r"([uµμ\ufffd]|\\u00b5)m|micromet(er|re)s?|microns?": 1e3,
     r"mm|millimet(er|re)s?": 1e6,
     r"cm|centimet(er|re)s?": 1e7,
     r"m|met(er|re)s?": 1e9,
+    r"km|kilomet(er|re)s?": 1e12,
+    r"in|inch(es)?": 25.4e6,
     r"å|angstroms?": 0.1,
 }
 _WAVENUMBER = r"wavenumbers?|cm\^?-1|1/cm"
 _NO_UNIT = ("", "unknown", "unspecified", "<unspecified>", "none")
+_IN_A_NAME = r"(\d+\.?\d*)[ _]?(nm|[uµμ]m|nanometers|micrometers)(?![a-z])"
+
+
+def nanometres_per(unit: Any) -> float | None:
+    """None for what is no unit of length."""
+    text = str(unit).strip().lower()
+    return next((nm for name, nm in _NANOMETRES_PER.items() if re.fullmatch(name, text)), None)
 
 
 def in_nanometres(values: Any, unit: str, bands: int, notes: list[str]) -> np.ndarray | None:
@@ -32,15 +44,16 @@ def in_nanometres(values: Any, unit: str, bands: int, notes: list[str]) -> np.nd
     elif unit in _NO_UNIT:
         if (guessed := _plausible_unit(numbers)) is not None:
             notes.append(f"The file's wavelengths have no unit; they were taken as {guessed}.")
-            return in_nanometres(numbers, guessed, bands, notes)
+            return in_nanometres(values, guessed, bands, notes)
         problem = f"({numbers[0]:g} to {numbers[-1]:g}) have no unit"
     elif re.fullmatch(_WAVENUMBER, unit):
         notes.append("The file's wavenumbers were converted to wavelengths in nm.")
         return 1e7 / numbers
+    elif factor := nanometres_per(unit):
+        if np.asarray(values).dtype == np.float32:  # as it was typed, not 949.99998
+            numbers = np.asarray(values).ravel().astype(str).astype(float)
+        return np.round(numbers * factor, 9)  # 0.95 um must be inside "880 to 950"
     else:
-        for spelling, factor in _NANOMETRES_PER.items():
-            if re.fullmatch(spelling, unit):
-                return np.round(numbers * factor, 9)  # 0.95 um must be inside "880 to 950"
         problem = f"are in {unit!r}, which is not a length"
     notes.append(f"The file's wavelengths {problem}, and are not used.")
     return None
@@ -54,6 +67,32 @@ def _plausible_unit(numbers: np.ndarray) -> str | None:
     if low >= 0.15 and high <= 20:
         return "micrometres"
     return "nanometres" if low >= 150 and high <= 3000 else None
+
+
+def named_wavelengths(names: Sequence[Any], bands: int, notes: list[str]) -> np.ndarray | None:
+    """The wavelengths in band names such as "band 3 (450 nm)" or "560.8", if each has one."""
+    texts = [str(name).strip() for name in names]
+    if len(texts) != bands:
+        return None
+    found = [match for text in texts if (match := re.search(_IN_A_NAME, text, re.I))]
+    if len(found) == bands and len({match[2].lower() for match in found}) == 1:
+        return in_nanometres([match[1] for match in found], found[0][2], bands, notes)
+    # Whole numbers may as well count bands or years.
+    bare = all(re.fullmatch(r"\d+\.\d*[1-9]\d*|[3-9]\d\d(\.0*)?|\d{4}(\.0*)?", t) for t in texts)
+    years = all(re.fullmatch(r"(19|20)\d\d", text) for text in texts)
+    return in_nanometres(texts, "", bands, notes) if bare and not years else None
+
+
+def pixel_size(width: Any, height: Any, unit: Any, notes: list[str]) -> float | None:
+    """The side of a square pixel in mm."""
+    factor, width, height = nanometres_per(unit), abs(float(width)), abs(float(height))
+    if factor and 0 < width < math.inf and math.isclose(width, height, rel_tol=0.02):
+        return float(f"{math.sqrt(width * height) * factor / 1e6:.7g}")
+    fault = "square" if factor else "in a known unit"
+    notes.append(
+        f"The file's pixels, {width:g} x {height:g} {unit}, are not {fault}; size not used."
+    )
+    return None
 
 
 def evenly_spaced(wavelength_range: Any, bands: int) -> np.ndarray:

@@ -1,0 +1,106 @@
+"""A lab scan as reflectance, by its white and dark references."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from levar.base.arrays import Array
+from levar.blocks.field import has_data
+from levar.io.formats.on_disk import ComputedSource, LazyArray
+from levar.io.read.choices import FileContentError
+from levar.io.read.registry import Siblings
+from levar.labelled.variable import size_text
+from levar.scene import Scene
+
+_DEAD = 0.05  # an element that answers to light with less than this share of its band's usual
+_LINES = 64  # read at a time
+
+
+def calibrated(scan: Scene, references: dict[str, Path], read: Callable[[Path], Scene]) -> Scene:
+    """(scan - dark) / (white - dark), worked out as it is read. Either may be lacking.
+
+    A "whitedark" reference is the dark of the white one, where that had its own exposure.
+    """
+    levels = {kind: _level(read(path), scan) for kind, path in references.items()}
+    dark = levels.get("dark", np.zeros((1, 1, 1), np.float32))
+    span = levels["white"] - levels.get("whitedark", dark) if "white" in levels else dark * 0 + 1
+    usual = np.median(np.nan_to_num(span), axis=(1, 2), keepdims=True)
+    dead = ~((span > _DEAD * usual) & (usual > 0) & np.isfinite(dark))
+    if dead.mean() > 0.5:
+        raise FileContentError(
+            f"{references.get('white', references.get('dark', Path())).name} is no brighter than "
+            "the dark reference. Are the two swapped?"
+        )
+    gain = 1 / np.where(dead, np.float32("nan"), span)
+    whole = scan.data.shape
+    dark, gain = (
+        np.broadcast_to(each if len(whole) > 2 else each[0], whole) for each in (dark, gain)
+    )
+    block = partial(_reflectance, scan.data, scan.nodata, dark, gain)
+    used = " and ".join(f"{path.name} ({kind})" for kind, path in references.items())
+    notes = [f"Calibrated with {used}. To use the raw values, turn calibrate off."]
+    good = scan.good_bands
+    if dead.any():
+        notes.append(f"{dead.sum():,} dead element(s) of the sensor give no data in their band.")
+        good = ~dead.all(axis=(1, 2)) & (True if good is None else good)
+    data = LazyArray(ComputedSource(scan.path or Path(), scan.data, block, np.float32))
+    return scan.replace(data=data, nodata=None, good_bands=good, notes=(*scan.notes, *notes))
+
+
+def _reflectance(
+    raw: Array, nodata: float | None, dark: np.ndarray, gain: np.ndarray, key: Any
+) -> np.ndarray:
+    stored = np.asarray(raw[key])
+    values = np.subtract(stored, dark[key], dtype=np.float32)
+    values *= gain[key]
+    if nodata is not None:
+        values[~has_data(stored, nodata)] = np.nan
+    return values
+
+
+def _level(reference: Scene, scan: Scene) -> np.ndarray:
+    """(band, 1, col), the mean of a reference's lines; or all of one that is a whole frame."""
+    name = reference.path.name if reference.path else reference.name
+    waves = reference.wavelengths, scan.wavelengths
+    if reference.band_count != scan.band_count or reference.stacked:
+        raise FileContentError(
+            f"{name} has {reference.band_count} bands, but the scan has {scan.band_count}."
+        )
+    if waves[0] is not None and waves[1] is not None and not np.allclose(*waves, rtol=0.002):
+        raise FileContentError(f"{name} has other wavelengths than the scan.")
+    (lines, width), columns = reference.shape, scan.shape[1]
+    start = 0 if width == columns else _first_column(scan, np.nan) - _first_column(reference, 0)
+    if not 0 <= start <= width - columns:
+        raise FileContentError(
+            f"{name} is {size_text(reference.shape)} pixels and the scan {size_text(scan.shape)}, "
+            "and nothing says which of their columns belong together."
+        )
+    frame = reference.shape == scan.shape
+    total, count = np.zeros((2, scan.band_count, lines if frame else 1, columns))
+    for top in range(0, lines, _LINES):
+        rows = slice(top, top + _LINES)
+        block = np.asarray(reference.data[..., rows, int(start) : int(start) + columns])
+        block = block.reshape(scan.band_count, -1, columns)
+        known = has_data(block, reference.nodata)
+        if frame:
+            total[:, rows], count[:, rows] = np.where(known, block, 0), known
+        else:
+            total += block.sum(axis=1, keepdims=True, dtype=float, where=known)
+            count += known.sum(axis=1, keepdims=True)
+    return (total / np.where(count, count, np.nan)).astype(np.float32)
+
+
+def _first_column(scene: Scene, unstated: float) -> float:
+    """Where a crop starts on the sensor, by a grid in pixels or ENVI's `x start`."""
+    place = scene.georeference
+    if place and place.transform and not place.crs and place.transform[:2] == (1, 0):
+        return round(place.transform[2])
+    if scene.path and (header := Siblings.of(scene.path).with_partner(scene.path)[0]):
+        text = header.read_text(errors="replace") if header.suffix.lower() == ".hdr" else ""
+        if start := re.search(r"(?im)^\s*x start\s*=\s*(\d+)", text):
+            return int(start[1]) - 1
+    return unstated

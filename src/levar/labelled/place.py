@@ -1,0 +1,170 @@
+"""Where an image lies, from its coordinates or else from a stated transform.
+
+Coordinates come first, since they are cut, thinned and flipped with the image. A transform in an
+attribute stays as it was.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from levar.georeference import Georeference, Transform
+from levar.labelled.units import nanometres_per, pixel_size
+from levar.labelled.variable import Variable
+
+_DEGREES = r"lon|longitude|lat|latitude"
+_OFF_GRID = 0.02  # of a pixel: coordinates further than this from an even grid are not one
+_CRS_NAMES = ("crs_wkt", "spatial_ref", "crs", "epsg_code", "epsg code", "esri_pe_string")
+
+
+def placed(
+    image: Variable, others: list[Variable], grid: dict[str, int], notes: list[str]
+) -> tuple[Georeference | None, float | None]:
+    """The place on the map, or else the pixel size in mm. `grid` is {rows' name: count, ...}."""
+    mapping = str(image.attribute("grid_mapping")).split(":")[0]
+    holders = [each for each in others if each.short_name == mapping] + [image]
+    holders += [each for each in others if not each.sides]
+    stated, crs = _stated_transform(holders), _stated_crs(holders, notes)
+    planar, degrees = (_pair(others, grid, in_degrees) for in_degrees in (False, True))
+    if planar and (crs or not degrees):
+        x, y, unit = planar
+        if unit is None and _counts_pixels(x) and _counts_pixels(y):
+            if max(x.flat[0], y.flat[0]) > 1:  # a crop, by an unknown count
+                stated = _unplaced(notes, "count pixels") if stated else None
+        elif stated and (stated[1] or stated[3]) and 1 in x.shape:  # a turned grid needs 2-D ones
+            first = np.subtract(Georeference(stated).xy(0, 0), (x.flat[0], y.flat[0]))
+            if np.hypot(*first) > np.hypot(stated[0], stated[3]):
+                stated = _unplaced(notes, "do not agree with its turned grid")
+        elif not crs and (nanometres_per(unit) or 1e9) < 1e9:
+            even = _fitted(x, y, None) or _unplaced(notes, "are not evenly spaced")
+            return None, even and pixel_size(even[0] or even[1], even[4] or even[3], unit, notes)
+        else:
+            factor = _to_map_units(unit, crs)
+            stated = _fitted(x * factor, y * factor, stated) if factor else None
+            if stated:
+                return Georeference(stated, crs), None
+            if not degrees:
+                _unplaced(notes, "are not evenly spaced" if factor else f"are in {unit}")
+    if degrees:
+        from pyproj import CRS
+
+        lon, lat, _ = degrees
+        if not (crs and CRS(crs).is_geographic and not CRS(crs).is_derived):
+            crs = CRS(4326).to_wkt()
+        if even := _fitted(lon, lat, stated):
+            return Georeference(even, crs), None
+        return Georeference(None, crs, *np.broadcast_arrays(lon, lat)), None
+    return (Georeference(stated, crs) if stated else None), None
+
+
+def _unplaced(notes: list[str], fault: str) -> None:
+    notes.append(f"The file's coordinates {fault}, so the scene is not placed on a map.")
+
+
+def _pair(
+    others: list[Variable], grid: dict[str, int], in_degrees: bool
+) -> tuple[np.ndarray, np.ndarray, Any] | None:
+    """x and y, each as (rows or 1, columns or 1), and their unit."""
+    found: dict[str, np.ndarray] = {}
+    (rows, height), (columns, width) = grid.items()
+    along = {(rows,): (height, 1), (columns,): (1, width)}
+    unit = None
+    for each in others:
+        if each.role not in ("row", "col") or each.role in found or not each.is_real:
+            continue
+        stated = each.attribute("units")
+        if in_degrees != (each.is_called(_DEGREES) or str(stated).startswith("degrees_")):
+            continue
+        shape = along.get(each.axis_names or (each.short_name,))
+        if shape is None and each.array.ndim == 1 and not each.axis_names and in_degrees:
+            shape = (height, 1) if each.role == "row" else (1, width)
+        # A map called x or width could be anything, unless it shares the image's axes.
+        if each.on_grid((height, width)) and (in_degrees or each.axis_names[-2:] == (*grid,)):
+            shape = (height, width)
+        if shape and each.on_grid(shape):
+            found[each.role], unit = each.unpacked().reshape(shape), stated
+    if len(found) < 2:
+        return None
+    x, y = found["col"], found["row"]
+    if in_degrees and (unknown := ~((abs(x) <= 360) & (abs(y) <= 90))).any():
+        x, y = (np.where(unknown, np.float32("nan"), each) for each in (x, y))
+        if unknown.all():
+            return None
+    return x, y, unit
+
+
+def _counts_pixels(values: np.ndarray) -> bool:
+    first = values.flat[0]
+    return first % 0.5 == 0 <= first < 1e4 and bool((np.diff(values.ravel()) == 1).all())
+
+
+def _fitted(x: np.ndarray, y: np.ndarray, stated: Transform | None) -> Transform | None:
+    """The transform that puts the pixels' centres at `x` and `y`, if there is one."""
+    height, width = np.broadcast_shapes(x.shape, y.shape)
+    terms = []
+    for values in (x, y):
+        corners = values[np.ix_((0, -1), (0, -1))].astype(float)
+        across = (corners[0, 1] - corners[0, 0]) / max(width - 1, 1)
+        down = (corners[1, 0] - corners[0, 0]) / max(height - 1, 1)
+        terms += [across, down, corners[0, 0] - (across + down) / 2]
+    for transform in filter(None, (stated, tuple(map(float, terms)))):
+        a, b, _, d, e, _ = transform
+        allowed = _OFF_GRID * abs(a * e - b * d) ** 0.5
+        near = allowed > 0
+        for values, (across, down, start) in ((x, transform[:3]), (y, transform[3:])):
+            # A term along an axis that the coordinate lacks is checked at both of its ends.
+            rows, cols = (
+                np.arange(whole) if side > 1 else np.array([0, whole - 1])
+                for side, whole in zip(values.shape, (height, width), strict=True)
+            )
+            even = start + across * (cols + 0.5) + down * (rows[:, None] + 0.5)
+            rounding = 2 * np.spacing(np.abs(values).max()) if values.dtype.kind == "f" else 0
+            near = near and np.abs(values - even).max() <= max(rounding, allowed)
+        if near:
+            return transform  # type: ignore[return-value]
+    return None
+
+
+def _to_map_units(unit: Any, crs: str | None) -> float | None:
+    if not crs or unit is None:
+        return 1
+    from pyproj import CRS
+
+    system, length = CRS(crs), nanometres_per(unit)
+    if system.is_projected and length:
+        return length / 1e9 / system.axis_info[0].unit_conversion_factor
+    return None if str(unit).startswith("rad") or (length and system.is_geographic) else 1
+
+
+def _stated_transform(holders: list[Variable]) -> Transform | None:
+    """As GDAL and rioxarray, or levar and rasterio, record it."""
+    for each in holders:
+        if (text := each.attribute("geotransform")) is not None:
+            numbers = text.replace(",", " ").split() if isinstance(text, str) else text
+            c, a, b, f, d, e = map(float, numbers)
+        elif np.shape(terms := each.attribute("transform")) in ((6,), (9,)):
+            a, b, c, d, e, f = map(float, terms[:6])
+        else:
+            continue
+        return None if (a, b, c, d, e, f) == (1, 0, 0, 0, 1, 0) else (a, b, c, d, e, f)
+    return None
+
+
+def _stated_crs(holders: list[Variable], notes: list[str]) -> str | None:
+    for each in holders:
+        stated = each.attribute(*_CRS_NAMES) or None
+        if stated is None and each.attribute("grid_mapping_name") is None:
+            continue
+        from pyproj import CRS
+        from pyproj.exceptions import CRSError
+
+        try:
+            if stated is None:
+                crs = CRS.from_cf({name: each.attribute(name.lower()) for name in each.attributes})
+            else:
+                crs = CRS(f"EPSG:{stated}" if str(stated).strip().isdecimal() else stated)
+        except (CRSError, KeyError, ValueError):
+            notes.append("The file's coordinate system is not understood, and is not used.")
+            return None
+        return stated if isinstance(stated, str) and not stated.isdecimal() else crs.to_wkt()
+    return None

@@ -1,0 +1,130 @@
+"""From an `xarray.DataArray` to a scene, and from a score back."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from levar.base import limits
+from levar.base.arrays import Array, as_array, is_dask
+from levar.georeference import Georeference
+from levar.labelled import conventions
+from levar.labelled.variable import RANGE_NAMES, Variable
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The axes of a score, the order in which its image had them, and their coordinates."""
+
+    dims: tuple[str, ...]
+    given_order: tuple[str, ...]
+    coords: dict[str, Any]
+
+
+def is_labelled(data: object) -> bool:
+    """Tell a DataArray without paying for the import of xarray."""
+    return all(hasattr(data, name) for name in ("dims", "coords", "encoding", "dtype"))
+
+
+def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, Any]:
+    """The keywords of `Scene` for a DataArray. It is not changed, and a lazy one stays lazy."""
+    if array.chunks is None and "source" in array.encoding and array.nbytes > limits.LAZY_BYTES:
+        array = array.chunk("auto")
+    if array.ndim < 2 or channel_axis not in (None, *range(-array.ndim, array.ndim)):
+        fault = "An image needs rows and columns" if array.ndim < 2 else f"No axis {channel_axis}"
+        raise ValueError(f"{fault}: the array has the dimensions {array.dims}.")
+    dims, notes = tuple(map(str, array.dims)), list[str]()
+    from_netcdf = bool(re.search(r"\.nc4?$", str(array.encoding.get("source"))))
+    attributes = dict(_attributes(array))
+    image = Variable(str(array.name or ""), as_array(array.data), attributes, dims, from_netcdf)
+    others = [
+        Variable(str(name), each.values, dict(each.attrs), tuple(map(str, each.dims)))
+        for name, each in array.coords.items()
+    ]
+    axes = conventions.find_axes(image, others, channel_axis, notes)
+    if axes is None:
+        raise ValueError(
+            f"Nothing says which of the dimensions {array.dims} holds the bands. Name it "
+            '"band" or "wavelength", or pass channel_axis.'
+        )
+    data, (nodata, unify) = axes.arranged(image.array), image.missing()
+    if unify:
+        data = data.map_blocks(unify) if is_dask(data) else unify(data)
+    kept = tuple(array.dims[axis] for axis in (*axes.planes, *axes.grid))
+    spare = {dim: 0 for at, dim in enumerate(array.dims) if at not in axes.order}
+    coords = array.isel(spare).coords
+    return {
+        **conventions.facts(image, conventions.beside(image, others, axes), axes, notes),
+        "data": axes.with_band(data),
+        "nodata": nodata,
+        "name": image.name or "image",
+        "notes": tuple(notes),
+        "coordinates": Coordinates(
+            kept,
+            tuple(dim for dim in array.dims if dim in kept),
+            {name: each.variable for name, each in coords.items() if {*each.dims} <= {*kept}},
+        ),
+    }
+
+
+def aligned(flags: Any, coordinates: Coordinates | None) -> Any:
+    """A mask that is a DataArray too, with its axes in the order of the scene's."""
+    if coordinates and is_labelled(flags) and {*flags.dims} <= {*coordinates.dims}:
+        return flags.transpose(*coordinates.dims, missing_dims="ignore")
+    return flags
+
+
+def _attributes(array: Any) -> Iterator[tuple[str, Any]]:
+    """Its own, and what xarray moved to the encoding when it decoded the values."""
+    yield from ((n, v) for n, v in array.encoding.items() if n == "grid_mapping")
+    if "_FillValue" in array.encoding or array.encoding.get("dtype", array.dtype) != array.dtype:
+        yield "_FillValue", np.nan
+    scale, offset = array.encoding.get("scale_factor", 1), array.encoding.get("add_offset", 0)
+    for name, value in array.attrs.items():
+        if name in RANGE_NAMES and np.asarray(value).dtype.kind in "iu":  # as they were packed
+            if str(array.encoding.get("_Unsigned")).lower() == "true":
+                value = np.asarray(value) % np.float64(2 ** (8 * array.encoding["dtype"].itemsize))
+            if (scale, offset) != (1, 0):
+                slack = {"valid_min": -0.5, "valid_max": 0.5}.get(name, (-0.5, 0.5))
+                value = np.add(value, slack) * scale + offset
+        yield name, value
+
+
+def as_xarray(
+    score: Array, georeference: Georeference | None, coordinates: Coordinates | None
+) -> Any:
+    """The score with its image's own coordinates, or else with those of its place on the map."""
+    import xarray
+
+    planes = [f"plane_{at}" if score.ndim > 3 else "plane" for at in range(score.ndim - 2)]
+    dims, order, coords = (*planes, "y", "x"), None, {}
+    if coordinates and len(coordinates.dims) <= score.ndim:
+        dims = (*planes[: score.ndim - len(coordinates.dims)], *coordinates.dims)
+        order, coords = coordinates.given_order, dict(coordinates.coords)
+    if georeference and not any(dims[-1] in each.dims for each in coords.values()):
+        coords |= _on_the_map(georeference, dict(zip(dims[-2:], score.shape[-2:], strict=True)))
+    result = xarray.DataArray(score, coords, dims, name="score")
+    if georeference and georeference.crs:
+        about = {"crs_wkt": georeference.crs, "spatial_ref": georeference.crs}
+        if georeference.transform:
+            a, b, c, d, e, f = georeference.transform
+            about["GeoTransform"] = " ".join(map(str, (c, a, b, f, d, e)))
+        result = result.assign_coords(spatial_ref=((), 0, about))
+        result.encoding["grid_mapping"] = "spatial_ref"  # as rioxarray and GDAL find it
+    return result.transpose(..., *order) if order else result
+
+
+def _on_the_map(place: Georeference, grid: dict[str, int]) -> dict[str, Any]:
+    rows, cols = (np.arange(side) for side in grid.values())
+    down, across = grid
+    if place.transform is None:
+        return {"longitude": ((*grid,), place.longitudes), "latitude": ((*grid,), place.latitudes)}
+    if place.transform[1] or place.transform[3]:
+        x, y = place.xy(rows[:, None], cols)
+        return {"xc": ((*grid,), x), "yc": ((*grid,), y)}
+    return {
+        across: (across, place.xy(0, cols)[0], {"axis": "X"}),
+        down: (down, place.xy(rows, 0)[1], {"axis": "Y"}),
+    }
