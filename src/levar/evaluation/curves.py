@@ -153,6 +153,24 @@ def roc(
     )
 
 
+def threshold_areas(score: Array, truth: Array, positives: int) -> tuple[float, float]:
+    """The other two areas of the 3D ROC: under the detection rate, and under the false-alarm rate,
+    as the threshold runs over the score scaled from 0 to 1.
+
+    Each is the mean scaled score of its class. `positives` counts the unscored truth too.
+    """
+    _, low, high, _ = Values([score]).survey
+    truth, span = as_truth(truth, score), high - low or 1.0
+
+    def total(values: np.ndarray) -> tuple[float, int]:
+        return float((values.clip(low, high) - low).sum(dtype=float)) / span, len(values)
+
+    (found, _), (false, negatives) = (
+        np.sum(list(Values([score], [others]).each(total)), axis=0) for others in (~truth, truth)
+    )
+    return float(found / positives), float(false / negatives)
+
+
 def pooled_roc(scores: Sequence[Array], truths: Sequence[Array]) -> Curve:
     """One curve over the pixels of several scores, given by `as_score` and `as_truth`."""
     small = sum(score.size for score in scores) <= FULL_CURVE_PIXELS
