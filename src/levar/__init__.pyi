@@ -32,6 +32,8 @@ from .workflow.analysis import Analysis as Analysis
 from .workflow.analysis import analyse as analyse
 from .workflow.batch import BatchReport as BatchReport
 from .workflow.batch import run_batch as run_batch
+from .workflow.comparison import Comparison as Comparison
+from .workflow.comparison import compare as compare
 from .workflow.detecting import detect as detect
 from .workflow.exporting import export as export
 from .workflow.reopening import SavedWork as SavedWork

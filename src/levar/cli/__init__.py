@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import levar
+from levar.cli.compare_command import compare
 from levar.cli.detect_command import detect
 from levar.cli.fit_command import fit
 from levar.cli.gui_command import gui
@@ -27,6 +28,7 @@ app = typer.Typer(
 app.command()(detect)
 app.command()(info)
 app.command()(study)
+app.command()(compare)
 app.command()(fit)
 app.command()(gui)
 

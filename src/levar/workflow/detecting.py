@@ -11,7 +11,7 @@ import numpy as np
 from levar.bands import wavelengths_of
 from levar.base.arrays import Array, as_array, sliceable
 from levar.base.progress import Progress, reports_progress
-from levar.blocks.chunks import keep
+from levar.blocks.chunks import keep, settled
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
 from levar.recipe.settings import READING, SETTINGS, Recipe, as_recipe
@@ -65,7 +65,12 @@ def detect(
         settings["seed"] = rng if is_seed else np.random.default_rng(rng).integers(2**31)
     recipe = as_recipe(recipe, **settings)
     scene = as_scene(data, recipe, channel_axis=channel_axis, given=settings).within(mask)
-    return _with_threshold(score_scene(scene, recipe), scene)
+    detection = score_scene(scene, recipe)
+    if not isinstance(data, Scene):  # moving a stored array's axes made a Dask array of it
+        detection = replace(
+            detection, score=settled(detection.score, data.data if hasattr(data, "dims") else data)
+        )
+    return _with_threshold(detection, scene)
 
 
 def as_scene(
