@@ -14,7 +14,7 @@ TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (850, 650, 550)  # nm, shown as red
 NEAR_NM = 60  # a band further away than this does not stand for a colour
 TRIED = 4  # bands that are looked at for each colour
 SAMPLED_PIXELS = 256**2
-CLIPPED = 0.01  # the share of the pixels that is black, and that is white
+CLIPPED = 0.02  # the share of the pixels that is black, and that is white
 
 Window = tuple[slice, slice]
 
@@ -35,7 +35,6 @@ class Picture:
     @classmethod
     def of(cls, scene: Scene, *, false: bool = False) -> "Picture":
         """A photograph as it is, and anything else stretched. Of a stack, the first plane."""
-        scene = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
         bands = colour_bands(scene, false=false)
         if is_photograph(scene):
             return cls(scene, bands, np.array([(0.0, 255.0)] * 3))
@@ -93,7 +92,9 @@ def colour_bands(scene: Scene, *, false: bool = False) -> tuple[int, ...]:
         red, green, blue = good[:3].tolist()
         return (int(good[-1]), red, green) if false else (red, green, blue)
     # Most sensors start in the visible, so the first bands come closest to true colour.
-    thirds = np.array_split(good if false else good[: max(len(good) // 5, min(len(good), 30))], 3)
+    thirds = np.array_split(
+        good if false else good[: max(len(good) // 5, min(len(good) // 2, 30), 3)], 3
+    )
     tried = [
         np.unique(third[np.arange(1, TRIED + 1) * len(third) // (TRIED + 1)]) for third in thirds
     ]
@@ -135,6 +136,7 @@ def _noise(scene: Scene, bands: np.ndarray) -> np.ndarray:
 
 def _read(scene: Scene, bands: Sequence[int], window: Window) -> np.ndarray:
     """(band, row, col) floats with NaN for no-data, which one band may lack by itself."""
+    scene = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
     distinct, order = np.unique(bands, return_inverse=True)
     if len(scene.data.shape) == 2:
         stored = np.asanyarray(scene.data[window])[None]

@@ -33,7 +33,8 @@ contributions:
     - command: napari-levar.read
       accepts_directories: false
       filename_patterns:
-        ["*.mat", "*.hdr", "*.img", "*.dat", "*.raw", "*.bil", "*.bip", "*.bsq", "*.h5", "*.hdf5"]
+        ["*.mat", "*.hdr", "*.img", "*.dat", "*.raw", "*.bil", "*.bip", "*.bsq",
+         "*.h5", "*.hdf5", "*.he5", "*.hdf", "*.nc", "*.nc4", "*.heic", "*.heif"]
   sample_data:
     - command: napari-levar.airfield
       key: airfield

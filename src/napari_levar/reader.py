@@ -7,10 +7,10 @@ import napari
 from qtpy.QtCore import QThread
 
 import levar
-from levar.io.read.choices import AmbiguousFileError
+from levar import AmbiguousFileError
 from levar.io.read.registry import format_of
 from napari_levar.docks.opening import File
-from napari_levar.layers.band_label import watch
+from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import LayerData, scene_layers
 
 
@@ -19,17 +19,17 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 
 def read(path: str | list[str]) -> list[LayerData]:
-    _label_bands()
+    _watch_canvas()
     return [layer for one in _paths(path) for layer in _ask_and_read(File(one))]
 
 
 def airfield() -> list[LayerData]:
-    _label_bands()
+    _watch_canvas()
     return scene_layers(levar.samples.airfield(), code="levar.samples.airfield()")
 
 
 def skin() -> list[LayerData]:
-    _label_bands()
+    _watch_canvas()
     return scene_layers(levar.samples.skin(), code="levar.samples.skin()")
 
 
@@ -47,6 +47,6 @@ def _ask_and_read(file: File) -> list[LayerData]:
                 raise
 
 
-def _label_bands() -> None:
+def _watch_canvas() -> None:
     if (viewer := napari.current_viewer()) is not None:
-        watch(viewer)
+        Canvas.of(viewer)

@@ -28,12 +28,12 @@ def test_the_header_wins_over_wavelengths_and_they_over_a_guess():
 
 
 def test_a_guess_avoids_noisy_dead_and_bad_bands():
-    data = cube(12)
+    data = cube(24)
     data[[0, 4, 9]] = np.random.default_rng(1).normal(size=(3, 60, 80))
     data[[1, 5]], data[8] = 0, np.nan
-    scene = Scene(data, np.linspace(1000, 2500, 12))
+    scene = Scene(data, np.linspace(1000, 2500, 24))
     assert set(colour_bands(scene)) <= {2, 3, 6, 7, 10, 11}
-    assert min(colour_bands(scene.replace(good_bands=np.arange(12) > 5))) > 5
+    assert min(colour_bands(scene.replace(good_bands=np.arange(24) > 5))) > 5
 
 
 @pytest.mark.parametrize("fill", [-9999, 0, 3e38, np.nan, np.inf])
@@ -43,7 +43,7 @@ def test_fill_never_sets_the_contrast(fill, declared):
     data[:, :40] = fill
     picture = np.asarray(Picture.of(Scene(data, nodata=fill if declared else None)))
     for band, shown in zip(data[:, 40:], np.moveaxis(picture[40:], -1, 0), strict=True):
-        ends = tuple(np.percentile(band, [1, 99]))
+        ends = tuple(np.percentile(band, [2, 98]))
         np.testing.assert_allclose(shown, rescale_intensity(band, ends, (0, 255)), atol=3)
 
 

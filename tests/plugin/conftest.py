@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from napari.utils._proxies import PublicOnlyProxy
 from qtpy.QtCore import QThreadPool
@@ -8,6 +10,15 @@ from napari_levar.session import warm_up
 from napari_levar.session.workspace import Workspace
 
 PATIENCE_MS = 120_000  # the first run compiles the kernels
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """napari collects garbage for each layer that it removes, and would walk all its modules."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

@@ -29,3 +29,11 @@ def status(dock):
 
 def box(top, left, bottom, right):
     return np.array([(top, left), (top, right), (bottom, right), (bottom, left)], float)
+
+
+def write_envi(header, cube):
+    bands, lines, samples = cube.shape
+    cube.astype("<f4").tofile(header.with_suffix(".img"))
+    sizes = f"samples = {samples}\nlines = {lines}\nbands = {bands}\n"
+    header.write_text(f"ENVI\n{sizes}data type = 4\ninterleave = bsq\nbyte order = 0\n")
+    return header

@@ -2,12 +2,14 @@
 
 import csv
 
+import h5py
 import numpy as np
 import pytest
 import rasterio
 from napari.qt import QtViewer
+from npe2 import PluginManager
 from PIL import Image
-from plugin.detecting import SPOTS, box, flagged, score, spotted_cube, status
+from plugin.detecting import SPOTS, box, flagged, score, spotted_cube, status, write_envi
 from qtpy.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from qtpy.QtGui import QDragEnterEvent, QDropEvent
 from qtpy.QtWidgets import QApplication
@@ -15,6 +17,8 @@ from rasterio import Affine
 from scipy.io import savemat
 
 import levar
+from levar.blocks import pyramid
+from levar.io.read.registry import SUFFIXES
 from napari_levar import reader
 from napari_levar.layers import display
 
@@ -44,7 +48,7 @@ def test_an_ambiguous_file_asks_which_cube(viewer, dock, settle, answer, tmp_pat
     label = next(label for label, value in caught.value.candidates.items() if value == "b")
     answer("file_to_open", *[tmp_path / "two.mat"] * 2)
     asked = answer("choose", None, label)
-    for layers in (0, 1):
+    for layers in (0, 2):
         dock.buttons.open.native.click()
         settle(dock)
         assert len(viewer.layers) == layers
@@ -73,8 +77,11 @@ def test_a_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, settle, qtbo
     qtbot.wait(1)
     if how == "by napari's menu":
         (theirs,) = viewer.open(path)
+        settle(dock)
         run(dock)
         assert theirs.contrast_limits[0] == -9999
+        assert viewer.layers["scene colour"].data[:18].std() > 40
+        dock.view.value = "Single band"
         assert viewer.layers["scene by band"].contrast_limits[0] > 90
     else:
         drop(
@@ -89,6 +96,73 @@ def test_a_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, settle, qtbo
     settle(dock)
     with rasterio.open(tmp_path / "out" / "scene_score.tif") as file:
         assert (file.transform, file.crs.to_epsg()) == (ON_THE_MAP, 32611)
+
+
+def test_a_fourth_band_of_bytes_is_kept_through_naparis_reader(viewer, dock, run, settle, tmp_path):
+    cube = np.random.default_rng(0).normal(100, 3, (4, 48, 60)).astype("u1")
+    cube[3, 20, 30] = 220
+    grid = {"crs": "EPSG:32633", "transform": ON_THE_MAP}
+    with rasterio.open(
+        path := tmp_path / "a.tif", "w", "GTiff", 60, 48, 4, dtype="uint8", **grid
+    ) as out:
+        out.write(cube)
+    viewer.open(path, plugin="napari")
+    run(dock)
+    np.testing.assert_allclose(score(dock), levar.detect(path).score)
+    assert (20, 30) in flagged(dock)
+    assert dock.tuning().analysis.scene.georeference == levar.read(path).georeference
+
+
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_a_turned_photograph_is_upright_by_every_route(viewer, dock, run, tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    photograph = np.moveaxis(spotted_cube(bands=3)[0], 0, -1) * 9 - 800
+    Image.fromarray(photograph.astype("u1")).save(path := tmp_path / "a.jpg", exif=exif)
+    (theirs,) = viewer.open(path, plugin="napari")
+    run(dock)
+    np.testing.assert_allclose(score(dock), levar.detect(path).score)
+    assert theirs.visible == (dock.inputs.image.value is theirs) == (orientation == 1)
+
+
+def test_the_canvas_takes_every_kind_of_file_that_napari_does_not(viewer, tmp_path):
+    for name in ("a.h5", "b.he5", "c.nc"):
+        with h5py.File(tmp_path / name, "w") as file:
+            file["cube"] = spotted_cube()[0]
+        assert viewer.open(tmp_path / name, plugin="napari-levar")[0].name == name[0]
+    theirs = {".tif", ".tiff", ".btf", ".npy", ".npz", ".png", ".jpg", ".jpeg", ".bmp", ".zarr"}
+    [ours] = PluginManager.instance().get_manifest("napari-levar").contributions.readers
+    assert {pattern[1:] for pattern in ours.filename_patterns} == set(SUFFIXES) - theirs
+
+
+def test_a_scan_opens_with_its_references_or_without(viewer, dock, settle, answer, tmp_path):
+    cube = spotted_cube()[0]
+    scan = write_envi(tmp_path / "scan.hdr", cube)
+    write_envi(tmp_path / "WHITEREF_scan.hdr", np.full((6, 5, 52), 200))
+    lamp = write_envi(tmp_path / "lamp.hdr", np.full((6, 5, 52), 400))
+    answer("file_to_open", scan, scan, lamp, None, scan)
+    loader = dock.loader
+    for ask, white in (
+        (loader.ask_open, 200),
+        (loader.ask_open_with_references, 400),
+        (loader.ask_open_raw, 1),
+    ):
+        ask()
+        settle(dock)
+        np.testing.assert_allclose(dock.inputs.image.value.data[:], cube / white, rtol=1e-6)
+    assert not dock.recipe().calibrate
+
+
+def test_the_files_of_its_bands_are_one_cube(viewer, dock, run, settle, answer, tmp_path):
+    cube = spotted_cube(bands=11)[0]
+    for number, band in enumerate(cube):
+        Image.fromarray(band).save(tmp_path / f"band{number}.tif")
+    answer("files_to_open", sorted(tmp_path.glob("*.tif")))
+    dock.loader.ask_open_bands()
+    settle(dock)
+    np.testing.assert_array_equal(viewer.layers[0].data[:], cube)
+    run(dock)
+    np.testing.assert_array_equal(copied_script(dock, settle)["score"], score(dock))
 
 
 def test_other_files_dropped_on_the_canvas_are_left_to_napari(viewer, dock, qtbot, tmp_path):
@@ -114,7 +188,7 @@ def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path
     before = shown()
     dock.loader.open(write_mat(tmp_path / "a.mat"))
     settle(dock)
-    assert shown() == {"mine", "a", "a truth"}
+    assert shown() == {"mine", "a", "a colour", "a truth"}
     assert viewer.scene.camera.center[-2:] == pytest.approx((19.5, 25.5))
     Image.linear_gradient("L").resize((90, 60)).convert("RGB").save(tmp_path / "flat.png")
     dock.loader.open(tmp_path / "flat.png")
@@ -248,7 +322,7 @@ def test_recipes_and_folders_take_the_tuned_threshold(viewer, dock, run, settle,
 
 def test_a_big_file_is_shown_as_a_lazy_pyramid(viewer, dock, run, tmp_path, monkeypatch):
     monkeypatch.setattr(display, "MULTISCALE_SIDE", 30)
-    monkeypatch.setattr(display, "COARSEST_SIDE", 15)
+    monkeypatch.setattr(pyramid, "TOP_SIDE", 15)
     monkeypatch.setattr(levar.base.limits, "LAZY_BYTES", 100)
     path = write_geotiff(tmp_path / "scene.tif")
     [(levels, options, _)] = reader.read(str(path))

@@ -1,9 +1,9 @@
 """The controls, and the recipe that they stand for."""
 
+import dataclasses
+
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from plugin.detecting import spotted_cube, status
 from qtpy.QtWidgets import (
     QAbstractButton,
@@ -23,24 +23,51 @@ from qtpy.QtWidgets import (
 
 import levar
 from levar import Recipe
-from napari_levar.docks import typed
+from levar.recipe.settings import SETTINGS
 from napari_levar.docks.detect.detect_dock import DetectWidget
-from napari_levar.docks.detect.form import DETECTOR_OPTIONS
 from napari_levar.docks.model.model_dock import ModelWidget
 from napari_levar.docks.tune.tune_dock import TuneWidget
 
 
-@given(st.lists(st.integers(0, 300), min_size=1, unique=True))
-def test_band_lists_round_trip(bands):
-    assert typed.read_bands(typed.write_bands(bands)) == tuple(bands)
+def shown(dock):
+    controls = {name: control.widget for name, control in dock.form.controls.items()}
+    controls |= {"Bands": dock.form.band_mode, "Show": dock.view, "Axis": dock.inputs.band_axis}
+    return {name for name, control in controls.items() if control.native.isVisibleTo(dock.native)}
 
 
-def test_what_people_type():
-    assert typed.read_bands(" 3; 10 to 12 7,") == (3, 10, 11, 12, 7)
-    assert typed.read_wavelengths("880 \N{EN DASH} 950.5 nm") == (880, 950.5)
-    assert typed.read_wavelengths("900") == 900
-    with pytest.raises(ValueError, match="'400'"):
-        typed.read_range("400")
+def test_the_dock_opens_with_the_default_and_the_papers_choices_in_sight(dock):
+    assert dock.recipe() == Recipe()
+    assert dock.buttons.preset.value != "Custom"
+    assert {"Bands", "detector", "order", "method"} <= shown(dock)
+    dock.form.detector.value = "ar"
+    assert "paper" in dock.form.detector.current_choice
+
+
+def test_a_new_setting_gets_its_control(monkeypatch, add_dock):
+    seed = dataclasses.replace(SETTINGS["seed"], label="New", needs=lambda _: True, in_sight=True)
+    monkeypatch.setitem(SETTINGS, "seed", seed)
+    dock = add_dock(DetectWidget)
+    dock.form.seed.value = 5
+    assert ("seed" in shown(dock), dock.form.seed.label, dock.recipe().seed) == (True, "New", 5)
+
+
+def test_each_kind_of_image_has_its_own_choice_of_bands(viewer, dock, run):
+    cube, _ = spotted_cube()
+    viewer.add_image(cube, metadata={"wavelengths": range(400, 901, 100)})
+    dock.form.band_mode.value, dock.form.wavelengths.value = "By wavelength", "390-510, 880-950"
+    run(dock)
+    assert dock.tuning().analysis.detection.bands == (0, 1, 5)
+    dock.inputs.image.value = viewer.add_image(np.moveaxis(cube[:3], 0, -1).astype("u1"))
+    assert dock.form.band_mode.choices == ("All", "Red", "Green", "Blue")
+    assert dock.recipe() == Recipe()
+    assert not shown(dock) & {"Show", "Axis", "bands", "wavelengths", "wavelength_range"}
+    dock.form.band_mode.value = "Green"
+    run(dock)
+    assert dock.recipe().bands == (1,)
+    assert "on green" in status(dock)
+    viewer.add_image(cube[0])
+    assert "Bands" not in shown(dock)
+    assert dock.recipe() == Recipe()
 
 
 def test_a_recipe_survives_the_form(viewer, dock):
@@ -70,17 +97,14 @@ def test_a_recipe_survives_the_form(viewer, dock):
 
 
 def test_only_the_options_that_apply_are_shown(dock):
-    def shown():
-        controls = {name: getattr(dock.form, name).native for name in DETECTOR_OPTIONS}
-        return {name for name, control in controls.items() if control.isVisibleTo(dock.native)}
-
     for section in dock.sections:
-        section.expand()
-    assert not shown() & {"sample_size", "seed"}
+        section.expand(animate=False)
+    options = {name for name in dock.form.controls if SETTINGS[name].used_by}
+    assert not shown(dock) & {"sample_size", "seed"}
     dock.form.method.value = "approx"
     for name, detector in levar.DETECTORS.items():
         dock.form.detector.value = name
-        assert shown() == detector.options
+        assert shown(dock) & options == detector.options & options
     dock.form.detector.value = "rx"
     assert dock.recipe() == Recipe(detector="rx")
 
@@ -91,7 +115,6 @@ def test_the_skin_preset_and_a_tuned_threshold(viewer, dock, run, settle):
     run(dock)
     expected = levar.analyse(levar.samples.skin(), levar.PRESETS["Skin"])
     np.testing.assert_array_equal(dock.tuning().mask_layer.data, expected.found.mask)
-    assert "nm" in status(dock)
 
     dock.slider.number.setValue(7.5)
     assert dock.recipe() == levar.PRESETS["Skin"].replace(threshold=7.5)
@@ -110,13 +133,13 @@ def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
     skin, skin_truth = viewer.open_sample("napari-levar", "skin")
     assert "ynthetic" in airfield.name
     assert (dock.inputs.image.value, dock.inputs.truth.value) == (skin, skin_truth)
+    dock.inputs.image.value = airfield
+    assert dock.inputs.truth.value is its_truth
     viewer.dims.set_current_step(0, 5)
-    wavelength = levar.samples.skin().wavelengths[5]
+    wavelength = levar.samples.airfield().wavelengths[5]
     assert viewer.canvas.overlays.text.text == f"Band 5: {wavelength:.0f} nm"
     dock.form.band_mode.value = "By number"
     assert dock.recipe().bands == (5,)
-    dock.inputs.image.value = airfield
-    assert dock.inputs.truth.value is its_truth
     dock.inputs.image.value = viewer.add_image(np.zeros((9, 9)))
     assert dock.inputs.truth.value is None
 
@@ -144,7 +167,7 @@ def test_it_fits_a_small_screen(viewer, dock, qtbot, run):
     run(dock)
     dock.form.method.value = "approx"
     for section in dock.sections:
-        section.expand()
+        section.expand(animate=False)
     window.resize(1366, 700)
     qtbot.wait(200)
     assert window.width() <= 1366

@@ -73,7 +73,11 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
     image.name = "renamed"
     gate.set()
     settle(dock)
-    assert [layer.name for layer in viewer.layers] == ["renamed", "renamed score", "renamed mask"]
+    assert [layer.name for layer in viewer.layers[:3]] == [
+        "renamed",
+        "renamed score",
+        "renamed mask",
+    ]
     assert dock.tuning().recipe.order == (2, 1)
 
     shown = score(dock)
@@ -98,6 +102,7 @@ def test_two_docks_at_once(viewer, dock, add_dock, settle):
     assert other.tuning() is dock.tuning()
 
 
+@pytest.mark.soak
 def test_200_rounds_leave_no_stale_result_and_nothing_behind(
     viewer, add_dock, qtbot, settle, wait_until
 ):
@@ -149,7 +154,7 @@ def test_200_rounds_leave_no_stale_result_and_nothing_behind(
 def test_the_window_of_levar_gui(viewer, monkeypatch, run, settle, tmp_path):
     monkeypatch.setattr("napari.Viewer", lambda **options: viewer)
     _, dock = open_window()
-    assert dock.inputs.truth.value is viewer.layers[1]
+    assert dock.inputs.truth.value is viewer.layers[2]
     np.save(tmp_path / "cube.npy", spotted_cube()[0])
     open_window(tmp_path / "cube.npy")
     settle(dock)
@@ -157,6 +162,7 @@ def test_the_window_of_levar_gui(viewer, monkeypatch, run, settle, tmp_path):
     assert flagged(dock) == SPOTS
 
 
+@pytest.mark.soak
 def test_the_gui_thread_compiles_nothing_in_a_first_run(tmp_path):
     script = """
 import threading
@@ -183,7 +189,7 @@ viewer.add_shapes().add_polygons([[(0, 0), (0, 9), (5, 5), (9, 0)]])
     settings = {**os.environ, "NAPARI_CONFIG": str(tmp_path / "napari.yaml")}
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, env=settings, capture_output=True, text=True, check=True)
-    assert done.stdout == "5 layers\n"
+    assert done.stdout == "7 layers\n"
 
 
 def test_the_first_result_waits_for_neither_the_warm_up_nor_the_roc_layer(

@@ -14,14 +14,12 @@ from napari_levar.session import running
 
 def test_the_main_job_on_a_real_scene(viewer, dock, run, data_dir):
     image, truth = viewer.open(data_dir / "scenes" / "abu-airport-4.mat", plugin=None)
+    dock.buttons.preset.value = "Paper, airborne"
     assert (dock.inputs.image.value, dock.inputs.truth.value) == (image, truth)
     run(dock)
     tuning = dock.tuning()
-    assert sorted(type(layer).__name__ for layer in viewer.layers[2:]) == [
-        "Image",
-        "Labels",
-        "Shapes",
-    ]
+    kinds = [type(layer).__name__ for layer in viewer.layers[3:]]
+    assert sorted(kinds) == ["Image", "Labels", "Points", "Shapes"]
     assert tuning.curve.auc == pytest.approx(0.9975, abs=1e-4)
     assert tuning.curve.auc == pytest.approx(roc_auc_score(truth.data.ravel(), score(dock).ravel()))
     dock.slider.number.setValue(9)
@@ -161,6 +159,7 @@ def test_ar3d_adds_a_voxel_layer_on_the_bands_used(viewer, dock, run):
     assert voxels not in viewer.layers
 
     picture = viewer.add_image(np.moveaxis(cube[:3], 0, -1).astype(np.uint8), rotate=30)
+    dock.inputs.image.value = picture
     dock.set_recipe(levar.Recipe(detector="ar3d"))
     run(dock)
     voxels = Overlays.of(picture).layer(viewer, "voxels")
@@ -195,8 +194,8 @@ def test_bad_input_is_a_sentence_and_the_dock_stays_usable(viewer, dock, run, se
     cube, truth = spotted_cube()
     image = viewer.add_image(cube)
     dock.form.band_mode.value = "By number"
-    for text, words in (("99", "no band 99"), ("three", "'three'"), ("1-999999999", "no band")):
-        dock.form.band_numbers.value = text
+    for text, words in (("99", "no band 99"), ("three", "'three'"), ("1-999999999", "9999")):
+        dock.form.bands.value = text
         refused(words)
     dock.form.band_mode.value, dock.form.wavelengths.value = "By wavelength", "900"
     refused("wavelengths")

@@ -1,22 +1,31 @@
 """The controls that say which layers are analysed."""
 
 import weakref
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Layer
+from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
 from levar.detection.drawing import Drawing
+from levar.recipe.settings import READING, SETTINGS
+from napari_levar.docks.opening import File, add_layers
+from napari_levar.layers.canvas import Canvas
+from napari_levar.layers.overlays import Overlays
 from napari_levar.layers.scenes import (
     ORIGIN,
     PAIR,
     ROLE,
+    can_be_truth,
     drawing_of,
     full_data,
+    grid_axes,
     guess_band_axis,
     is_drawing,
+    is_misread,
     is_source,
+    origin_of,
 )
 from napari_levar.qt.controls import Choice, LayerChooser, set_shown, tip
 from napari_levar.session.spotlight import bring_forward
@@ -32,6 +41,7 @@ class Inputs:
 
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
+        Canvas.of(viewer)  # first, so that it has dressed a new layer before that is chosen
         self._remembered: weakref.WeakKeyDictionary[Layer, dict[str, Any]]
         self._remembered = weakref.WeakKeyDictionary()
         self.image = LayerChooser(
@@ -48,7 +58,9 @@ class Inputs:
             viewer,
             _may_be_truth,
             first=NONE,
-            tooltip=tip("A layer that marks the known anomalies. It is only used for the ROC."),
+            tooltip=tip(
+                "Labels, shapes or points on the known anomalies. They only judge the result."
+            ),
         )
         self.region = LayerChooser(
             viewer,
@@ -80,6 +92,7 @@ class Inputs:
         self.band_axis.changed.connect(self._announce)
         self.truth.native.activated.connect(self._announce_truth)
         viewer.layers.events.inserted.connect(self._offer_new_layer, position="last")
+        self._read_again(self.image.value)
 
     def chosen(self) -> tuple[Layer, int | None]:
         """The image and its band axis."""
@@ -89,21 +102,31 @@ class Inputs:
 
     def show_what_applies(self) -> None:
         layer = self.image.value
-        set_shown(self.band_axis, layer is not None and full_data(layer).ndim > 2)
+        set_shown(self.band_axis, layer is not None and layer.ndim > 2 and not layer.rgb)
 
     def drawing(self, chooser: LayerChooser) -> Drawing | None:
         """What the chooser's layer marks on the image."""
         layer = chooser.value
         return None if layer is None else drawing_of(layer, self.image.value, self.band_axis.value)
 
-    def settings(self) -> dict[str, Any]:
-        """The settings of a recipe that follow from the image and from how it was opened."""
+    def settings(self, *, alone: bool = False) -> dict[str, Any]:
+        """The settings of a recipe that follow from the image and from how it was opened.
+
+        For this image `alone`, they also undo a loaded recipe's answers about other files.
+        """
         layer, band_axis = self.image.value, self.band_axis.value
         if layer is None:
             return {}
-        ndim = full_data(layer).ndim
-        settings: dict[str, Any] = {"stack": ndim > 3 or band_axis is None} if ndim > 2 else {}
+        ndim, origin = full_data(layer).ndim, origin_of(layer)
+        settings: dict[str, Any] = {}
+        if ndim > 2:
+            says_so = origin is not None and origin.scene.stacked
+            settings["stack"] = not says_so and (ndim > 3 or band_axis is None)
         if ORIGIN in layer.metadata:
+            answers = [name for name, one in SETTINGS.items() if one.group == READING]
+            settings |= {
+                name: SETTINGS[name].default for name in (*answers, "channel_axis") if alone
+            }
             settings |= layer.metadata[ORIGIN].reading
         elif ndim > 3 or (ndim == 3 and layer.source.path and not layer.rgb):
             settings["channel_axis"] = band_axis
@@ -136,7 +159,7 @@ class Inputs:
         self._announce()
 
     def _bring_forward(self) -> None:
-        bring_forward(self._viewer, self.image.value)
+        bring_forward(self._viewer, self.image.value, fit=True)
 
     def _remember(self) -> None:
         if (layer := self.image.value) is not None:
@@ -151,11 +174,30 @@ class Inputs:
         self.truth_picked.emit()
 
     def _offer_new_layer(self, event: Any) -> None:
-        layer = event.value
+        layer, image = event.value, self.image.value
         if self._came_with_image(layer):
             self.truth.value = layer
-        elif layer in self.image.choices and not _looks_like_truth(layer):
+        elif layer.metadata.get(ROLE) == "region" and isinstance(layer, Labels):
+            layer.events.paint.connect(self._take_painted_region)
+        elif layer is image or (
+            is_source(layer)
+            and not _looks_like_truth(layer)
+            and not _is_picture_of(layer, image, self.band_axis.value)
+        ):
             self.image.value = layer
+            self._read_again(layer)
+
+    def _read_again(self, layer: Layer | None) -> None:
+        """Open a file that napari has misread in our own way, and hide napari's layer."""
+        if layer is not None and layer.visible and is_misread(layer):
+            layer.visible = False
+            add_layers(self._viewer, File(Path(layer.source.path)).layers())
+
+    def _take_painted_region(self, event: Any) -> None:
+        image, layer = self.image.value, event.source
+        if image is not None and Overlays.of(image).layer(self._viewer, "region") is layer:
+            Overlays.of(image).release("region")
+            self.region.value = layer
 
     def _came_with_image(self, layer: Layer | None) -> bool:
         if layer is None or self.image.value is None or layer.metadata.get(ROLE) != "truth":
@@ -180,7 +222,15 @@ def _axes(layer: Layer) -> list[tuple[str, int | None]]:
 
 def _may_be_truth(layer: Layer) -> bool:
     """napari opens a picture of the truth as an Image layer."""
-    return is_drawing(layer) or (is_source(layer) and layer.ndim == 2)
+    return can_be_truth(layer) or (is_source(layer) and layer.ndim == 2)
+
+
+def _is_picture_of(layer: Layer, image: Layer | None, band_axis: int | None) -> bool:
+    """A colour picture that is added to a cube is for looking at, unless it is another file's."""
+    if not layer.rgb or ORIGIN in layer.metadata or image is None or image.rgb or band_axis is None:
+        return False
+    grid = [full_data(image).shape[axis] for axis in grid_axes(image, band_axis)]
+    return not layer.source.path or list(full_data(layer).shape[:-1]) == grid
 
 
 def _looks_like_truth(layer: Image) -> bool:

@@ -1,40 +1,37 @@
 """Reading files into layers, and asking the user what a file leaves open."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from napari.layers import Layer
 from qtpy.QtWidgets import QWidget
 
 import levar
-from levar.io.read.choices import AmbiguousFileError
-from levar.io.read.folders import truth_beside
-from levar.scene import Scene
+from levar import AmbiguousFileError, Recipe, Scene
+from levar.io.read.reading import read_with
 from napari_levar.layers.display import LayerData, scene_layers
 from napari_levar.qt import dialogs
 
 
 @dataclass(eq=False)
 class File:
-    """A file, and the keywords of `levar.read` that the user has settled."""
+    """A file, or those of one cube's bands, and the settings for reading that the user has made."""
 
     path: Path
     answers: dict[str, Any] = field(default_factory=dict)
+    more: Sequence[Path] = ()
 
     def read(self) -> Scene:
-        """The scene, with the truth from a file named like it if it has none of its own."""
-        scene = levar.read(self.path, **self.answers)
-        if scene.truth is None and "truth_variable" not in self.answers:
-            with suppress(ValueError, OSError):  # the user can still choose it, and learn why
-                if beside := truth_beside(self.path):
-                    scene.truth = levar.read_truth(beside, scene.shape)
-                    scene.notes += (f"The truth is {beside.name}.",)
-        return scene
+        return read_with(
+            [self.path, *self.more] if self.more else self.path, Recipe(**self.answers)
+        )
 
     def layers(self) -> list[LayerData]:
-        return scene_layers(self.read(), reading=self.answers)
+        return scene_layers(
+            self.read(), reading=self.answers, code=self.code() if self.more else None
+        )
 
     def ask(self, parent: QWidget | None, error: AmbiguousFileError) -> bool:
         """Let the user settle `error`, and tell whether they did."""
@@ -45,7 +42,16 @@ class File:
 
     def code(self) -> str:
         answers = "".join(f", {name}={value!r}" for name, value in self.answers.items())
-        return f"levar.read({str(self.path.absolute())!r}{answers})"
+        paths = [str(path.absolute()) for path in (self.path, *self.more)]
+        return f"levar.read({paths if self.more else paths[0]!r}{answers})"
+
+
+def add_layers(viewer: Any, layers: Sequence[LayerData], **place: Any) -> Layer:
+    """Add them, and give the first."""
+    added = [
+        getattr(viewer, f"add_{kind}")(data, **options, **place) for data, options, kind in layers
+    ]
+    return added[0]
 
 
 def joined_layers(files: Sequence[File], scenes: Sequence[Scene]) -> list[LayerData]:

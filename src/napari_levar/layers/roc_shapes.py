@@ -11,13 +11,14 @@ from napari.utils.theme import get_theme
 from napari_levar.layers.scenes import ROLE, move_to
 from napari_levar.qt import kernels
 from napari_levar.qt.plots import CURVE_COLOUR, QUIET_COLOUR
-from napari_levar.qt.window import add_unselected, fit_view
+from napari_levar.qt.window import add_unselected, canvas_size, fit_view
 from napari_levar.qt.worker import Runner
 
 if TYPE_CHECKING:
     from levar import Curve
 
-ROOM = 0.16  # around the axes, for their text, as a share of their side
+STRIP = 0.16  # of the canvas's width or height is for the plot
+ROOM = 0.2  # beside the axes, for their text, as a share of their side
 INVISIBLE = "#00000000"
 
 
@@ -31,15 +32,13 @@ class RocShapes:
         viewer.events.theme.connect(self._colour_text)
 
     def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
-        """Draw `curve` to the right of the score. Without one, take the old drawing away.
+        """Draw `curve` beside the score. Without one, take the old drawing away.
 
         Until napari's kernels are loaded, the drawing waits for `catch_up`.
         """
         self.cancel()
         if curve is None:
-            if self.layer is not None and self.layer in self._viewer.layers:
-                self._viewer.layers.remove(self.layer)
-            self.layer = None
+            self._remove()
         elif kernels.for_paths.done:
             self._draw(curve, score_layer, name)
         else:
@@ -56,14 +55,21 @@ class RocShapes:
         self._waiting = None
         self._runner.cancel()
 
+    def _remove(self) -> None:
+        layer, self.layer = self.layer, None
+        if layer is not None and layer in self._viewer.layers:
+            self._viewer.layers.remove(layer)
+
     def _draw(self, curve: "Curve", score_layer: Any, name: str) -> None:
+        if self._viewer.dims.ndisplay == 3:  # there napari cannot add flat shapes to a layer
+            self._remove()
         present = self.layer is not None and self.layer in self._viewer.layers
         paths, colours, widths, texts = zip(*_strokes(curve), strict=True)
         # Not made empty: see `kernels.for_paths`.
         layer: Any = (
             self.layer if present else Shapes(paths[-1], shape_type="path", name=name, opacity=1)
         )
-        side = _place_beside(layer, score_layer)
+        side = _place_beside(layer, score_layer, canvas_size(self._viewer))
         layer.editable = True
         layer.data = []
         layer.add_paths(
@@ -72,14 +78,14 @@ class RocShapes:
             edge_width=[side * width for width in widths],
         )
         layer.features = {"text": list(texts)}
-        layer.text = {"string": "{text}", "size": 9, "anchor": "center"}
+        layer.text = {"string": "{text}", "size": 8, "anchor": "center"}
         layer.metadata.update({ROLE: "roc", "auc": curve.auc})
         self.layer = layer
         self._colour_text()
         if not present:
             layer.visible = score_layer.visible
             add_unselected(self._viewer, layer)
-            fit_view(self._viewer)
+            fit_view(self._viewer, [score_layer, layer])
         layer.editable = False
 
     def _colour_text(self) -> None:
@@ -91,17 +97,16 @@ def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
     """(vertices, colour, width, text) of each path, on axes of side 1. The curve is the first."""
     thin = curve.thinned(200)
     strokes = [
-        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 0.014, ""),
-        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.006, ""),
-        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.0025, ""),
+        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 0.03, ""),
+        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.012, ""),
+        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.006, ""),
     ]
     for x, y, text in (
-        (0.62, 0.2, f"AUC {curve.auc:.4f}"),
-        (0.5, -0.09, "False-alarm rate"),
-        (0.5, 1.09, "Detection rate"),
-        (-0.06, -0.06, "0"),
-        (1, -0.06, "1"),
-        (-0.06, 1, "1"),
+        (0.56, 0.25, f"AUC {curve.auc:.4f}"),
+        (0.5, -0.12, "ROC"),
+        (0.5, -ROOM, ""),
+        (0.05 - ROOM / 2, 0.5, ""),
+        (1 + ROOM / 2, 0.5, ""),
     ):
         strokes.append((_vertices([x - 0.05, x + 0.05], [y, y]), INVISIBLE, 0.001, text))
     return strokes
@@ -112,11 +117,17 @@ def _vertices(x: Any, y: Any) -> np.ndarray:
     return np.column_stack([1 - np.asarray(y), x])
 
 
-def _place_beside(layer: Shapes, score_layer: Any) -> float:
-    """Give the side of the axes, in the score's pixels: napari sizes new layers by the finest."""
-    (top, left), (bottom, right) = score_layer.extent.world[:, -2:]
-    step = score_layer.extent.step[-2:].max()
-    side = (max(bottom - top, (right - left) / 3) + step) / (1 + 2 * ROOM)
-    place = {"scale": (step, step), "translate": (top + ROOM * side, right + 1.2 * ROOM * side)}
+def _place_beside(layer: Shapes, score_layer: Any, canvas: np.ndarray) -> float:
+    """Under the image or to its right, whichever leaves the image larger.
+
+    Gives the side of the axes in the score's pixels: napari sizes new layers by the finest.
+    """
+    first, last = score_layer.extent.world[:, -2:]
+    step, strip = score_layer.extent.step[-2:].max(), STRIP * canvas.min()
+    zooms = ((canvas - strip * np.eye(2)) / (last - first + step)).min(axis=1)
+    side = strip / zooms.max() / (1 + 1.5 * ROOM)
+    corner = (last - side * (1 + ROOM)).clip(first)
+    corner[zooms.argmax()] = last[zooms.argmax()] + step + side * ROOM / 2
+    place = {"scale": (step, step), "translate": corner}
     move_to(layer, place | {k: getattr(score_layer, k)[-2:] for k in ("units", "axis_labels")})
     return side / step

@@ -6,26 +6,27 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Labels, Layer, Points, Shapes
 from napari.utils.transforms import Affine
 
 import levar
+from levar.band_axis import likely_axis
 from levar.base.arrays import Array, both, sliceable
 from levar.detection.drawing import Drawing
-from levar.band_axis import likely_axis
-from levar.scene import Scene, bands_first
+from levar.io.read.registry import format_of
+from levar.scene import Scene
 
 # Keys of a layer's metadata.
 ORIGIN = "levar_origin"  # the `Origin` of an image that this plugin opened
 ROLE = "levar_role"  # "truth", "region", or the kind of result that the layer holds
 PAIR = "levar_pair"  # the same text on an image and on the truth that came with it
+FOUND = "levar_found"  # on the region that a run found by itself
 
 MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")  # a layer's events
-TIFF_SUFFIXES = (".tif", ".tiff")
 BAND_LABELS = {"band", "bands", "channel", "channels", "c", "wavelength", "lambda"}
 
 
@@ -34,21 +35,23 @@ class Origin:
     """The scene behind a layer.
 
     `shown` is the array given to napari at full resolution, with its bands on `band_axis`.
-    `reading` holds the answers that `levar.read` needed. `code` is a Python expression for a
-    scene that is not simply one file.
+    `reading` holds the settings that the file was read with. `code` is a Python expression for a
+    scene that is not simply one file. `picture` holds the levels of a cube's colour picture.
     """
 
     scene: Scene
     shown: Array = None
-    band_axis: int = 0
+    band_axis: int | None = 0
     reading: dict[str, Any] = field(default_factory=dict)
     code: str | None = None
+    picture: list[Array] = field(default_factory=list)
+    stretched: int | None = None  # the band that the contrast was last set for
 
     def __deepcopy__(self, memo: object) -> "Origin":
         return self  # napari copies the metadata of a duplicated layer, and this holds the cube
 
 
-_TIFF_ORIGINS: WeakKeyDictionary[Layer, Origin | None] = WeakKeyDictionary()
+_FILE_ORIGINS: WeakKeyDictionary[Layer, Origin | None] = WeakKeyDictionary()
 
 
 def unwrapped(thing: Any) -> Any:
@@ -72,16 +75,35 @@ def is_drawing(layer: Layer) -> bool:
     return isinstance(layer, Labels | Shapes) and role in ("truth", "region")
 
 
+def can_be_truth(layer: Layer) -> bool:
+    is_marks = isinstance(layer, Points) and layer.metadata.get(ROLE, "truth") == "truth"
+    return is_marks or (is_drawing(layer) and FOUND not in layer.metadata)
+
+
 def origin_of(layer: Layer) -> Origin | None:
-    """What the layer's file says. napari reads a TIFF itself, and drops its no-data and map."""
+    """What the layer's file says. napari's own reader keeps only the values."""
     path = layer.source.path
-    if ORIGIN in layer.metadata or not path or Path(path).suffix.lower() not in TIFF_SUFFIXES:
+    if ORIGIN in layer.metadata or not path:
         return layer.metadata.get(ORIGIN)
-    if layer not in _TIFF_ORIGINS:
-        _TIFF_ORIGINS[layer] = None
-        with suppress(ValueError, OSError):  # then the layer is all there is to know
-            _TIFF_ORIGINS[layer] = Origin(levar.read(path, lazy=True))
-    return _TIFF_ORIGINS[layer]
+    if layer not in _FILE_ORIGINS:
+        _FILE_ORIGINS[layer] = None
+        with suppress(ValueError, TypeError, OSError):  # then the layer is all there is to know
+            if format_of(Path(path)):
+                _FILE_ORIGINS[layer] = Origin(levar.read(path, lazy=True, truth_variable=""))
+    return _FILE_ORIGINS[layer]
+
+
+def is_misread(layer: Layer) -> bool:
+    """Whether napari shows a file otherwise than it is meant, as it does a turned photograph."""
+    if ORIGIN in layer.metadata or (origin := origin_of(layer)) is None:
+        return False
+    ours = origin.scene
+    theirs = _as_scene(without_alpha(layer)[0], guess_band_axis(layer))
+    if ours.stacked or ours.shape != theirs.shape or ours.band_count > theirs.band_count:
+        return ours.band_count > 1 or ours.shape != theirs.shape
+    patch = (..., *(slice(side // 3, side // 3 + 64) for side in ours.shape))
+    same_bands = ours.data.shape == theirs.data.shape
+    return same_bands and not np.array_equal(ours.data[patch], theirs.data[patch], equal_nan=True)
 
 
 def stated_wavelengths(layer: Layer) -> np.ndarray | None:
@@ -102,8 +124,10 @@ def guess_band_axis(layer: Layer) -> int | None:
     if layer.rgb:
         return len(shape) - 1
     if (origin := origin_of(layer)) is not None:
-        for axis in (0, 2):
-            if (shape[axis], *shape[:axis], *shape[axis + 1 :]) == origin.scene.data.shape:
+        if full_data(layer) is origin.shown:
+            return origin.band_axis
+        for axis in (len(shape) - 3, len(shape) - 1, 0, None):
+            if _arranged(shape, axis) == origin.scene.data.shape:
                 return axis
     for axis, label in enumerate(layer.axis_labels):
         if label.lower() in BAND_LABELS:
@@ -130,57 +154,64 @@ def without_alpha(layer: Layer) -> tuple[Array, Array | None]:
     data = full_data(layer)
     if not layer.rgb or data.shape[-1] != 4:
         return data, None
-    # napari also takes four measured bands for RGBA. Alpha is in bytes, or all or nothing.
+    # napari also takes four measured bands for RGBA. Without a file to say which it is, alpha is
+    # in bytes, or all or nothing.
     sample = np.asarray(data[..., :256, :256, 3])
-    if data.dtype == np.uint8 or (np.isin(sample, (0, 1, 255, 65535)).all() and sample.any()):
-        return data[..., :3], data[..., 3] != 0
-    return data, None
+    is_alpha = data.dtype == np.uint8 or (
+        np.isin(sample, (0, 1, 255, 65535)).all() and sample.any()
+    )
+    if (origin := origin_of(layer)) is not None:
+        is_alpha = origin.scene.band_count < 4
+    return (data[..., :3], data[..., 3] != 0) if is_alpha else (data, None)
 
 
 def scene_of(layer: Layer, band_axis: int | None) -> Scene:
-    """The layer as a scene, with all that its file said. Nothing is copied.
-
-    A 3-D layer without a band axis gives its planes as the bands.
-    """
+    """The layer as a scene, with all that its file said. Nothing is copied."""
     layer = unwrapped(layer)
-    data, opaque = without_alpha(layer)
-    scene = Scene(data, valid=opaque, channel_axis=band_axis or 0, name=layer.name)
-    origin = origin_of(layer)
-    if origin is not None and origin.scene.data.shape == scene.data.shape:
-        valid = both(origin.scene.declared_valid, opaque)
-        scene = origin.scene.replace(valid=valid, truth=None, name=layer.name)
-        if not is_as_opened(layer, band_axis):
-            scene = scene.replace(data=data, channel_axis=band_axis or 0)
-    elif origin is not None:
-        scene = scene.replace(nodata=origin.scene.nodata)
-    return _with_stated_wavelengths(scene, layer)
+    origin, (data, opaque) = origin_of(layer), without_alpha(layer)
+    if origin is not None and is_as_opened(layer, band_axis):
+        scene = origin.scene
+    else:
+        scene = _as_scene(data, band_axis)
+        if opaque is not None:
+            scene = scene.replace(valid=opaque) if opaque.ndim == 2 else scene.within(opaque)
+        if origin is not None and origin.scene.data.shape == scene.data.shape:
+            valid = both(origin.scene.declared_valid, scene.declared_valid)
+            scene = origin.scene.replace(data=scene.data, valid=valid)
+        elif origin is not None and origin.scene.shape == scene.shape:
+            facts = ("nodata", "georeference", "pixel_size")
+            scene = scene.replace(**{name: getattr(origin.scene, name) for name in facts})
+        elif origin is not None:
+            scene = scene.replace(nodata=origin.scene.nodata)
+    wavelengths = stated_wavelengths(layer)
+    fits = wavelengths is not None and len(wavelengths) == scene.band_count
+    return scene.replace(wavelengths=wavelengths if fits else None, truth=None, name=layer.name)
+
+
+data_of = scene_of  # its name in the scripts that "Copy as Python" writes
+
+
+def _as_scene(data: Array, band_axis: int | None) -> Scene:
+    if band_axis is None and len(data.shape) > 2:
+        return Scene(sliceable(data)[..., None, :, :], channel_axis=-3)
+    return Scene(data, channel_axis=band_axis)
+
+
+def _arranged(shape: tuple[int, ...], band_axis: int | None) -> tuple[int, ...]:
+    """The shape that a scene gives an array."""
+    rest = [side for axis, side in enumerate(shape) if axis != band_axis]
+    return (*rest[:-2], 1 if band_axis is None else shape[band_axis], *rest[-2:])
 
 
 def is_as_opened(layer: Layer, band_axis: int | None) -> bool:
     """Whether reading the layer's origin again gives the layer's scene."""
     origin = layer.metadata.get(ORIGIN)
-    return bool(
-        origin and full_data(layer) is origin.shown and (band_axis or 0) == origin.band_axis
-    )
-
-
-def data_of(layer: Layer, band_axis: int | None) -> Scene | Array:
-    """What `levar.detect` takes: a scene, or the bare array of a layer with more dimensions."""
-    layer = unwrapped(layer)
-    return scene_of(layer, band_axis) if full_data(layer).ndim <= 3 else without_alpha(layer)[0]
+    return bool(origin and full_data(layer) is origin.shown and band_axis == origin.band_axis)
 
 
 def scene_in_stack(layer: Layer, band_axis: int | None, plane: tuple[int, ...]) -> Scene:
     """The cube or image behind one plane of a stack's score. Nothing is read."""
-    data = sliceable(without_alpha(layer)[0])
-    scene = Scene((data if band_axis is None else bands_first(data, band_axis, -3))[plane])
-    return _with_stated_wavelengths(scene, layer)
-
-
-def _with_stated_wavelengths(scene: Scene, layer: Layer) -> Scene:
-    wavelengths = stated_wavelengths(layer)
-    fits = wavelengths is not None and len(wavelengths) == scene.band_count
-    return scene.replace(wavelengths=wavelengths) if fits else scene
+    return scene_of(layer, band_axis).plane(plane)
 
 
 def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
@@ -235,8 +266,8 @@ def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
     return matrix
 
 
-def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Drawing:
-    """What is drawn in a Labels or Shapes layer, ready to be made a mask on another thread."""
+def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Any:
+    """A Labels or Shapes layer as a `Drawing`, or Points as `Marks`, for another thread."""
     layer, source = unwrapped(layer), unwrapped(source)
     axes = grid_axes(source, band_axis)[-2:]
     shape = tuple(full_data(source).shape[axis] for axis in axes)
@@ -247,11 +278,32 @@ def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Drawing:
             plane = sorted(np.argsort(np.ptp(vertices, axis=0))[-2:])  # the axes it was drawn on
             outlines.append((kind, vertices[:, plane], from_world @ to_world(layer, plane)))
         return Drawing(layer.name, shape, outlines=outlines)
+    stack = tuple(full_data(source).shape[axis] for axis in grid_axes(source, band_axis))
+    if isinstance(layer, Points):
+        return _marks(layer, source, band_axis, stack)
     labels = full_data(layer)
     plane = axes if labels.shape == full_data(source).shape else [layer.ndim - 2, layer.ndim - 1]
     placed = to_world(layer, plane)
     # A map that was added without a transform is meant pixel for pixel.
     bare = np.array_equal(placed, np.eye(3)) and tuple(labels.shape[i] for i in plane) == shape
     to_pixels = np.eye(3) if bare else from_world @ placed
-    stack = tuple(full_data(source).shape[axis] for axis in grid_axes(source, band_axis))
     return Drawing(layer.name, shape, (), labels, plane, to_pixels, labels.shape == stack != shape)
+
+
+class Marks(NamedTuple):
+    """The pixels under a Points layer, which serve as truth just as a drawing does."""
+
+    points: np.ndarray
+
+    def truth(self) -> np.ndarray:
+        return self.points
+
+
+def _marks(points: Points, source: Layer, band_axis: int | None, shape: tuple[int, ...]) -> Marks:
+    """Those that lie on the image, each in its own plane of a stack if it names one."""
+    axes = grid_axes(source, band_axis)
+    axes = axes if points.ndim >= len(axes) else axes[-2:]
+    own = list(range(points.ndim))[-len(axes) :]
+    matrix = np.linalg.inv(to_world(source, axes)) @ to_world(points, own)
+    places = np.rint(points.data[:, own] @ matrix[:-1, :-1].T + matrix[:-1, -1]).astype(int)
+    return Marks(places[((places >= 0) & (places < shape[-len(axes) :])).all(axis=1)])

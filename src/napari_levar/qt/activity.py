@@ -23,9 +23,13 @@ class Activity:
         self.progress.cancel.clicked.connect(self._say_cancelled)
 
     @property
+    def is_analysing(self) -> bool:
+        return self.runner.busy and self._on is not None
+
+    @property
     def may_be_replaced(self) -> bool:
         """A run may replace a run, but nothing may cut short the reading or writing of files."""
-        return not self.runner.busy or self._on is not None
+        return not self.runner.busy or self.is_analysing
 
     def start(
         self, doing: str, job: Job, on_done: Callable[[Any], object], *, on: object = None

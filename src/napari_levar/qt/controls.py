@@ -19,13 +19,14 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
     QLabel,
+    QMenu,
     QProgressBar,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
-from napari_levar.layers.scenes import unwrapped
 from napari_levar.qt.worker import Runner
 
 SPACING = 3
@@ -41,6 +42,22 @@ def tip(text: str) -> str:
 def button(text: str, hint: str, action: Callable[[], object]) -> PushButton:
     control = PushButton(text=text, tooltip=tip(hint))
     control.clicked.connect(action)
+    return control
+
+
+def menu_button(
+    text: str, hint: str, *entries: tuple[str, str, Callable[[], object]]
+) -> PushButton:
+    """Each entry is its text, its hint and what it does."""
+    control = PushButton(text=text, tooltip=tip(hint))
+    menu = QMenu(control.native)
+    menu.setToolTipsVisible(True)
+    for words, explanation, slot in entries:
+        action = menu.addAction(words)
+        action.setToolTip(explanation)
+        action.triggered.connect(slot)
+    control.native.setMenu(menu)
+    control.native.setStyleSheet("QPushButton { padding: 3px 12px 3px 5px }")
     return control
 
 
@@ -195,7 +212,7 @@ class LayerChooser(Choice):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._layers, self._accepts, self._first = unwrapped(viewer).layers, accepts, first
+        self._layers, self._accepts, self._first = viewer.layers, accepts, first
         events = self._layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self.refresh)  # napari holds bound methods weakly
@@ -209,27 +226,18 @@ class LayerChooser(Choice):
         self.offer([*self._first, *layers])
 
 
-class Section(Container):
+class Section(QCollapsible):
     """Labelled widgets under a heading that folds them away."""
 
-    def __init__(
-        self, title: str, widgets: Sequence[Widget], *, tooltip: str, expanded: bool = False
-    ) -> None:
-        heading = PushButton(tooltip=tip(tooltip))
-        heading.native.setStyleSheet("QPushButton { text-align: left; background: transparent }")
-        body = column(*widgets)
-        super().__init__(widgets=[heading, body], labels=False)
-        tighten(self)
-        self.title, self.heading, self.body = title, heading, body
-        heading.clicked.connect(self._toggle)
-        self.expand(expanded)
-
-    def expand(self, expanded: bool = True) -> None:
-        self.expanded = self.body.visible = expanded
-        self.heading.text = f"{'▾' if expanded else '▸'} {self.title}"
-
-    def _toggle(self) -> None:
-        self.expand(not self.expanded)
+    def __init__(self, title: str, widgets: Sequence[Widget], *, tooltip: str) -> None:
+        super().__init__(title)
+        self.body = column(*widgets)
+        self.addWidget(self.body.native)
+        self.toggleButton().setToolTip(tip(tooltip))
+        self.toggleButton().setStyleSheet("QPushButton { text-align: left; background: none }")
+        self.setDuration(0)
+        for layout in (self.layout(), self.content().layout()):
+            layout.setContentsMargins(0, 0, 0, 0)
 
 
 class ProgressRow(Container):

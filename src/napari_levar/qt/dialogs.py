@@ -37,6 +37,11 @@ def file_to_open(parent: QWidget | None, title: str, kinds: str) -> Path | None:
     return _noted(QFileDialog.getOpenFileName(parent, title, _last_folder[0], kinds)[0])
 
 
+def files_to_open(parent: QWidget | None, title: str, kinds: str) -> list[Path]:
+    texts = QFileDialog.getOpenFileNames(parent, title, _last_folder[0], kinds)[0]
+    return [path for text in texts if (path := _noted(text))]
+
+
 def file_to_save(
     parent: QWidget | None, title: str, name: str, kinds: Sequence[str]
 ) -> tuple[Path, str] | None:

@@ -1,14 +1,17 @@
 """Making room in napari's window: for a dock at its side, and for layers on its canvas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QEvent, Qt, QTimer
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QWidget
 
 from napari_levar.qt.controls import SPACING
+
+FILLED = 0.98  # of the canvas, by what the view is fitted to
 
 
 def scrolled(content: QWidget) -> QScrollArea:
@@ -55,21 +58,45 @@ class _WideEnough(QScrollArea):
         return super().event(event)
 
 
-def add_unselected(viewer: Any, layer: Layer) -> None:
+# napari 0.9 moved these three.
+def camera_of(viewer: Any) -> Any:
+    return getattr(viewer, "scene", viewer).camera
+
+
+def canvas_size(viewer: Any) -> np.ndarray:
+    """Its height and width."""
+    return np.array(viewer.canvas.size if hasattr(viewer, "canvas") else viewer._canvas_size)
+
+
+def corner_text(viewer: Any) -> Any:
+    return viewer.canvas.overlays.text if hasattr(viewer, "canvas") else viewer.text_overlay
+
+
+def add_unselected(viewer: Any, layer: Layer, index: int | None = None) -> None:
     """Add a layer, and leave the selection as it is: the mask keeps its brush and its keys."""
     selected = list(viewer.layers.selection)
-    viewer.add_layer(layer)
+    viewer.layers.insert(len(viewer.layers) if index is None else index, layer)
     viewer.layers.selection = selected
 
 
-def fit_view(viewer: Any) -> None:
-    """Fill the canvas with the visible layers. napari counts the hidden ones too."""
-    shown, dims = [layer for layer in viewer.layers if layer.visible], viewer.dims
-    if not shown or any(layer.ndim == dims.ndim for layer in shown):
-        viewer.fit_to_view(layers=shown or None)
-    elif tuple(dims.displayed) == (dims.ndim - 2, dims.ndim - 1):
-        # napari fails on layers that all lack one of the viewer's axes.
-        extent, camera = viewer.layers.get_extent(shown), viewer.scene.camera
-        size = (np.ptp(extent.world, axis=0) + extent.step)[-2:]
-        camera.center = tuple(extent.world.mean(axis=0)[-2:])
-        camera.zoom = 0.95 * min(viewer.canvas.size / size)
+def fit_view(viewer: Any, layers: Sequence[Layer]) -> None:
+    """Fill the canvas with these layers. napari's own fails if they lack one of its axes."""
+    dims = viewer.dims
+    if not layers or tuple(dims.displayed) != (dims.ndim - 2, dims.ndim - 1):
+        viewer.fit_to_view()
+        return
+    extent, camera = viewer.layers.get_extent(layers), camera_of(viewer)
+    size = (np.ptp(extent.world, axis=0) + extent.step)[-2:]
+    camera.center = tuple(extent.world.mean(axis=0)[-2:])
+    camera.zoom = FILLED * min(canvas_size(viewer) / size)
+
+
+def guard_gl_context(viewer: Any) -> None:
+    """Make the canvas's OpenGL context the current one whenever a layer is removed.
+
+    napari then runs its queued drawing commands in whichever context is current. After a dock was
+    repainted that is the window's, and the next drawing crashes.
+    """
+    if hasattr(viewer, "window"):
+        canvas = viewer.window.main_menu.window().centralWidget().findChild(QOpenGLWidget)
+        viewer.layers.events.removed.connect(lambda _: canvas.makeCurrent(), position="first")

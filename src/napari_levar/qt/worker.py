@@ -18,6 +18,7 @@ Job = Callable[[], Any]
 PROGRESS_INTERVAL_MS = 50
 # A dropped job keeps its thread until its next report, and must not hold up the one after it.
 LEAST_THREADS = 16
+STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 KiB, which is too little for the compiler
 
 
 def sentence(error: BaseException) -> str:
@@ -110,6 +111,7 @@ class Runner(QObject):
         self._callbacks = (on_done, on_error, on_progress)
         pool = QThreadPool.globalInstance()
         pool.setMaxThreadCount(max(pool.maxThreadCount(), LEAST_THREADS))
+        pool.setStackSize(STACK_BYTES)
         worker = FunctionWorker(run.work)
         worker.finished.connect(self._look)
         worker.start()

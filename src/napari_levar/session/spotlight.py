@@ -1,45 +1,50 @@
-"""One opened image on the canvas at a time: they all start at the same corner."""
+"""One image's results on the canvas at a time: most images start at the same corner."""
 
 import weakref
 from typing import Any
 
 from napari.layers import Layer
 
+from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.overlays import Overlays
-from napari_levar.layers.scenes import ORIGIN, PAIR, ROLE
+from napari_levar.layers.scenes import ORIGIN, PAIR, ROLE, is_source
 from napari_levar.qt.window import fit_view
 from napari_levar.session.workspace import Workspace
 
 _HIDDEN: weakref.WeakSet[Layer] = weakref.WeakSet()  # by us, not by the user
 
 
-def bring_forward(viewer: Any, chosen: Layer | None) -> None:
-    """Show this image and its results, and hide the others that this plugin opened.
+def bring_forward(viewer: Any, chosen: Layer | None, *, fit: bool = False) -> None:
+    """Show this image and its results, and hide what this plugin added for those that it overlaps.
 
-    Layers that the user added in another way are left alone.
+    Layers that the user added in another way are left alone. The view is fitted if any changes.
     """
     if chosen is None:
         return
-    others = [layer for layer in viewer.layers if ORIGIN in layer.metadata and layer is not chosen]
+    Workspace.of(viewer).turn_to(chosen)
+    Canvas.of(viewer).show_bare(False)
     own = _layers_of(viewer, chosen)
+    others = [layer for layer in viewer.layers if is_source(layer) and _overlap(layer, chosen)]
     hide = [layer for other in others for layer in _layers_of(viewer, other)]
-    hide = [layer for layer in hide if layer.visible and layer not in own]
+    hide = [
+        one
+        for one in hide
+        if one.visible and one not in own and one.metadata.keys() & {ROLE, ORIGIN}
+    ]
     show = [layer for layer in own if layer in _HIDDEN]
     for layer in hide + show:
         layer.visible = layer in show
     _HIDDEN.update(hide)
     _HIDDEN.difference_update(show)
-    if hide or show:
-        fit_view(viewer)
-        _show_a_band(viewer, chosen)
+    if hide or show or fit:
+        Canvas.of(viewer).go_to_a_band(chosen)
+        seen = Overlays.of(chosen).layer(viewer, "view") or chosen
+        fit_view(viewer, [seen, *(one for one in own if one.metadata.get(ROLE) == "roc")])
 
 
-def _show_a_band(viewer: Any, image: Layer) -> None:
-    """Go to the middle band of an opened cube, if the slider is past its bands."""
-    if ORIGIN in image.metadata and image.ndim == 3:
-        first, last = image.extent.world[:, 0]
-        if not first <= viewer.dims.point[-3] <= last:
-            viewer.dims.set_point(viewer.dims.ndim - 3, (first + last) // 2)
+def _overlap(first: Layer, second: Layer) -> bool:
+    one, other = (layer.extent.world[:, -2:] for layer in (first, second))
+    return bool((one[0] <= other[1]).all() and (other[0] <= one[1]).all())
 
 
 def _layers_of(viewer: Any, image: Layer) -> list[Layer]:

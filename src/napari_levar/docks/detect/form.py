@@ -1,229 +1,214 @@
-"""The controls that stand for a recipe's settings."""
+"""The controls that stand for a recipe's settings, made from their declarations."""
 
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox, Widget
+from magicgui.widgets import CheckBox, Widget
+from psygnal import Signal
 from qtpy.QtCore import Qt
 
-from levar.recipe.settings import DETECTORS, Recipe
-from napari_levar.docks import typed
+from levar.recipe.settings import DETECTORS, OBJECTS, READING, SETTINGS, Recipe, Setting
 from napari_levar.qt.controls import (
     Choice,
     number_box,
     optional_box,
     order_boxes,
-    row,
-    sampling_boxes,
     set_shown,
     text_box,
     tip,
 )
+from napari_levar.session.carry import carry_over
 
-ALL, BY_NUMBER, BY_WAVELENGTH = "All", "By number", "By wavelength"
-CUSTOM_SUPPORT = "custom"
-# Settings that one control holds as they are.
-PLAIN = ["detector", "method", "seed", "components", "margin", "denoise", "scaling"]
-PLAIN += ["robust_flatten", "fill_guard", "hot_pixel_guard"]
-OPTIONAL = {"sample_size": int, "target_size": int, "flatten": float}  # 0 stands for None
-DETECTOR_OPTIONS = frozenset().union(*(detector.options for detector in DETECTORS.values()))
+CUBE, PHOTOGRAPH, ONE_BAND = "cube", "photograph", "one band"  # the kinds of image
+ALL, BY_NUMBER, BY_WAVELENGTH, AS_GIVEN = "All", "By number", "By wavelength", "As in the recipe"
+COLOURS = {"Red": (0,), "Green": (1,), "Blue": (2,)}
+MODES = {CUBE: [ALL, BY_NUMBER, BY_WAVELENGTH], PHOTOGRAPH: [ALL, *COLOURS], ONE_BAND: [ALL]}
+BANDS = {BY_NUMBER: "bands", BY_WAVELENGTH: "wavelengths"}
+# The Band axis control sets the first two, and only a preset or a recipe the third.
+WITHOUT_CONTROL = ("channel_axis", "stack", "wavelengths_optional")
+LARGEST = 2**31 - 1  # that a box for a number takes
+
+
+class Control(NamedTuple):
+    widget: Widget
+    read: Callable[[], Any]
+    write: Callable[[Any], None]
 
 
 class Form:
     """Shows a recipe, and gives it back with the user's changes.
 
     Only what the user changed is taken from the controls, so a setting that they cannot show,
-    such as custom offsets, survives. A control has the name of its setting.
+    such as custom offsets, survives. Each widget is an attribute with the name of its setting.
     """
 
+    changed = Signal()
+
     def __init__(self) -> None:
-        self._make_band_controls()
-        self._make_detector_controls()
-        self._make_cleaning_controls()
-        for control in self.controls():
-            control.changed.connect(self._show_what_applies)
-        self.show(Recipe())
-
-    def controls(self) -> list[Widget]:
-        return [control for control in vars(self).values() if isinstance(control, Widget)]
-
-    def show(self, recipe: Recipe) -> None:
-        for name in PLAIN:
-            _set(getattr(self, name), getattr(recipe, name))
-        for name in OPTIONAL:
-            _set(getattr(self, name), getattr(recipe, name) or 0)
-        order = recipe.order if isinstance(recipe.order, tuple) else (recipe.order,) * 2
-        for boxes, values in ((self.order, order[-2:]), (self.window, recipe.window)):
-            for box, value in zip(boxes, values, strict=True):
-                _set(box, value)
-        custom = not isinstance(recipe.support, str)
-        supports = [("All around", "full"), ("Above and left", "causal")]
-        self.support.offer(supports + [("As in the recipe", CUSTOM_SUPPORT)] * custom)
-        self.support.value = CUSTOM_SUPPORT if custom else recipe.support
-        self.foreground.value = recipe.region == "foreground"
-        mode = BY_NUMBER if recipe.bands else BY_WAVELENGTH if recipe.wavelengths else ALL
-        self.band_mode.value = mode
-        self.band_numbers.value = typed.write_bands(recipe.bands or ())
-        self.wavelengths.value = typed.write_wavelengths(recipe.wavelengths)
-        self.wavelength_range.value = typed.write_wavelengths(recipe.wavelength_range)
-        self._given, self._as_shown = recipe, self._settings()
-        self._show_what_applies()
-
-    def recipe(self) -> Recipe:
-        """Raises ValueError for what cannot be read, such as bands typed wrongly."""
-        settings = self._settings()
-        changes = {name: now for name, now in settings.items() if now != self._as_shown[name]}
-        if "detector" in changes:  # three orders suit only the detector that they came with
-            changes["order"] = settings["order"]
-        if "wavelengths" in changes:
-            changes["wavelengths_optional"] = False
-        for name in DETECTOR_OPTIONS - self._options_in_force():
-            changes.pop(name, None)
-        return rescaled(self._given, self._given.replace(**changes))
-
-    def _settings(self) -> dict[str, Any]:
-        mode, (p, q) = self.band_mode.value, (box.value for box in self.order)
-        settings = {name: getattr(self, name).value for name in PLAIN}
-        settings |= {
-            name: kind(getattr(self, name).value) or None for name, kind in OPTIONAL.items()
-        }
-        settings |= {"bands": None, "wavelengths": None}
-        if mode == BY_NUMBER:
-            settings["bands"] = typed.read_bands(self.band_numbers.value)
-        elif mode == BY_WAVELENGTH:
-            settings["wavelengths"] = typed.read_wavelengths(self.wavelengths.value)
-        return settings | {
-            "wavelength_range": typed.read_range(self.wavelength_range.value),
-            "order": p if p == q else (p, q),
-            "support": self.support.value,
-            "window": tuple(box.value for box in self.window),
-            "region": "foreground" if self.foreground.value else "all",
-        }
-
-    def _options_in_force(self) -> frozenset[str]:
-        options = DETECTORS[self.detector.value].options
-        return options if self.method.value == "approx" else options - {"sample_size", "seed"}
-
-    def _show_what_applies(self) -> None:
-        options = self._options_in_force()
-        for name in DETECTOR_OPTIONS & vars(self).keys():  # a new option may have no control yet
-            set_shown(getattr(self, name), name in options)
-        set_shown(self.robust_flatten, self.flatten.value > 0)
-        set_shown(self.band_numbers, self.band_mode.value == BY_NUMBER)
-        set_shown(self.wavelengths, self.band_mode.value == BY_WAVELENGTH)
-        self.detector.tooltip = tip(DETECTORS[self.detector.value].summary)
-
-    def _make_band_controls(self) -> None:
+        self._kind, self._states_wavelengths = CUBE, True
         self.band_mode = Choice(
-            choices=[ALL, BY_NUMBER, BY_WAVELENGTH],
             label="Bands",
             tooltip=tip(
-                "Which bands to use. AR leverage works on their average. "
+                "Which bands to use. The paper's AR leverage works on their average. "
                 "Bad and empty bands are skipped."
             ),
         )
-        self.band_numbers = text_box(
-            "Numbers", "12, or 10-20", "One band, a range or a list. The first band is 0."
-        )
-        self.wavelengths = text_box(
-            "Wavelength",
-            "900, or 880-950",
-            "In nm. One number picks the nearest band, a range all within it.",
-        )
-        self.wavelength_range = text_box(
-            "Range (nm)",
-            "optional: 400-700",
-            "This image does not state its wavelengths. Type those of its first and last band "
-            "to choose bands by wavelength, and to see it while you scroll.",
-        )
-
-    def _make_detector_controls(self) -> None:
-        self.detector = Choice(
-            choices=[(detector.label, name) for name, detector in DETECTORS.items()],
-            label="Detector",
-            tooltip=tip("How a pixel is judged to be unusual."),
-        )
+        self.controls = {
+            name: _order(setting) if name == "order" else _control(setting)
+            for name, setting in SETTINGS.items()
+            if setting.group not in (READING, OBJECTS) and name not in WITHOUT_CONTROL
+        }
         for at, detector in enumerate(DETECTORS.values()):
             self.detector.native.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
-        self.order = order_boxes(
-            "Order (p, q)",
-            "How many {} on each side of a pixel are its neighbours. 1 suits most scenes.",
-        )
-        self.method = Choice(
-            choices=[("LEV-exact", "exact"), ("LEV-appr (sampled)", "approx")],
-            label="Method",
-            tooltip=tip("LEV-exact uses every pixel. LEV-appr estimates it from random samples."),
-        )
-        self.sample_size, self.seed = sampling_boxes("How many pixels are drawn at each step.")
-        self.components = number_box(
-            "Components", "How many of the main spectral components are used.", 1, 999
-        )
-        self.window = row(
-            number_box(
-                "", "The inner window's side: odd, and wider than a target.", 1, 999, step=2
-            ),
-            number_box("", "The outer window's side: odd. It is the background.", 3, 999, step=2),
-            label="Windows",
-            tooltip=tip("A pixel is compared with the ring between these two windows."),
-        )
-        self.target_size = optional_box(
-            "Target size", "About how many pixels wide the largest target is.", "Default", 999
-        )
-        self.support = Choice(
-            label="Neighbours",
-            tooltip=tip("Which neighbours describe a pixel. All around suits detection."),
-        )
-        self.hot_pixel_guard = CheckBox(
-            text="Guard against hot pixels",
-            tooltip=tip("Keep a few extreme pixels from hiding the rest. They are still scored."),
-        )
+        self._showing = False
+        self.show(Recipe())
+        for widget in (self.band_mode, *(control.widget for control in self.controls.values())):
+            widget.changed.connect(self._follow)
 
-    def _make_cleaning_controls(self) -> None:
-        self.foreground = CheckBox(
-            text="Foreground only",
-            tooltip=tip("Find the subject, such as a face, and leave its background out."),
-        )
-        self.margin = number_box(
-            "Margin", "Shrink the region by this many pixels, to keep its rim out.", 0, 9999
-        )
-        self.flatten = optional_box(
-            "Flatten",
-            "Subtract shading that is smoother than this many pixels. It reveals faint, soft "
-            "spots; 6 suits skin.",
-            "Off",
-            9999,
-            decimals=1,
-        )
-        self.robust_flatten = CheckBox(
-            text="Keep spots out of the shading",
-            tooltip=tip(
-                "Flatten and fit without the spots, so that strong ones hide no weak ones."
-            ),
-        )
-        methods = [("Gaussian", "gaussian"), ("Median", "median"), ("Non-local means", "nl-means")]
-        self.denoise = Choice(
-            choices=[("Off", None), *methods],
-            label="Denoise",
-            tooltip=tip("Smooth the score before it is thresholded. This dims one-pixel targets."),
-        )
-        self.scaling = Choice(
-            choices=[("Mean is 1", "mean"), ("From 0 to 1", "unit")],
-            label="Score scale",
-            tooltip=tip("With a mean of 1, a threshold means the same from image to image."),
-        )
-        self.fill_guard = CheckBox(
-            text="Ignore a constant frame",
-            tooltip=tip("Take a constant area that touches the border for missing data."),
-        )
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("controls", ()):
+            raise AttributeError(name)
+        return self.controls[name].widget
+
+    def widgets(self, wanted: Callable[[Setting], bool]) -> list[Widget]:
+        """Those of the settings that are `wanted`, less the ones that go with Bands."""
+        names = [
+            name for name in self.controls if name not in (*BANDS.values(), "wavelength_range")
+        ]
+        return [self.controls[name].widget for name in names if wanted(SETTINGS[name])]
+
+    def show(self, recipe: Recipe) -> None:
+        self._showing = True
+        for name, control in self.controls.items():
+            control.write(getattr(recipe, name))
+        modes, mode = MODES[self._kind], self._mode_of(recipe)
+        self.band_mode.offer([(one, one) for one in dict.fromkeys([*modes, mode])])
+        self.band_mode.value = mode
+        self._given, self._as_shown, self._showing = recipe, self._settings(), False
+        self._follow()
+
+    def suit(self, kind: str, *, states_wavelengths: bool) -> None:
+        """Offer what applies to this image. Bands that were chosen for another kind are dropped."""
+        before, self._states_wavelengths = self._kind, states_wavelengths
+        if kind != before:
+            recipe = self._given
+            with suppress(ValueError):
+                recipe = self.recipe()
+            self._kind = kind
+            if self._mode_of(recipe) == AS_GIVEN or recipe.bands in COLOURS.values():
+                recipe = recipe.replace(bands=None, wavelengths=None)
+            self.show(recipe)
+        self._follow()
+
+    def recipe(self) -> Recipe:
+        """Raises ValueError for what cannot be read, such as bands typed wrongly."""
+        given, settings = self._given, self._settings()
+        changes = {name: now for name, now in settings.items() if now != self._as_shown[name]}
+        if "wavelengths" in changes:
+            changes["wavelengths_optional"] = False
+        if "detector" in changes:  # three orders suit only the detector that they came with
+            changes["order"] = settings["order"]
+        recipe = given.replace(**changes)
+        defaults = {  # for what the user's changes have put out of sight
+            name: setting.default
+            for name, setting in SETTINGS.items()
+            if not setting.applies(recipe) and (name in changes or setting.applies(given))
+        }
+        return carry_over(given, given, recipe.replace(**defaults))
+
+    def _mode_of(self, recipe: Recipe) -> str:
+        if self._kind == CUBE:
+            return BY_NUMBER if recipe.bands else BY_WAVELENGTH if recipe.wavelengths else ALL
+        if not recipe.bands and (not recipe.wavelengths or recipe.wavelengths_optional):
+            return ALL
+        named = (name for name in MODES[self._kind] if COLOURS.get(name, ()) == recipe.bands)
+        return next(named, AS_GIVEN)
+
+    def _settings(self) -> dict[str, Any]:
+        mode = self.band_mode.value
+        settings = {"bands": COLOURS.get(mode), "wavelengths": None}
+        if mode == AS_GIVEN:
+            settings = dict.fromkeys(settings, AS_GIVEN)
+        for name, control in self.controls.items():
+            if name not in settings or name == BANDS.get(mode):
+                settings[name] = control.read()
+        return settings
+
+    def _follow(self) -> None:
+        if self._showing:
+            return
+        so_far = Recipe()  # of all that can be read: a box may be half typed
+        for name, control in self.controls.items():
+            with suppress(ValueError, TypeError):
+                so_far = so_far.replace(**{name: control.read()})
+        shown = {name: SETTINGS[name].applies(so_far) for name in self.controls}
+        shown |= {name: mode == self.band_mode.value for mode, name in BANDS.items()}
+        lacks = self._kind == CUBE and not self._states_wavelengths
+        shown["wavelength_range"] = lacks or bool(self.wavelength_range.value)
+        for name, control in self.controls.items():
+            set_shown(control.widget, shown[name])
+        set_shown(self.band_mode, len(self.band_mode) > 1)
+        self.detector.tooltip = tip(DETECTORS[self.detector.value].summary)
+        self.changed.emit()
 
 
-def rescaled(before: Recipe, after: Recipe) -> Recipe:
-    """`after`, less a threshold value that was chosen for a score of another scale."""
-    same_scale = (before.detector, before.scaling) == (after.detector, after.scaling)
-    is_value = isinstance(after.threshold, float)
-    return after.replace(threshold=None) if is_value and not same_scale else after
+def _control(setting: Setting) -> Control:
+    kind, label, hint = setting.kind, setting.label, setting.help
+    if kind.choices is not None:
+        return _choice(setting, [(text, value) for value, text in kind.choices.items()])
+    if kind.number is None:
+        box = text_box(label, f"such as {kind.form}", hint)
+        return Control(
+            box,
+            lambda: setting.parse(box.value) if box.value.strip() else setting.default,
+            lambda value: setattr(box, "value", setting.show(value)),
+        )
+    number, (low, high) = (
+        kind.number,
+        (int(min(max(end, -LARGEST), LARGEST)) for end in kind.limits),
+    )
+    if number is bool:
+        check = CheckBox(text=label, tooltip=tip(hint))
+        return Control(check, lambda: check.value, lambda value: setattr(check, "value", value))
+    optional = setting.default is None
+    spin = (
+        optional_box(label, hint, setting.unset * optional, high, decimals=4 * (number is float))
+        if optional or number is float
+        else number_box(label, hint, low, high)
+    )
+    return Control(
+        spin,
+        lambda: number(spin.value) or setting.default if optional else number(spin.value),
+        lambda value: setattr(spin, "value", min(value or 0, high)),
+    )
 
 
-def _set(control: Widget, value: Any) -> None:
-    if isinstance(control, SpinBox | FloatSpinBox):
-        value = min(max(value, control.min), control.max)
-    control.value = value
+def _choice(setting: Setting, entries: list[tuple[str, Any]]) -> Control:
+    entries = [(setting.unset, None)] * (setting.default is None) + entries
+    box = Choice(choices=entries, label=setting.label, tooltip=tip(setting.help))
+
+    def write(value: Any) -> None:
+        odd = all(value != known for _, known in entries)
+        if odd or len(box) > len(entries):
+            box.offer(entries + [(AS_GIVEN, AS_GIVEN)] * odd)
+        box.value = AS_GIVEN if odd else value
+
+    return Control(box, lambda: box.value, write)
+
+
+def _order(setting: Setting) -> Control:
+    hint = "How many {} on each side of a pixel are its neighbours. 1 suits most scenes."
+    boxes = order_boxes(setting.label, hint)
+
+    def write(order: Any) -> None:
+        for box, side in zip(
+            boxes, order[-2:] if type(order) is tuple else [order] * 2, strict=True
+        ):
+            box.value = min(side, box.max)
+
+    def read() -> Any:
+        p, q = (box.value for box in boxes)
+        return p if p == q else (p, q)
+
+    return Control(boxes, read, write)

@@ -8,34 +8,34 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Layer
+from qtpy.QtCore import QEvent, QObject, Signal
+from qtpy.QtWidgets import QMainWindow, QWidget
 
 import levar
-from levar.io.read.choices import AmbiguousFileError
+from levar import AmbiguousFileError
 from levar.io.read.registry import SUFFIXES
-from levar.labelled.units import evenly_spaced
+from levar.recipe.settings import READING, SETTINGS
 from levar.scene import Scene
+from levar.workflow.detecting import as_scene
 from levar.workflow.record import result_name
-from napari_levar.docks import typed
 from napari_levar.docks.layer_choices import Inputs
-from napari_levar.docks.opening import File, joined_layers
+from napari_levar.docks.opening import File, add_layers, joined_layers
 from napari_levar.layers.display import LayerData, outline_layer, scene_layers
 from napari_levar.layers.scenes import ORIGIN, PAIR, full_data, grid_axes, placement_on
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
-from napari_levar.qt.window import fit_view
 from napari_levar.qt.worker import Job
 from napari_levar.session import running
 
 IMAGES = f"Images and cubes ({' '.join(f'*{suffix}' for suffix in SUFFIXES)} zarr.json .zarray)"
 RESULTS = "Saved work (*_score.tif *_score.hdr *_recipe.toml)"
-READING = ("variable", "truth_variable", "channel_axis")
 USUAL_RANGES = ("400-700", "700-1000")  # of a visible and a near-infrared file
 
 
 class Loader:
     """Each `ask_...` method puts a file dialog before the method of the same name.
 
-    `on_reopened(source, saved, outcome, name)` shows saved work once its layers are there.
+    `on_reopened(source, outcome, name)` shows saved work once its layers are there.
     """
 
     def __init__(
@@ -48,9 +48,33 @@ class Loader:
         if path := self._pick("Open an image or cube"):
             self.open(path)
 
-    def open(self, path: str | PathLike[str]) -> None:
-        file = File(Path(path))
-        self._read(file, lambda: file.layers(), self._add_scene)
+    def open(
+        self,
+        path: str | PathLike[str],
+        then: Callable[[Layer], object] | None = None,
+        **answers: Any,
+    ) -> None:
+        """`answers` are settings for reading it. `then` is given its layer."""
+        file = File(Path(path), answers)
+        self._read(file, file.layers, partial(self._add_scene, then=then))
+
+    def ask_open_bands(self) -> None:
+        if paths := dialogs.files_to_open(self._activity.parent, "Choose the bands' files", IMAGES):
+            self.open_bands(paths)
+
+    def open_bands(self, paths: Sequence[str | PathLike[str]]) -> None:
+        first, *more = map(Path, paths)
+        file = File(first, more=more)
+        self._read(file, file.layers, self._add_scene)
+
+    def ask_open_with_references(self) -> None:
+        if (scan := self._pick("Open the scan")) and (white := self._pick("Its white reference")):
+            dark = self._pick("Its dark reference; Cancel if it has none")
+            self.open(scan, white=str(white), dark=dark and str(dark))
+
+    def ask_open_raw(self) -> None:
+        if path := self._pick("Open a scan without its references"):
+            self.open(path, calibrate=False)
 
     def ask_open_truth(self) -> None:
         if path := self._pick("Open the map of the known anomalies"):
@@ -74,7 +98,7 @@ class Loader:
             return outline_layer(truth, f"{file.path.stem} (truth)", "truth", pair)
 
         def add(truth: LayerData) -> None:
-            layer = self._add(truth, **place)
+            layer = add_layers(self._viewer, [truth], **place)
             self._activity.status.say(f"Opened {file.path.name}.")
             if self._inputs.image.value is image:
                 self._inputs.pick_truth(layer)
@@ -108,12 +132,12 @@ class Loader:
                 if text is None:
                     self._activity.status.say("Cancelled.")
                     return
-                if ends := typed.read_range(text):
-                    file.answers["wavelength_range"] = ends
-                    scene = scene.replace(wavelengths=evenly_spaced(ends, scene.band_count))
+                if text.strip():
+                    file.answers["wavelength_range"] = SETTINGS["wavelength_range"].parse(text)
+                    scene = as_scene(scene, levar.Recipe(**file.answers))
             self._join(files, [*scenes, scene])
 
-        self._read(file, lambda: file.read(), go_on)
+        self._read(file, file.read, go_on)
 
     def ask_reopen(self) -> None:
         if path := self._pick("Reopen saved work: choose any of its files", RESULTS):
@@ -123,16 +147,18 @@ class Loader:
         """Bring exported work back, with its image if that is still where it was."""
         self._activity.start("Reopening", partial(_saved_work, Path(path)), self._add_saved_work)
 
-    def _add_saved_work(self, found: tuple[Any, running.Outcome, list[LayerData], str]) -> None:
-        saved, outcome, image, name = found
-        source = self._add(image[0]) if image else None
+    def _add_saved_work(self, found: tuple[running.Outcome, list[LayerData], str]) -> None:
+        outcome, image, name = found
+        source = add_layers(self._viewer, image[:1]) if image else None
         pair = source and source.metadata[PAIR]
         for role, chooser in (("truth", self._inputs.truth), ("region", self._inputs.region)):
-            if (mask := getattr(saved, role)) is not None:
-                layer = self._add(outline_layer(mask, f"{name} {role}", role, pair))
+            if (mask := getattr(outcome.analysis, role)) is not None:
+                layer = add_layers(
+                    self._viewer, [outline_layer(mask, f"{name} {role}", role, pair)]
+                )
                 if source is not None:
                     chooser.value = layer
-        self._on_reopened(source, saved, outcome, name)
+        self._on_reopened(source, outcome, name)
 
     def _pick(self, title: str, kinds: str = IMAGES) -> Path | None:
         return dialogs.file_to_open(self._activity.parent, title, kinds)
@@ -152,30 +178,76 @@ class Loader:
             f"Reading {file.path.name}", catching(AmbiguousFileError, read), finish
         )
 
-    def _add_scene(self, layers: list[LayerData]) -> None:
-        image, *_ = [self._add(layer) for layer in layers]
-        fit_view(self._viewer)
-        if image.ndim == 3:  # the slider may be past this cube's last band
-            self._viewer.dims.set_point(self._viewer.dims.ndim - 3, len(full_data(image)) // 2)
+    def _add_scene(
+        self, layers: list[LayerData], then: Callable[[Layer], object] | None = None
+    ) -> None:
+        image = add_layers(self._viewer, layers)
         scene = image.metadata[ORIGIN].scene
         self._activity.status.say(" ".join([f"Opened {scene.name}.", *scene.notes]))
-
-    def _add(self, layer: LayerData, **place: Any) -> Layer:
-        data, options, kind = layer
-        return getattr(self._viewer, f"add_{kind}")(data, **options, **place)
+        if then is not None:
+            then(image)
 
 
-def _saved_work(path: Path) -> tuple[Any, running.Outcome, list[LayerData], str]:
+def _saved_work(path: Path) -> tuple[running.Outcome, list[LayerData], str]:
     saved, name = levar.reopen(path), result_name(path) or path.stem
-    answers = {key: getattr(saved.recipe, key) for key in READING}
-    answers = {key: answer for key, answer in answers.items() if answer is not None}
+    made = saved.recipe.changes()
+    answers = {
+        key: made[key] for key in made if SETTINGS[key].group == READING or key == "channel_axis"
+    }
     # Without its image, the score itself stands in, so that the place on the map is kept.
     plane = saved.score[(0,) * (saved.score.ndim - 2)]
     scene, image = Scene(plane, georeference=saved.georeference, name=name), []
     if saved.source is not None:
         with suppress(ValueError, OSError):
-            source = levar.read(saved.source, **{**answers, "truth_variable": ""})
+            source = File(saved.source, {**answers, "truth_variable": ""}).read()
             if source.shape == scene.shape:
                 scene, image = source, scene_layers(source, reading=answers)
     detection = levar.Detection(saved.score, saved.default_threshold, saved.recipe)
-    return saved, running.prepare(detection, scene, saved.truth, saved.region), image, name
+    kept = {name: getattr(saved, name) for name in ("truth", "region", "review")}
+    return running.prepare(levar.Analysis(scene, saved.recipe, detection, **kept)), image, name
+
+
+class Dropping(QObject):
+    """Takes any files dropped on `dock`, and a cube or a map dropped on the canvas beside it.
+
+    napari's own reader would show such a TIFF from the side, or blank for its no-data value.
+    """
+
+    dropped = Signal(list)
+
+    def __init__(self, dock: QWidget) -> None:
+        super().__init__(dock)
+        dock.setAcceptDrops(True)
+        dock.installEventFilter(self)
+
+    def watch_canvas(self) -> None:
+        window = self.parent().window()
+        if isinstance(window, QMainWindow) and window.centralWidget() is not None:
+            for widget in window.centralWidget().findChildren(QWidget):
+                if widget.acceptDrops():
+                    widget.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
+            return False
+        paths, dock = [url.toLocalFile() for url in event.mimeData().urls()], self.parent()
+        if not paths or not all(paths):
+            return False
+        is_drop = event.type() == QEvent.Type.Drop
+        if watched is not dock:
+            # With a key held, the user asks napari for a choice of readers, or for a stack.
+            plain = is_drop and not event.modifiers() and watched.window() is dock.window()
+            if not (plain and len(paths) == 1 and _is_more_than_a_picture(Path(paths[0]))):
+                return False
+        event.acceptProposedAction()
+        if is_drop:
+            self.dropped.emit(paths)
+        return True
+
+
+def _is_more_than_a_picture(path: Path) -> bool:
+    if path.suffix.lower() in (".tif", ".tiff"):
+        with suppress(ValueError, OSError):
+            scene = levar.read(path, lazy=True)
+            return scene.nodata is not None or scene.band_count > 1
+    return False

@@ -15,7 +15,6 @@ from levar.workflow.modelling import model_files, save_model
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.model import model_job
 from napari_levar.docks.model.model_form import Form
-from napari_levar.docks.model.model_layers import show_fit
 from napari_levar.docks.model.model_view import ModelView
 from napari_levar.layers.scenes import full_data, scene_of, unwrapped
 from napari_levar.qt import dialogs
@@ -122,7 +121,7 @@ class ModelWidget(Container):
     ) -> None:
         if kept is not None:
             outcome = replace(outcome, found=replace(outcome.found, selection=kept))
-        show_fit(self.viewer, source, band_axis, outcome)
+        model_job.show_fit(self.viewer, source, band_axis, outcome)
         self.outcome, self._source = outcome, (source, band_axis)
         self.view.draw(outcome.found)
         self._follow_activity()

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from levar.recipe.settings import SETTINGS
 from levar.workflow.modelling import USUAL_MAX_ORDER
-from napari_levar.docks import typed
 from napari_levar.qt.controls import Choice, order_boxes, sampling_boxes, set_shown, text_box, tip
 
 GIVEN = "given"
@@ -58,7 +58,7 @@ class Form:
 
     def chosen_bands(self) -> tuple[int, ...] | None:
         text = self.bands.value.strip()
-        return None if text.lower() in ("", "all") else typed.read_bands(text)
+        return None if text.lower() in ("", "all") else SETTINGS["bands"].parse(text, "Bands")
 
     def options(self) -> dict[str, Any]:
         """The keywords of `model_array`."""

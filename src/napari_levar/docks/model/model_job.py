@@ -1,19 +1,30 @@
-"""The work of one fit, from the layer's arrays to what is shown. Nothing here touches Qt."""
+"""The work of one fit, from the layer's arrays to the residual and sampled-pixel layers."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from napari.layers import Layer
 
-from levar.base.arrays import Array, is_dask
+from levar.base.arrays import Array
 from levar.blocks.chunks import keep
+from levar.blocks.pyramid import pyramid, thinned
+from levar.colour import contrast, sample
 from levar.detection.drawing import Drawing
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.modelling import Modelled, model_scene
+from napari_levar.docks.model.grids import SIGNED_COLOURS
+from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import MULTISCALE_SIDE
+from napari_levar.layers.overlays import Overlays
+from napari_levar.layers.scenes import placement
+from napari_levar.session.running import region_mask
+from napari_levar.session.spotlight import bring_forward
 
-_LOOKED_AT = 512  # the side of the sample that the display range is taken from
+RESIDUAL_COLOURS = {"name": "blue to red", "colors": SIGNED_COLOURS}
+SAMPLED_COLOURS = {"name": "sampled", "colors": ["#00b34100", "#00b341"]}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,36 +52,34 @@ class Outcome:
 
 
 def run(request: Request) -> Outcome:
-    from levar.blocks.pyramid import pyramid
-
-    mask = None if request.region is None else request.region.mask()
-    if request.region is not None and mask is not None and not mask.any():
-        raise ValueError(f"The region {request.region.name!r} covers none of the image.")
-    recipe = Recipe(bands=request.bands)
+    recipe, mask = Recipe(bands=request.bands), region_mask(request.region)
     found = model_scene(request.scene, recipe, mask=mask, **request.options)
     model = found.model
     residuals = keep(model.residuals.astype(np.float32))
     large = max(residuals.shape) > MULTISCALE_SIDE
-    if is_dask(residuals) and not large:
-        residuals = residuals.compute()
-    levels = _thinned(residuals) if large else [residuals]
+    levels = thinned(residuals) if large else [np.asarray(residuals)]
     sampled = None
     if model.sampled is not None:
         flags = model.sampled_mask().view(np.uint8)
         sampled = pyramid(flags) if large else [flags]
-    return Outcome(request, found, levels, _display_limit(levels[-1]), sampled)
+    limit = max(map(abs, contrast(sample(Scene(levels[0]), [0]), clipped=0.001)))
+    return Outcome(request, found, levels, limit, sampled)
 
 
-def _thinned(residuals: Array) -> list[Array]:
-    """Every second pixel, level by level: a maximum would show only the positive ones."""
-    levels = [residuals]
-    while max(levels[-1].shape) > 2 * _LOOKED_AT:
-        levels.append(keep(levels[-1][::2, ::2]))
-    return levels
-
-
-def _display_limit(residuals: Array) -> float:
-    step = max(min(residuals.shape) // _LOOKED_AT, 1)
-    sizes = np.abs(np.asarray(residuals[::step, ::step]))
-    sizes = sizes[np.isfinite(sizes)]
-    return (float(np.percentile(sizes, 99.8)) if len(sizes) else 0.0) or 1.0
+def show_fit(viewer: Any, source: Layer, band_axis: int | None, fit: Outcome) -> None:
+    overlays, on_image = Overlays.of(source), partial(placement, band_axis=band_axis)
+    bring_forward(viewer, source)
+    Canvas.of(viewer).show_by_band(source, band_axis)
+    limits = (-fit.limit, fit.limit)
+    look: dict[str, Any] = {"colormap": dict(RESIDUAL_COLOURS), "contrast_limits": limits}
+    name = f"{source.name} residuals"
+    layer = overlays.put(viewer, "residuals", fit.residuals, on_image, name=name, **look)
+    layer.contrast_limits_range = (-4 * fit.limit, 4 * fit.limit)
+    layer.contrast_limits, layer.visible = limits, True
+    if fit.sampled is None:
+        overlays.remove(viewer, "sampled")
+    else:
+        look = {"colormap": dict(SAMPLED_COLOURS), "contrast_limits": (0, 1)}
+        overlays.put(
+            viewer, "sampled", fit.sampled, on_image, name=f"{source.name} sampled", **look
+        ).visible = True

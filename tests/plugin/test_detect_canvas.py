@@ -1,0 +1,211 @@
+"""What is on the canvas: the picture, and the results that lie on it."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from napari.components import ViewerModel
+from plugin.detecting import SPOTS, score, spotted_cube, status, write_envi
+
+import levar
+from levar.colour import Picture
+from napari_levar.docks.model.model_dock import ModelWidget
+from napari_levar.layers.canvas import Canvas
+from napari_levar.layers.display import scene_layers
+
+
+def share_of_canvas(viewer, shape):
+    return viewer.scene.camera.zoom * np.array(shape) / viewer.canvas.size
+
+
+def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_contrast():
+    cube = spotted_cube()[0] * np.arange(1, 7)[:, None, None]
+    scene, viewer = levar.Scene(cube, np.linspace(450, 850, 6)), ViewerModel()
+    canvas = Canvas.of(viewer)
+    [(data, options, _)] = scene_layers(scene)
+    image = viewer.add_image(data, **options)
+    colour = viewer.layers[1]
+    assert (colour.rgb, colour.visible, viewer.layers.selection.active) == (True, True, image)
+    np.testing.assert_array_equal(colour.data, Picture.of(scene))
+    viewer.add_image(np.zeros((40, 9, 9)))
+    viewer.layers.pop()
+    assert canvas.shown_as(image) == "Colour"
+    for band in (5, 0):
+        viewer.dims.set_point(0, band)
+        assert not colour.visible
+        assert image.contrast_limits == pytest.approx(np.percentile(cube[band], [2, 98]), rel=1e-3)
+    assert viewer.canvas.overlays.text.text == "Band 0: 450 nm"
+
+
+def test_the_other_views_are_one_choice_away(viewer, dock, settle):
+    viewer.open_sample("napari-levar", "airfield")
+    scene, colour = levar.samples.airfield(), viewer.layers[1]
+    for choice in ("False colour", "Single band", "Colour"):
+        dock.view.value = choice
+        settle(dock)
+        assert colour.visible == (choice != "Single band")
+        np.testing.assert_array_equal(colour.data, Picture.of(scene, false=choice != "Colour"))
+    viewer.dims.set_point(0, 3)
+    assert dock.view.value == "Single band"
+
+
+def test_undeclared_fill_does_not_set_the_contrast(viewer, dock, settle, tmp_path):
+    cube = spotted_cube()[0]
+    cube[:, :10] = -9999
+    dock.loader.open(write_envi(tmp_path / "a.hdr", cube))
+    settle(dock)
+    assert viewer.layers[0].contrast_limits[0] > 90
+    assert viewer.layers[1].data[10:].std() > 40
+
+
+def test_the_score_tints_no_ordinary_pixel_and_one_key_hides_all(viewer, dock, run, settle):
+    viewer.open_sample("napari-levar", "airfield")
+    run(dock)
+    tuning = dock.tuning()
+    for threshold in (tuning.threshold, 2 * tuning.threshold):
+        tuning.update(threshold=threshold)
+        low, high = tuning.score_layer.contrast_limits
+        alpha = tuning.score_layer.colormap.map(((score(dock) - low) / (high - low)).ravel())[:, 3]
+        np.testing.assert_array_equal(alpha > 0, score(dock).ravel() > threshold)
+    tuning.score_layer.contrast_limits = (0, 3)
+    tuning.update(threshold=1)
+    assert tuning.score_layer.contrast_limits == [0, 3]
+    settle(dock)
+
+    tuning.roc_layer.visible = False
+    before = [layer.visible for layer in viewer.layers]
+    press = next(action for key, action in viewer.keymap.items() if str(key) == "H")
+    press(viewer)
+    assert [layer for layer in viewer.layers if layer.visible] == list(viewer.layers[:2])
+    press(viewer)
+    assert [layer.visible for layer in viewer.layers] == before
+
+
+@pytest.mark.parametrize("shape", [(60, 60), (40, 400), (400, 40)])
+def test_the_image_keeps_most_of_the_canvas_beside_the_roc(viewer, dock, run, shape):
+    cube, truth = spotted_cube(shape=(shape[0], shape[1] + 2))
+    viewer.add_image(cube)
+    dock.inputs.truth.value = viewer.add_labels(truth)
+    before = share_of_canvas(viewer, truth.shape).prod()
+    run(dock)
+    assert share_of_canvas(viewer, truth.shape).prod() > 2 / 3 * before
+    assert share_of_canvas(viewer, truth.shape).max() > 0.8
+    assert (dock.tuning().roc_layer.extent.world[0] > np.subtract(truth.shape, 1)).any()
+
+
+def test_a_second_image_starts_afresh(viewer, dock, run, settle, tmp_path):
+    first = viewer.add_image(spotted_cube()[0])
+    dock.form.wavelength_range.value = "400-700"
+    run(dock)
+    mask = dock.tuning().mask_layer
+    viewer.add_image(spotted_cube(shape=(300, 200))[0])
+    assert share_of_canvas(viewer, (300, 200)).max() == pytest.approx(0.98)
+    assert (dock.recipe().wavelength_range, dock.tuning(), mask.visible) == (None, None, False)
+    dock.inputs.image.value = first
+    assert (dock.recipe().wavelength_range, mask.visible) == ((400, 700), True)
+    assert share_of_canvas(viewer, (40, 52)).max() == pytest.approx(0.98)
+
+
+def test_a_colour_layer_does_not_take_over_from_the_cube(viewer, dock):
+    cube, _ = viewer.open_sample("napari-levar", "airfield")
+    viewer.add_image(np.zeros((*cube.data.shape[1:], 3), np.uint8))
+    assert (dock.inputs.image.value, cube.visible) == (cube, True)
+
+
+@pytest.mark.parametrize("route", ["Open", "napari", "array"])
+def test_the_mask_follows_time_and_not_the_channel(viewer, dock, run, settle, tmp_path, route):
+    stack = np.random.default_rng(0).normal(100, 1, (4, 3, 40, 52)).astype("f4")
+    for time in range(4):
+        stack[time, :, 10, 5 + 9 * time] += 25
+    tifffile.imwrite(path := tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TCYX"})
+    if route == "array":
+        viewer.add_image(stack)
+    else:
+        (dock.loader.open if route == "Open" else viewer.open)(path)
+    settle(dock)
+    run(dock)
+    np.testing.assert_array_equal(score(dock), levar.detect(path).score)
+    mask = dock.tuning().mask_layer
+    [image] = [one for one in viewer.layers if one.visible and one.data.shape == (3, 4, 40, 52)]
+    for channel, time in np.ndindex(3, 4):
+        point = image.data_to_world((channel, time, 10, 5 + 9 * time))
+        viewer.dims.set_point(range(2), point[:2])
+        assert image.get_value(point, world=True) == stack[time, channel, 10, 5 + 9 * time]
+        assert mask.get_value(point, world=True)
+
+
+def test_a_second_run_in_3d(viewer, dock, run):
+    viewer.open_sample("napari-levar", "airfield")
+    run(dock)
+    viewer.dims.ndisplay = 3
+    dock.form.order[0].value = 2
+    run(dock)
+    assert dock.tuning().roc_layer.metadata["auc"] == dock.tuning().curve.auc
+    viewer.dims.ndisplay = 2
+
+
+def test_the_residuals_hide_no_result(viewer, dock, add_dock, run, wait_until):
+    viewer.add_image(spotted_cube()[0], name="a")
+    run(dock)
+    model = add_dock(ModelWidget)
+    model.run()
+    wait_until(lambda: not model.busy)
+    residuals = viewer.layers["a residuals"]
+    assert viewer.layers.index(residuals) < viewer.layers.index(dock.tuning().score_layer)
+    run(dock)
+    assert not residuals.visible
+
+
+def test_points_are_truth(viewer, dock, run):
+    viewer.add_image(spotted_cube()[0], scale=(1, 2, 2))
+    marks = [(3, 2 * row + 0.4, 2 * column) for row, column in SPOTS] + [(0, -9, 0)]
+    dock.inputs.truth.value = viewer.add_points(marks)
+    run(dock)
+    assert dock.tuning().counted.agreement.object_recall == 1
+
+
+def test_the_found_region_is_outlined_measured_and_can_be_painted(viewer, dock, run):
+    viewer.open_sample("napari-levar", "skin")
+    dock.buttons.preset.value, dock.form.pixel_size.value = "Skin", 0.5
+    run(dock)
+    region, before = viewer.layers[f"{dock.inputs.image.value.name} region"], score(dock)
+    assert region.contour
+    np.testing.assert_array_equal(region.data, np.isfinite(before))
+    assert f"{region.data.sum():,} px ({region.data.sum() / 400:,.4g} cm²)" in status(dock)
+    region.paint((5, 5), 1)
+    region.paint(tuple(np.argwhere(region.data)[-2000]), 0)
+    assert dock.inputs.region.value is region
+    run(dock)
+    np.testing.assert_array_equal(np.isfinite(score(dock)), region.data)
+    assert dock.recipe().region == levar.PRESETS["Skin"].region
+
+
+@pytest.mark.soak
+def test_the_window_survives_clearing_under_the_tune_dock(tmp_path):
+    script = """
+import napari, numpy as np
+from qtpy.QtTest import QTest
+
+def analyse(count):
+    for _ in range(count):
+        viewer.add_image(rng.normal(3000, 30, (8, 48, 60)).astype("f4"))
+        dock.run()
+        while dock.busy or dock.tuning().busy:
+            QTest.qWait(10)
+
+rng, viewer = np.random.default_rng(0), napari.Viewer()
+_, dock = viewer.window.add_plugin_dock_widget("napari-levar", "Detect anomalies")
+analyse(1)
+dock.open_tuning_dock()
+QTest.qWait(1000)
+for count in (3, 1):
+    viewer.layers.clear()
+    analyse(count)
+QTest.qWait(300)
+viewer.close()
+"""
+    settings = {**os.environ, "NAPARI_CONFIG": str(tmp_path / "napari.yaml")}
+    subprocess.run([sys.executable, "-c", script], env=settings, check=True)
