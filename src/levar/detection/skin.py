@@ -19,9 +19,9 @@ _SIDE = 340
 _RGB = (590, 700), (510, 580), (430, 500)  # in nm, to make a colour picture of a cube
 _GRAIN = 0.003  # the roughness of a surface without any texture
 _SMOOTH, _ROUGHER = 0.024, 2.6  # skin's roughness is under the first, or this many times its least
-_LEEWAY = (-0.26, -0.065), (0.9, 1.7)  # hair and lashes are dark: what is not may be rougher
+_LEEWAY = (-0.35, -0.1), (0.9, 1.7)  # hair and lashes are dark: what is not may be rougher
 _DARK = 0.5  # below the skin nearby; shade comes on more slowly
-_LIPS = 0.09, 0.75  # redder than the skin nearby by this, with at most this share of its yellow
+_LIPS = 0.09, 0.75, 0.13  # redder than the skin nearby by this, with at most this share of its yellow
 _BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
 _OTHER_RED, _OTHER_LEVEL = (0.3, 3.0), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
@@ -74,9 +74,12 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
     skin = hue & (rough < limit * np.interp(-darker, *_LEEWAY)) & (darker < _DARK)
     if coloured:
         usual_red, usual_yellow = _nearby(plain, red, 20), _nearby(plain, yellow, 20)
-        lips = red - yellow > usual_red - usual_yellow + _LIPS[0]
-        lips &= yellow < _LIPS[1] * usual_yellow
-        skin &= _areas(lips) <= _LEAST_LIPS * plain.sum()
+        redder = red - yellow - (usual_red - usual_yellow)
+        lips = (redder > _LIPS[0]) & (yellow < _LIPS[1] * usual_yellow)
+        pieces, count = ndimage.label(lips)
+        areas = np.bincount(pieces[lips], minlength=count + 1)
+        strong = np.bincount(pieces[lips], redder[lips], count + 1) > _LIPS[2] * areas
+        skin &= ~(strong & (areas > _LEAST_LIPS * plain.sum()))[pieces]
         skin &= (darker < _BROWS[0]) | (red > _BROWS[1] * usual_red)
         skin &= red > _OTHER_RED[0] * usual_red
 

@@ -26,7 +26,7 @@ from levar.recipe.settings import Recipe
 THRESHOLD = 4.0
 # The default widths: with a scale, or else as shares of the picture's side. A close-up shows pores
 # that a whole face does not, so the least width also grows with the side of the region.
-_MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.003, 0.05), 0.007
+_MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.003, 0.05), (0.008, 0.06)
 _WIDEST_AT_LEAST = 24  # pixels, by default
 _LEAST_CELLS = 1.7  # across the narrowest spot, in the reduced copy
 _APART = 1.4  # radii: nearer than this, two spots are one
@@ -77,9 +77,10 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
         low, high = (width / (scale or 1) for width in widths)
     else:
         low, high = (share * math.sqrt(field.pixels) for share in _OF_SIDE)
-        high = max(high, _WIDEST_AT_LEAST)
         if field.mask is not None and not glowing:
-            low = max(low, _OF_REGION * math.sqrt(np.count_nonzero(np.asarray(field.mask))))
+            side = math.sqrt(np.count_nonzero(np.asarray(field.mask)))
+            low, high = max(low, _OF_REGION[0] * side), _OF_REGION[1] * side
+        high = max(high, _WIDEST_AT_LEAST, 5 * low)
     if high < 2 or low > min(field.shape):
         raise ValueError(
             f"Spots {low:.3g} to {high:.3g} pixels wide cannot be found in an image of shape "

@@ -14,11 +14,12 @@ _LEAST_DETAIL = 0.012, 0.004  # of a peak in darkness and in redness; less canno
 # Lengths, in sigmas of the blur.
 _INNER, _OUTER = 2.0, 4.2  # the two rings that a centre is compared with
 _INNER_GAIN = 2.6  # a spot of this size has fallen by more than 1 / this at the inner ring
-_AROUND = 3.0, 14.0  # the skin whose texture is measured
+_DARK_GAIN = 1.5
+_AROUND = 2.5, 11.0  # the skin whose texture is measured
 _STEPS = 14  # along a ray, out to the outer ring
 # The noise that no skin is without, in units of pigment.
-_COLOUR_NOISE, _FLOOR = 0.003, 0.02
-_GRAIN = 2.0  # in pixels: below this sigma, a sensor's noise and JPEG's make many round specks
+_COLOUR_NOISE, _FLOOR = 0.002, 0.02
+_GRAIN = 1.3  # in pixels: below this sigma, a sensor's noise and JPEG's make many round specks
 _DETAIL_GAIN = 1.8  # makes the detail's noise about that of a centre less its ring
 
 _angles = 2 * np.pi * np.arange(RAYS) / RAYS
@@ -50,13 +51,13 @@ def spots_in(
     variances = 1 / (filters * directions.T).sum(axis=1)
     filters *= variances[:, None]
     places = peaks * level.step
-    values = level.at(places, sigma * _RINGS) @ filters.astype(np.float32)
-    falls = (values[:, :1] - values[:, 1:]).reshape(count, 2, 2, RAYS // 2, len(directions))
-    # Against two opposite points, a slope is nothing. A hair, a fold or an edge is nothing one way.
-    pairs = np.where(np.isnan(falls), falls[:, :, ::-1], falls).mean(axis=2)
-    inner, outer = np.fmin.reduce(pairs, axis=2).swapaxes(0, 1)
+    rings = level.at(places, sigma * _RINGS)
+    inner, outer = _depths(rings @ filters.astype(np.float32))
     depths = np.minimum(outer, _INNER_GAIN * inner)
+    # A spot is darker too. A blotch of colour alone comes from JPEG, above all on dark skin.
+    depths = np.minimum(depths, _DARK_GAIN * _depths(rings[..., :1])[1] / directions[:, 0])
     scores = np.fmax.reduce(depths / np.sqrt(variances + _FLOOR**2), axis=1)
+    scores *= np.isfinite(rings[:, -RAYS:, 0]).mean(axis=1)  # at the rim, less is known
 
     kept = np.flatnonzero(scores > _LEAST_SCORE)
     spots = np.empty(len(kept), SPOT)
@@ -68,6 +69,16 @@ def spots_in(
     spots["radii"] = np.maximum(sigma * _OUTER / _STEPS * _half_height(heights), 0.75)
     spots["contrast"] = 1 - np.exp(-abs(_heights(profiles[..., 0])[:, :2].mean(axis=(1, 2))))
     return spots
+
+
+def _depths(values: np.ndarray) -> np.ndarray:
+    """(ring, spot, plane): the least that a centre lies above the mean of two opposite points.
+
+    A slope has no such depth, and a hair, a fold or an edge has none along its length.
+    """
+    falls = (values[:, :1] - values[:, 1:]).reshape(len(values), 2, 2, RAYS // 2, values.shape[2])
+    one, other = falls.transpose(2, 3, 1, 0, 4)
+    return np.fmin.reduce(np.fmin(one, other) + np.fmax(one, other), axis=0) / 2
 
 
 def _heights(profiles: np.ndarray) -> np.ndarray:
