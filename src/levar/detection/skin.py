@@ -13,7 +13,7 @@ from scipy import ndimage
 from levar.blocks.field import Field
 from levar.blocks.threads import run_all
 from levar.detection.blur import block_sums, gaussian
-from levar.detection.colour import GAMMA, is_photograph, logarithm, reduced
+from levar.detection.light import GAMMA, is_photograph, logarithm, reduced
 
 _SIDE = 340
 _RGB = (590, 700), (510, 580), (430, 500)  # in nm, to make a colour picture of a cube

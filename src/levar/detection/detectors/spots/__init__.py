@@ -14,12 +14,12 @@ from levar.base.limits import check_memory
 from levar.blocks.field import Field
 from levar.blocks.jit import kernel
 from levar.blocks.threads import run_all
-from levar.detection.colour import logarithm, reduced
 from levar.detection.detectors import Scored
 from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in
 from levar.detection.detectors.spots.glow import add_glow
 from levar.detection.detectors.spots.levels import Levels, levels_of
 from levar.detection.detectors.spots.pigments import pigments_of
+from levar.detection.light import logarithm, reduced
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from levar.blocks.field import Field
-from levar.detection.colour import GAMMA, is_photograph
+from levar.detection.light import GAMMA, is_photograph
 
 # Absorbance in a photograph's red, green and blue: blood, and melanin.
 _IN_PHOTOGRAPH = (0.3, 1.0, 0.85), (0.75, 1.0, 1.15)
