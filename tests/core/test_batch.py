@@ -167,7 +167,7 @@ def test_each_scene_gets_its_own_region(tmp_path, scenes, out):
 
 
 def test_a_study_takes_the_best_threshold_over_all_labelled_pixels(scenes):
-    study = levar.study(scenes, Recipe(order=2, percentile=90))
+    study = levar.study(scenes, Recipe(order=2, percentile=90), rule="f1")
     runs = [levar.analyse(scenes / name, study.recipe) for name in ("a.mat", "b.mat")]
     score = np.ravel([run.detection.score for run in runs])
     truth = np.ravel([run.scene.truth for run in runs])

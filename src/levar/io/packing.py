@@ -30,3 +30,17 @@ def unpack_mask(text: str) -> np.ndarray:
     except (zlib.error, ValueError, OverflowError):
         raise ValueError(f"The packed mask {text[:20]!r}... is damaged.") from None
     return np.unpackbits(bits, axis=-1, count=columns).view(bool)
+
+
+def pack_truth(truth: Array) -> str | list[list[float]]:
+    """A map as `pack_mask` gives it, or a list of points."""
+    are_points = (
+        np.shape(truth)[-1] <= 3 and np.ndim(truth) <= 2 and np.asarray(truth).dtype != bool
+    )
+    return np.asarray(truth).tolist() if are_points else pack_mask(truth)
+
+
+def unpack_truth(packed: str | list[list[float]]) -> np.ndarray:
+    if isinstance(packed, str):
+        return unpack_mask(packed)
+    return np.array(packed) if packed else np.empty((0, 2), np.int64)

@@ -60,6 +60,8 @@ class Analysis:
         As in `segment`.
     foreign
         Whether the score was made elsewhere, so that no recipe can make it again.
+    unaided
+        Where the review has taught `detection`: the one before that.
     """
 
     scene: Scene | None
@@ -71,6 +73,7 @@ class Analysis:
     review: Review | None = None
     pixel_area: float | None = None
     foreign: bool = False
+    unaided: Detection | None = None
 
     @classmethod
     def run(
@@ -166,7 +169,9 @@ class Analysis:
         return notes
 
     def automatic(self) -> Analysis:
-        """The same without the review."""
+        """The same without the review, and without what that taught."""
+        if (before := self.unaided) is not None and before is not self.detection:
+            return self.replace(review=None, detection=before, taught=before.recipe.taught)
         return self.replace(review=None) if self.review else self
 
     def untaught(self) -> Analysis:

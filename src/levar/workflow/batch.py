@@ -4,29 +4,22 @@ import errno
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
 from levar.base import atomic
-from levar.base.arrays import Array
 from levar.base.errors import explain
-from levar.base.points import as_points, is_points
 from levar.base.progress import Cancelled, Progress, in_turn, reports_progress, stage
 from levar.io.read.registry import scene_name
 from levar.io.write.maps import suffixes
-from levar.objects.review import Review
 from levar.recipe.settings import Recipe, as_recipe
 from levar.workflow.analysis import Analysis
-from levar.workflow.detecting import as_scene
 from levar.workflow.exporting import map_endings, safe_name, write_result
 from levar.workflow.inputs import Input, Paths, gather
-from levar.workflow.kept import Kept
+from levar.workflow.kept import Kept, Work
 from levar.workflow.record import RECORD, Record, fingerprint, result_name
-from levar.workflow.reopening import drawn
 from levar.workflow.summary import Row, Summary, is_summary, summary_row
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -58,37 +51,6 @@ class BatchReport:
         if reviewed := [row["decisions"] for row in done if row["reviewed"]]:
             text += f"; {len(reviewed):,} reviewed, with {sum(reviewed):,} decision(s)"
         return f"{text}. The summary is {self.summary_path}."
-
-
-@dataclass(frozen=True, eq=False)
-class Work:
-    """What a person has done to one image: a review, a region, and marks on the true objects.
-
-    A region that was used `alone` stands in for the automatic one. Otherwise it narrows that.
-    """
-
-    review: Review = field(default_factory=Review)
-    region: Array | None = None
-    marks: np.ndarray | None = None
-    alone: bool = False
-
-    @classmethod
-    def in_result(cls, folder: Path, name: str, record: Record) -> "Work":
-        region, truth = drawn(folder, name, record) if record.by_hand else (None, None)
-        marks = truth if is_points(truth) else None
-        return cls(record.read_review(), region, marks, record.read_recipe().region == "all")
-
-    def under(self, kept: Kept) -> "Work":
-        """This work, with what the window has kept laid over it."""
-        work = replace(self, review=kept.review.over(self.review))
-        if (region := kept.region) is not None:
-            work = replace(work, region=region, alone=(kept.recipe or Recipe()).region == "all")
-        return work if (marks := kept.marks) is None else replace(work, marks=marks)
-
-    def fitted(self, recipe: Recipe) -> Recipe:
-        """A folder's recipe, as it applies to this image."""
-        replaced = self.region is not None and self.alone and recipe.region != "all"
-        return recipe.replace(region="all", margin=0) if replaced else recipe
 
 
 @reports_progress
@@ -172,6 +134,13 @@ def run_batch(
     return BatchReport(rows, failures, summary.path, skipped, ignored)
 
 
+def last_recipe(folder: Path) -> Recipe | None:
+    """That of the latest result in `folder`, as its batch was given it."""
+    paths = sorted(folder.glob("*" + RECORD), key=lambda path: -path.stat().st_mtime)
+    records = (Record.find(folder, path.name.removesuffix(RECORD)) for path in paths)
+    return next((each.read_batch_recipe() for each in records if each and each.batch_recipe), None)
+
+
 def _is_ours(path: Path, folder: Path) -> bool:
     return is_summary(path) or path.resolve() == folder.resolve()
 
@@ -201,33 +170,39 @@ class _Batch:
             same_image = earlier.is_of(
                 item.path, map(fingerprint, [item.own_files(), item.files()])
             )
-            if earlier.review and not same_image:
+            if same_image:
+                work = Work.in_result(self.folder, name, earlier)
+            elif earlier.review:
                 raise ValueError(
                     f"The result {name} has {earlier.figures['decisions']:,} decision(s), which "
                     f"were made on another image than {item.path.name} is now. Move its files "
                     f"out of {self.folder} to analyse the image afresh."
                 )
-            if same_image:
-                work = Work.in_result(self.folder, name, earlier)
             same_input = earlier.origin == origin or (same_image and earlier.origin is None)
-            same_recipe = earlier.read_recipe() == work.fitted(recipe)
-            reviewed = same_image and earlier.reviewed
-            # Resume takes a reviewed result as it is, since a person may have tuned it.
-            if self.resume and ((same_input and same_recipe) or (reviewed and not overwrite)):
-                if self._is_finished(item, name, earlier, work):
+            same_recipe = recipe in (earlier.read_batch_recipe(), earlier.read_recipe())
+            # A reviewed result keeps what the person tuned, unless another recipe is to replace it.
+            reviewed = same_image and earlier.reviewed and (same_recipe or not overwrite)
+            if reviewed:
+                recipe = earlier.read_recipe()
+            if self.resume and (reviewed or (same_input and same_recipe)):
+                if (same_input or not overwrite) and self._is_finished(item, name, earlier, work):
                     return earlier, False
                 if not overwrite and (edited := earlier.edited(self.folder, name)):
                     raise FileExistsError(f"{edited[0]} was changed after it was written.")
-                recipe, overwrite = earlier.read_recipe(), True
+                overwrite = True
             elif self.resume and not overwrite:
                 how = "with another recipe" if same_input else "from other input, or by hand"
                 raise FileExistsError(f"The result {name} in {self.folder} was made {how}.")
-            else:
-                reviewed &= same_recipe  # nobody has seen the objects of another
         if not overwrite:
             self.refuse_existing([(item, name)])
         with stage(0.8):
-            analysis, work = self._analyse(item, recipe, work)
+            scene, work = work.read(item, recipe, kept=self.kept, lazy=self.lazy)
+            recipe = work.fitted(recipe)
+            analysis = Analysis.run(scene, recipe).replace(review=work.review)
+            if recipe.taught != self.recipe.taught:  # the review taught it
+                unaided = recipe.replace(taught=self.recipe.taught)
+                analysis.unaided = Analysis.run(scene, unaided).detection
+            analysis.work_out("found", "curve")
         if fingerprint(item.files()) != origin:
             raise ValueError(f"{item.path.name} changed while it was analysed. Run it again.")
         write_result(
@@ -238,8 +213,9 @@ class _Batch:
             overview=self.overview,
             overwrite=overwrite,
             reviewed=reviewed,
-            by_hand=work.region is not None or work.marks is not None,
             origin=origin,
+            batch_recipe=self.recipe.to_dict(),
+            by_hand=work.region is not None or work.marks is not None,
         )
         return Record.load(self.folder / (name + RECORD)), True
 
@@ -255,30 +231,10 @@ class _Batch:
             kept = f"The results hold {decisions:,} decision(s), which a new run keeps."
             raise FileExistsError(f"{error} {kept}") from None
 
-    def _analyse(self, item: Input, recipe: Recipe, work: Work) -> tuple[Analysis, Work]:
-        """The analysis, and the part of a person's work that it uses."""
-        scene, region = item.read(recipe, lazy=self.lazy)
-        scene = as_scene(scene, recipe)
-        if scene.truth is not None:  # it may have been corrected since the result was made
-            work = replace(work, marks=None)
-        if self.kept:
-            work = work.under(Kept.of(item.path, scene.stacked + scene.shape, recipe.variable))
-        work = replace(  # a file that was given for the purpose wins
-            work,
-            region=None if item.region else work.region,
-            marks=None if item.truth or recipe.truth_variable == "" else work.marks,
-        )
-        mask = region if item.region else work.region
-        analysis = Analysis.run(scene, work.fitted(recipe), mask=mask, truth=work.marks)
-        return analysis.replace(review=work.review).work_out("found", "curve"), work
-
     def _is_finished(self, item: Input, name: str, earlier: Record, work: Work) -> bool:
-        if self.kept:
-            now = work.under(Kept.of(item.path, tuple(earlier.shape), self.recipe.variable))
-            marks = None if now.marks is None else as_points(now.marks, earlier.shape, "A mark")  # type: ignore[arg-type]
-            pairs = [(now.region, work.region), (marks, work.marks)]
-            if now.review != work.review or not all(np.array_equal(*pair) for pair in pairs):  # type: ignore[arg-type]
-                return False
+        shape = tuple(earlier.shape)
+        if self.kept and work.lacks(Kept.of(item.path, shape, self.recipe.variable), shape):
+            return False
         wanted = set() if earlier.origin is None and earlier.reviewed else set(self._endings(item))
         return wanted <= set(earlier.files) and earlier.is_whole(self.folder, name)
 

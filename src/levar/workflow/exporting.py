@@ -10,11 +10,10 @@ import numpy as np
 import levar
 from levar.base import atomic
 from levar.base.arrays import Array, as_mask
-from levar.base.points import is_points
 from levar.base.progress import Progress, reports_progress, stage
-from levar.io.packing import pack_mask
+from levar.io.packing import pack_truth
 from levar.io.write import overview as pictures
-from levar.io.write.maps import suffixes, write_map
+from levar.io.write.maps import FORMATS, suffixes, write_map
 from levar.io.write.places import map_columns, write_geojson
 from levar.io.write.tables import write_csv
 from levar.objects.review import Review
@@ -84,6 +83,26 @@ def export(
     return paths
 
 
+def update_result(analysis: Analysis, folder: Path, name: str, *, reviewed: bool) -> Record:
+    """Put a correction of the result `name` in its place, and in the summary."""
+    earlier = Record.load(folder / (name + RECORD))
+    if edited := earlier.edited(folder, name):
+        raise FileExistsError(f"{edited[0]} has changes of yours. Rename it, and try again.")
+    format = next(kind for kind in FORMATS if map_endings(kind, "score")[0] in earlier.files)
+    overview, reviewed = "_overview.png" in earlier.files, reviewed or earlier.reviewed
+    with summary.following(folder, name, None):
+        write_result(
+            analysis,
+            folder,
+            name,
+            format=format,
+            overview=overview,
+            overwrite=True,
+            reviewed=reviewed,
+        )
+    return Record.load(folder / (name + RECORD))
+
+
 def write_result(
     analysis: Analysis,
     folder: Path,
@@ -93,10 +112,9 @@ def write_result(
     overview: bool,
     overwrite: bool,
     reviewed: bool = False,
-    by_hand: bool = True,
-    origin: str | None = None,
+    **of_batch: Any,
 ) -> list[Path]:
-    """The files of one result. `by_hand` and `origin` are as in `Record`."""
+    """The files of one result. A batch adds its own fields of the `Record`."""
     scene, found, earlier = analysis.scene, analysis.found, Record.find(folder, name)
     place = scene.georeference if scene else None
     # The score is never rounded, so any threshold gives the same mask after reopening.
@@ -135,13 +153,14 @@ def write_result(
         for ending, write in others.items():
             write(drafts / (name + ending))
         files = {ending: fingerprint([drafts / (name + ending)]) for ending in endings}
+        source = _source(analysis, earlier, files)
+        if earlier and earlier.image == source.get("image"):
+            source["batch_recipe"] = earlier.batch_recipe
         record = Record(
             **_described(analysis),
-            **_source(analysis, earlier, files),
-            origin=origin,
+            **{"origin": None, "by_hand": True} | source | of_batch,
             files=files,
             figures=summary.figures(analysis, reviewed),
-            by_hand=by_hand,
         )
         record.save(drafts / (name + RECORD))
     return paths
@@ -210,12 +229,10 @@ def _source(analysis: Analysis, earlier: Record | None, files: dict[str, str]) -
 
 def _described(analysis: Analysis) -> dict[str, Any]:
     place = analysis.scene and analysis.scene.georeference
-    recipe, truth = analysis.recipe.to_dict(), analysis.full_truth
+    recipe, truth = analysis.recipe.to_dict(), analysis.truth
     if analysis.foreign:  # no detector of ours had a part
         ours = {name for name, setting in SETTINGS.items() if setting.group != OBJECTS}
         recipe = {name: value for name, value in recipe.items() if name not in ours}
-    if truth is not None:
-        truth = truth.tolist() if is_points(truth) else pack_mask(analysis.truth)
     grid = place and place.transform and [*map(float, place.transform)]
     return {
         "made_by": levar.__version__,
@@ -227,6 +244,6 @@ def _described(analysis: Analysis) -> dict[str, Any]:
         "planes": summary.plane_figures(analysis),
         "georeference": {"transform": grid, "crs": place.crs} if place else None,
         "review": analysis.review.to_dict() if analysis.review else None,
-        "truth": truth,
+        "truth": None if truth is None else pack_truth(truth),
         "preview": preview(analysis),
     }

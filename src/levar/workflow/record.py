@@ -48,14 +48,15 @@ class Record:
     shape: list[int]
     foreign: bool = False
     recipe: dict[str, Any]  # a copy, since the recipe file is there to be edited
+    batch_recipe: dict[str, Any] | None = None  # that of its folder, before a person tuned it
     default_threshold: float
     pixel_size: float | None = None
     figures: dict[str, Any]  # the result's row in a summary
     planes: list[dict[str, Any]] | None = None  # the same for each plane of a stack
     georeference: dict[str, Any] | None
     review: dict[str, Any] | None
-    truth: str | list[list[int]] | None  # a packed map, or points
-    by_hand: bool = False  # the region and the points are a person's, and are in no other file
+    truth: str | list[list[float]] | None  # a packed map, or points
+    by_hand: bool = False  # the region and the truth may be in no other file
     preview: dict[str, Any] | None = None  # its pictures in a report
 
     def save(self, path: Path) -> None:
@@ -94,6 +95,9 @@ class Record:
 
     def read_recipe(self) -> Recipe:
         return Recipe.from_dict(self.recipe)
+
+    def read_batch_recipe(self) -> Recipe:
+        return Recipe.from_dict(self.batch_recipe or self.recipe)
 
     def is_of(self, path: Path, fingerprints: Iterable[str]) -> bool:
         """Whether it is a result of the image `path`. Version 1 knew that by a fingerprint."""

@@ -12,7 +12,7 @@ import numpy as np
 import levar
 from levar.base.arrays import Array
 from levar.detection.result import Detection
-from levar.io.packing import unpack_mask
+from levar.io.packing import unpack_truth
 from levar.io.read.registry import scene_name
 from levar.io.write.maps import FORMATS
 from levar.recipe.settings import Recipe
@@ -109,9 +109,7 @@ def drawn(folder: Path, name: str, record: Record) -> tuple[Array | None, np.nda
     region, truth = _read_map(folder, name, "region", record), record.truth
     if region is not None:
         region = (region == 1).reshape(record.shape if region.ndim > 2 else region.shape)
-    if isinstance(truth, list):
-        return region, np.array(truth, np.int64).reshape(-1, len(record.shape))
-    return region, None if truth is None else unpack_mask(truth)
+    return region, None if truth is None else unpack_truth(truth)
 
 
 def _read_map(folder: Path, name: str, kind: str, record: Record) -> Array | None:

@@ -8,10 +8,8 @@ from pprint import pformat
 from textwrap import indent, wrap
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from levar.base.arrays import Array
-from levar.io.packing import pack_mask
+from levar.io.packing import pack_mask, pack_truth
 from levar.recipe.settings import Recipe
 
 if TYPE_CHECKING:
@@ -42,7 +40,7 @@ def as_python(
         blocks.append(f"image = {source}")
     arguments = ["image", "recipe"]
     if region is not None:
-        blocks.append(f"region = {_mask(region)}")
+        blocks.append(f"region = {_mask(pack_mask(region))}")
         arguments.append("mask=region")
     if truth is not None:
         blocks.append(f"truth = {_truth(truth)}")
@@ -70,11 +68,10 @@ def _path(path: PathLike[str]) -> str:
 def _truth(truth: Array | PathLike[str]) -> str:
     if isinstance(truth, PathLike):
         return _path(truth)
-    if np.ndim(truth) == 2 and np.shape(truth)[1] <= 3 and np.asarray(truth).dtype != bool:
-        return pformat(np.asarray(truth).tolist(), width=92, compact=True)  # points
-    return _mask(truth)
+    packed = pack_truth(truth)
+    return _mask(packed) if isinstance(packed, str) else pformat(packed, width=92, compact=True)
 
 
-def _mask(mask: Array) -> str:
-    lines = "".join(f'    "{line}"\n' for line in wrap(pack_mask(mask), 92))
+def _mask(packed: str) -> str:
+    lines = "".join(f'    "{line}"\n' for line in wrap(packed, 92))
     return f"unpack_mask(\n{lines})"
