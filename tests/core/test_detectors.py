@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 import spectral
 from reference import box, pooled_score, texture
-from sklearn.decomposition import PCA
 
 import levar
+from levar.blocks.field import Field
+from levar.detection.detectors.components import principal_components
 
 MIXING = np.random.default_rng(0).random((12, 4))
 CUBE = np.tensordot(MIXING, [texture((48, 56), seed) for seed in range(4)], 1)
 CUBE += 0.1 * np.random.default_rng(1).normal(size=CUBE.shape)
 
-every_detector = pytest.mark.parametrize("detector", levar.DETECTORS)
+# `spots` looks only for round spots of a colour, and has tests of its own.
+every_detector = pytest.mark.parametrize("detector", sorted(set(levar.DETECTORS) - {"spots"}))
 
 
 def run(cube, detector, **options):
@@ -98,7 +100,7 @@ def test_rx_with_a_singular_covariance():
 
 
 def test_var_equals_its_definition():
-    components = PCA(3).fit_transform(CUBE.reshape(12, -1).T).T.reshape(3, 48, 56)
+    components = principal_components(Field(CUBE), 3).of(Field(CUBE))
     expected = pooled_score(components, box((1, 1)))
     np.testing.assert_allclose(run(CUBE, "var", components=3).score, expected, rtol=1e-7)
 

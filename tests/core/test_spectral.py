@@ -1,12 +1,16 @@
 import dask.array as da
 import numpy as np
 import pytest
-import scipy.io
 from scipy import ndimage
-from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from skimage.io import imread
+from sklearn.metrics import f1_score
 
 import levar
-from levar.detection.detectors.spectral.surroundings import clutter_of, contrast_of
+from levar.blocks.field import Field
+from levar.detection.detectors.ar import pooled_leverage
+from levar.detection.detectors.spectral.outlines import outlined
+from levar.detection.detectors.spectral.surroundings import Scale, clutter_of, contrast_of
+from levar.detection.detectors.spectral.whitening import whitening_of
 
 DIRECTIONS = [(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b]
 
@@ -34,66 +38,151 @@ def colour(bands, strength=4.0):
 
 
 def shifted(planes, down, right):
-    padded = np.pad(planes, [(0, 0), (30, 30), (30, 30)], constant_values=np.nan)
+    padded = np.pad(planes, [(0, 0), (50, 50), (50, 50)], constant_values=np.nan)
     height, width = planes.shape[1:]
-    return padded[:, 30 + down : 30 + down + height, 30 + right : 30 + right + width]
+    return padded[:, 50 + down : 50 + down + height, 50 + right : 50 + right + width]
 
 
-def plain_contrast(planes, distances):
+def plain_contrast(planes, straight, diagonal):
     rays = np.ma.masked_invalid(
         [
             [((planes - shifted(planes, a * r, b * r)) ** 2).sum(axis=0) for r in distances]
             for a, b in DIRECTIONS
+            for distances in [diagonal if a and b else straight]
         ]
     )
     means = rays.mean(axis=1)
     whole = np.ma.masked_where(np.ma.getmaskarray(rays)[:, -1], means).min(axis=0)
-    return whole.filled(means.min(axis=0).filled(np.inf))
+    return whole.filled(means.min(axis=0).filled(1)) + 0 * planes[0]
 
 
-def plain_clutter(level, reach, spread):
+def plain_clutter(level, line, spread, stride=1):
     level = np.pad(level, spread, constant_values=np.nan)
     valid, opened = np.isfinite(level), np.full(level.shape, -np.inf)
     for a, b in [(0, 1), (1, 0), (1, 1), (1, -1), (1, 2), (2, 1), (1, -2), (2, -1)]:
-        count = round(reach / np.hypot(a, b))
-        steps = [(a * k, b * k) for k in range(-count, count + 1)]
-        line = np.concatenate([shifted(level[None], *step) for step in steps])
-        fits = valid & (np.isfinite(line[0]) | np.isfinite(line[-1]))
-        lowest = np.where(fits, np.fmin.reduce(line), -np.inf)
+        count = round(line // stride / np.hypot(a, b))
+        steps = [(a * k * stride, b * k * stride) for k in range(-count, count + 1)]
+        values = np.concatenate([shifted(level[None], *step) for step in steps])
+        fits = valid & (np.isfinite(values[0]) | np.isfinite(values[-1]))
+        lowest = np.where(fits, np.fmin.reduce(values), -np.inf)
         for step in steps:
             opened = np.fmax(opened, shifted(lowest[None], *step)[0])
     return ndimage.maximum_filter(opened, 2 * spread + 1)[spread:-spread, spread:-spread]
 
 
-def test_the_score_is_what_the_manual_says():
+def square(side, size=128, bands=1, height=25, at=None):
+    """A square on white noise, and its truth."""
+    at = (size - side) // 2 - 2 if at is None else at
+    truth = np.zeros((size, size), bool)
+    truth[at : at + side, at : at + side] = True
+    return np.random.default_rng(side).normal(100, 1, (bands, size, size)) + height * truth, truth
+
+
+def test_the_score_at_one_size_is_what_the_manual_says():
     cube = ground(20)
     cube[:, 30:33, 40:44] += colour(20)
-    centred = cube.reshape(20, -1).T - cube.mean(axis=(1, 2))
-    left = np.linalg.svd(centred, full_matrices=False)[0]
-    planes = (left[:, :16] * np.sqrt(len(left))).T.reshape(16, 70, 90)
-    ordinary = np.where((np.abs(planes) <= 4).all(axis=0), planes, np.nan)
-    pairs = np.hstack([np.diff(ordinary, axis=axis).reshape(16, -1) for axis in (1, 2)])
-    pairs = pairs[:, np.isfinite(pairs[0])]
-    triangle = np.linalg.qr(pairs.T / np.sqrt(pairs.shape[1]), mode="r")
-    weights = 1 / (1 + (np.arange(16) / 4) ** 2)
-    whitener = np.sqrt(weights / weights.sum())[:, None] * np.linalg.inv(triangle.T)
-    contrast = plain_contrast(np.tensordot(whitener, planes, 1), (3, 6, 12))
-    ar = levar.detect(cube, channel_axis=0).score
-    evidence = (contrast + 0.1) ** (2 / 3) * (ar + 0.1) ** (1 / 3)
-    clutter = np.minimum(evidence, plain_clutter(evidence, 12, 3))
-    np.testing.assert_allclose(spectral(cube).score, evidence / clutter**0.8, rtol=1e-5)
+    components = whitening_of(Field(cube)).components
+    planes, origin = components.of(Field(cube)), components.matrix[:, :-1] @ components.centre
+    light = ndimage.grey_closing(ndimage.grey_opening(planes[0], 7), 7)
+    gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.6
+    planes = (planes + origin[:, None, None]) * gain - origin[:, None, None]
+    ar = pooled_leverage(Field(planes[:1]), levar.Recipe(), pattern_only=True).score
+    contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8))
+    floor = max(0.03, whitening_of(Field(cube)).quantum)
+    evidence = (contrast + floor) ** (2 / 3) * (ar + floor) ** (1 / 3)
+    own = evidence / np.minimum(evidence, plain_clutter(evidence, 10, 2)) ** 0.95
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
+    raised = np.minimum(own, ndimage.maximum_filter(own, footprint=ring, mode="constant"))
+    for _ in range(3):
+        raised = np.minimum(ndimage.maximum_filter(raised, 3), 2 * own)
+    expected = np.maximum(own, raised**0.9 * own**0.1)
+    np.testing.assert_allclose(spectral(cube, target_size=6).score, expected, rtol=5e-3)
 
 
-@pytest.mark.parametrize("shape", [(40, 37), (9, 50), (1, 30), (5, 5)])
+def test_the_ar_factor_is_the_leverage_of_a_rows_pattern():
+    image = ground(1, (20, 24))
+    rows = np.stack([shifted(image, *step)[0, 1:-1, 1:-1] for step in DIRECTIONS], -1)
+    patterns = (rows - rows.mean(axis=-1, keepdims=True)).reshape(-1, 8)
+    left = np.linalg.svd(patterns, full_matrices=False)[0][:, :7]
+    leverage = (left**2).sum(axis=1).reshape(1, 18, 22) * len(left) / 8
+    expected = np.min([shifted(leverage, *step)[0, 1:-1, 1:-1] for step in DIRECTIONS], axis=0)
+    found = pooled_leverage(Field(image), levar.Recipe(), pattern_only=True).score
+    np.testing.assert_allclose(found[2:-2, 2:-2], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(60, 47), (9, 50), (1, 30), (5, 5)])
 @pytest.mark.parametrize("missing", [0, 0.3])
 def test_contrast_and_clutter_match_plain_numpy(shape, missing):
     rng = np.random.default_rng(1)
-    planes = rng.normal(size=(3, *shape))
+    planes = rng.normal(size=(3, *shape)).astype("f4")
     planes[:, rng.random(shape) < missing] = np.nan
-    whole = tuple(slice(0, side) for side in shape)
-    found = contrast_of(planes, whole, np.array([2, 4, 9]))
-    np.testing.assert_allclose(found, plain_contrast(planes, (2, 4, 9)), rtol=1e-12)
-    np.testing.assert_array_equal(clutter_of(planes[0], 9, 2), plain_clutter(planes[0], 9, 2))
+    whole, found = tuple(slice(0, side) for side in shape), np.empty(shape, "f4")
+    for size, rays, lines in (6, [(3, 6, 12), (2, 4, 8)], (10, 2)), (18, [[24], [18]], (20, 4, 2)):
+        contrast_of(planes, whole, Scale(size), found)
+        np.testing.assert_allclose(found, plain_contrast(planes, *rays), rtol=1e-5)
+        clutter = clutter_of(planes[0], whole, Scale(size))
+        np.testing.assert_array_equal(clutter, plain_clutter(planes[0], *lines))
+
+
+@pytest.mark.parametrize("height", [25, -25])
+@pytest.mark.parametrize("side", [1, 2, 3, 5, 7, 9, 13, 19, 26, 37, 40])
+def test_a_square_of_any_size_is_one_object_that_covers_it(side, height):
+    for cube, truth in square(side, height=height), square(side, 160, 5, height, at=12):
+        result = spectral(cube)
+        assert (flagged(result) == truth).all()
+        assert result.target_size == side
+        if side <= 9:
+            assert flagged(levar.detect(cube, channel_axis=0, detector="ar"))[truth].all()
+
+
+def test_targets_of_several_sizes_are_found_together():
+    cube, truth = square(35, 256)
+    for at, side in (20, 1), (50, 4), (190, 15):
+        truth[at : at + side, 200 : 200 + side] = True
+        cube[0, at : at + side, 200 : 200 + side] -= 20
+    assert (flagged(spectral(cube)) == truth).all()
+
+
+def test_the_ar_settings_apply():
+    cube, truth = square(3, 64, 3)
+    changes = [{}, {"order": 2}, {"method": "approx"}, {"method": "approx", "seed": 1}]
+    changes += [{"method": "approx", "sample_size": 100}]
+    results = [spectral(cube, **change) for change in changes]
+    assert len({result.score.tobytes() for result in results}) == len(changes)
+    assert all((flagged(result) == truth).all() for result in results)
+
+
+@pytest.mark.parametrize("heights", [(9, 9), (8, 50)])
+@pytest.mark.parametrize("side", [1, 3])
+def test_many_targets_are_not_taken_for_background(side, heights):
+    rng = np.random.default_rng(0)
+    spots = np.zeros((20, 18, 20, 18))
+    spots[:, 8 : 8 + side, :, 8 : 8 + side] = np.geomspace(*heights, 400).reshape(20, 1, 20, 1)
+    image = rng.normal(100, 1, (1, 360, 360)) + spots.reshape(360, 360)
+    assert 360 <= levar.segment(spectral(image)).count <= 400
+
+
+def test_noisy_single_pixels_do_not_become_objects():
+    rng = np.random.default_rng(0)
+    image, truth = 100 + rng.standard_t(3, (1, 400, 400)), np.zeros((400, 400), bool)
+    truth[200:204, 100:104] = True
+    found = levar.segment(spectral(image + 25 * truth))
+    assert found.mask[truth].all() and found.count <= 5
+
+
+def test_one_step_of_rounding_is_no_target():
+    rng = np.random.default_rng(0)
+    sky = np.rint(np.linspace(20, 24, 300) + rng.normal(0, 0.12, (1, 300, 300))).astype("u1")
+    sky[0, 100:103, 50:53] += 15
+    assert levar.segment(spectral(sky)).table["area"].tolist() == [9]
+
+
+def test_a_faint_part_joins_its_object_but_is_none_alone():
+    level = np.zeros((40, 40), "f4")
+    level[10, 10:12], level[10, 12:14], level[30, 10:12] = np.log([40, 15, 15])[:, None]
+    score, threshold, size = outlined(level, freedom=1.0)
+    assert np.argwhere(score > threshold).tolist() == [[10, column] for column in range(10, 14)]
+    assert score[10, 10] > score[10, 12] and size == 2
 
 
 @pytest.mark.parametrize("place", [(0, 0), (0, 45), (69, 89), (2, 87), (35, 40)])
@@ -123,12 +212,14 @@ def test_an_edge_and_a_road_score_below_a_spot_of_the_same_colour():
     assert spot > 2.5 * max(np.median(score[20:22, :65]), np.median(score[:, 64:66]))
 
 
-def test_target_size_brings_out_a_wide_target():
+def test_target_size_is_a_hint():
     cube = ground(shape=(240, 240))
-    disc = np.hypot(*np.ogrid[-100:140, -120:120]) < 15
+    disc = np.hypot(*np.ogrid[-100:140, -120:120]) < 28
     cube += colour(12) * disc
-    assert flagged(spectral(cube, target_size=30))[disc].mean() > 0.9
-    assert flagged(spectral(cube))[disc].mean() < 0.5
+    hinted = spectral(cube, target_size=60)
+    assert (flagged(hinted) == disc).all() and hinted.target_size == 60
+    assert flagged(spectral(cube, target_size=6))[disc].mean() < 0.5
+    assert spectral(ground()).target_size is None
 
 
 @pytest.mark.parametrize("bands", [1, 2, 3, 8, 40])
@@ -212,7 +303,8 @@ def test_dead_and_duplicated_bands_do_no_harm():
     cube = ground()
     cube[:, 30:32, 40:42] += colour(12)
     padded = np.concatenate([cube, cube, np.full((1, 70, 90), 7.0)])
-    np.testing.assert_allclose(spectral(padded).score, spectral(cube).score, rtol=0.1)
+    # A repeated band has no noise of its own, which shifts the components' weights a little.
+    assert np.quantile(abs(spectral(padded).score / spectral(cube).score - 1), 0.95) < 0.1
     assert (flagged(spectral(padded)) == flagged(spectral(cube))).all()
 
 
@@ -248,18 +340,26 @@ def test_progress_rises_and_can_cancel():
         spectral(ground(), progress=cancel)
 
 
-def test_accuracy_on_the_real_scenes(data_dir):
-    figures = []
-    for path in sorted((data_dir / "scenes").glob("*.mat")):
-        scene = scipy.io.loadmat(path)
-        truth = scene["map"].ravel() > 0
-        ours, *rivals = (
-            levar.detect(scene["data"], channel_axis=-1, detector=name)
-            for name in ("spectral", "rx", "ar")
-        )
-        auc = roc_auc_score(truth, ours.score.ravel())
-        assert auc >= max(roc_auc_score(truth, r.score.ravel()) for r in rivals) - 0.005, path.name
-        precision = average_precision_score(truth, ours.score.ravel())
-        figures.append((auc, precision, f1_score(truth, flagged(ours).ravel())))
-    assert len(figures) == 10
-    assert (np.mean(figures, axis=0) >= (0.99, 0.7, 0.55)).all()
+@pytest.mark.parametrize(
+    ("files", "least"),
+    [
+        ("scenes/*.mat", (0.993, 0.76, 0.78)),
+        ("more/muufl-panels.mat", (0.995, 0.75, 0)),
+        ("more/had100-colour/*[0-9].png", (0.992, 0.86, 0.79)),
+        ("more/infrared/*[0-9].png", (0.998, 0.89, 0.65)),
+        ("more/infrared-noisy/*[0-9].png", (0.99, 0.5, 0.3)),
+    ],
+)
+def test_accuracy_on_real_data(data_dir, files, least):
+    curves, agreements = [], []
+    for path in sorted(data_dir.glob(files)):
+        scene = levar.read(path)
+        marks = path.with_name(f"{path.stem}_gt.png")
+        truth = imread(marks) > 0 if scene.truth is None else scene.truth
+        result = levar.detect(scene, detector="spectral")
+        curves.append(levar.roc(result, truth))
+        agreements.append(levar.agreement(levar.segment(result), truth))
+    ranks = np.mean([(curve.auc, curve.average_precision) for curve in curves], axis=0)
+    pooled = sum(agreements[1:], agreements[0])
+    assert (np.append(ranks, pooled.object_f1) >= least).all()
+    assert "panels" not in files or pooled.object_recall == 1

@@ -13,16 +13,15 @@ from levar.engine.scoring import Fit, fit_design, pooled_map
 from levar.engine.support import offsets_of
 from levar.recipe.settings import Recipe
 
-
-def score(field: Field, recipe: Recipe) -> Scored:
-    return pooled_leverage(field, recipe)
-
-
 TOLERANCE = 1e-7  # a score needs fewer digits than `leverage` gives, which spares a second pass
 _TAIL = 9.314161294266e-05  # the share of a chi-square of rank 8 that lies above 4 times its mean
 
 HOT = 30.0  # times the mean leverage
 _MOST_REFITS = 3
+
+
+def score(field: Field, recipe: Recipe) -> Scored:
+    return pooled_leverage(field, recipe, centred=recipe.centre)
 
 
 def chi_square_threshold(rank: int, tail: float = _TAIL) -> float:
@@ -38,22 +37,28 @@ def fitted(design: Design, recipe: Recipe) -> Fit:
     return fit_design(design, recipe.method, recipe.sample_size, recipe.seed, TOLERANCE)
 
 
-def pooled_leverage(field: Field, recipe: Recipe, left_out: np.ndarray | None = None) -> Scored:
-    """`left_out` lists pixels that stay out of the fit from the start, as in `Design`."""
+def pooled_leverage(
+    field: Field,
+    recipe: Recipe,
+    left_out: np.ndarray | None = None,
+    *,
+    centred: bool = False,
+    pattern_only: bool = False,
+) -> Scored:
+    """`left_out` and `centred` are as in `Design`. `pattern_only` ignores how bright a row is."""
     offsets = offsets_of(recipe.support, recipe.order, len(field.shape))
-    design = Design(field, offsets, left_out=left_out)
+    design = Design(field, offsets, centred, left_out)
     fit = fitted(design, recipe)
     if fit.factor.count <= design.width:
         raise NothingToFitError(
             f"Only {fit.factor.count} pixel(s) can be fitted, too few for a model of "
             f"{design.width} coefficients. Use a larger image or region, or a lower order."
         )
-    start = 0.3
     for refits in range(_MOST_REFITS + 1):
         guarded = recipe.hot_pixel_guard and refits < _MOST_REFITS
-        stop = 1 - (1 - start) / 4
-        score, hot = pooled_map(fit, limit=HOT if guarded else math.inf)
-        start = stop
+        score, hot = pooled_map(
+            _at_any_level(fit) if pattern_only else fit, limit=HOT if guarded else math.inf
+        )
         if hot.total <= fit.factor.count / 2:  # in these units, all leverage sums to the count
             break
         left_out = hot.coordinates
@@ -64,14 +69,20 @@ def pooled_leverage(field: Field, recipe: Recipe, left_out: np.ndarray | None = 
         if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
             break
         fit = refit
-    notes = hot_pixel_notes(0 if fit.design.left_out is None else len(fit.design.left_out))
-    return Scored(score, chi_square_threshold(fit.factor.rank), notes)
-
-
-def hot_pixel_notes(left_out: int) -> tuple[str, ...]:
-    if not left_out:
-        return ()
-    return (
-        f"Hot pixels or strong targets would have hidden the rest, so {left_out:,} pixel(s) were "
-        "scored but not fitted.",
+    count = 0 if fit.design.left_out is None else len(fit.design.left_out)
+    note = (
+        f"Hot pixels or strong targets would have hidden the rest, so {count:,} pixel(s) were "
+        "scored but not fitted."
     )
+    return Scored(score, chi_square_threshold(fit.factor.rank), (note,) if count else ())
+
+
+def _at_any_level(fit: Fit) -> Fit:
+    """A fit that gives each row the least leverage that adding a constant to it could."""
+
+    def flat_removed(weights: np.ndarray) -> np.ndarray:
+        flat = weights[:, :-1].sum(axis=1, keepdims=True)
+        return weights - flat @ (np.linalg.pinv(flat) @ weights)
+
+    factor = replace(fit.factor, weights=flat_removed(fit.factor.weights))
+    return Fit(fit.design, factor, flat_removed(fit.weights))

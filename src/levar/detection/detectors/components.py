@@ -14,7 +14,6 @@ from levar.blocks.threads import one_blas_thread
 from levar.detection.detectors.strips import strips_of
 from levar.engine.channels import project, spectra_of
 from levar.engine.gram import NothingToFitError
-from levar.engine.rows import Design
 
 FAR = 6.0  # standard deviations, in any one band
 _MOST_ROUNDS = 8
@@ -68,9 +67,9 @@ class Spectra:
         return Components(self.centre, np.pad(rows, ((0, 0), (0, 1))))
 
 
-def principal_components(spectra: Design, count: int) -> Components:
-    """The first `count` components of the field that `spectra` reads."""
-    return fit_spectra(strips_of(spectra.source).thinned().floats()).components(count)
+def principal_components(field: Field, count: int) -> Components:
+    """The first `count` components of the field, fitted on its strips."""
+    return fit_spectra(strips_of(field).thinned().floats()).components(count)
 
 
 def fit_spectra(values: np.ndarray) -> Spectra:

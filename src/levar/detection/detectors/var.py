@@ -4,11 +4,9 @@ from levar.blocks.field import Field
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.components import principal_components
-from levar.engine.channels import spectra_of
 from levar.recipe.settings import Recipe
 
 
 def score(field: Field, recipe: Recipe) -> Scored:
-    principal = principal_components(spectra_of(field), recipe.components)
-    planes = principal.of(field)
+    planes = principal_components(field, recipe.components).of(field)
     return pooled_leverage(Field(planes), recipe)

@@ -1,79 +1,131 @@
 """`spectral`: what is unlike its surroundings in every direction, and does not go on for long.
 
     evidence = contrast^(2/3) * ar^(1/3)
-    score    = evidence / clutter^0.8
+    score    = evidence / clutter^0.95
 
 `contrast` is the leverage of a pixel's spectral differences from its surroundings, `ar` the pooled
-leverage of the band mean, and `clutter` the evidence that lasts along a line through the pixel.
+leverage of the brightness, and `clutter` the evidence that lasts along a line through the pixel.
+Each pixel keeps its best score among surroundings of three sizes.
 """
 
 from functools import partial
 
 import numpy as np
 
+from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
-from levar.detection.detectors.ar import hot_pixel_notes, pooled_leverage
+from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.components import Components
-from levar.detection.detectors.spectral.surroundings import clutter_of, contrast_of
-from levar.detection.detectors.spectral.whitening import whitening_of
-from levar.engine.channels import channel_mean
+from levar.detection.detectors.spectral.outlines import outlined
+from levar.detection.detectors.spectral.surroundings import (
+    SMALL,
+    Scale,
+    clutter_of,
+    contrast_of,
+    share_seen,
+    sieved,
+)
+from levar.detection.detectors.spectral.whitening import Whitening, whitening_of
 from levar.recipe.settings import Recipe
 
-TARGET_SIZE = 6
-MARGIN = 6  # how far past a target's width its surroundings reach
+SIZES = (SMALL, 18, 40)
 AR_SHARE = 1 / 3
-CLUTTER_POWER = 0.8
-FLOOR = 0.1  # added to each leverage, whose unit is its mean, so that neither has a veto
+WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
+CLUTTER_POWER = 0.95
+LIGHT_POWER = 0.6
+FLOOR = 0.03  # the unit of each leverage is its mean
 
-_TILE_PIXELS = 2**16
+_LARGEST = 1e15  # its square fits in float32
+_TILE_PIXELS = 2**18
 
 
 def score(field: Field, recipe: Recipe) -> Scored:
-    reach = (recipe.target_size or TARGET_SIZE) + MARGIN
-    order = _order(field.shape)
+    recipe = _with_room(recipe, field.shape)
+    scales = [Scale(size) for size in ((recipe.target_size,) if recipe.target_size else SIZES)]
     whitening = whitening_of(field)
-
-    measure = partial(_measure_tile, whitening.components, reach)
-    pixels = min(_TILE_PIXELS, field.pixels * 2 // 3)  # a small scene, too, is shared by threads
-    maps = map_tiles(measure, field, reach, 2, pixels=pixels)
-    contrast, band_mean = keep(maps)  # the last read of a cube on disk
-    texture = pooled_leverage(Field.of(band_mean), Recipe(order=order))
-
-    cues = Field(np.stack([contrast, texture.score]))
-    halo = 2 * reach + reach // 4
-    final = map_tiles(partial(_score_tile, reach), cues, halo)
-    notes = hot_pixel_notes(whitening.left_out) or texture.notes
-    return Scored(final, _threshold(whitening.freedom), notes)
+    level, notes = _level(field, whitening, scales, recipe)
+    final, threshold, width = outlined(level, whitening.freedom)
+    return Scored(final, threshold, notes, target_size=recipe.target_size or width)
 
 
-def _order(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Order 1, along each axis that has room for it."""
+def _with_room(recipe: Recipe, shape: tuple[int, ...]) -> Recipe:
+    """The usual order 1 becomes 0 along an axis that has no room for it."""
     if max(shape) < 3:
         raise ValueError(f"The data have shape {shape}; spectral needs 3 pixels along a side.")
-    return tuple(int(side >= 3) for side in shape)
+    if recipe.order != 1 or min(shape) >= 3:
+        return recipe
+    return recipe.replace(order=tuple(int(side >= 3) for side in shape))
 
 
-def _measure_tile(components: Components, reach: int, tile: Tile, out: np.ndarray) -> None:
-    """The contrast and the band mean."""
-    distances = np.array([round(reach / 4), round(reach / 2), reach])
-    contrast = contrast_of(components.of(tile.field), tile.core, distances)
-    out[0] = np.where(np.isinf(contrast), 1.0, contrast)  # no surroundings: call it average
-    out[1] = channel_mean(tile.field.window(tile.core))
+def _level(
+    field: Field, whitening: Whitening, scales: list[Scale], recipe: Recipe
+) -> tuple[Array, tuple[str, ...]]:
+    """The logarithm of the score, before objects are outlined."""
+    over = partial(map_tiles, dtype=np.float32, pixels=_TILE_PIXELS)
+    halo = max(scales[-1].reach, scales[0].reach + 4 * _light_radius(scales[0]))
+    measure = partial(_measure_tile, whitening.components, scales)
+    cues = keep(over(measure, field, halo, 1 + len(scales)))  # the only full read of the cube
+    texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
+    cues[0] = np.minimum(texture.score, _LARGEST**2, out=None if is_dask(cues) else texture.score)
+    compare = partial(_level_tile, scales, _floors(whitening, scales))
+    return keep(over(compare, Field(cues), scales[-1].halo + 2)), texture.notes
 
 
-def _score_tile(reach: int, tile: Tile, out: np.ndarray) -> None:
+def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
+    """What is added to the AR leverage and to each contrast, so that none has a veto."""
+    floor = min(max(whitening.quantum, FLOOR), 1.0)  # one step of rounding is no evidence
+    # With few components, one of a wide scale's eight pixels is often a match by chance.
+    chance = 0.2 * whitening.variation / whitening.freedom**2
+    return np.array([floor, *(floor + chance * scale.wide for scale in scales)], np.float32)
+
+
+def _measure_tile(components: Components, scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
+    """The brightness, and the contrast at each scale."""
+    exact = components.of(tile.field)
+    planes = np.clip(exact, -_LARGEST, _LARGEST, out=np.empty(exact.shape, np.float32))
+    for scale, contrast in zip(scales[1:], out[2:], strict=True):
+        contrast_of(planes, tile.core, scale, contrast)
+    # Only now, since to the finest scale a wide target is just a change of light.
+    _even_the_light(planes, components.matrix[:, :-1] @ components.centre, scales[0])
+    contrast_of(planes, tile.core, scales[0], out[1])
+    out[0] = planes[0][tile.core]
+
+
+def _light_radius(scale: Scale) -> int:
+    return max(scale.size, SMALL) // 2
+
+
+def _even_the_light(planes: np.ndarray, origin: np.ndarray, scale: Scale) -> None:
+    """Divide the spectra by a power of the brightness around them, so that a shadow hides little.
+
+    `planes + origin` is zero for a black pixel. It counts as a twentieth of the mean brightness.
+    """
+    mean, radius = float(abs(origin[0])), _light_radius(scale)
+    light = sieved(planes[0] if origin[0] > 0 else -planes[0], radius, 2 * radius, radius)
+    gain = np.expm1(-LIGHT_POWER * np.log1p(np.maximum(light, -mean) / (1.05 * mean + 1)))
+    for plane, start in zip(planes, origin.tolist(), strict=True):
+        plane += gain * (plane + start)
+
+
+def _level_tile(scales: list[Scale], floors: np.ndarray, tile: Tile, out: np.ndarray) -> None:
     # In logarithms throughout.
-    contrast, texture = np.log(tile.field.data + FLOOR)
-    evidence = (1 - AR_SHARE) * contrast + AR_SHARE * texture
-    clutter = clutter_of(evidence, reach, reach // 4)[tile.core]
-    clutter = np.where(np.isinf(clutter), 0.0, clutter)  # no room for a line: call it average
-    evidence = evidence[tile.core]
-    np.exp(evidence - CLUTTER_POWER * np.minimum(clutter, evidence), out=out)
-
-
-def _threshold(freedom: float) -> float:
-    """Above all but about ten pixels in a million of a Gaussian texture, by simulation."""
-    return round(2.5 + 16 / float(freedom), 1)
+    texture, *contrasts = np.log(tile.field.data + floors[:, None, None])
+    for scale, contrast in zip(scales, contrasts, strict=True):
+        share = WIDE_AR_SHARE if scale.wide else AR_SHARE
+        evidence = (1 - share) * contrast + share * texture
+        finest = scale == scales[0]
+        if not finest:
+            evidence = sieved(evidence, 1, 1)
+        clutter, own = clutter_of(evidence, tile.core, scale), evidence[tile.core]
+        clutter[np.isinf(clutter)] = 0.0  # no room for a line: call it average
+        level = own - CLUTTER_POWER * np.minimum(clutter, own)
+        if not finest:
+            # Near an edge, a wide thing may be the end of something long. With fewer rays than
+            # a corner has, a pixel could stand out only because they all end on a target.
+            seen = share_seen(np.isfinite(texture), tile.core, scale)
+            level += 2 * np.log(np.maximum(seen, 0.5))
+            level = np.where(seen < 3 / 8, out, np.maximum(out, level))
+        out[...] = level

@@ -1,83 +1,189 @@
-"""The two local measures of the `spectral` detector: contrast and clutter.
+"""How a pixel compares with what lies around it: its contrast, and the clutter that it is part of.
 
-Both pass over NaN, treat the image's edge as NaN, and follow flips and transposes.
+All work in float32, pass over NaN, treat the image's edge as NaN, and follow flips and transposes.
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from levar.blocks.jit import inlined, kernel, summing_kernel
-from levar.engine.lanes import LANES, load, smaller, store
+
+Core = tuple[slice, ...]
+
+SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
 
 _DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 _ORIENTATIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
+_ZERO, _ONE, _MISSING = np.float32([0, 1, np.inf])
 
 
-def contrast_of(planes: np.ndarray, core: tuple[slice, ...], distances: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True)
+class Scale:
+    """The surroundings of targets up to about `size` pixels wide."""
+
+    size: int
+
+    @property
+    def wide(self) -> bool:
+        return self.size > SMALL
+
+    @property
+    def reach(self) -> int:
+        return self.size + 6
+
+    @property
+    def rays(self) -> np.ndarray:
+        """(direction, distance, 2): the offsets of the pixels that a pixel is compared with."""
+        diagonal = max(self.reach / math.sqrt(2), self.size)  # it must leave a square, too
+        lengths = np.where(_DIRECTIONS.all(axis=1), diagonal, self.reach)
+        steps = np.rint(np.outer(lengths, [1] if self.wide else [0.25, 0.5, 1])).astype(int)
+        return _DIRECTIONS[:, None] * steps[..., None]
+
+    @property
+    def line(self) -> int:
+        """How far a line of clutter runs each way from its centre."""
+        return round(self.reach * 5 / 6)
+
+    @property
+    def spread(self) -> int:
+        """How far clutter counts beside its line."""
+        return self.reach // 6
+
+    @property
+    def halo(self) -> int:
+        """How far away a pixel can affect the clutter."""
+        return 2 * self.line + self.spread
+
+
+def contrast_of(planes: np.ndarray, core: Core, scale: Scale, out: np.ndarray) -> None:
     """How far each pixel of `core` is from the direction that is most like it.
 
-    In each of eight directions, take the mean squared difference (summed over `planes`) from the
-    valid pixels at `distances`; keep the least. A direction whose last pixel is missing may not
-    have left the target, so it counts only where all are like that. With no valid pixel at any of
-    the distances, the contrast is infinite.
+    Along each ray, take the mean squared difference (summed over `planes`) from its valid pixels;
+    keep the least. A ray whose last pixel is missing may not have left the target, so it counts
+    only where all are like that. With no valid pixel on any ray, the contrast is 1.
     """
-    rows, cols = core
-    out = np.empty((rows.stop - rows.start, cols.stop - cols.start))
-    _contrast(planes, _DIRECTIONS[:, None] * distances[:, None], rows.start, cols.start, out)
-    return out
+    _contrast(planes, scale.rays, core[0].start, core[1].start, out)
 
 
-def clutter_of(level: np.ndarray, reach: int, spread: int) -> np.ndarray:
-    """The highest level that lasts all along a line that passes within `spread` of each pixel.
+def clutter_of(level: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
+    """For each pixel of `core`, the highest level that lasts all along a line through or beside it.
 
-    This is a morphological opening, by lines that run `reach` pixels each way from their centre.
-    A line needs its centre and one end on valid pixels, so that an edge cannot make a line of a
-    spot. It is minus infinity where no line fits.
+    This is a morphological opening. A line needs its centre and one end on valid pixels, so that an
+    edge cannot make a line of a spot. The clutter is minus infinity where no line fits.
     """
-    margin = reach + spread + LANES
-    canvas = np.pad(level, margin, constant_values=np.nan)
-    flat, width = canvas.ravel(), canvas.shape[1]
-    # In the flat canvas a line is a constant step. The margin keeps lines from wrapping round.
-    start = (margin - spread) * width
-    span = start, flat.size - start
-    work, opened = np.full((2, flat.size), np.inf)
+    canvas, inner = _canvas(level, core, scale.halo, scale.line + scale.spread)
+    flat, stride = canvas.ravel(), max(scale.reach // 12, 1)
+    opened, *work = np.full((3, flat.size), _MISSING)
     for down, right in _ORIENTATIONS:
-        step, count = down * width + right, round(reach / math.hypot(down, right))
-        work.fill(np.inf)
-        _lower(flat, step, count, *span, work)
-        _negate_where_lines_fit(flat, step * count, *span, work)
-        _lower(work, step, count, *span, opened)  # the least of the negatives is the highest
-    work.fill(np.inf)
-    _lower(opened, 1, spread, *span, work)
-    _lower(work, width, spread, *span, opened)
-    return -opened.reshape(canvas.shape)[margin:-margin, margin:-margin]
+        step = stride * (down * canvas.shape[1] + right)  # in the flat canvas, that makes a line
+        count = round(scale.line // stride / math.hypot(down, right))
+        lines = _least_along(flat, step, count, work)
+        _negate_where_lines_fit(flat, step * count, lines)
+        np.minimum(opened, _least_along(lines, step, count, work), out=opened)
+    return -_least_around(opened.reshape(canvas.shape), scale.spread)[inner]
+
+
+def share_seen(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
+    """For each pixel of `core`, the share of its rays that end on a valid pixel."""
+    padded = np.pad(valid, scale.reach).view(np.uint8)
+    ends = [padded[down:, right:][core] for down, right in scale.rays[:, -1] + scale.reach]
+    return sum(ends) / np.float32(len(ends))
+
+
+def sieved(image: np.ndarray, *radii: int) -> np.ndarray:
+    """The least value within the first radius, the highest of those within the next, and so on.
+
+    (r, r) is an opening, which removes bright things under 2 * r + 1 pixels wide and keeps edges.
+    (r, 2 * r, r) removes dark ones, too.
+    """
+    canvas, inner = _canvas(image, tuple(slice(0, side) for side in image.shape), 1, max(radii))
+    missing = canvas == _MISSING
+    for radius in radii:
+        canvas[missing] = _MISSING
+        canvas = -_least_around(canvas, radius)
+    canvas[missing] = np.nan
+    return -canvas[inner] if len(radii) % 2 else canvas[inner]
+
+
+def _canvas(image: np.ndarray, core: Core, halo: int, margin: int) -> tuple[np.ndarray, Core]:
+    """A copy of `core` and its halo, infinite where missing; and where the core lies in that.
+
+    Where the image ends within the halo, a `margin` keeps steps from wrapping round to another row.
+    """
+    window, pads, inner = [], [], []
+    for side, length in zip(core, image.shape, strict=True):
+        window.append(slice(max(side.start - halo, 0), side.stop + halo))
+        pads.append((margin * (side.start < halo), margin * (side.stop + halo > length)))
+        start = min(side.start, halo) + pads[-1][0]
+        inner.append(slice(start, start + side.stop - side.start))
+    canvas = np.pad(image[tuple(window)], pads, constant_values=np.inf)
+    return np.fmin(canvas, _MISSING, out=canvas), tuple(inner)
+
+
+def _least_around(canvas: np.ndarray, radius: int) -> np.ndarray:
+    work = list(np.empty((2, canvas.size), np.float32))
+    across = _least_along(canvas.ravel(), 1, radius, work)
+    return _least_along(across, canvas.shape[1], radius, work).reshape(canvas.shape)
+
+
+def _least_along(flat: np.ndarray, step: int, count: int, work: list[np.ndarray]) -> np.ndarray:
+    """The least of flat[p + k * step] for k from -count to count, in one of two `work` arrays."""
+    done = 0
+    while done < count:  # each sweep triples the length
+        more, out = min(2 * done + 1, count - done), work[flat is work[0]]
+        _least_of_three(flat, more * step, out)
+        flat, done = out, done + more
+    return flat
+
+
+@kernel
+def _least_of_three(flat: np.ndarray, step: int, out: np.ndarray) -> None:
+    middle, after, target = flat[step:], flat[2 * step :], out[step:]
+    for i in range(len(after)):
+        least = flat[i] if flat[i] < middle[i] else middle[i]
+        target[i] = least if least < after[i] else after[i]
+    for start, other in (0, step), (len(flat) - step, len(flat) - 2 * step):
+        own, beside, end = flat[start:], flat[other:], out[start:]
+        for i in range(step):
+            end[i] = own[i] if own[i] < beside[i] else beside[i]
+
+
+@kernel
+def _negate_where_lines_fit(flat: np.ndarray, half: int, lines: np.ndarray) -> None:
+    lines[:half] = lines[len(lines) - half :] = _MISSING
+    centre, after, out = flat[half:], flat[2 * half :], lines[half:]
+    for i in range(len(after)):
+        unfit = (centre[i] == _MISSING) | ((flat[i] == _MISSING) & (after[i] == _MISSING))
+        out[i] = _MISSING if unfit else -out[i]
 
 
 @summing_kernel
 def _contrast(planes: np.ndarray, rays: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
     length = out.shape[1]
-    squares, totals, counts = np.empty(length), np.empty(length), np.empty(length)
-    cut_short = np.empty(length)
+    work = np.empty((5, length), np.float32)
+    squares, totals, counts, least, cut_short = work[0], work[1], work[2], work[3], work[4]
     for row in range(len(out)):
-        least = out[row]
         for i in range(length):
-            least[i] = cut_short[i] = np.inf
+            least[i] = cut_short[i] = _MISSING
         for ray in range(len(rays)):
             for i in range(length):
-                totals[i] = counts[i] = 0.0
+                totals[i] = counts[i] = _ZERO
             for k in range(rays.shape[1]):
                 _squared_differences(planes, top + row, left, rays[ray, k], squares)
                 for i in range(length):
                     known = not math.isnan(squares[i])
-                    totals[i] += squares[i] if known else 0.0
-                    counts[i] += 1.0 if known else 0.0
+                    totals[i] += squares[i] if known else _ZERO
+                    counts[i] += _ONE if known else _ZERO
             for i in range(length):
                 mean, whole = totals[i] / counts[i], not math.isnan(squares[i])
                 least[i] = mean if whole & (mean < least[i]) else least[i]
                 cut_short[i] = mean if mean < cut_short[i] else cut_short[i]
+        own = planes[0, top + row, left:]
         for i in range(length):
-            least[i] = least[i] if least[i] < np.inf else cut_short[i]
+            found = least[i] if least[i] < _MISSING else cut_short[i]
+            out[row, i] = found if found < _MISSING else _ONE + _ZERO * own[i]  # NaN stays
 
 
 @inlined
@@ -96,28 +202,3 @@ def _squared_differences(
         total = out[first:]
         for i in range(last - first):
             total[i] += (here[i] - there[i]) ** 2
-
-
-@kernel
-def _lower(flat: np.ndarray, step: int, count: int, start: int, stop: int, out: np.ndarray) -> None:
-    """Lower out[p] to the least of flat[p + k * step], for k from -count to count."""
-    for p in range(start, stop, LANES):
-        least = load(out, p)
-        for k in range(-count, count + 1):
-            least = smaller(load(flat, p + k * step), least)
-        store(out, p, least)
-
-
-@kernel
-def _negate_where_lines_fit(
-    flat: np.ndarray, half: int, start: int, stop: int, lines: np.ndarray
-) -> None:
-    before, centre, after, out = (
-        flat[start - half :],
-        flat[start:],
-        flat[start + half :],
-        lines[start:],
-    )
-    for i in range(stop - start):
-        unfit = math.isnan(centre[i]) | (math.isnan(before[i]) & math.isnan(after[i]))
-        out[i] = np.inf if unfit else -out[i]

@@ -25,11 +25,16 @@ _APART = 12  # pixels, about as far as a target's surroundings reach
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """The first component is the brightness. `freedom` is how many the scene really varies in."""
+    """The first component is the brightness. `freedom` is how many the scene really varies in.
+
+    `quantum` is the least squared distance between unequal neighbours: the step of rounding.
+    `variation` is the median one between pixels that lie further apart.
+    """
 
     components: Components
     freedom: float
-    left_out: int = 0
+    quantum: float
+    variation: float
 
 
 def whitening_of(field: Field) -> Whitening:
@@ -40,14 +45,23 @@ def whitening_of(field: Field) -> Whitening:
     planes = principal.of(sample)
     ordinary = np.maximum(planes.max(axis=0), -planes.min(axis=0)) <= _ORDINARY
     steps = _differences(np.where(ordinary, planes, np.nan), strips.rows, 1)
-    count = len(planes)
+    apart = max(min(_APART, max(sample.shape) // 3), 1)
     with one_blas_thread():
-        # A triangular whitener keeps the components' order, which the weights rely on.
-        change = steps @ steps.T / max(steps.shape[1], 1) + _RIDGE * np.eye(count)
-        whitener = np.sqrt(_weights(count))[:, None] * np.linalg.inv(np.linalg.cholesky(change))
-        apart = max(min(_APART, max(sample.shape) // 3), 1)
-        freedom = _freedom(whitener @ _differences(planes, strips.rows, apart))
-    return Whitening(replace(principal, matrix=whitener @ principal.matrix), freedom)
+        # The rim of a wide target can pass for ordinary, but its steps are among the longest.
+        whitener = _whitener(steps[:, _usual(_lengths(_whitener(steps) @ steps))])
+        whitener *= np.sqrt(_weights(len(planes)))[:, None]
+        near, far = _lengths(whitener @ steps), whitener @ _differences(planes, strips.rows, apart)
+        freedom = _freedom(far[:, _usual(_lengths(far))])
+    quantum = float(near.min(initial=np.inf, where=near > _RIDGE))
+    variation = float(np.median(_lengths(far))) if far.size else 0.0
+    components = replace(principal, matrix=whitener @ principal.matrix)
+    return Whitening(components, freedom, quantum, variation)
+
+
+def _whitener(steps: np.ndarray) -> np.ndarray:
+    """It is triangular, and so keeps the components' order, which the weights rely on."""
+    change = steps @ steps.T / max(steps.shape[1], 1) + _RIDGE * np.eye(len(steps))
+    return np.linalg.inv(np.linalg.cholesky(change))
 
 
 def _weights(count: int) -> np.ndarray:
@@ -65,11 +79,16 @@ def _differences(planes: np.ndarray, rows: np.ndarray, apart: int) -> np.ndarray
     return pairs.compress(~np.isnan(pairs[0]), axis=1)
 
 
+def _lengths(differences: np.ndarray) -> np.ndarray:
+    return np.einsum("kn,kn->n", differences, differences)
+
+
+def _usual(lengths: np.ndarray) -> np.ndarray:
+    """All but the longest hundredth."""
+    return lengths <= (np.quantile(lengths, 0.99) if len(lengths) else 0)
+
+
 def _freedom(differences: np.ndarray) -> float:
-    """The degrees of freedom of their squared lengths, leaving out the longest hundredth."""
-    lengths = np.einsum("kn,kn->n", differences, differences)
-    if not len(lengths):
-        return 1.0
-    usual = differences.compress(lengths <= np.quantile(lengths, 0.99), axis=1)
-    moments = usual @ usual.T
+    """The degrees of freedom of their squared lengths."""
+    moments = differences @ differences.T
     return float(moments.trace() ** 2 / (moments**2).sum()) if moments.any() else 1.0
