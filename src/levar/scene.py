@@ -14,6 +14,7 @@ from levar.base.limits import check_size
 from levar.base.points import checked_truth
 from levar.blocks.field import Field
 from levar.georeference import Georeference
+from levar.labelled.xarrays import aligned, is_labelled, scene_arguments
 
 
 class Scene:
@@ -23,6 +24,7 @@ class Scene:
     ----------
     data
         The values as stored: bad bands and no-data values stay in them. Never changed.
+        An `xarray.DataArray` brings its axes, wavelengths, no-data value and place.
     wavelengths
         The centre of each band, in nm.
     valid
@@ -68,6 +70,10 @@ class Scene:
         path: Path | None = None,
         notes: tuple[str, ...] = (),
     ) -> None:
+        stated = scene_arguments(data, channel_axis) if is_labelled(data) else {}
+        data, channel_axis = stated.pop("data", data), stated.pop("channel_axis", channel_axis)
+        coordinates = stated.pop("coordinates", coordinates)
+        valid, truth, region = (aligned(each, coordinates) for each in (valid, truth, region))
         self.data = as_array(data)
         if len(self.data.shape) < 2:
             raise ValueError(f"An image needs rows and columns, not shape {self.data.shape}.")
@@ -86,9 +92,10 @@ class Scene:
         self.coordinates = coordinates
         self.nodata = nodata
         self.georeference = georeference
-        self.name = name
+        self.name = stated.pop("name", name) if name == "image" else name
         self.path = path
-        self.notes = notes
+        self.notes = (*stated.pop("notes", ()), *notes)
+        vars(self).update({key: fact for key, fact in stated.items() if vars(self)[key] is None})
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -160,6 +167,7 @@ class Scene:
         """The same scene, with only the pixels in `region` to be analysed."""
         if region is None:
             return self
+        region = aligned(region, self.coordinates)
         return self.replace(region=both(self.region, as_mask(region, self._grid_of(region))))
 
     def replace(self, **changes: Any) -> "Scene":
@@ -175,9 +183,9 @@ class Scene:
 
     @property
     def _complete(self) -> bool:
-        """Whether the values have no way to say "no data"."""
-        masked = np.ma.isMaskedArray(getattr(self.data, "_meta", self.data))
-        return np.dtype(self.data.dtype).kind != "f" and self.nodata is None and not masked
+        from levar.coverage import may_lack_data
+
+        return not may_lack_data(self.data, self.nodata)
 
     def _grid_of(self, flags: Array) -> tuple[int, ...]:
         """The shape that a map must have: in a stack, one map may stand for every plane."""

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import keep, settled
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
+from levar.labelled.xarrays import is_labelled
 from levar.recipe.settings import READING, SETTINGS, Recipe, as_recipe
 from levar.scene import Scene
 
@@ -80,11 +80,12 @@ def as_scene(
 
     `given` names the settings that were passed as keywords, which must apply.
     """
-    if isinstance(data, str | PathLike):
-        from levar.workflow.inputs import Input
+    first = data[0] if isinstance(data, list | tuple) and data else data
+    if isinstance(first, str | PathLike):
+        from levar.io.read.reading import read_with
 
         answers = recipe if channel_axis is None else recipe.replace(channel_axis=channel_axis)
-        scene, _ = Input(Path(data)).read(answers)
+        scene = read_with(data, answers)  # type: ignore[arg-type]
     elif idle := [name for name in given if SETTINGS[name].group == READING]:
         raise ValueError(f"{idle[0]} applies to a file, not to data that are already read.")
     elif not isinstance(data, Scene):
@@ -103,6 +104,10 @@ def as_scene(
 
 
 def _scene_of_array(data: Array, channel_axis: int | None, recipe: Recipe) -> Scene:
+    if is_labelled(data) and not (recipe.stack and "dim_0" in data.dims):
+        return Scene(
+            data, channel_axis=recipe.channel_axis if channel_axis is None else channel_axis
+        )
     array = as_array(data, wanted="an array, a levar.Scene or the path of a file")
     if len(array.shape) == 2 and channel_axis is not None:
         raise ValueError(f"An image of shape {array.shape} has no band axis; drop channel_axis.")
