@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from levar.base.arrays import Array
+from levar.georeference import Georeference
+from levar.labelled.xarrays import Coordinates, as_xarray
 from levar.recipe.settings import Recipe
 
 
@@ -41,6 +44,8 @@ class Detection:
         `spots` only: the `row`, `col`, `colour` and `contrast` of each candidate, best first.
     given_region
         The `mask` that `detect` was given, if any.
+    georeference, coordinates
+        The scene's, for `to_xarray`.
     untaught
         If the recipe has teaching: the detector's own result.
     """
@@ -58,11 +63,18 @@ class Detection:
     target_size: int | None = field(default=None, kw_only=True)
     spots: Array | None = field(default=None, kw_only=True)
     given_region: Array | None = field(default=None, kw_only=True)
+    georeference: Georeference | None = field(default=None, kw_only=True)
+    coordinates: Coordinates | None = field(default=None, kw_only=True)
     untaught: "Detection | None" = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if math.isnan(self.default_threshold):
             object.__setattr__(self, "default_threshold", self.threshold)
+
+    def to_xarray(self) -> Any:
+        """The score as an `xarray.DataArray`, with the coordinates and the CRS of its image."""
+        score = as_xarray(self.score, self.georeference, self.coordinates)
+        return score.assign_attrs(detector=self.recipe.detector, threshold=self.threshold)
 
     def __repr__(self) -> str:
         size = " x ".join(map(str, self.score.shape))
