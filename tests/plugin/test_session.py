@@ -359,16 +359,19 @@ def test_painting_outside_the_scored_area_is_explained(show, rest):
     assert "outside the scored area" in readout.counts(tuning)
 
 
-def test_outlines_hide_no_pixel_and_rings_show_when_zoomed_out(viewer, show):
+def test_outlines_hide_no_pixel_and_rings_show_when_zoomed_out(viewer, show, rest):
     score = hills()
     tuning = show(score)
     mask, rings = tuning.mask_layer, tuning.layers["markers"]
     drawn = mask._slice.image.view != 0
     assert np.array_equal(drawn, ndimage.binary_dilation(score > 4) & (score <= 4))
     assert rings.data.round().tolist() == [[15, 20], [40, 60], [45, 15]]
-    viewer.scene.camera.zoom = 0.01
-    assert rings.canvas_size_limits[0] * rings.border_width.min() >= 2
+    for zoom, ringed in ((0.01, [1, 0, 0]), (2, [1, 1, 1]), (50, [0, 0, 0])):
+        viewer.scene.camera.zoom = zoom
+        on_screen = np.maximum(rings.size * zoom, rings.canvas_size_limits[0]) * rings.border_width
+        assert (on_screen > 1).tolist() == ringed
     tuning.decide(2, "rejected")
+    rest(tuning)
     assert rings.data.round().tolist() == [[15, 20], [45, 15]]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_levar.layers.scenes import to_world
+from napari_levar.qt.window import camera_of, canvas_size
 
 OBJECT_SHARE = 1 / 6  # of the view's shorter side that an object fills, at most
 LEAST_VIEW = 80  # pixels across the view after zooming in on an object
@@ -33,10 +34,10 @@ def centre_view(viewer: Any, layer: Any, position: Any, area: int) -> None:
     own_axes = range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim)
     for axis in set(own_axes) - set(viewer.dims.displayed):
         viewer.dims.set_point(axis, world[axis])
-    camera = viewer.scene.camera
+    camera = camera_of(viewer)
     camera.center = tuple(world[list(viewer.dims.displayed)])
     pixels = max(np.sqrt(area) / OBJECT_SHARE, LEAST_VIEW)
-    camera.zoom = max(camera.zoom, min(viewer.canvas.size) / (pixels * pixel_side(layer)))
+    camera.zoom = max(camera.zoom, min(canvas_size(viewer)) / (pixels * pixel_side(layer)))
 
 
 def pixel_at(layer: Any, world: Any, shape: tuple[int, ...]) -> tuple[int, ...] | None:

@@ -9,11 +9,13 @@ from napari.utils.colormaps.standardize_color import transform_color
 from levar import Segmentation
 from napari_levar.layers.scenes import ROLE, move_to, placement_on
 from napari_levar.qt.plots import THRESHOLD_COLOUR
-from napari_levar.qt.window import add_unselected
+from napari_levar.qt.window import add_unselected, camera_of
 
 COLOURS = {"": "#00e0ff", "accepted": "#3ddc5a", "rejected": "#9aa0a8", "chosen": THRESHOLD_COLOUR}
-# On the screen: a ring's least size, its line, and the size at which the outline is enough.
-LEAST_SIZE, LINE, PLAIN_SIZE = 14, 2.5, 70
+# In pixels of the screen.
+LEAST_SIZE, LINE = 12, 1.5  # of a ring
+PLAIN_SIZE = 70  # an object with a ring this large shows well without it
+SPACING = 32  # of the objects within a square of this side, only the first has a ring
 
 
 class Markers:
@@ -22,13 +24,13 @@ class Markers:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self.layer: Any = None
-        self._undecided = np.zeros(0, bool)
-        viewer.scene.camera.events.zoom.connect(self._follow_zoom)
+        self._states, self._ranks = np.zeros(0, str), np.arange(0)
+        camera_of(viewer).events.zoom.connect(self._follow_zoom)
 
     def draw(
         self, score_layer: Any, name: str, centres: np.ndarray, areas: Any, states: np.ndarray
     ) -> None:
-        """Ring objects, each in the colour of its state."""
+        """Ring objects, each in the colour of its state. Where they crowd, the first ones win."""
         layer, place = self.layer, _placement(score_layer)
         if layer is not None and layer in self._viewer.layers and layer.ndim != score_layer.ndim:
             self._viewer.layers.remove(layer)
@@ -37,26 +39,33 @@ class Markers:
             layer.metadata[ROLE], layer.visible = "markers", score_layer.visible
             add_unselected(self._viewer, layer)
         move_to(layer, place)
-        if not np.array_equal(layer.data, centres):
-            layer.data, layer.selected_data = centres, set()
+        self._ranks = np.lexsort(centres.T[::-1])  # so that a new order needs no new points
+        centres, sizes, self._states = (a[self._ranks] for a in (centres, _sizes(areas), states))
+        if not (np.array_equal(layer.data, centres) and np.array_equal(layer.size, sizes)):
+            layer.data, layer.selected_data, layer.size = centres, set(), sizes
         if len(centres):
-            layer.size = _sizes(areas)
-            kinds, kind_of = np.unique(states, return_inverse=True)
+            kinds, kind_of = np.unique(self._states, return_inverse=True)
             layer.border_color = transform_color([COLOURS[kind] for kind in kinds])[kind_of]
-        layer.editable, self._undecided = False, states == ""
+        layer.editable = False
         self._follow_zoom()
 
     def clear(self) -> None:
-        """Empty the layer. Removing it here could upset a removal that is under way."""
+        """Empty the layer. Removing it could upset a removal that is under way."""
         if self.layer is not None and len(self.layer.data):
             self.layer.data = np.empty((0, self.layer.ndim))
 
     def _follow_zoom(self) -> None:
         layer = self.layer
-        if layer is not None and len(layer.data) == len(self._undecided) > 0:
-            sizes = layer.size * abs(layer.scale[-1]) * self._viewer.scene.camera.zoom
-            needless = self._undecided & (sizes > PLAIN_SIZE)
-            layer.border_width = np.where(needless, 0, LINE / np.maximum(sizes, LEAST_SIZE))
+        if layer is None or not len(layer.data) == len(self._states) > 0:
+            return
+        zoom, by_rank = abs(layer.scale[-1]) * camera_of(self._viewer).zoom, self._ranks.argsort()
+        squares = layer.data.copy()
+        squares[:, -2:] //= SPACING / zoom
+        first = by_rank[np.unique(squares[by_rank], axis=0, return_index=True)[1]]
+        sizes, shown = layer.size * zoom, self._states == "chosen"
+        shown[first] |= (sizes[first] < PLAIN_SIZE) | (self._states[first] != "")
+        lines = LINE * (1 + (self._states == "chosen"))
+        layer.border_width = shown * lines / np.maximum(sizes, LEAST_SIZE)
 
 
 def add_objects(

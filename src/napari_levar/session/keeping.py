@@ -57,11 +57,11 @@ class Keeper:
         ):
             self._restore(theirs, kept.recipe if first else None)
             return
-        if tuning.own is not None:  # the lesson would come back with the review
+        parts: dict[str, object] = {} if review is self._review else {"review": review}
+        if tuning.own is not None:  # without the lesson, which comes back with the review
             self._recipe = tuning.recipe
-            kept.keep(review=review, recipe=tuning.recipe.replace(taught=tuning.own.recipe.taught))
-        else:
-            kept.keep(review=review)
+            parts["recipe"] = tuning.recipe.replace(taught=tuning.own.recipe.taught)
+        kept.keep(**parts)
         self._review, self._saved = review, kept.saved
 
     def _restore(self, theirs: Review, recipe: Recipe | None) -> None:

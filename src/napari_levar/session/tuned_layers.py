@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from qtpy.QtCore import QTimer
 
 from napari_levar.layers.markers import Markers
 from napari_levar.layers.mask import MaskLayer
@@ -11,7 +12,7 @@ from napari_levar.layers.scenes import full_data
 from napari_levar.qt.worker import Runner
 from napari_levar.session.tuning import Tuning
 
-MARKERS_SHOWN = 1000  # more would only cover the image
+MARKERS_SHOWN = 1000  # from the top of the list; more would slow every key
 
 
 class TunedLayers:
@@ -24,7 +25,10 @@ class TunedLayers:
         self._drawn: dict[str, Any] = {}
         tuning.take_painting = self._mask.take_painting
         tuning.changed.connect(self._follow)
-        tuning.shortlist.changed.connect(self._draw_markers)
+        self._later = QTimer(tuning)  # one key changes the list several times
+        self._later.setSingleShot(True)
+        self._later.timeout.connect(self._draw_markers)
+        tuning.shortlist.changed.connect(self._later.start)
         viewer.layers.events.removed.connect(self._layer_removed)
         viewer.layers.events.inserted.connect(self._list_layers)
         viewer.dims.events.point.connect(self._plane_changed)
@@ -38,7 +42,8 @@ class TunedLayers:
         self._mask.release()
         self._tuning.take_painting = list
         self._tuning.changed.disconnect(self._follow)
-        self._tuning.shortlist.changed.disconnect(self._draw_markers)
+        self._markers.clear()
+        self._later.timeout.disconnect(self._draw_markers)
         self._viewer.layers.events.removed.disconnect(self._layer_removed)
         self._viewer.layers.events.inserted.disconnect(self._list_layers)
 
@@ -80,12 +85,13 @@ class TunedLayers:
 
     def _draw_markers(self) -> None:
         tuning, objects = self._tuning, self._tuning.shortlist
-        if objects.found is None:
+        if objects.found is None or tuning.score_layer is None:
             self._markers.clear()
             return
         standing = objects.order[objects.decisions[objects.order] != "rejected"]
         chosen = np.flatnonzero(objects.chosen)
-        shown = np.union1d(standing[:MARKERS_SHOWN], chosen[:MARKERS_SHOWN])
+        others = standing[:MARKERS_SHOWN]
+        shown = np.concatenate([chosen[:MARKERS_SHOWN], others[~objects.chosen[others]]])
         self._markers.draw(
             tuning.score_layer,
             f"{tuning.name} markers",

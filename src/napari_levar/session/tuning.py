@@ -117,8 +117,8 @@ class Tuning(QObject):
 
     @property
     def busy(self) -> bool:
-        """Whether anything is still to be counted or drawn."""
-        return self.counting or any(runner.busy for runner in self.findChildren(Runner))
+        """Whether anything is still to be counted or drawn. A busy runner has a timer going."""
+        return any(timer.isActive() for timer in self.findChildren(QTimer))
 
     @property
     def review(self) -> Review:
@@ -141,10 +141,9 @@ class Tuning(QObject):
         def get(plane: tuple[int, ...]) -> Scene:
             if scene is None:
                 return Scene(score[plane])
-            cube, band = plane[: len(scene.stacked)], plane[len(scene.stacked) :]
-            image = scene.plane(cube) if cube else scene
-            one_band = band and plane_only and image.band_count > 1
-            return Scene(image.data[band], nodata=image.nodata) if one_band else image
+            if plane and scene.band_count == 1 and len(plane) == 1 and not plane_only:
+                return Scene(scene.data[:, 0], channel_axis=0, nodata=scene.nodata)
+            return scene.plane(plane) if scene.stacked else scene
 
         return get
 

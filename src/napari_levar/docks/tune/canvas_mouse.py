@@ -42,7 +42,9 @@ class CanvasMouse(QObject):
             return
         pressed, start, boxing = np.array(event.pos), event.position, "Shift" in event.modifiers
         adding = bool(boxing or {"Control", "Meta"} & {key.name for key in event.modifiers})
-        box, dragged = viewer.canvas.overlays._zoom_box, False  # napari's own rubber band
+        # napari's own rubber band, which was on the viewer before 0.9.
+        box = (viewer.canvas.overlays if hasattr(viewer, "canvas") else viewer)._zoom_box
+        dragged = False
         yield
         while event.type == "mouse_move":
             dragged |= np.abs(event.pos - pressed).max() >= CLICK_SLACK

@@ -27,6 +27,7 @@ from napari_levar.qt.controls import (
     tip,
     vertical,
 )
+from napari_levar.qt.window import camera_of
 from napari_levar.session import readout
 from napari_levar.session.shortlist import Shortlist
 from napari_levar.session.tuning import Tuning
@@ -215,7 +216,7 @@ class ReviewTab(Follower):
             self.tuning.accept_pixel(pixel)
             return
         if record is None:  # zoomed out, an object is smaller than the ring that is aimed at
-            reach = markers.LEAST_SIZE / 2 / self._viewer.scene.camera.zoom
+            reach = markers.LEAST_SIZE / camera_of(self._viewer).zoom
             record = objects.nearest(pixel, reach / geometry.pixel_side(self.tuning.score_layer))
         if record is not None:
             others = np.flatnonzero(objects.chosen) if adding else np.arange(0)

@@ -9,7 +9,7 @@ from napari_levar.docks.tune.follower import Follower
 from napari_levar.docks.tune.histogram import Histogram
 from napari_levar.docks.tune.slider import ThresholdSlider
 from napari_levar.layers.pairing import truth_reader
-from napari_levar.layers.scenes import is_drawing
+from napari_levar.layers.scenes import can_be_truth
 from napari_levar.qt.controls import (
     Choice,
     LayerChooser,
@@ -48,11 +48,11 @@ class TuneTab(Follower):
         )
         self.truth = LayerChooser(
             viewer,
-            is_drawing,
+            can_be_truth,
             first=[("None", None)],
             label="Truth",
             tooltip=tip(
-                "A Labels or Shapes layer that marks the known anomalies, for ROC, precision and "
+                "A Labels, Shapes or Points layer that marks the known anomalies, for ROC, precision and "
                 "recall."
             ),
         )
