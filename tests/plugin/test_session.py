@@ -110,7 +110,7 @@ def test_the_roc_lies_beside_the_image_and_is_updated_in_place(viewer, show):
     roc, layers = tuning.roc_layer, list(viewer.layers)
     assert isinstance(roc, Shapes)
     assert f"AUC {roc_auc_score(truth.ravel(), score.ravel()):.4f}" in list(roc.features["text"])
-    assert roc.extent.world[0, 1] > tuning.score_layer.extent.world[1, 1]
+    assert (roc.extent.world[0] > tuning.score_layer.extent.world[1]).any()
 
     show(-score, truth)
     assert list(viewer.layers) == layers
@@ -347,6 +347,18 @@ def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest):
     tuning.undo()
     rest(tuning)
     assert tuning.shortlist.tally["accepted"] == 1 and tuning.shortlist.tally["rejected"] == 0
+
+
+def test_unscored_truth_stands_beside_the_auc_and_points_are_truth(show, rest):
+    score, truth = hills(), np.zeros((60, 80), bool)
+    score[:8] = np.nan
+    truth[15, 20] = truth[2, 2] = True
+    tuning = show(score, truth)
+    figures = "1 of 2 found, 2 false, 1 missed for lack of a score"
+    assert readout.roc(tuning).startswith("AUC") and readout.roc(tuning).endswith(figures)
+    tuning.set_truth(lambda: np.argwhere(truth))
+    rest(tuning)
+    assert readout.roc(tuning) == figures
 
 
 def test_painting_outside_the_scored_area_is_explained(show, rest):

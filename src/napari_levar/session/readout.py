@@ -1,6 +1,7 @@
 """What a tuning has found, in words. Every dock words it the same."""
 
-from levar import Analysis, Curve
+from levar import Analysis
+from levar.base.points import is_points
 from levar.objects.agreement import percent
 from napari_levar.session.tuning import Tuning
 
@@ -28,15 +29,16 @@ def progress(tuning: Tuning) -> str:
 
 def roc(tuning: Tuning) -> str:
     """The area under the curves with the false objects, or what is missing for them."""
-    if (curve := tuning.curve) is None:
+    own, alone = tuning.own, tuning.alone
+    if own is None or (own.curve is None and not is_points(own.full_truth)):
         problem = tuning.truth_problem
         return f"There is no ROC curve. {problem}" if problem else ROC_NEEDS
-    if tuning.alone is None or tuning.own is None or tuning.alone.truth is not tuning.own.truth:
-        return _areas(curve)
-    if tuning.counted is None or tuning.counted is tuning.alone:
-        return _figures(tuning.alone)
+    if alone is None or alone.truth is not own.truth:
+        return _areas(own).removesuffix("; ")
+    if tuning.counted is None or tuning.counted is alone:
+        return _figures(alone)
     edits = _edits(tuning).capitalize()
-    return f"Detector alone: {_figures(tuning.alone)}\n{edits}: {_figures(tuning.counted)}"
+    return f"Detector alone: {_figures(alone)}\n{edits}: {_figures(tuning.counted)}"
 
 
 def agreement(tuning: Tuning) -> str:
@@ -75,21 +77,20 @@ def _edits(tuning: Tuning) -> str:
     )
 
 
-def _areas(curve: Curve) -> str:
-    return f"AUC {curve.auc:.4f}, AP {curve.average_precision:.3f}"
+def _areas(analysis: Analysis) -> str:
+    """Points give no curve."""
+    curve = analysis.curve
+    return "" if curve is None else f"AUC {curve.auc:.4f}, AP {curve.average_precision:.3f}; "
 
 
 def _figures(analysis: Analysis) -> str:
     """The AUC flatters, so the false and the missed objects stand beside it."""
-    curve, matched = analysis.curve, analysis.agreement
-    assert curve is not None and matched is not None
-    text = (
-        f"{_areas(curve)}; {matched.matches:,} of {matched.true_objects:,} found, "
-        f"{matched.false_objects:,} false"
-    )
-    text += f", {matched.unscored_objects:,} missed for lack of a score" * bool(
-        matched.unscored_objects
-    )
-    return text + f", {matched.left_out_objects:,} outside the region" * bool(
-        matched.left_out_objects
-    )
+    matched = analysis.agreement
+    assert matched is not None
+    parts = [f"{matched.matches:,} of {matched.true_objects:,} found"]
+    parts.append(f"{matched.false_objects:,} false")
+    if matched.unscored_objects:
+        parts.append(f"{matched.unscored_objects:,} missed for lack of a score")
+    if matched.left_out_objects:
+        parts.append(f"{matched.left_out_objects:,} more outside the region")
+    return _areas(analysis) + ", ".join(parts)

@@ -52,8 +52,8 @@ class TuneTab(Follower):
             first=[("None", None)],
             label="Truth",
             tooltip=tip(
-                "A Labels, Shapes or Points layer that marks the known anomalies, for ROC, precision and "
-                "recall."
+                "A Labels, Shapes or Points layer that marks the known anomalies, for ROC, "
+                "precision and recall."
             ),
         )
         self.agreement = Note(
