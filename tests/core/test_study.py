@@ -3,7 +3,6 @@ import pytest
 from scipy import ndimage
 
 import levar
-from levar.workflow.inputs import Input
 
 
 def marked(true, false, name="image"):
@@ -64,7 +63,7 @@ def test_objects_count_alike_whatever_their_size():
     assert levar.study(image, rule="f1").agreement.object_recall == 1 / 7
 
 
-def test_files_marks_and_finished_analyses_share_one_study(tmp_path, monkeypatch):
+def test_files_and_finished_analyses_share_one_study(tmp_path, monkeypatch):
     monkeypatch.setattr("levar.workflow.study._HELD_BYTES", 0)
     recipe, places = levar.Recipe(detector="ar"), [(10, 10), (30, 40), (50, 20)]
     images = []
@@ -73,12 +72,12 @@ def test_files_marks_and_finished_analyses_share_one_study(tmp_path, monkeypatch
         image[tuple(np.transpose(places))] += 12
         np.save(tmp_path / f"{name}.npy", image)
         images.append(image)
-    np.save(tmp_path / "a_gt.npy", images[0] > 8)
+    (tmp_path / "a_points.csv").write_text("row,col\n" + "\n".join(f"{r},{c}" for r, c in places))
     region = np.indices((64, 64))[0] < 40
     members = [
         tmp_path / "a.npy",
         tmp_path / "b.npy",
-        (Input(tmp_path / "c.npy"), np.array(places), region),
+        levar.analyse(images[2], recipe, mask=region, truth=places),
         levar.analyse(images[3], detector="rx").replace(truth=places),
     ]
     study = levar.study(members, recipe)

@@ -20,6 +20,7 @@ from levar.objects.segmentation import segment
 from levar.recipe.settings import OBJECTS, SETTINGS, Recipe, as_recipe
 from levar.workflow.analysis import Analysis
 from levar.workflow.inputs import Input, gather
+from levar.workflow.kept import Work
 
 RULES = "objects", "f1", "youden"
 GOOD, USABLE = 0.8, 0.6  # the lower of precision and recall
@@ -27,7 +28,7 @@ _FEW_MARKS = 20
 _STEPS = 16  # thresholds tried for each halving of their height over the background
 _HELD_BYTES = 2**30  # further scores wait on disk
 
-Member = str | PathLike[str] | Input | Analysis | tuple[Input, Array | None, Array | None]
+Member = str | PathLike[str] | Input | Analysis
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +112,7 @@ def study(
     false_alarm_rate: float | None = None,
     truth: str | PathLike[str] | None = None,
     region: str | PathLike[str] | None = None,
+    kept: bool = False,
     progress: Progress | None = None,
 ) -> Study:
     """Score the images that have truth, and choose the one threshold that serves them best.
@@ -125,7 +127,7 @@ def study(
         "objects" for the best object F1; the truth may be points. Or by pixel, "f1" or "youden".
     false_alarm_rate
         Instead of `rule`: flag at most this share of the normal pixels.
-    truth, region
+    truth, region, kept
         For the files, as in `run_batch`.
     """
     recipe = as_recipe(recipe)
@@ -138,7 +140,7 @@ def study(
     if files or not members:
         members += gather(files, recipe=recipe, truth=truth, region=region)
     with stage(0.7):
-        images, unlabelled = _score_all(members, recipe)
+        images, unlabelled = _score_all(members, recipe, kept)
 
     def judge(level: float) -> list[Agreement]:
         settings = recipe.replace(threshold=level)
@@ -162,17 +164,18 @@ def study(
     return Study(recipe.replace(threshold=level), rows, unlabelled, pooled, held_out)
 
 
-def _score_all(members: list[Any], recipe: Recipe) -> tuple[list[_Labelled], list[Path]]:
+def _score_all(
+    members: list[Any], recipe: Recipe, kept: bool
+) -> tuple[list[_Labelled], list[Path]]:
     images, unlabelled, held = [], [], 0
-    for member in in_turn(members):
-        source, marks, region = member if isinstance(member, tuple) else (member, None, None)
+    for source in in_turn(members):
         if not isinstance(source, Input | Analysis):
             kind = type(source).__name__
             raise TypeError(f"A study takes files and results of levar.analyse, not a {kind}.")
         scene = source.scene if isinstance(source, Analysis) else None
         path = source.path if isinstance(source, Input) else Path(scene.name if scene else "score")
         try:
-            if (analysis := _scored(source, recipe, marks, region)) is None:
+            if (analysis := _scored(source, recipe, kept)) is None:
                 unlabelled.append(path)
                 continue
             score = analysis.detection.score
@@ -193,17 +196,11 @@ def _score_all(members: list[Any], recipe: Recipe) -> tuple[list[_Labelled], lis
     return images, unlabelled
 
 
-def _scored(
-    source: Input | Analysis, recipe: Recipe, marks: Array | None, region: Array | None
-) -> Analysis | None:
+def _scored(source: Input | Analysis, recipe: Recipe, kept: bool) -> Analysis | None:
     """None if it has no truth."""
     if isinstance(source, Input):
-        scene, in_file = source.read(recipe if marks is None else recipe.replace(truth_variable=""))
-        truth, region = (
-            scene.truth if marks is None else marks,
-            in_file if region is None else region,
-        )
-        return None if truth is None else Analysis.run(scene, recipe, mask=region, truth=truth)
+        scene, work = Work().read(source, recipe, kept=kept)
+        return None if scene.truth is None else Analysis.run(scene, work.fitted(recipe))
     if source.truth is None:
         return None
     made = source.detection.recipe
