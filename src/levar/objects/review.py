@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,7 @@ from levar.objects.basins import basins
 from levar.objects.runs import PLANE, ROW, Runs, locate, origin
 
 ACCEPTED, REJECTED, PAINTED, ERASED = KINDS = "accepted", "rejected", "painted", "erased"
+_LISTED: WeakKeyDictionary[Runs, list[list[int]]] = WeakKeyDictionary()
 _BLOB_REACH = 30  # a missed target is outlined only if it ends within this many pixels
 
 
@@ -260,7 +262,7 @@ class Review:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain lists and numbers, for JSON. Each run is [row, first column, length]."""
+        """Plain lists and numbers for JSON, not to be changed. Each run is [row, first column, length]."""
         entries = []
         for mark in self._marks:
             entry: dict[str, Any] = {
@@ -330,7 +332,10 @@ def _as_indices(indices: Sequence[Any]) -> list[np.ndarray]:
 
 
 def _listed(runs: Runs) -> list[list[int]]:
-    return np.column_stack([*locate(runs.starts)[1:], runs.lengths]).tolist()
+    """A review is saved after every key, and most of its runs are as they were."""
+    if runs not in _LISTED:
+        _LISTED[runs] = np.column_stack([*locate(runs.starts)[1:], runs.lengths]).tolist()
+    return _LISTED[runs]
 
 
 def _unlisted(listed: Sequence[Sequence[int]]) -> Runs:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from levar.base.points import as_points
+from levar.blocks.field import has_data
 from levar.blocks.windows import Window
 from levar.objects.segmentation import Segmentation
 from levar.scene import Scene
@@ -11,10 +12,12 @@ _GAP, _REACH = 2, 7  # the pixels next to an object are mixed with it
 _MOST_VALUES = 2**24  # read at once
 
 
-def pixel_spectrum(scene: Scene, row: float, col: float) -> tuple[np.ndarray, np.ndarray]:
-    """`x` and the values of one pixel, as `object_spectrum` gives them."""
+def pixel_spectrum(
+    scene: Scene, row: float, col: float, plane: int = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """`x` and the values of one pixel, as `object_spectrum` gives them. `plane` is for a stack."""
     top, left = as_points([(row, col)], scene.shape, "The pixel")[0].tolist()
-    window = Window(0, slice(top, top + 1), slice(left, left + 1))
+    window = Window(plane, slice(top, top + 1), slice(left, left + 1))
     x, (values,) = _means(scene, window, [np.ones((1, 1), bool)])
     return x, values
 
@@ -49,6 +52,8 @@ def object_spectrum(
 
 
 def _means(scene: Scene, window: Window, parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    if scene.stacked:
+        scene = scene.plane(tuple(map(int, np.unravel_index(window.plane, scene.stacked))))
     x = np.arange(scene.band_count) if scene.wavelengths is None else scene.wavelengths
     means = np.full((len(parts), scene.band_count), np.nan)
     step = max(_MOST_VALUES // parts[0].size, 1)
@@ -64,8 +69,5 @@ def _means(scene: Scene, window: Window, parts: list[np.ndarray]) -> tuple[np.nd
 def _read(scene: Scene, bands: slice, window: Window) -> np.ma.MaskedArray:
     box = (window.rows, window.columns)
     stored = np.asanyarray(scene.data[box if len(scene.data.shape) == 2 else (bands, *box)])
-    values = np.ma.masked_invalid(stored.astype(float))
-    if scene.nodata is not None:
-        with np.errstate(over="ignore"):
-            values[stored == float(scene.nodata)] = np.ma.masked
+    values = np.ma.array(stored, float, mask=~has_data(stored, scene.nodata))
     return values.reshape(-1, *window.shape)
