@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from levar.base.arrays import Array, is_dask
 from levar.base.progress import Progress, reports_progress
-from levar.blocks.chunks import compute, keep
+from levar.blocks.chunks import keep
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
+from levar.detection.teaching.looks import picked
 from levar.detection.teaching.rescoring import Verdict, examples_in, likeness, looks_of, rescored
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import choose_threshold
@@ -39,17 +39,17 @@ class Teacher:
         self._own = own = replace(own, score=keep(as_score(own)))
         reach = _reach(segment(own)) if self._before is None else self._before["reach"]
         self._looks = looks_of(scene, own, reach, self._before)
-        self._everywhere = keep(self._looks.everywhere())
         self._measured: dict[bytes, np.ndarray] = {}
+        Verdict(self._looks, self.lesson([Runs([0], [1])], []))  # loads all before the first key
 
     def peaks(self, found: Segmentation, review: Review) -> np.ndarray:
         """The taught score at the peak of each object in `found`, which may be taught or not."""
         lesson = self._lesson_of(review)
         at = found.table["peak_row"], found.table["peak_col"]
-        heights = _picked(self._own.score[None], *at)[0]
+        heights = picked(self._own.score[None], *at)[0]
         if lesson is None:
             return heights
-        return heights * Verdict(self._looks, lesson)(_picked(self._everywhere, *at))
+        return heights * Verdict(self._looks, lesson)(picked(self._looks.everywhere, *at))
 
     @reports_progress
     def taught(self, review: Review, *, progress: Progress | None = None) -> Detection:
@@ -60,7 +60,7 @@ class Teacher:
         """The whole score, taught by what `lesson` gave."""
         if lesson is None or lesson is self._before:
             return self._detection
-        taught = rescored(self._own, self._looks, self._everywhere, lesson)
+        taught = rescored(self._own, self._looks, lesson)
         score, recipe = keep(taught.score), taught.recipe
         if recipe.percentile is None and recipe.threshold != "otsu":
             return replace(taught, score=score)
@@ -71,13 +71,12 @@ class Teacher:
         """What these objects teach, with what was taught before."""
         if not accepted and not rejected:
             return self._before
-        field = self._looks.field
-        known = field.wavelengths is not None and np.isfinite(field.wavelengths).all()
+        bands, known = self._looks.bands, self._scene.wavelengths
         return as_lesson(
             {
                 "band_count": self._scene.band_count,
-                "bands": [0] if field.bands is None else field.bands,
-                "wavelengths": field.wavelengths if known else (),
+                "bands": bands,
+                "wavelengths": () if known is None or np.isnan(known).any() else known[bands],
                 "reach": self._looks.reach,
                 ACCEPTED: self._thinned(self._rows(accepted, ACCEPTED)),
                 REJECTED: self._thinned(self._rows(rejected, REJECTED)),
@@ -142,11 +141,3 @@ def _reach(found: Segmentation) -> int:
     """Surroundings reach well past the wider of the strongest objects."""
     width = np.sqrt(np.quantile(found.table["area"][:50], 0.75)) if len(found.table) else 0
     return int(np.clip(round(1.5 * width), _LEAST_REACH, MOST_REACH))
-
-
-def _picked(planes: Array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    if not is_dask(planes):
-        return planes[:, rows, columns]
-    if not len(rows):
-        return np.empty((len(planes), 0), planes.dtype)
-    return compute([planes.vindex[:, rows, columns]])[0].T

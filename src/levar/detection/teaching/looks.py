@@ -10,12 +10,15 @@ from functools import partial
 import numpy as np
 
 from levar.base.arrays import Array, is_dask
-from levar.blocks.chunks import as_dask, compute
+from levar.blocks.chunks import compute, in_memory, keep
 from levar.blocks.field import Field
 from levar.blocks.jit import kernel, summing_kernel
 from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors.components import Components
+from levar.detection.flaws.survey import survey
+from levar.detection.result import Detection
+from levar.scene import Scene
 
 Box = tuple[slice, ...]
 
@@ -27,25 +30,46 @@ FARTHEST = 30  # times the usual contrast; more is a hot pixel
 
 _WHOLE = 2**15  # a scene of up to this many pixels is its own sample
 _PATCHES, _PATCH_REACH = 32, 12
-_ORDINARY = 2**12
+_GRID, _RIVALS = 2**17, 2**11
+RIVALRY = 2
 _FAINTEST = 1e-10  # a component with less of the variance is rounding noise
+_FLAT = 0.999
 _TILE_VALUES = 2**22
 
 
 class Looks:
-    """The looks of one scene. What scores above `threshold` is nobody's surroundings.
+    """The looks of one scene, which is read once.
 
-    `ordinary` is a sample of the looks of the pixels below it, and `typical` their median score.
+    Attributes
+    ----------
+    everywhere
+        (feature, row, col); a Dask array if the score is one.
+    rivals
+        A sample of the looks below the threshold, where higher scores are drawn more often.
+    typical
+        The median score below the threshold.
     """
 
-    def __init__(self, field: Field, score: Array, threshold: float, reach: int) -> None:
-        self.field, self.score, self.threshold, self.reach = field, score, threshold, reach
-        contrasts, forms, scores = map(np.hstack, zip(*self._patches(), strict=True))
-        self.whitener = _whitener(contrasts)
-        below = np.flatnonzero(scores <= max(threshold, scores.min()))
-        below = below[:: -(-len(below) // _ORDINARY)]
-        self.typical = float(np.median(scores[below]))
-        self.ordinary = self.of(contrasts[:, below], forms[:, below])
+    def __init__(self, scene: Scene, bands: np.ndarray, own: Detection, reach: int) -> None:
+        self.bands, self.score, self.reach = bands, own.score, reach
+        self.threshold = own.default_threshold
+        places, scores = _sampled(own.score)
+        guards = (bool(own.recipe.in_force(name)) for name in ("fill_guard", "repair"))
+        mended = survey(scene.field(bands), *guards).field
+        self.field = Field(mended.data, None, mended.nodata, mended.bands)
+        self.whitener = _whitener(self._patches(places))
+        self.everywhere = (
+            keep(self._map()) if is_dask(own.score) else in_memory(Field(self._map())).data
+        )
+        if own.recipe.detector == "spots":
+            self.everywhere = _one_for_each_spot(np.asarray(self.everywhere), np.asarray(own.score))
+
+        below = (scores > 0) & (scores <= self.threshold)
+        places, scores = (places[below], scores[below]) if below.any() else (places[:1], np.ones(1))
+        chances = np.cumsum((scores / scores.max()) ** RIVALRY)
+        drawn = np.searchsorted(chances, (np.arange(_RIVALS) + 0.5) * chances[-1] / _RIVALS)
+        self.rivals = picked(self.everywhere, *places[drawn].T)
+        self.typical = float(np.median(scores))
 
     def of(self, contrasts: np.ndarray, forms: np.ndarray) -> np.ndarray:
         """(feature, pixel) from the contrast in each band, and (width, elongation)."""
@@ -53,54 +77,58 @@ class Looks:
         _pack(self.whitener @ contrasts, np.ascontiguousarray(forms), looks)
         return looks
 
-    def everywhere(self) -> Array:
-        """(feature, row, col); lazy if the scene or the score is."""
-        components = Components(
-            np.zeros(self.field.channels), np.pad(self.whitener, [(0, 0), (0, 1)])
-        )
-        # The score travels in the place of the mask, so that both are cut alike into tiles.
-        paired = replace(self.field, mask=self.score)
-        one = partial(_look_tile, components, self.threshold, self.reach)
-        count = len(self.whitener) + 2
-        return map_tiles(one, paired, 2 * self.reach, count, np.int8, pixels=_TILE_VALUES // count)
-
     def measure(self, boxes: list[Box]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each box: the contrast in each band, (width, elongation), and the score."""
         field, reach = self.field, self.reach
-        data = field.data if isinstance(field.data, np.ndarray) else as_dask(field)
-        bands = field.band_index if data is field.data else slice(None)
-        spectra = [data[:, *_around(box, reach)[0]][bands] for box in boxes]
+        spectra = [field.data[field.band_index, *_around(box, reach)[0]] for box in boxes]
         scores = [self.score[_around(box, 2 * reach)[0]] for box in boxes]
-        if boxes and (is_dask(data) or is_dask(self.score)):
+        if boxes and (is_dask(field.data) or is_dask(self.score)):
             spectra, scores = compute([spectra, scores])
         measured = []
         for box, values, score in zip(boxes, spectra, scores, strict=True):
             score, core = np.ascontiguousarray(score, float), _around(box, 2 * reach)[1]
             near, inner = _around(core, reach)
-            planes = Field(values, ~np.isnan(score[near]), field.nodata).floats()
+            planes = Field(np.asanyarray(values), ~np.isnan(score[near]), field.nodata).floats()
             contrasts = _contrast(planes, score[near], inner, self.threshold, reach)
             measured.append((contrasts, _forms(score, core, reach), score[core].ravel()))
         return measured
 
-    def _patches(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The pixels of small squares from all over the part that has a score."""
-        shape, pixels = self.field.shape, self.field.pixels
+    def _patches(self, places: np.ndarray) -> np.ndarray:
+        """The contrasts in small squares around some of `places`, or in all of a small scene."""
+        shape = self.field.shape
         boxes = [tuple(slice(0, side) for side in shape)]
-        step = max(round((pixels / _WHOLE) ** 0.5), 1)
-        places = np.argwhere(np.isfinite(np.asarray(self.score[::step, ::step]))) * step
-        places = places if len(places) else np.argwhere(np.isfinite(np.asarray(self.score)))
-        if not len(places):
-            raise ValueError("No pixel has a score, so there is nothing to teach.")
-        if pixels > _WHOLE:
+        if self.field.pixels > _WHOLE:
             chosen = np.random.default_rng(0).permutation(places)[:_PATCHES]
             ends = np.stack([chosen - _PATCH_REACH, chosen + _PATCH_REACH], axis=2)
             ends = ends.clip(0, np.array(shape)[:, None]).tolist()
             boxes = [(slice(*rows), slice(*columns)) for rows, columns in ends]
-        patches = []
-        for contrasts, forms, score in self.measure(boxes):
-            known = np.isfinite(score)
-            patches.append((contrasts[:, known], forms[:, known], score[known]))
-        return patches
+        return np.hstack([each[:, ~np.isnan(score)] for each, _, score in self.measure(boxes)])
+
+    def _map(self) -> Array:
+        matrix = np.pad(self.whitener, [(0, 0), (0, 1)])
+        components, count = Components(np.zeros(self.field.channels), matrix), len(matrix) + 2
+        # The score travels in the place of the mask, so that both are cut alike into tiles.
+        paired = replace(self.field, mask=self.score)
+        one = partial(_look_tile, components, self.threshold, self.reach)
+        return map_tiles(one, paired, 2 * self.reach, count, np.int8, pixels=_TILE_VALUES // count)
+
+
+def picked(planes: Array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """(plane, pixel)."""
+    if not is_dask(planes):
+        return planes[:, rows, columns]
+    if not len(rows):
+        return np.empty((len(planes), 0), planes.dtype)
+    return compute([planes.vindex[:, rows, columns]])[0].T
+
+
+def _sampled(score: Array) -> tuple[np.ndarray, np.ndarray]:
+    """(row, col) and score of the pixels on a grid that have one."""
+    for step in (max(round((score.size / _GRID) ** 0.5), 1), 1):  # a tiny region may slip through
+        grid = np.asarray(score[::step, ::step])
+        if (known := np.isfinite(grid)).any():
+            return np.argwhere(known) * step, grid[known]
+    raise ValueError("No pixel has a score, so there is nothing to teach.")
 
 
 def _whitener(contrasts: np.ndarray) -> np.ndarray:
@@ -118,6 +146,24 @@ def _whitener(contrasts: np.ndarray) -> np.ndarray:
         variances, directions = np.linalg.eigh(drawn_in @ drawn_in.T / len(lengths))
     chosen = np.flatnonzero(variances > _FAINTEST * variances[-1])[-COMPONENTS:]
     return (directions[:, chosen] / np.sqrt(variances[chosen]) / units).T
+
+
+def _one_for_each_spot(looks: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """A spot that is drawn at one height must rise or sink whole, or it would fall to pieces."""
+    from scipy import ndimage
+
+    places = np.flatnonzero(score > 0)
+    labels, count = ndimage.label(score > 0, np.ones((3, 3)))
+    spot, heights = labels.ravel()[places] - 1, score.ravel()[places]
+    tops = np.zeros(count)
+    np.maximum.at(tops, spot, heights)
+    flat = np.bincount(spot, heights < _FLAT * tops[spot], count)[spot] == 0
+    places, spot, pixels = places[flat], spot[flat], looks.reshape(len(looks), -1)
+    means = np.array([np.bincount(spot, plane[places]) for plane in pixels])
+    means /= np.maximum(np.bincount(spot), 1)
+    means[:-2] *= COLOUR_UNIT / np.maximum(np.linalg.norm(means[:-2], axis=0), 1e-9)
+    pixels[:, places] = means.round()[:, spot]
+    return looks
 
 
 def _around(box: Box, margin: int) -> tuple[Box, Box]:

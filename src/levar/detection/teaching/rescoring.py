@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from levar.base.arrays import Array, is_dask
-from levar.blocks.chunks import compute, keep
+from levar.base.arrays import Array
+from levar.blocks.chunks import keep
 from levar.blocks.field import Field
 from levar.blocks.jit import kernel
 from levar.blocks.threads import one_blas_thread
@@ -21,6 +21,7 @@ FORM_SHARES = 0.5, 0.25  # of a likeness, in a picture and in a cube; the rest n
 FORM_TOLERANCE = 1.0  # in the logarithms of width and elongation
 RARITY, MOST_WEIGHT = 0.6, 3.5
 AGAINST = 1.5  # a rejection weighs this much more than an acceptance
+RIVALS_HELD = 0.9
 UNLIKE = 0.25  # of an acceptance's weight is taken from all, so that the background does not rise
 USUAL_SPAN, SPAN_LIMITS = 2.0, (0.4, 1.5)  # the logarithm of the threshold over the median score
 
@@ -36,14 +37,14 @@ def with_lesson(scene: Scene, detection: Detection) -> Detection:
     started, recipe = time.perf_counter(), detection.recipe.replace(taught=None)
     own = replace(detection, score=keep(detection.score), recipe=recipe)
     looks = looks_of(scene, own, lesson["reach"], lesson)
-    taught = rescored(own, looks, looks.everywhere(), lesson)
+    taught = rescored(own, looks, lesson)
     return replace(taught, seconds=own.seconds + time.perf_counter() - started)
 
 
 def looks_of(scene: Scene, own: Detection, reach: int, lesson: Lesson | None) -> Looks:
     """Those of the bands that `own` used, as far as `lesson` knows them."""
     bands = shared_bands(scene, own.bands or scene.unflagged_bands, lesson)
-    return Looks(scene.field(bands), own.score, own.default_threshold, reach)
+    return Looks(scene, bands, own, reach)
 
 
 def shared_bands(scene: Scene, used: Array, lesson: Lesson | None) -> np.ndarray:
@@ -76,13 +77,11 @@ def shared_bands(scene: Scene, used: Array, lesson: Lesson | None) -> np.ndarray
     return bands
 
 
-def rescored(own: Detection, looks: Looks, everywhere: Array, lesson: Lesson) -> Detection:
-    """The detector's `own` result, taught. `everywhere` is that of `looks`."""
+def rescored(own: Detection, looks: Looks, lesson: Lesson) -> Detection:
+    """The detector's `own` result, taught."""
     one = partial(_factor_tile, Verdict(looks, lesson))
     with one_blas_thread():
-        factors = map_tiles(one, Field(everywhere), pixels=_TILE_PIXELS)
-    if is_dask(factors) and not is_dask(own.score):
-        factors = compute([factors])[0]
+        factors = map_tiles(one, Field(looks.everywhere), pixels=_TILE_PIXELS)
     return replace(
         own,
         score=own.score * factors,
@@ -100,8 +99,7 @@ def _factor_tile(verdict: "Verdict", tile: Tile, out: np.ndarray) -> None:
 def examples_in(looks: Looks, lesson: Lesson, kind: str) -> np.ndarray:
     """The rows of the "accepted" or "rejected" examples, with the bands that `looks` has."""
     rows = np.array(lesson[kind]).reshape(-1, FACTS + len(lesson["bands"]))
-    bands = [0] if looks.field.bands is None else looks.field.bands
-    return rows[:, np.append(np.ones(FACTS, bool), np.isin(lesson["bands"], bands))]
+    return rows[:, np.append(np.ones(FACTS, bool), np.isin(lesson["bands"], looks.bands))]
 
 
 def likeness(examples: np.ndarray, sized: np.ndarray, looks: np.ndarray) -> np.ndarray:
@@ -137,15 +135,20 @@ class Verdict:
         rows = np.vstack([examples_in(looks, lesson, kind) for kind in ("accepted", "rejected")])
         self._accepted, self._sized = len(lesson["accepted"]), rows[:, 1] > 0
         self._examples = looks.of(rows[:, FACTS:].T, rows[:, 1:FACTS].T)
-        common = (likeness(self._examples, self._sized, looks.ordinary) ** 3).mean(axis=1)
+        common = (likeness(self._examples, self._sized, looks.rivals) ** 3).mean(axis=1)
         self._weights = np.minimum(-RARITY * np.log(common + 1e-9), MOST_WEIGHT)[:, None]
         # A detector whose threshold lies close to its background is moved in smaller steps.
         span = np.log(max(looks.threshold, 1e-30) / max(looks.typical, 1e-30))
         self._weights *= np.clip(span / USUAL_SPAN, *SPAN_LIMITS)
+        # Or else all that is somewhat like the accepted would cross the threshold with them.
+        least = UNLIKE * self._weights[: self._accepted].mean() if self._accepted else 0.0
+        self._toll = max(np.quantile(self._net(looks.rivals), RIVALS_HELD), least)
 
     def __call__(self, looks: np.ndarray) -> np.ndarray:
+        return np.exp(self._net(looks) - self._toll)
+
+    def _net(self, looks: np.ndarray) -> np.ndarray:
         votes, count = likeness(self._examples, self._sized, looks), self._accepted
         votes *= self._weights
         pro, contra = votes[:count].max(axis=0, initial=0), votes[count:].max(axis=0, initial=0)
-        unlike = UNLIKE * self._weights[:count].mean() if count else 0
-        return np.exp(pro - AGAINST * np.maximum(contra - pro, 0) - unlike)
+        return pro - AGAINST * np.maximum(contra - pro, 0)
