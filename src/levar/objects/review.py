@@ -262,7 +262,7 @@ class Review:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain lists and numbers for JSON, not to be changed. Each run is [row, first column, length]."""
+        """Plain data for JSON, not to be changed. Each run is [row, first column, length]."""
         entries = []
         for mark in self._marks:
             entry: dict[str, Any] = {
