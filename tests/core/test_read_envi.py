@@ -191,3 +191,59 @@ def test_half_a_pair(tmp_path):
         levar.read(tmp_path / "a.hdr")
     with pytest.raises(ValueError, match=r"b\.hdr"):
         levar.read(tmp_path / "b.img")
+
+
+@pytest.mark.parametrize(("data", "header"), [("Scan.IMG", "scan.hdr"), ("scan", "SCAN.hDr")])
+def test_letter_case_does_not_matter(tmp_path, data, header):
+    write(tmp_path, data=data, header=header)
+    for given in (data, header):
+        assert_array_equal(levar.read(tmp_path / given).data, CUBE)
+
+
+@pytest.mark.parametrize("interleave", ["bil", "bip"])
+def test_frame_offsets_are_read_right_or_refused(tmp_path, interleave):
+    def framed(data):
+        return b"".join(b"head" + data[at : at + 42] + b"ta" for at in range(0, 210, 42))
+
+    keys = {"interleave": interleave, "major_frame_offsets": "{4, 2}"}
+    assert_array_equal(levar.read(write(tmp_path, pack=framed, **keys)).data, CUBE)
+    for wrong in (
+        {"interleave": "bsq"},
+        {"minor_frame_offsets": "{0, 2}"},
+        {"major_frame_offsets": "{2, 2}"},
+        {"major_frame_offsets": "{4, 4}"},
+    ):
+        with pytest.raises(ValueError, match=r"frame offsets|its header describes"):
+            levar.read(write(tmp_path, pack=framed, **keys | wrong))
+
+
+@pytest.mark.parametrize("height", [30, 20])
+def test_a_grid_turns_about_its_tie_pixel(tmp_path, height):
+    info = f"{{UTM, 5.5, 3.5, 500000, 4000000, 30, {height}, 11, North, WGS-84, rotation=40}}"
+    place = levar.read(write(tmp_path, map_info=info)).georeference
+    turn = np.exp(1j * np.radians(40))
+    for row, col, step in ((2, 4, 0), (2, 5, 30 * turn), (3, 4, -1j * height * turn)):
+        assert_allclose(place.xy(row, col), (5e5 + step.real, 4e6 + step.imag), rtol=0, atol=1e-6)
+
+
+def test_pixel_size_and_default_bands(tmp_path):
+    scene = levar.read(write(tmp_path, pixel_size="{2.5e-5, 2.5e-5}", default_bands="{3, 2, 1}"))
+    assert (scene.pixel_size, scene.display_bands) == (0.025, (2, 1, 0))
+    assert levar.read(write(tmp_path, pixel_size="{2, 2, units=Millimeters}")).pixel_size == 2
+    scene = levar.read(write(tmp_path, pixel_size="{1, 2}", default_bands="{9}"))
+    assert (scene.pixel_size, scene.display_bands) == (None, None)
+    assert "not square" in scene.notes[0]
+
+
+@pytest.mark.parametrize(
+    "listed", ["WAVELENGTHS\n400\n500\n600\nWAVELENGTHS_END", "wavelength = {400, 500, 600}"]
+)
+def test_wavelengths_in_an_esri_header(tmp_path, listed):
+    (tmp_path / "a.hdr").write_text(f"NROWS 5\nNCOLS 7\nNBANDS 3\nNBITS 16\nLAYOUT BIL\n{listed}\n")
+    (tmp_path / "a.bil").write_bytes(bytes(210))
+    assert_array_equal(levar.read(tmp_path / "a.bil").wavelengths, [400, 500, 600])
+
+
+def test_a_spectral_library_is_named(tmp_path):
+    with pytest.raises(ValueError, match="spectral library"):
+        levar.read(write(tmp_path, data="a.sli", file_type="ENVI Spectral Library"))

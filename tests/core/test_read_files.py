@@ -1,5 +1,6 @@
 """Real files, damaged files, and folders of files."""
 
+import os
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ from PIL import Image
 import levar
 from levar.io.read.folders import list_scenes, truth_beside
 from levar.io.read.registry import SUFFIXES
+from levar.workflow.inputs import gather
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -132,3 +134,31 @@ def test_a_matlab_file_needs_no_other_library(tmp_path):
         "assert not {'rasterio', 'h5py', 'dask', 'zarr', 'PIL'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "a.mat"], check=True)
+
+
+def test_a_folder_is_listed_once_and_names_what_it_skips(tmp_path, monkeypatch):
+    touch(tmp_path, " ".join(f"s{n}.hdr s{n}.img s{n}_gt.png" for n in range(30)))
+    touch(tmp_path, "s1.img.aux.xml s1_mask.tif notes.docx old/a.png WHITEREF_other.tif .hidden")
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda path: listed.append(path) or listdir(path))
+    inputs = gather(tmp_path)
+    assert [len(item.files()) for item in inputs] == [3] * 30
+    assert len(listed) < 5
+    skipped = {path.name for path in inputs.skipped}
+    assert skipped == {"s1_mask.tif", "notes.docx", "old", "WHITEREF_other.tif"}
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.npy", "a.img"])
+def test_a_variable_that_cannot_apply_is_named(tmp_path, name):
+    image = np.eye(9, dtype="u1")
+    if name == "a.npy":
+        np.save(tmp_path / name, image)
+    else:
+        driver = {"png": "PNG", "tif": "GTiff", "img": "ENVI"}[name[2:]]
+        with rasterio.open(tmp_path / name, "w", driver, 9, 9, 1, dtype="uint8") as file:
+            file.write(image, 1)
+    with pytest.raises(ValueError, match="no variable 'cube'"):
+        levar.read(tmp_path / name, variable="cube")
+    scipy.io.savemat(tmp_path / "b.mat", {"cube": image, "other": image})
+    scenes = [item.read(levar.Recipe(variable="cube"))[0] for item in gather(tmp_path)]
+    assert "no variable 'cube'" in scenes[0].notes[-1]

@@ -1,5 +1,8 @@
 """TIFF, PNG, JPEG and BMP, as images and as truth."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
@@ -8,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import levar
+from levar.io.read.reading import read_with
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -246,3 +250,103 @@ def test_black_on_white_is_asked_about(tmp_path):
     found = [levar.read_truth(path, TRUTH.shape, variable=side) for side in ("dark", "bright")]
     assert list(asked.value.candidates.values()) == ["dark", "bright"]
     assert_array_equal(found, [TRUTH, ~TRUTH])
+
+
+def test_a_phone_photograph_is_upright(tmp_path):
+    """The file is 16 x 32, red at the top left, and asks for a quarter turn to the right."""
+    for name in ("a.HEIC", "a.jpg"):
+        red = levar.read(
+            shutil.copy(Path(__file__).with_name("turned.heic"), tmp_path / name)
+        ).data[0]
+        assert red.shape == (32, 16)
+        assert red[2, -2] > 200 > 60 > red[2, 2]
+
+
+@pytest.mark.parametrize("kind", ["imagej", "ome"])
+@pytest.mark.parametrize("axes", ["TYX", "ZYX", "TCYX", "TZYX", "TZCYX", "TYXS"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_time_and_depth_are_planes(tmp_path, kind, axes, lazy):
+    sides = {"T": 4, "Z": 2, "C": 5, "S": 3, "Y": 20, "X": 24}
+    data = RNG.integers(0, 255, [sides[axis] for axis in axes], np.uint8)
+    options = {kind: True, "photometric": "rgb" if "S" in axes else "minisblack"}
+    tifffile.imwrite(tmp_path / "a.tif", data, metadata={"axes": axes}, **options)
+    right = np.moveaxis(data, -1, -3) if "S" in axes else data
+    right = right if {"C", "S"} & set(axes) else right[..., None, :, :]
+    assert_array_equal(levar.read(tmp_path / "a.tif", lazy=lazy).data, right, strict=True)
+    if len(axes) == 3:
+        assert_array_equal(levar.read(tmp_path / "a.tif", channel_axis=0).data, data, strict=True)
+
+
+NM = [450, 550, 650, 750, 850]
+SCALED = {
+    "OME": {
+        "ome": True,
+        "metadata": {
+            "PhysicalSizeX": 25,
+            "PhysicalSizeY": 25,
+            "Channel": {"EmissionWavelength": NM},
+        },
+    },
+    "OME names": {
+        "ome": True,
+        "metadata": {
+            "PhysicalSizeX": 0.025,
+            "PhysicalSizeXUnit": "mm",
+            "Channel": {"Name": [f"{nm} nm" for nm in NM]},
+        },
+    },
+    "ImageJ slices": {
+        "imagej": True,
+        "resolution": (0.04, 0.04),
+        "metadata": {"axes": "ZYX", "unit": "\\u00B5m", "Labels": [f"{nm}nm" for nm in NM]},
+    },
+}
+
+
+@pytest.mark.parametrize("kind", SCALED)
+def test_pixel_size_and_channel_wavelengths(tmp_path, kind):
+    tifffile.imwrite(tmp_path / "a.tif", CUBE, **SCALED[kind])
+    scene = levar.read(tmp_path / "a.tif")
+    assert (scene.pixel_size, scene.wavelengths.tolist()) == (0.025, NM)
+
+
+@pytest.mark.parametrize(("dpi", "size"), [(72, None), (300, None), (1270, 0.02)])
+def test_a_print_resolution_is_no_pixel_size(tmp_path, dpi, size):
+    assert levar.read(saved(tmp_path / "a.tif", RGB, dpi=(dpi, dpi))).pixel_size == size
+
+
+@pytest.mark.parametrize(
+    ("names", "known"), [("560.8 585.5 610", True), ("2 3 4", False), ("2019 2020 2021", False)]
+)
+def test_bare_numbers_as_band_descriptions(tmp_path, names, known):
+    def edit(file):
+        file.descriptions = names.split()
+
+    assert (
+        levar.read(raster(tmp_path / "a.tif", CUBE[:3], edit=edit)).wavelengths is not None
+    ) == known
+
+
+POINTS = {
+    "napari": "index,axis-0,axis-1\n0,3.2,9.0\n1,5.6,12.4\n",
+    "napari, on a cube": "index,axis-0,axis-1,axis-2\n0,1.0,3.2,9.0\n1,1.0,5.6,12.4\n",
+    "ImageJ": " ,Area,Mean,X,Y\n1,0,80,9,3.2\n2,0,91,12.4,5.6\n",
+    "Excel": "\N{BYTE ORDER MARK}Row;Col\r\n3,2;9\r\n5,6;12,4\r\n;\r\n",
+}
+
+
+@pytest.mark.parametrize("kind", POINTS)
+def test_a_table_of_points_is_truth(tmp_path, kind):
+    (tmp_path / "a_points.csv").write_bytes(POINTS[kind].encode())
+    scene = read_with(saved(tmp_path / "a.png", RGB), levar.Recipe())
+    assert scene.truth.tolist() == [[3, 9], [6, 12]]
+
+
+def test_tables_of_points_that_are_empty_or_unclear(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("index,axis-0,axis-1\n")
+    assert levar.read_truth(path, (20, 24)).shape == (0, 2)
+    for text, cause in (("3,9\n6,12\n", "headings"), ("x,y\n3,99\n", "outside")):
+        path.write_text(text)
+        with pytest.raises(ValueError, match=cause):
+            levar.read_truth(path, (20, 24))

@@ -1,26 +1,28 @@
 """`levar info`: what a file holds."""
 
 import math
-import re
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from levar.cli.flags import Files, NoTruth, Truth, build_recipe, with_flags
 from levar.cli.messages import describe, say, warn
+from levar.recipe.settings import READING, SETTINGS
 
 if TYPE_CHECKING:
     from levar import Georeference, Scene
 
+_READING = {name for name, setting in SETTINGS.items() if setting.group == READING}
 
-@with_flags({"variable", "truth_variable", "channel_axis", "wavelength_range"})
+
+@with_flags({*_READING, "channel_axis", "wavelength_range"})
 def info(files: Files, truth: Truth = None, no_truth: NoTruth = False, **flags: Any) -> None:
     """Show a file's size, bands, wavelengths, truth and place."""
     from levar.workflow.inputs import gather
 
     recipe = build_recipe(flags, None, no_truth=no_truth)
     failed = False
-    for item in gather(files, truth=truth):
+    for item in (inputs := gather(files, recipe=recipe, truth=truth)):
         try:
             scene, _ = item.read(recipe, lazy=True)
         except (ValueError, TypeError, OSError) as error:
@@ -30,6 +32,8 @@ def info(files: Files, truth: Truth = None, no_truth: NoTruth = False, **flags: 
         say(str(item.path))
         for heading, text in _facts(scene):
             say(f"  {heading:<13}{text}")
+    for path, reason in inputs.skipped.items():
+        say(f"Skipped {path}: {reason}.")
     if failed:
         raise typer.Exit(1)
 
@@ -45,16 +49,29 @@ def _facts(scene: "Scene") -> list[tuple[str, str]]:
         ("type", f"{scene.data.dtype.name}, {size / 1e6:,.1f} MB"),
         ("wavelengths", "unknown" if waves is None else f"{waves[0]:g} to {waves[-1]:g} nm"),
         ("no-data", "no value declared" if scene.nodata is None else f"{scene.nodata:g}"),
-        ("truth", "none" if truth is None else f"{int(truth.sum()):,} anomalous pixels"),
+        ("truth", "none" if truth is None else _marks(truth)),
     ]
+    if scene.stacked:
+        facts.insert(2, ("planes", " x ".join(map(str, scene.stacked))))
+    if scene.pixel_size:
+        facts.append(("pixel size", f"{scene.pixel_size:g} mm"))
     if valid is not None:
         facts.append(("valid", f"{int(valid.sum()):,} of {rows * columns:,} pixels"))
     return [*facts, *_place(scene.georeference), *(("note", note) for note in scene.notes)]
 
 
+def _marks(truth: Any) -> str:
+    is_map = truth.dtype == bool
+    return f"{int(truth.sum()):,} anomalous pixels" if is_map else f"{len(truth):,} points"
+
+
 def _place(georeference: "Georeference | None") -> list[tuple[str, str]]:
     if georeference is None:
         return [("map", "not georeferenced")]
-    name = re.search('"(.*?)"', georeference.crs or "")  # WKT starts with the system's name
+    if georeference.transform is None:
+        return [("map", "a swath, with the longitude and latitude of each pixel")]
+    from pyproj import CRS
+
     transform = ", ".join(f"{term + 0:.10g}" for term in georeference.transform)
-    return [("map", name[1] if name else "no CRS"), ("transform", transform)]
+    name = CRS(georeference.crs).name if georeference.crs else "no CRS"
+    return [("map", name), ("transform", transform)]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from levar.io.read.choices import Choices
+from levar.io.formats.instruments import enmap_metadata
+from levar.io.read.choices import Choices, NoVariablesError
 from levar.io.read.folders import Listing, band_files, naturally
 from levar.io.read.reading import read_truth, read_with
 from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
@@ -36,7 +37,8 @@ class Input:
     problem: str | None = None
     bands: tuple[Path, ...] = ()  # the files of its bands, where they were named one by one
     parts: tuple[Path, ...] = ()  # all its own files, such as an ENVI header and its data
-    extras: tuple[Path, ...] = ()  # all those of its masks and references
+    extras: tuple[Path, ...] = ()  # all those of its masks, references and metadata
+    one_of_many: bool = False  # the recipe's `variable` may be meant for the others
 
     def own_files(self) -> list[Path]:
         return list(self.parts or [self.path])
@@ -52,7 +54,14 @@ class Input:
         """The scene, read with the recipe's answers to what the file leaves open; the region."""
         if self.problem:
             raise ValueError(self.problem)
-        scene = read_with(self.bands or self.path, recipe, truth=self.truth, lazy=lazy)
+        read = partial(read_with, self.bands or self.path, truth=self.truth, lazy=lazy)
+        try:
+            scene = read(recipe)
+        except NoVariablesError as error:
+            if not self.one_of_many:
+                raise
+            scene = read(recipe.replace(variable=None))
+            scene.notes += (str(error),)
         return scene, None if self.region is None else _read_region(self.region, scene.shape)
 
 
@@ -84,7 +93,8 @@ def gather(
     for item in (_paired(item, places, recipe, listing) for item in found):
         distinct.setdefault(frozenset(file.resolve() for file in item.parts), item)
     used = {file.resolve() for item in distinct.values() for file in item.extras}
-    inputs = Inputs(item for files, item in distinct.items() if not files & used)
+    kept = [item for files, item in distinct.items() if not files & used]
+    inputs = Inputs(replace(item, one_of_many=len(kept) > 1) for item in kept)
     if not inputs:
         where = ", ".join(map(str, named)) or "the list"
         raise ValueError(f"There is no image or cube in {where}.")
@@ -154,7 +164,8 @@ def _paired(
     ]
     if recipe.calibrate:
         references += siblings.references_of(name).values()
-    return replace(item, extras=_parts([*item.masks(), *references], listing))
+    metadata = enmap_metadata(item.path, siblings)
+    return replace(item, extras=_parts([*item.masks(), *references, *metadata], listing))
 
 
 def _named_like(item: Input, folder: Listing, kind: str) -> list[Path]:

@@ -20,7 +20,13 @@ from rasterio.io import DatasetReader, MemoryFile
 from levar.georeference import Georeference
 from levar.io.formats import gdal
 from levar.io.formats.on_disk import LazyArray, RawSource, settle
-from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, check_complete
+from levar.io.read.choices import (
+    AmbiguousFileError,
+    Choices,
+    FileContentError,
+    NoVariablesError,
+    check_complete,
+)
 from levar.io.read.registry import Siblings
 from levar.labelled.conventions import good_flags, listed
 from levar.labelled.units import in_nanometres, named_wavelengths, pixel_size
@@ -124,7 +130,7 @@ def _data_file(path: Path, header: Path, needed: int | None, choices: Choices) -
     if files and choices.variable is not None:
         names = ", ".join(file.name for file in files)
         if not (files := [file for file in files if file.name == choices.variable]):
-            raise FileContentError(
+            raise NoVariablesError(
                 f"{header.name} has no variable {choices.variable!r}. Its data are in {names}."
             )
     files = [file for file in files if file.stat().st_size == needed] or files
@@ -233,7 +239,9 @@ def text_of(path: Path) -> str:
 
 def parse(text: str, path: Path, notes: list[str]) -> Header:
     with _opened(text, path) as dataset:
-        tags = gdal.lower_keys(dataset.tags(ns="ENVI"))
+        # GDAL keeps to itself the entries that hold an equals sign.
+        hidden = re.findall(r"(?im)^ *(map info|pixel size) *=\s*(\{[^}]*\})", text)
+        tags = gdal.lower_keys(dict(hidden) | dataset.tags(ns="ENVI"))
         if "interleave" in tags:
             tags["interleave"] = tags["interleave"].removeprefix(_AS_BIL)
         shape = gdal.checked_shape(dataset, path)

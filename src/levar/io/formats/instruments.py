@@ -151,17 +151,17 @@ _LAYOUTS: list[tuple[str, str, Callable[..., Variable | None]]] = [
 ]
 
 
-def enmap_metadata(path: Path) -> Path | None:
-    """The XML file that is delivered beside an EnMAP image."""
+def enmap_metadata(path: Path, siblings: Siblings | None = None) -> list[Path]:
+    """The XML file that is delivered beside an EnMAP image, if there is one."""
     if not (product := re.match(r"(?i)(.+-)SPECTRAL_IMAGE", path.name)):
-        return None
+        return []
     name = f"{product[1]}METADATA"
-    return next(iter(Siblings(path.parent, name).named(name, (".xml",))), None)
+    return (siblings or Siblings(path.parent, name)).named(name, (".xml",))[:1]
 
 
 def add_enmap_facts(scene: Scene, path: Path) -> None:
     """The wavelengths and the background value, where the image lacks them."""
-    if not (metadata := enmap_metadata(path)):
+    if not (metadata := next(iter(enmap_metadata(path)), None)):
         return
     notes: list[str] = []
     try:

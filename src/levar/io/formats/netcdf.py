@@ -51,7 +51,10 @@ def _described(path: Path, file: Any, choices: Choices) -> list[Variable]:
     else:
         for stored in hdf5.datasets(file):
             hdf5.load_filters(path, stored)
-        groups = xarray.open_groups(path, engine="h5netcdf", decode_cf=False, phony_dims="sort")
+        # open_groups overlooks decode_cf.
+        steps = "mask_and_scale concat_characters decode_times decode_timedelta decode_coords"
+        undecoded = dict.fromkeys(steps.split(), False)
+        groups = xarray.open_groups(path, engine="h5netcdf", phony_dims="sort", **undecoded)
     found = []
     try:
         for group, dataset in groups.items():

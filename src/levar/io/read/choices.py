@@ -29,6 +29,10 @@ class FileContentError(ValueError):
     """A file opened, but does not hold what is needed. The message is meant for the user."""
 
 
+class NoVariablesError(FileContentError):
+    """A `variable` was asked of a file whose image has no name."""
+
+
 class AmbiguousFileError(FileContentError):
     """A file can be read in several ways.
 
@@ -56,7 +60,7 @@ def named(variables: list[Variable], name: str, path: Path) -> Variable:
 def refuse_variable(path: Path, choices: Choices) -> None:
     """For a file whose one image has no name."""
     if choices.variable is not None:
-        raise FileContentError(
+        raise NoVariablesError(
             f"{path.name} has no variable {choices.variable!r}: it holds one image, with no name."
         )
 

@@ -25,7 +25,6 @@ _TRUTH_FOLDERS = rf"{_TRUTH}|labels"
 # A mask may be a region or an earlier result: it is no scene, but neither is it taken as truth.
 _COMPANION_NAMES = (*_TRUTH_NAMES, r"(.+?)[ _.-]+(?:mask|score|overview|region|truth)")
 _NOT_A_BAND = rf"(.*[ _.-])?({_TRUTH}|labels?|mask|region|score|overview|qa([ _.-].*)?|thumb\w*)"
-_ENMAP_EXTRAS = r"(.+)-(ql_.+|metadata)"
 
 
 class Listing(Siblings):
@@ -64,7 +63,7 @@ class Listing(Siblings):
         reasons = {path: self._why_no_scene(path) for path in self.readable}
         parts = {part for path in self.readable for part in self.with_partner(path)}
         for path in (path for path in self.paths if path not in parts):
-            owner = re.sub(r"(?i)-metadata$", "-spectral_image", path.stem.removesuffix(".aux"))
+            owner = path.stem.removesuffix(".aux")
             if path.is_dir():
                 if not re.fullmatch(_TRUTH_FOLDERS, path.name, re.I):
                     reasons[path] = "a folder, which is not searched"
@@ -88,8 +87,7 @@ class Listing(Siblings):
             return f"a {role[0].replace('whitedark', 'dark')} reference"
         if owners := self._names & _owners(path, _COMPANION_NAMES):
             return f"named as a truth, mask or result of {min(owners)}"
-        extra = re.fullmatch(_ENMAP_EXTRAS, scene_name(path), re.I)
-        return "an EnMAP quality layer" if extra and extra[1].startswith("ENMAP") else None
+        return "an EnMAP quality layer" if re.match("ENMAP.*-QL_", path.name) else None
 
     @cached_property
     def _names(self) -> set[str]:
