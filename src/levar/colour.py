@@ -13,8 +13,10 @@ from levar.scene import Scene
 TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (850, 650, 550)  # nm, shown as red, green and blue
 NEAR_NM = 60  # a band further away than this does not stand for a colour
 TRIED = 4  # bands that are looked at for each colour
+ALIKE = 0.35  # true colours whose ranges overlap by this share get one stretch, to keep hues
 SAMPLED_PIXELS = 256**2
-CLIPPED = 0.02  # the share of the pixels that is black, and that is white
+CLIPPED = 0.02  # the share of the pixels at each end that does not set the contrast
+HEADROOM = (-0.1, 0.2)  # as shares of the contrast, so that what is darker or brighter still shows
 
 Window = tuple[slice, slice]
 
@@ -38,7 +40,11 @@ class Picture:
         bands = colour_bands(scene, false=false)
         if is_photograph(scene):
             return cls(scene, bands, np.array([(0.0, 255.0)] * 3))
-        return cls(scene, bands, np.array([contrast(band) for band in sample(scene, bands)]))
+        limits = np.array([contrast(band) for band in sample(scene, bands)])
+        (least, low), (high, most) = np.sort(limits, axis=0)[[0, -1]].T
+        if scene.wavelengths is not None and high - low > ALIKE * (most - least):
+            limits[:] = least, most
+        return cls(scene, bands, limits + np.diff(limits) * HEADROOM)
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -39,11 +39,12 @@ def test_a_guess_avoids_noisy_dead_and_bad_bands():
 @pytest.mark.parametrize("fill", [-9999, 0, 3e38, np.nan, np.inf])
 @pytest.mark.parametrize("declared", [False, True])
 def test_fill_never_sets_the_contrast(fill, declared):
-    data = cube(3)
+    data = cube(3) * np.float32([1, 2, 4])[:, None, None]
     data[:, :40] = fill
     picture = np.asarray(Picture.of(Scene(data, nodata=fill if declared else None)))
     for band, shown in zip(data[:, 40:], np.moveaxis(picture[40:], -1, 0), strict=True):
-        ends = tuple(np.percentile(band, [2, 98]))
+        low, high = np.percentile(band, [2, 98])
+        ends = (low - 0.1 * (high - low), high + 0.2 * (high - low))
         np.testing.assert_allclose(shown, rescale_intensity(band, ends, (0, 255)), atol=3)
 
 
@@ -55,6 +56,12 @@ def test_a_photograph_is_shown_as_it_is_and_a_window_is_part_of_the_whole():
         Picture.of(Scene(da.from_array(cube(), 25), channel_axis=0)),
     )
     np.testing.assert_array_equal(lazy[5:50:3, 10:], whole[5:50:3, 10:])
+
+
+def test_grey_stays_grey_where_the_bands_are_alike():
+    data = cube(3) + np.float32([4, 0, -4])[:, None, None]
+    data[:, 9, 9] = 1000
+    assert np.ptp(np.asarray(Picture.of(Scene(data, [460, 550, 640])))[9, 9]) == 0
 
 
 def test_a_chip_in_shadow_has_its_own_contrast():

@@ -258,5 +258,6 @@ def test_the_airfield_needs_no_guard_and_all_its_targets_are_found(viewer, dock,
     tuning = dock.tuning()
     assert tuning.own.detection.notes == ()
     assert tuning.curve.auc > 0.98
-    assert tuning.curve.average_precision < 0.95
+    assert tuning.found.count == 8
+    assert "px wide" in status(dock)
     assert tuning.counted.agreement.object_recall == 1

@@ -65,8 +65,8 @@ class Inputs:
         self.region = LayerChooser(
             viewer,
             is_drawing,
-            first=[("Whole image", None)],
-            label="Region",
+            first=[("None", None)],
+            label="Drawn region",
             tooltip=tip(
                 "Analyse only what a Shapes or Labels layer covers. "
                 "A shape inside a larger one cuts a hole."

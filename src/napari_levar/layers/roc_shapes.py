@@ -97,14 +97,13 @@ def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
     """(vertices, colour, width, text) of each path, on axes of side 1. The curve is the first."""
     thin = curve.thinned(200)
     strokes = [
-        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 0.03, ""),
-        (_vertices([0, 0, 1], [1, 0, 0]), QUIET_COLOUR, 0.012, ""),
-        (_vertices([0, 1], [0, 1]), QUIET_COLOUR, 0.006, ""),
+        (_vertices(thin.fpr, thin.tpr), CURVE_COLOUR, 0.04, ""),
+        (_vertices([0, 0, 1, 1], [1, 0, 0, 1]), QUIET_COLOUR, 0.015, ""),
     ]
     for x, y, text in (
-        (0.56, 0.25, f"AUC {curve.auc:.4f}"),
+        (0.52, 0.45, f"AUC\n{curve.auc:.4f}"),
         (0.5, -0.12, "ROC"),
-        (0.5, -ROOM, ""),
+        (0.5, -ROOM, ""),  # these three are its margins when the view is fitted
         (0.05 - ROOM / 2, 0.5, ""),
         (1 + ROOM / 2, 0.5, ""),
     ):

@@ -16,6 +16,7 @@ from magicgui.widgets import (
 )
 from napari.layers import Layer
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
     QComboBox,
     QLabel,
@@ -130,9 +131,17 @@ def column(*widgets: Widget) -> Container:
     """Widgets one below the other, with labels of one width."""
     container = tighten(Container())
     container.extend(widgets)  # magicgui lines up only those that are added later
+    found = (widget.native.parent().findChild(QLabel, options=DIRECT) for widget in widgets)
+    labels = [label for label in found if label]
+    width = round(1.12 * max((label.minimumWidth() for label in labels), default=0))
+
+    def widen() -> None:
+        for label in labels:
+            label.setMinimumWidth(width)  # napari's font is larger than magicgui reckons
+
+    widen()
     for widget in widgets:
-        if label := widget.native.parent().findChild(QLabel, options=DIRECT):
-            label.setMinimumWidth(round(1.12 * label.minimumWidth()))  # napari's font is larger
+        widget.label_changed.connect(widen)
     return container
 
 
@@ -230,7 +239,10 @@ class Section(QCollapsible):
     """Labelled widgets under a heading that folds them away."""
 
     def __init__(self, title: str, widgets: Sequence[Widget], *, tooltip: str) -> None:
-        super().__init__(title)
+        super().__init__(expandedIcon=QIcon(), collapsedIcon=QIcon())  # its own are black on black
+        self._title = title
+        self.toggled.connect(self._name)
+        self._name(False)
         self.body = column(*widgets)
         self.addWidget(self.body.native)
         self.toggleButton().setToolTip(tip(tooltip))
@@ -238,6 +250,10 @@ class Section(QCollapsible):
         self.setDuration(0)
         for layout in (self.layout(), self.content().layout()):
             layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(0)
+
+    def _name(self, expanded: bool) -> None:
+        self.setText(f"{'▾' if expanded else '▸'} {self._title}")
 
 
 class ProgressRow(Container):

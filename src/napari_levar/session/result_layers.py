@@ -20,7 +20,7 @@ from napari_levar.session.workspace import Workspace
 
 # It starts at the threshold, and is clear there, so that ordinary pixels keep their colours.
 SCORE_COLOURS = Colormap(["#a52c8000", "#f1602bff", "#fcb519ff", "#fcffa4ff"], name="score")
-SCORE_OPACITY = 0.4
+SCORE_OPACITY = 0.3
 _LIMITS = "levar_limits"  # in a score layer's metadata: the contrast that was last set for it
 
 
@@ -77,13 +77,19 @@ def _follow_threshold(reference: "weakref.ref[Tuning]") -> None:
         return
     layer, limits = tuning.score_layer, _limits(tuning.own, tuning.threshold)
     if layer.metadata[_LIMITS] == layer.contrast_limits != limits:
-        layer.contrast_limits_range = min(tuning.own.summary.low, limits[0]), limits[1]
+        layer.contrast_limits_range = (
+            min(tuning.own.summary.low, limits[0]),
+            2 * limits[1] - limits[0],
+        )
         layer.contrast_limits = limits
         layer.metadata[_LIMITS] = layer.contrast_limits
 
 
 def _limits(analysis: Analysis, threshold: float) -> list[float]:
-    return [float(threshold), float(max(analysis.summary.high, threshold + (abs(threshold) or 1)))]
+    """A strong target scores a million, so the colours end long before the highest score."""
+    reach = abs(threshold) or 1
+    high = min(analysis.summary.high, threshold + 3 * reach)
+    return [float(threshold), float(max(high, threshold + reach / 10))]
 
 
 def _on_bands(source: Layer, band_axis: int | None, first: int) -> dict[str, Any]:

@@ -83,6 +83,8 @@ def _describe(analysis: Analysis, scene: Scene) -> str:
         pixels, side = int(analysis.summary.counts.sum()), detection.pixel_size
         area = f" ({pixels * side**2 / 100:,.4g} cm²)" if side else ""
         said.append(f"The region is {pixels:,} px{area}.")
+    if detection.target_size and not recipe.target_size:
+        said.append(f"It settled on targets about {detection.target_size} px wide.")
     said += detection.notes[:NOTES_SHOWN]
     if len(detection.notes) > NOTES_SHOWN:
         said.append(f"There are {len(detection.notes) - NOTES_SHOWN} more such notes.")

@@ -223,7 +223,9 @@ class DetectWidget(Container):
         self.slider.attach(None if score is None else self._workspace.tuning_of(score))
         self.form.wavelength_range.value = typed
         states = source is None or stated_wavelengths(source) is not None
-        self.form.suit(kind, states_wavelengths=states)
+        self.form.suit(
+            kind, states_wavelengths=states, states_scale=bool(scene and scene.pixel_size)
+        )
         self._label_bands()
 
     def _follow_activity(self) -> None:

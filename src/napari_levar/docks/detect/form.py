@@ -8,7 +8,7 @@ from magicgui.widgets import CheckBox, Widget
 from psygnal import Signal
 from qtpy.QtCore import Qt
 
-from levar.recipe.settings import DETECTORS, OBJECTS, READING, SETTINGS, Recipe, Setting
+from levar.recipe.settings import CLEANING, DATA, DETECTOR, DETECTORS, SETTINGS, Recipe, Setting
 from napari_levar.qt.controls import (
     Choice,
     number_box,
@@ -46,7 +46,7 @@ class Form:
     changed = Signal()
 
     def __init__(self) -> None:
-        self._kind, self._states_wavelengths = CUBE, True
+        self._kind, self._states_wavelengths, self._states_scale = CUBE, True, False
         self.band_mode = Choice(
             label="Bands",
             tooltip=tip(
@@ -57,7 +57,7 @@ class Form:
         self.controls = {
             name: _order(setting) if name == "order" else _control(setting)
             for name, setting in SETTINGS.items()
-            if setting.group not in (READING, OBJECTS) and name not in WITHOUT_CONTROL
+            if setting.group in (DATA, DETECTOR, CLEANING) and name not in WITHOUT_CONTROL
         }
         for at, detector in enumerate(DETECTORS.values()):
             self.detector.native.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
@@ -88,9 +88,10 @@ class Form:
         self._given, self._as_shown, self._showing = recipe, self._settings(), False
         self._follow()
 
-    def suit(self, kind: str, *, states_wavelengths: bool) -> None:
+    def suit(self, kind: str, *, states_wavelengths: bool, states_scale: bool) -> None:
         """Offer what applies to this image. Bands that were chosen for another kind are dropped."""
-        before, self._states_wavelengths = self._kind, states_wavelengths
+        before = self._kind
+        self._states_wavelengths, self._states_scale = states_wavelengths, states_scale
         if kind != before:
             recipe = self._given
             with suppress(ValueError):
@@ -149,6 +150,7 @@ class Form:
         for name, control in self.controls.items():
             set_shown(control.widget, shown[name])
         set_shown(self.band_mode, len(self.band_mode) > 1)
+        self.widths.label = f"Widths ({'mm' if self._states_scale or so_far.pixel_size else 'px'})"
         self.detector.tooltip = tip(DETECTORS[self.detector.value].summary)
         self.changed.emit()
 
@@ -158,7 +160,7 @@ def _control(setting: Setting) -> Control:
     if kind.choices is not None:
         return _choice(setting, [(text, value) for value, text in kind.choices.items()])
     if kind.number is None:
-        box = text_box(label, f"such as {kind.form}", hint)
+        box = text_box(label, f"for example {kind.form}", hint)
         return Control(
             box,
             lambda: setting.parse(box.value) if box.value.strip() else setting.default,
