@@ -220,7 +220,9 @@ def _edit(
     accepted = review.pixels(ACCEPTED, score.shape)
     pinned = valid_part(accepted | review.pixels(PAINTED, score.shape), score) - erased
     rejections = review.rejections(score.shape)
-    drawn = valid_part(Runs.union(mark.drawn for mark in rejections), score)
+    # Teaching sinks the rejected examples, which must stay in the table all the same.
+    held = (mark.runs if recipe.taught and mark.example else mark.drawn for mark in rejections)
+    drawn = valid_part(Runs.union(held), score)
     seeds = flagged = above | pinned | drawn
     if recipe.fill_holes:
         holes = seeds.holes()
