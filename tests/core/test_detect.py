@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from reference import box, pooled_score, texture
@@ -10,7 +12,11 @@ from levar.engine.rows import Design
 CLEAN = texture((80, 90))
 CUBE = np.stack([texture((40, 50), seed) for seed in range(6)])
 
-# AUC and average precision of a plain NumPy version of the `ar` detector.
+PAPER = levar.PRESETS["Paper, airborne"]
+ar = partial(levar.detect, detector="ar")
+by_default_and_by_ar = pytest.mark.parametrize("detector", ["spectral", "ar"])
+
+# AUC and average precision of a plain NumPy version of the paper's detector.
 PLAIN_AR = {
     "abu-airport-1": (0.9442, 0.222),
     "abu-airport-2": (0.9420, 0.236),
@@ -45,7 +51,7 @@ def gulfport(data_dir):
 @pytest.mark.parametrize("name", PLAIN_AR)
 def test_real_scenes(data_dir, name):
     scene = levar.read(data_dir / "scenes" / f"{name}.mat")
-    truth, score = scene.truth.ravel(), levar.detect(scene).score.ravel()
+    truth, score = scene.truth.ravel(), levar.detect(scene, recipe=PAPER).score.ravel()
     assert roc_auc_score(truth, score) == pytest.approx(PLAIN_AR[name][0], abs=1e-4)
     assert average_precision_score(truth, score) == pytest.approx(PLAIN_AR[name][1], abs=1e-3)
 
@@ -55,7 +61,7 @@ def test_real_scenes(data_dir, name):
 def test_the_papers_table_2(data_dir, name, published, method, within):
     scene = levar.read(data_dir / "scenes" / f"{name}.mat")
     for seed in range(5):
-        score = levar.detect(scene, method=method, rng=seed).score
+        score = levar.detect(scene, recipe=PAPER, method=method, rng=seed).score
         framed = np.pad(score[2:-2, 2:-2], 2, constant_values=score.min())
         auc = roc_auc_score(scene.truth.ravel(), framed.ravel())
         assert auc == pytest.approx(published, abs=within)
@@ -68,47 +74,50 @@ def test_equals_the_definition(order, missing, monkeypatch):
     image = texture((40, 50), level=10)
     image[np.random.default_rng(0).random(image.shape) < missing] = np.nan
     expected = pooled_score(image[None], box(order))
-    np.testing.assert_allclose(levar.detect(image, order=order).score, expected, rtol=1e-8)
+    np.testing.assert_allclose(ar(image, order=order, centre=False).score, expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("order", [1, 2, 3, (0, 2)])
 def test_threshold_keeps_the_chi_square_tail(order):
     rank = len(box(np.broadcast_to(order, 2)))
     expected = chi2.isf(chi2.sf(32, 8), rank) / rank
-    assert levar.detect(CLEAN, order=order).threshold == pytest.approx(expected)
+    assert ar(CLEAN, order=order).threshold == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("ground", [CLEAN, np.full(CLEAN.shape, 9.0), np.zeros(CLEAN.shape)])
 @pytest.mark.parametrize("pixel", [(0, 0), (79, 89), (0, 89), (0, 40), (1, 1), (1, 40), (40, 40)])
-def test_one_pixel_is_found_anywhere_without_ghosts(ground, pixel):
-    assert flagged(spiked(ground, [pixel])) == {pixel}
+@by_default_and_by_ar
+def test_one_pixel_is_found_anywhere_without_ghosts(ground, pixel, detector):
+    assert flagged(spiked(ground, [pixel]), detector=detector) == {pixel}
 
 
 def test_causal_support_scores_every_pixel():
     pixel = (40, 40)
     image = spiked(CLEAN, [pixel])
-    assert np.isfinite(levar.detect(image, support="causal").score).all()
-    assert flagged(image, support="causal") == {pixel}
+    assert np.isfinite(ar(image, support="causal").score).all()
+    assert flagged(image, detector="ar", support="causal") == {pixel}
 
 
 @pytest.mark.parametrize("order", [1, 2, 4])
-def test_a_clean_image_yields_next_to_nothing(order):
-    assert len(flagged(texture((512, 512)), order=order)) < 8
+@by_default_and_by_ar
+def test_a_clean_image_yields_next_to_nothing(order, detector):
+    assert len(flagged(texture((512, 512)), order=order, detector=detector)) < 8
 
 
-def test_scattered_no_data():
+@by_default_and_by_ar
+def test_scattered_no_data(detector):
     image = texture((200, 200))
     image[np.random.default_rng(0).random(image.shape) < 0.2] = np.nan
     spikes = {tuple(p) for p in np.argwhere(np.isfinite(image))[500::4000].tolist()}
-    assert flagged(spiked(image, spikes)) == spikes
-    assert (np.isfinite(levar.detect(image).score) == np.isfinite(image)).all()
+    assert flagged(spiked(image, spikes), detector=detector) == spikes
+    assert (np.isfinite(levar.detect(image, detector=detector).score) == np.isfinite(image)).all()
 
 
 def test_a_lone_valid_pixel_has_a_score():
     image = CLEAN.copy()
     image[10:15, 10:15] = np.nan
     image[12, 12] = 100
-    assert 0 < levar.detect(image).score[12, 12] < 4
+    assert 0 < ar(image).score[12, 12] < 4
 
 
 @pytest.mark.parametrize("method", ["exact", "approx"])
@@ -117,12 +126,12 @@ def test_hot_pixels_hide_nothing(gulfport, count, value, method):
     image, truth = gulfport
     hot = np.random.default_rng(0).choice(np.flatnonzero(~truth), count)
     image.flat[hot] = value
-    result = levar.detect(image, method=method)
+    result = levar.detect(image, recipe=PAPER, method=method)
     mask = result.score > result.threshold
     assert (mask & truth).sum() >= 44
     assert mask.flat[hot].all()
     assert "Hot pixels" in result.notes[0]
-    unguarded = levar.detect(image, hot_pixel_guard=False)
+    unguarded = levar.detect(image, recipe=PAPER, hot_pixel_guard=False)
     assert (unguarded.score[truth] > 4).sum() < 10
 
 
@@ -155,10 +164,11 @@ def test_levels_of_a_smooth_8_bit_picture_are_not_fill():
     assert (70, 50) in flagged(sky)
 
 
-def test_spots_on_a_constant_ground():
+@by_default_and_by_ar
+def test_spots_on_a_constant_ground(detector):
     image = np.full((120, 120), 50.0)
     image[20:22, 20:22] = image[70:73, 90:93] = image[100, 30] = 80
-    found = flagged(image)
+    found = flagged(image, detector=detector)
     assert {(20, 20), (71, 91), (100, 30)} <= found
     assert all(image[pixel] == 80 for pixel in found)
 
@@ -174,13 +184,13 @@ def test_a_constant_cube_flags_nothing(detector, value):
 @pytest.mark.parametrize("bands", [None, [1, 2, 3], [0, 2, 3, 5]])
 def test_band_mean_in_every_layout(dtype, bands):
     cube = (2 * CUBE).astype(dtype)
-    expected = levar.detect(cube[bands or slice(None)].mean(axis=0, dtype=float)).score
+    expected = ar(cube[bands or slice(None)].mean(axis=0, dtype=float)).score
     for axis in range(3):
         for order in "CF":
             stored = np.moveaxis(cube, 0, axis).copy(order)
-            score = levar.detect(stored, channel_axis=axis, bands=bands).score
+            score = ar(stored, channel_axis=axis, bands=bands).score
             np.testing.assert_allclose(score, expected, rtol=1e-7)
-    score = levar.detect(cube[:, ::-1], channel_axis=0, bands=bands).score
+    score = ar(cube[:, ::-1], channel_axis=0, bands=bands).score
     np.testing.assert_allclose(score[::-1], expected, rtol=1e-7)
 
 
@@ -189,6 +199,7 @@ def test_bands_by_wavelength():
     assert levar.detect(scene).bands == (0, 1, 2, 4, 5)
     assert levar.detect(scene, wavelengths=905).bands == (2,)
     assert levar.detect(scene, wavelengths=(880, 950)).bands == (1, 2, 4)
+    assert levar.detect(scene, wavelengths=[(940, 999), (850, 885)]).bands == (0, 1, 4, 5)
     assert levar.detect(scene, bands=3).bands == (3,)
     typed = levar.detect(levar.Scene(CUBE), wavelength_range=(500, 1000), wavelengths=900)
     assert (typed.bands, typed.band_wavelengths) == ((4,), (900,))
@@ -220,6 +231,17 @@ def test_the_recipe_repeats_a_run_from_a_generator():
     assert (levar.detect(CLEAN, method="approx").score != first.score).any()
 
 
+def test_a_scene_may_be_a_stack_with_several_axes():
+    cubes = np.stack([texture((30, 34), seed) for seed in range(18)]).reshape(2, 3, 3, 30, 34)
+    cubes[1, 2, 0, 5, 5] = cubes[1, 2, :, 9, 9] = np.nan
+    scene = levar.Scene(cubes, [500, 600, 700], channel_axis=2)
+    result = levar.detect(scene)
+    np.testing.assert_array_equal(np.isfinite(result.score), scene.valid)
+    expected = levar.detect(cubes[1, 2], channel_axis=0)
+    np.testing.assert_allclose(result.score[1, 2], expected.score)
+    assert result.notes == tuple(f"Plane 1, 2: {note}" for note in expected.notes)
+
+
 def test_stacks_are_scored_plane_by_plane():
     planes = CUBE.copy()
     planes[1] = np.nan
@@ -240,11 +262,12 @@ def test_stacks_are_scored_plane_by_plane():
         (CUBE, {"channel_axis": 0, "bands": 6}, "0 to 5"),
         (CUBE, {"channel_axis": 0, "wavelengths": 900}, "not known"),
         (levar.Scene(CUBE, range(400, 700, 50)), {"wavelengths": 900}, "400 to 650"),
+        (levar.Scene(CUBE, range(400, 700, 50)), {"wavelengths": [(1, 500), (2e3, 3e3)]}, "2000"),
         (CLEAN, {"detector": "magic"}, "magic"),
         (CLEAN, {"odrer": 2}, "odrer"),
         (CLEAN, {"mask": np.zeros(CLEAN.shape, bool)}, "No pixel"),
         (CLEAN[:3, :3], {}, "too few"),
-        (CLEAN[:1], {}, "order"),
+        (CLEAN[:1], {"detector": "ar"}, "order"),
         (CLEAN[0], {}, "rows and columns"),
     ],
 )

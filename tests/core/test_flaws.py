@@ -111,5 +111,5 @@ def test_hot_pixels_hide_no_aircraft(data_dir, count, detector):
 @pytest.mark.parametrize("shading", ["side", "lamp"])
 def test_plain_flattening_finds_smooth_spots_on_a_face(shading):
     made = phantom(0, widths=(2, 3), shading=shading)
-    found = levar.segment(levar.detect(made.scene, mask=made.face, flatten=8))
+    found = levar.segment(levar.detect(made.scene, mask=made.face, detector="ar", flatten=8))
     assert judge(made, found) == (0, 0, 0)

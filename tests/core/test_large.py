@@ -98,7 +98,7 @@ def test_ar_reads_the_cube_once():
         return block
 
     cube = da.from_array(CUBE, (5, 3, 110)).map_blocks(count, meta=CUBE[:0])
-    levar.detect(cube, channel_axis=0).score.compute()
+    levar.detect(cube, channel_axis=0, detector="ar").score.compute()
     assert CUBE.size <= sum(read) < 1.3 * CUBE.size
 
 

@@ -20,10 +20,11 @@ def score_plane(scene: Scene, bands: np.ndarray, recipe: Recipe) -> Scored:
     if not is_dask(scene.data) and not (detector.band_mean and recipe.region == "all"):
         field = loaded_if_small(field)
     field, notes = _in_region(field, scene, recipe)
-    found = survey(field, bool(recipe.in_force("fill_guard")), bool(recipe.in_force("repair")))
-    field, notes = found.field, notes + found.notes
+    repair = bool(recipe.in_force("repair"))
+    found = survey(field, bool(recipe.in_force("fill_guard")), repair)
     if detector.band_mean and field.channels > 1:
-        field = found.band_mean()
+        found = found.averaged(without_noise=repair)
+    field, notes = found.field, notes + found.notes
     if not is_dask(scene.data):
         field = loaded_if_small(field)
     if found.ground is not None and not recipe.robust_flatten:

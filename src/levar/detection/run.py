@@ -51,6 +51,8 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
         target_size=scored.target_size,
         spots=scored.spots,
         given_region=scene.region,
+        georeference=scene.georeference,
+        coordinates=scene.coordinates,
     )
     return with_lesson(scene, detection)
 

@@ -12,6 +12,8 @@ _WHOLE = 2**15  # a scene of up to this many pixels is its own sample
 _VALUES = 2**19
 _PIXELS = 2**13, 2**16  # at least and at most
 _LEAST_PAIRS = 16
+_STRETCH = 64  # pixels: longer than any target
+_CALM = 6  # times less change than in the busiest twentieth of a scene
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -68,7 +70,13 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
         return as_dask(field)[:, rows]
     if len(rows) == field.shape[0]:
         return field.data[field.band_index]
-    return field.data[:, rows][field.band_index]
+    bands = field.band_index
+    if isinstance(bands, list):
+        return field.data[np.ix_(bands, rows)]
+    turned = field.data[bands].swapaxes(1, 2)
+    if turned.flags.c_contiguous:  # twice as fast, in the order of memory
+        return turned.take(rows, axis=2).swapaxes(1, 2)
+    return field.data[bands][:, rows]
 
 
 def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:
@@ -85,6 +93,23 @@ def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:
     shares = (np.arange(pairs) + np.arange(1, pairs + 1) * _GOLDEN % 1) / pairs
     first = filled[(shares * (len(filled) - 1)).astype(int)]
     return np.union1d(first, first + 1)
+
+
+def busy_share(field: Field) -> float:
+    """How much of a scene that is mostly calm, such as water, is not. For other scenes it is 1.
+
+    Calm pixels dilute every mean, so that ordinary land would pass for hot pixels.
+    """
+    if len(field.shape) != 2:
+        return 1.0
+    first = np.arange(1) if field.bands is None else field.bands[:1]
+    line = strips_of(Field(field.data, field.mask, field.nodata, first)).field.floats().ravel()
+    steps = np.abs(np.diff(line[~np.isnan(line)]))
+    if len(steps) < 20 * _STRETCH:
+        return 1.0
+    change = np.median(steps[len(steps) % _STRETCH :].reshape(-1, _STRETCH), axis=1)
+    share = np.mean(change >= np.quantile(change, 0.95) / _CALM)
+    return float(np.interp(share, (0, 0.25, 0.5), (0, 0.25, 1)))
 
 
 def _wanted(field: Field) -> int:

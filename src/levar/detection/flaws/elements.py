@@ -18,7 +18,7 @@ ROWS = 32  # that are looked at
 _SIDE = 3  # an element is compared with those this far to each side, so three in a row can be dead
 _FACTOR = 4.0
 _USUALLY, _LEAST_ROWS = 0.7, 14  # the share of the rows in which a flaw must show, and how many
-_ALWAYS = 0.93
+_MOSTLY, _ALWAYS = 0.85, 0.93
 _AGREEMENT = 0.05
 _LARGEST = 20.0  # in a band's standard deviations
 _LEAST_NOISE = 0.002  # of the stripes' variance; it keeps shading wider than 20 columns or so
@@ -26,32 +26,34 @@ _LEAST_NOISE = 0.002  # of the stripes' variance; it keeps shading wider than 20
 
 @dataclass(frozen=True, eq=False)
 class Elements:
-    """`dead` is (band, col). A `lost` column is dead in too many bands to be mended."""
+    """`dead` is (band, col). Columns are `striped`, or `lost`: dead in too many bands to mend."""
 
     dead: np.ndarray
     lost: np.ndarray
-    striped: bool
+    striped: np.ndarray
 
 
 def inspect(values: np.ndarray) -> Elements:
     """An element is dead if it is stuck, flickers, or stays far from those beside it."""
     bands, rows, width = values.shape
     if rows <= _LEAST_ROWS or width <= 2 * _SIDE:
-        return Elements(np.zeros((bands, width), bool), np.zeros(width, bool), False)
-    known, changes, still, loud, apart, upper, lower = _tallies(values)
+        return Elements(np.zeros((bands, width), bool), *np.zeros((2, width), bool))
+    known, changes, still, loud, apart, peak, upper, lower = _tallies(values)
     striped = _agreement(upper, lower, known) > _AGREEMENT + 0.4 / np.sqrt(width)
     often = np.maximum(_USUALLY * known, _LEAST_ROWS)
     apart = np.abs(apart)
     odd = np.maximum(np.maximum(still, loud), 0 if striped else apart) / often
     # A road shows in the next band too, and in many others.
     around = np.pad(odd, ((1, 1), (0, 0)), mode="reflect")
-    alone = (np.minimum(around[2:], around[:-2]) < 0.5) & (4 * (odd > 0.4).sum(axis=0) < bands + 4)
+    lesser, greater = np.minimum(around[2:], around[:-2]), np.maximum(around[2:], around[:-2])
+    alone = (lesser < 0.5) & ((greater < 0.5) | (greater >= 1))
+    alone &= 4 * (odd > 0.4).sum(axis=0) < bands + 4
     stuck = (still >= often) & (changes <= (1 - _ALWAYS) * known)
     dead = stuck | (odd >= 1) & alone
     lost = ~has_enough(bands - dead.sum(axis=0), bands)
     # A lone stripe in all bands is evened out, which keeps what lies on it.
-    always = apart >= np.maximum(_ALWAYS * known, _LEAST_ROWS)
-    return Elements(dead, lost, bool(striped or (2 * always.sum(axis=0) > bands)[~lost].any()))
+    lone = 2 * (np.abs(peak) >= np.maximum(_MOSTLY * known, _LEAST_ROWS)).sum(axis=0) > bands
+    return Elements(dead, lost, np.full(width, True) if striped else lone & ~lost)
 
 
 def _agreement(upper: np.ndarray, lower: np.ndarray, known: np.ndarray) -> float:
@@ -65,13 +67,13 @@ def _agreement(upper: np.ndarray, lower: np.ndarray, known: np.ndarray) -> float
 
 @kernel
 def _tallies(values: np.ndarray) -> np.ndarray:
-    """(7, band, col): in how many rows each element does what `inspect` names."""
+    """(8, band, col): in how many rows each element does what `inspect` names."""
     bands, rows, width = values.shape
-    tallies = np.zeros((7, bands, width), np.float32)
+    tallies = np.zeros((8, bands, width), np.float32)
     here, step = np.empty(width + 2 * _SIDE), np.empty(width + 2 * _SIDE)
     for band in range(bands):
         known, changes, still = tallies[0, band], tallies[1, band], tallies[2, band]
-        loud, apart = tallies[3, band], tallies[4, band]
+        loud, apart, peak = tallies[3, band], tallies[4, band], tallies[5, band]
         for row in range(rows):
             line, before = values[band, row], values[band, row - 1]
             for i in range(width):
@@ -87,18 +89,20 @@ def _tallies(values: np.ndarray) -> np.ndarray:
                 changes[i] += np.float32(own > 0)
                 still[i] += np.float32((_FACTOR * own < left) & (_FACTOR * own < right))
                 loud[i] += np.float32((own > _FACTOR * left) & (own > _FACTOR * right))
-            half = tallies[5 + 2 * row // rows, band]
+            half = tallies[6 + 2 * row // rows, band]
             for i in range(width):
                 own, left, right = here[i + _SIDE], here[i], here[i + 2 * _SIDE]
                 excess, gap = 2 * own - left - right, 2 * _FACTOR * abs(left - right)
                 apart[i] += np.float32(excess > gap) - np.float32(excess < -gap)
-                bend = 2 * own - here[i + _SIDE - 1] - here[i + _SIDE + 1]
+                left, right = here[i + _SIDE - 1], here[i + _SIDE + 1]
+                bend, gap = 2 * own - left - right, _FACTOR * abs(left - right)
+                peak[i] += np.float32(bend > gap) - np.float32(bend < -gap)
                 half[i] += np.float32(bend > 0) - np.float32(bend < 0)
     return tallies
 
 
 def even_out(
-    values: np.ndarray, dead: np.ndarray, spectra: Spectra
+    values: np.ndarray, found: Elements, spectra: Spectra
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gain and the offset, each (band, col), that take stripes out.
 
@@ -106,7 +110,7 @@ def even_out(
     are overwritten.
     """
     centre, spread = spectra.centre[:, None], spectra.spread[:, None]
-    columns = np.arange(dead.shape[1])
+    dead, columns = found.dead | found.lost, np.arange(len(found.lost))
     for band, gone, middle, unit in zip(values, dead, centre, spread, strict=True):
         # A dead element repeats the one before it, so that no step is lost.
         band[...] = (band[:, np.maximum.accumulate(np.where(gone, 0, columns))] - middle) / unit
@@ -132,7 +136,14 @@ def even_out(
             factor = np.exp(-_stripes((product - step * level) / variance, directions).clip(-1, 1))
             values *= factor[:, None]
             gain, offset = gain * factor, offset * factor
-    return gain, centre * (1 - gain) + offset * spread
+    offset = centre * (1 - gain) + offset * spread
+    if found.striped.all():
+        return gain, offset
+    # Lone stripes are brought into line with the columns beside them, which stay as they are.
+    beside = np.pad([gain, offset], ((0, 0), (0, 0), (1, 1)), mode="reflect")
+    scale, shift = (beside[..., 2:] + beside[..., :-2]) / 2
+    gain, offset = gain / scale, (offset - shift) / scale
+    return np.where(found.striped, gain, 1.0), np.where(found.striped, offset, 0.0)
 
 
 @kernel

@@ -79,7 +79,9 @@ def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarr
 
     On the way into the scene, they change far more than those further in, or hardly leave it.
     """
-    lines = np.ma.masked_invalid(profiles(image, gone, _WIDEST_RIM + 8))
+    # Resampling rounds, so not all of the fill is left equal.
+    empty = gone | loaded(abs(image - value) < 1e-6 * abs(value)) if value else gone
+    lines = np.ma.masked_invalid(profiles(image, empty, _WIDEST_RIM + 8))
     steps = abs(np.ma.diff(lines, axis=1))
     if steps[:, _WIDEST_RIM:].count() < _SHORTEST_RUN:
         return None
@@ -93,7 +95,7 @@ def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarr
         return None
     from scipy.ndimage import binary_dilation
 
-    wider = binary_dilation(gone, np.ones((3, 3), bool))
+    wider = binary_dilation(empty, np.ones((3, 3), bool))
     wider = binary_dilation(wider, iterations=depth - 1) if depth > 1 else wider
     return wider & loaded(image == image) & ~gone
 

@@ -13,6 +13,7 @@ from levar.detection.detectors.strips import (
     Strips,
     read_strips,
     rows_to_sample,
+    strips_of,
     values_in,
 )
 from levar.detection.flaws import elements
@@ -37,10 +38,15 @@ class Survey:
     ground: float | None = None
     known_mean: Array | None = None
 
-    def band_mean(self) -> Field:
-        """The mean of the mended bands, which the look has made already if nothing was mended."""
-        mean = keep(channel_mean(self.field)) if self.known_mean is None else self.known_mean
-        return Field.of(mean, self.field.mask)
+    def averaged(self, without_noise: bool) -> "Survey":
+        """With the mean of the mended bands as its field."""
+        field, mean, notes = self.field, self.known_mean, self.notes
+        if without_noise and (noise := _loud_noise(strips_of(field).field)).any():
+            bands = np.arange(field.channels) if field.bands is None else field.bands
+            field, mean = replace(field, bands=bands[~noise]), None
+            notes += (f"{noise.sum():,} band(s) of loud noise were left out of the average.",)
+        mean = keep(channel_mean(field)) if mean is None else mean
+        return Survey(Field.of(mean, field.mask), notes, self.ground)
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,12 +224,13 @@ def _corrections(
         if found.lost.any():
             lines = found.lost if axis == "columns" else found.lost[:, None]
             lost = np.broadcast_to(lines, field.shape) | (False if lost is None else lost)
-        if not (found.striped or dead.any()):
+        if not (found.striped.any() or dead.any()):
             continue
         gain, offset = np.ones(dead.shape), np.zeros(dead.shape)
-        if found.striped:
-            gain, offset = _evened(view, sample, found.dead | found.lost)
-            notes.append(f"Stripes in the {axis} were evened out.")
+        if found.striped.any():
+            gain, offset = _evened(view, sample, found)
+            some = "" if found.striped.all() else f"{found.striped.sum():,} of "
+            notes.append(f"Stripes in {some}the {axis} were evened out.")
         if dead.any():
             notes.append(
                 f"{dead.sum():,} dead or hot detector element(s), in {dead.any(axis=0).sum():,} "
@@ -233,11 +240,24 @@ def _corrections(
     return Repair(corrections.get("columns"), corrections.get("rows")), lost, tuple(notes)
 
 
-def _evened(view: Field, sample: Strips, dead: np.ndarray) -> Correction:
+def _evened(view: Field, sample: Strips, found: elements.Elements) -> Correction:
+    dead = found.dead | found.lost
     pairs = min(_STRIPE_VALUES // (2 * dead.size), _STRIPE_PAIRS)
     if 2 * pairs > len(sample.rows) < view.shape[0]:
         sample = read_strips(view, rows_to_sample(view, pairs))
     values = values_of(sample.field)
     spectra = Repair().fitted(_thinned(np.where(dead[:, None], np.nan, values), sample)).spectra
     assert spectra is not None
-    return elements.even_out(values, dead, spectra)
+    return elements.even_out(values, found, spectra)
+
+
+def _loud_noise(sample: Field) -> np.ndarray:
+    """The bands that, unlike most, have no pattern in space, and that change far more than most."""
+    rows = np.unique(np.linspace(0, sample.shape[0] - 1, 6).astype(int)[1:-1])
+    values = read_strips(sample, rows).field.floats().reshape(sample.channels, -1)
+    values = values.compress(~np.isnan(values[0]), axis=1)[:, :2048]
+    if (half := values.shape[1] // 2) < 32:
+        return np.zeros(sample.channels, bool)
+    near, far = (np.median(abs(values[:, k : k + half] - values[:, :half]), 1) for k in (1, half))
+    random = near > 0.6 * far
+    return random & (near > 3 * np.median(near)) & (2 * random.sum() < len(random))

@@ -1,0 +1,296 @@
+"""The survey mends what a sensor spoils, leaves a sound scene alone, and says what it did."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import linalg, ndimage
+
+import levar
+from levar.blocks import chunks
+from levar.blocks.field import Field
+from levar.detection.detectors.components import fit_spectra
+from levar.detection.detectors.spectral.whitening import whitening_of
+from levar.detection.detectors.strips import busy_share
+from levar.detection.flaws.survey import survey
+
+NOISE = 1.0
+TARGET = np.s_[30:33, 40:43]
+
+
+def ground(bands=24, shape=(64, 80), seed=0):
+    """Three materials with smooth spectra, mixed by a texture, plus sensor noise."""
+    rng = np.random.default_rng(seed)
+    shares = ndimage.gaussian_filter(rng.normal(size=(3, *shape)), (0, 1.5, 1.5), mode="wrap")
+    spectra = 1.2 + np.cos(np.outer(np.linspace(0, 3, bands), [0, 1, 2]))
+    cube = 500 + 10 * np.tensordot(spectra, shares / shares.std(), 1)
+    return cube + rng.normal(0, NOISE, cube.shape)
+
+
+CUBE = ground()
+CUBE[:, *TARGET] += 120 + 60 * np.sin(np.linspace(0, 5, 24))[:, None, None]
+
+
+def detect(cube, **options):
+    return levar.detect(cube, channel_axis=0, **options)
+
+
+def mended(cube, nodata=None):
+    found = survey(Field(cube, nodata=nodata), fill_guard=True, sensor=True)
+    return found.field.floats(), " ".join(found.notes)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def turned(cube, on):
+    return cube.swapaxes(1, 2) if on else cube
+
+
+def with_holes(cube, value=np.nan, share=0.02):
+    return np.where(np.random.default_rng(1).random(cube.shape) < share, value, cube)
+
+
+def with_stripes(cube, gain, offset, bands):
+    rng, shape = np.random.default_rng(2), (bands, 1, cube.shape[2])
+    return cube * rng.normal(1, gain, shape) + rng.normal(0, offset, shape)
+
+
+@pytest.mark.parametrize("bands", [1, 3, 24])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sound_scene_is_left_alone(bands, seed):
+    cube = ground(bands, seed=seed)
+    cube[:, 5, 5] = cube[:, 50:54, 9:13] = cube[:, 8:45, 60:63] = 2000
+    cube[0, 40, 20] = 65535
+    found = survey(Field(cube), fill_guard=True, sensor=True)
+    assert found.field.data is cube and found.field.mask is None and not found.notes
+
+
+def test_the_real_scenes_keep_every_pixel_and_next_to_every_value(data_dir):
+    for path in sorted((data_dir / "scenes").glob("*.mat")):
+        cube = levar.read(path).data
+        assert (mended(cube)[0] != cube).mean() < 1e-4, path.name
+
+
+@pytest.mark.parametrize(
+    ("value", "nodata"), [(np.nan, None), (np.inf, None), (0, 0), (-9999, None)]
+)
+def test_missing_values_are_told_to_within_the_noise(value, nodata):
+    cube = with_holes(CUBE, value)
+    values, notes = mended(cube, nodata)
+    holes = cube != CUBE
+    np.testing.assert_array_equal(values[~holes], CUBE[~holes])
+    assert rms((values - CUBE)[holes]) < 1.5 * NOISE
+    assert f"{holes.any(axis=0).sum():,} pixel(s) lack some bands" in notes
+
+
+@pytest.mark.parametrize("detector", [name for name in levar.DETECTORS if name != "lartvad"])
+def test_a_pixel_with_most_of_its_bands_is_scored(detector):
+    cube = with_holes(CUBE[::4, :40, :50], share=0.03)
+    cube[:3, 10:14, 10:15] = np.nan
+    scene = levar.Scene(cube, np.linspace(450, 700, 6))
+    expected = np.isfinite(cube).sum(axis=0) > 3
+    result = levar.detect(scene, detector=detector)
+    np.testing.assert_array_equal(np.isfinite(result.score), expected)
+    np.testing.assert_array_equal(scene.valid, expected)
+    assert f"{1 - expected.mean():.1%} of the pixels ({(~expected).sum()})" in result.notes[0]
+
+
+def test_a_missing_colour_follows_the_pixels_around_it():
+    rng = np.random.default_rng(0)
+    smooth = ndimage.gaussian_filter(rng.normal(size=(3, 64, 80)), (0, 4, 4))
+    cube = smooth.copy()
+    cube[1, 4::8, 4::8] = np.nan
+    assert rms((mended(cube)[0] - smooth)[np.isnan(cube)]) < 0.1 * smooth.std()
+
+
+@pytest.mark.parametrize("rows", [False, True])
+@pytest.mark.parametrize("fault", ["dead", "saturated", "raised", "flickering"])
+def test_bad_elements_are_told_from_the_other_bands(fault, rows):
+    cube, bad = CUBE.copy(), np.s_[[0, 5, 5, 9, 23], :, [0, 20, 21, 41, 79]]
+    flicker = np.random.default_rng(0).normal(0, 2000, cube[bad].shape)
+    faults = {"dead": 0, "saturated": 4095, "raised": cube[bad] + 900, "flickering": flicker}
+    cube[bad] = faults[fault]
+    values, notes = mended(turned(cube, rows))
+    errors = turned(values, rows) - CUBE
+    assert rms(errors[bad]) < 3 * NOISE and np.count_nonzero(errors) == errors[bad].size
+    assert notes.startswith(f"5 dead or hot detector element(s), in 5 of the {'rc'[not rows]}")
+
+
+@pytest.mark.parametrize("rows", [False, True])
+@pytest.mark.parametrize(("gain", "offset"), [(0.1, 0), (0, 50), (0.1, 50)])
+@pytest.mark.parametrize("bands", [1, 24], ids=["alike in all bands", "each its own"])
+def test_stripes_are_evened_out(gain, offset, bands, rows):
+    cube = with_stripes(CUBE, gain, offset, bands)
+    values, notes = mended(turned(cube, rows))
+    before, after = (np.diff(each - CUBE, axis=2) for each in (cube, turned(values, rows)))
+    assert rms(after) < 0.1 * rms(before)
+    assert notes == f"Stripes in the {'rows' if rows else 'columns'} were evened out."
+
+
+def test_a_lone_stripe_goes_and_the_target_on_it_stays():
+    cube = CUBE[:1].copy()
+    cube[:, :, 41] += 400
+    result = detect(cube, detector="ar")
+    rows, columns = np.nonzero(result.score > result.threshold)
+    assert 41 in columns and set(rows) <= {29, 30, 31, 32, 33}
+    assert "Stripes" not in " ".join(detect(cube, detector="ar", repair=False).notes)
+
+
+@pytest.mark.parametrize("detector", ["spectral", "ar", "var", "rx"])
+def test_all_the_flaws_at_once_leave_one_object_in_memory_and_lazily(detector, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_PIXELS", 1500)
+    cube = with_holes(with_stripes(CUBE, 0.03, 10, 24), share=0.005)
+    cube[[2, 11], :, [10, 41]] = cube[7, 50] = cube[:, 12, 5:70] = 0
+    cube[:, 55:58, 60:62] = -9999
+    result, lazy = (detect(each, detector=detector) for each in (cube, da.from_array(cube, 24)))
+    found = levar.segment(result)
+    assert found.count == 1 and found.mask[TARGET].all()
+    assert np.isnan(result.score).sum() == 65 + 6
+    assert isinstance(lazy.score, da.Array) and lazy.notes == result.notes
+    np.testing.assert_allclose(lazy.score, result.score, rtol=1e-4)
+
+
+@pytest.mark.parametrize("flawed", [False, True])
+def test_a_large_cube_is_sampled_alike_and_read_twice(flawed, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_PIXELS", 20000)
+    cube, read = ground(20, (300, 250)).astype("f4"), []
+    if flawed:
+        cube[:, :, :20], cube[3, :, 100], cube[5, 7::50, 7::50] = -9999, 0, np.nan
+
+    def count(block):
+        read.append(block.size)
+        return block
+
+    lazy = detect(da.from_array(cube, (20, 10, 250)).map_blocks(count, meta=cube[:0]))
+    np.testing.assert_allclose(lazy.score, detect(cube).score, rtol=1e-4)
+    assert sum(read) < 2.2 * cube.size  # the probes for empty bands take five chunks
+
+
+def test_the_fit_is_what_the_manual_says():
+    cube = ground(8)
+    pixels = cube.reshape(8, -1)
+    correlation = np.corrcoef(pixels)
+    noise = np.array(
+        [
+            np.linalg.lstsq(np.c_[np.delete(pixels, b, 0).T, np.ones(5120)], pixels[b])[1][0]
+            for b in range(8)
+        ]
+    ) / (5120 * pixels.var(axis=1))
+    standard = (pixels - pixels.mean(axis=1, keepdims=True)) / pixels.std(axis=1, keepdims=True)
+    spectra = fit_spectra(cube.copy())
+    np.testing.assert_allclose(spectra.covariance, correlation, atol=1e-12)
+    np.testing.assert_allclose(spectra.noise, noise, rtol=1e-5)
+    brightness = 1 / (noise + 0.01) @ standard
+    brightness /= brightness.std()
+    rest = standard - np.outer(standard @ brightness / 5120, brightness)
+    others = linalg.svd(rest / np.sqrt(noise + 0.001)[:, None], full_matrices=False)[2][:3]
+    planes = spectra.components(4).of(Field(cube)).reshape(4, -1)
+    np.testing.assert_allclose(
+        abs(planes), abs(np.vstack([brightness, others * 5120**0.5])), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("shape", [(64, 80), (400, 500), (40, 6000)], ids=str)
+def test_adjacent_pixels_lie_one_unit_apart(shape):
+    field = Field(ground(12, shape))
+    planes = whitening_of(field).components.of(field)
+    assert np.square(np.diff(planes)).sum(axis=0).mean() == pytest.approx(1, rel=0.15)
+
+
+@pytest.mark.parametrize("detector", ["spectral", "var"])
+def test_the_units_of_the_bands_do_not_matter(detector):
+    units = 10.0 ** np.random.default_rng(0).integers(-6, 7, (24, 1, 1))
+    ours, expected = (detect(cube, detector=detector).score for cube in (CUBE * units, CUBE))
+    np.testing.assert_allclose(ours, expected, rtol=1e-3)
+
+
+@pytest.mark.parametrize("detector", ["spectral", "var", "ar"])
+@pytest.mark.parametrize("shared", [False, True])
+def test_noise_bands_do_not_take_over(detector, shared):
+    noise = np.random.default_rng(0).normal(0, 2000, (10, 64, 80))
+    cube = np.concatenate([CUBE, noise.cumsum(axis=0) if shared else noise])
+    found = levar.segment(detect(cube, detector=detector))
+    assert found.count == 1 and found.mask[TARGET].mean() > 0.8
+
+
+def rectified(cube, fill, order):
+    padded = np.pad(cube, ((0, 0), (3, 3), (3, 3)), constant_values=fill)
+    return ndimage.rotate(padded, 25, (1, 2), order=order, cval=fill)
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+@pytest.mark.parametrize(("fill", "nodata"), [(-9999, None), (-9999, -9999), (0, None)])
+def test_a_blended_rim_is_left_out(fill, nodata, order):
+    cube = rectified(CUBE[::2], fill, order)
+    result = levar.detect(levar.Scene(cube, nodata=nodata, channel_axis=0))
+    inside = rectified(np.ones((1, 64, 80)), 0, 1)[0] > 0.999
+    kept = np.isfinite(result.score)
+    assert kept.sum() >= (1, 0.97, None, 0.7)[order] * inside.sum()
+    assert levar.segment(result).count == 1
+    assert any("rim" in note for note in result.notes) == (order > 0)
+
+
+@pytest.mark.parametrize(
+    ("bands", "gap", "value"),
+    [
+        (1, np.s_[20, 30:50], 0),
+        (1, np.s_[5:60, 20:24], 0),
+        (1, np.s_[:, 20], 333),
+        (1, np.s_[20, 10:70], 65535),
+        (1, np.s_[20, 30], -9999),
+        (3, np.s_[20:25, 30:33], np.finfo("f4").min),
+        (24, np.s_[10:20, 10:20], 0),
+    ],
+)
+def test_inner_fill_and_dropped_lines_are_not_scored(bands, gap, value):
+    cube, holed = CUBE[:bands].copy(), CUBE[:bands].copy()
+    cube[:, *gap], holed[:, *gap] = value, np.nan
+    result = detect(cube)
+    np.testing.assert_allclose(result.score, detect(holed).score, rtol=1e-5)
+    assert f"({np.isnan(holed[0]).sum()}) were not scored" in result.notes[0]
+
+
+def test_a_marker_among_measured_values_is_data():
+    air = np.random.default_rng(0).normal(-1000, 10, (64, 80)).round()
+    assert np.isfinite(levar.detect(air).score).all()
+
+
+@pytest.mark.parametrize("wrap", [np.uint8, float, "0 to 1"])
+@pytest.mark.parametrize("sky", [0, 180, 255])
+def test_flat_sky_is_not_fill(sky, wrap):
+    picture = (ground(1, (100, 120))[0] - 400).clip(5, 250).round()
+    picture[:50], picture[20:22, 60:62] = sky, 90
+    result = levar.detect(picture / 255 if isinstance(wrap, str) else picture.astype(wrap))
+    assert np.isfinite(result.score).all() and levar.segment(result).mask[20:22, 60:62].all()
+
+
+def test_no_real_sky_is_fill(data_dir):
+    for path in sorted((data_dir / "more").glob("infrared*/*[0-9].png"))[::2]:
+        found = survey(levar.read(path).field([0]), fill_guard=True)
+        assert found.field.mask is None or found.field.mask.mean() > 0.98, path.name
+
+
+@pytest.mark.parametrize("frame", [0, 255])
+def test_a_frame_around_a_picture_is_fill(frame):
+    picture = (ground(1)[0] - 400).clip(5, 250).astype(np.uint8)
+    assert np.isfinite(levar.detect(np.pad(picture, 9, constant_values=frame)).score).sum() == 5120
+
+
+def test_the_notes_account_for_every_unscored_pixel():
+    cube = rectified(CUBE[::3], -9999, 1)
+    cube[:, 40:44, 40:44] = np.nan
+    rows, columns = np.indices(cube.shape[1:])
+    result = levar.detect(levar.Scene(cube, valid=rows > 25, channel_axis=0), mask=columns > 30)
+    said = [note for note in result.notes if "were not scored" in note]
+    counts = [int(note.split("(")[1].split(")")[0].replace(",", "")) for note in said]
+    assert len(said) == 5 and sum(counts) == np.isnan(result.score).sum()
+
+
+def test_only_a_scene_that_is_mostly_calm_has_a_busy_share():
+    land = ground(1, (64, 200))
+    water = np.random.default_rng(0).normal(400, NOISE, (1, 64, 1800))
+    assert busy_share(Field(np.dstack([land, water]))) == pytest.approx(0.1, abs=0.02)
+    water[:, 10:50, 100:1700:60] += 500
+    spots = ndimage.gaussian_filter(water, (0, 0, 2))
+    assert busy_share(Field(land)) == busy_share(Field(spots)) == 1
