@@ -187,7 +187,7 @@ class Recipe:
         unset="From the file")
 
     detector: str = _setting(
-        "ar", one_of({name: each.label for name, each in DETECTORS.items()}), DETECTOR,
+        "spectral", one_of({name: each.label for name, each in DETECTORS.items()}), DETECTOR,
         "Detector", "How a pixel is judged to be unusual.", in_sight=True)
     order: int | tuple[int, ...] = _setting(
         1, kinds.ORDER, DETECTOR, "Order (p, q)",
