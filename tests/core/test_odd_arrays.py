@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+import xarray
 from reference import texture
 from sklearn.metrics import roc_auc_score
 
@@ -15,26 +16,14 @@ TRUTH = np.zeros(CUBE.shape[1:], bool)
 TRUTH[SPOT] = True
 
 ROUTES = {
-    **{name: {"detector": name} for name in levar.DETECTORS},
+    **{name: {"detector": name} for name in levar.DETECTORS if name != "spots"},
     **{f"{name} flat": {"detector": name, "flatten": 3} for name in ("ar", "spectral", "rx")},
     **{method: {"denoise": method} for method in ("gaussian", "median", "nl-means")},
     "approx": {"method": "approx"},
     "unit": {"scaling": "unit"},
-    "skin": {"recipe": levar.PRESETS["Skin"]},
+    "skin": {"recipe": levar.PRESETS["Paper, skin"]},
     "stack": {"stack": True},
 }
-
-
-class Labelled:
-    """As much of an xarray.DataArray as the core sees."""
-
-    dims, chunks = ("band", "y", "x"), None
-
-    def __init__(self, values):
-        self.values, self.shape, self.dtype = values, values.shape, values.dtype
-
-    def __array__(self, dtype=None, copy=None):
-        return self.values
 
 
 def changed(index, value):
@@ -70,7 +59,7 @@ SAME = {
     "uint8 sums": (CUBE.astype("u1"), CUBE),
     "int64 sums": (CUBE.astype("i8") << 55, CUBE),
     "list": (CUBE.tolist(), CUBE),
-    "labelled": (Labelled(CUBE), CUBE),
+    "labelled": (xarray.DataArray(CUBE, dims=("band", "y", "x")), CUBE),
     "dask": (da.from_array(HOLED, (2, 20, 13)), HOLED),
 }
 
@@ -103,6 +92,22 @@ def test_the_form_of_an_array_changes_nothing(kind, route, plain_answers):
     auc = roc_auc_score(truth[valid], score[valid])
     assert levar.roc(score, truth).auc == pytest.approx(auc)
     assert auc > 0.95 or kind == "bool" or route == "median"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.uint8, np.float16, read_only, np.asfortranarray, lambda a: a.astype(">i2"), da.from_array],
+)
+def test_the_form_of_a_picture_changes_no_spot(form):
+    """One pixel is no spot, so this detector has a picture of its own."""
+    spot = np.exp(-(np.hypot(*np.ogrid[-30:34, -40:30]) ** 2) / 12)
+    skin = np.reshape([200, 150, 130], (3, 1, 1)) - np.multiply.outer([10, 45, 35], spot)
+    picture = (skin + np.random.default_rng(0).normal(size=skin.shape)).round()
+    ours, expected = (
+        levar.detect(each, channel_axis=0, detector="spots") for each in (form(picture), picture)
+    )
+    np.testing.assert_allclose(ours.score, expected.score, rtol=1e-3, atol=1e-3)
+    assert levar.segment(ours).mask[30, 40]
 
 
 @pytest.mark.parametrize("kind", SAME)

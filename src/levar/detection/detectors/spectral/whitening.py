@@ -84,8 +84,8 @@ def _lengths(differences: np.ndarray) -> np.ndarray:
 
 
 def _usual(lengths: np.ndarray) -> np.ndarray:
-    """All but the longest hundredth."""
-    return lengths <= (np.quantile(lengths, 0.99) if len(lengths) else 0)
+    """All but the longest hundredth. Those of rounded values tie, and stay together."""
+    return lengths <= (1.000001 * np.quantile(lengths, 0.99) if len(lengths) else 0)
 
 
 def _freedom(differences: np.ndarray) -> float:
