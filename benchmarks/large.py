@@ -66,7 +66,7 @@ def rows(folder, gigabytes):
     yield [f"One cold read of {size} (ENVI BIL, uint16, {BANDS} bands)", spoken(read), "1", ""]
     scoring = "import sys, levar; print(float(levar.detect(levar.read(sys.argv[1])).score.max()))"
     for name, arguments in [
-        ("Scoring it with `ar`, in a new process", ["-c", scoring, path]),
+        ("Scoring it, in a new process", ["-c", scoring, path]),
         (
             "`levar detect`, with objects and export",
             ["-m", "levar", "detect", path, "--out", folder / "out"],

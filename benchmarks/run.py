@@ -28,7 +28,7 @@ COMPARISON = ["case", "levar", "alternative", "its time", "speed-up", "limit"]
 
 def compared(cases):
     for case in (Case(*each) for each in cases):
-        ours, theirs = best_time(case.ours), best_time(case.alternative)
+        ours, theirs = (best_time(f, pause=case.pause) for f in (case.ours, case.alternative))
         ratio = f"{theirs / ours:.2f}x" if theirs < 100 * ours else f"{theirs / ours:,.0f}x"
         yield [
             case.name,
@@ -43,6 +43,7 @@ def compared(cases):
 def groups(folder, gigabytes):
     """Each group's header, and its rows as they are measured."""
     return {
+        "default": (COMPARISON, compared(scoring.default_cases())),
         "leverage": (COMPARISON, compared(scoring.leverage_cases())),
         "detect": (COMPARISON, compared(scoring.detect_cases())),
         "objects": (COMPARISON, compared(objects.cases(2048))),

@@ -15,7 +15,10 @@ from levar.blocks.threads import run_all, thread_count
 
 
 class Case(NamedTuple):
-    """`moved` is the bytes that must be read or written, `products` the multiply-adds needed."""
+    """`moved` is the bytes that must be read or written, `products` the multiply-adds needed.
+
+    A `pause` before each call lets caches and threads go cold, as between a user's clicks.
+    """
 
     name: str
     ours: Callable
@@ -23,13 +26,15 @@ class Case(NamedTuple):
     alternative: Callable | None = None
     moved: float = 0
     products: float = 0
+    pause: float = 0
 
 
-def best_time(func, budget=1.0, most=25):
+def best_time(func, budget=1.0, most=25, pause=0):
     """The least of several runs that follow a warm-up. A very slow function runs once."""
     time.sleep(0.1)  # BLAS threads spin for a while after the previous case
     times = []
     while len(times) <= most and (sum(times[1:]) < budget or len(times) < 3):
+        time.sleep(pause)
         start = time.perf_counter()
         func()
         times.append(time.perf_counter() - start)
