@@ -3,6 +3,8 @@
 There, shading is something added, and a pigment is one direction, whatever the skin's tone.
 """
 
+import math
+
 import numpy as np
 
 from levar.blocks.chunks import in_memory
@@ -53,13 +55,14 @@ def reduced(field: Field, step: int, mix: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def logarithm(means: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The logarithm of each plane, in place, against the bright level of the `known` cells."""
+    """The logarithm of each plane, in place, against white: 1, 256, 4096 or 65536, as is likely."""
     sample = means.reshape(len(means), -1)[:, np.flatnonzero(known)[:: known.size // 20000 + 1]]
     low, high = np.quantile(sample, [0.01, 0.9])
-    black = _BLACK * (max(high, high - low) or sample.max() or 1.0)
-    means += black - 2 * min(low, 0)  # where a dark level was subtracted, the noise is signed
-    means *= _BLACK / black
-    return np.log(np.maximum(means, _BLACK, out=means), out=means)
+    bright = float(max(high, high - low) or abs(sample).max() or 1.0)
+    white = 16.0 ** math.ceil(math.log(bright, 16))
+    means += _BLACK * bright - 2 * min(low, 0)  # where a dark level was subtracted, the noise is signed
+    means /= white
+    return np.log(np.maximum(means, _BLACK * bright / white, out=means), out=means)
 
 
 @kernel

@@ -21,7 +21,9 @@ _GRAIN = 0.003  # the roughness of a surface without any texture
 _SMOOTH, _ROUGHER = 0.024, 2.6  # skin's roughness is under the first, or this many times its least
 _LEEWAY = (-0.35, -0.1), (0.9, 1.7)  # hair and lashes are dark: what is not may be rougher
 _DARK = 0.5  # below the skin nearby; shade comes on more slowly
-_LIPS = 0.09, 0.75, 0.13  # redder than the skin nearby by this, with at most this share of its yellow
+# Against the skin nearby: redder by this, with at most this share of its yellow; and by this much
+# on average, which a flushed nose is not.
+_LIPS = 0.09, 0.75, 0.13
 _BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
 _OTHER_RED, _OTHER_LEVEL = (0.3, 3.0), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area

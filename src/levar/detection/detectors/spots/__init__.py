@@ -18,15 +18,15 @@ from levar.detection.detectors import Scored
 from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in
 from levar.detection.detectors.spots.glow import add_glow
 from levar.detection.detectors.spots.levels import Levels, levels_of
-from levar.detection.detectors.spots.pigments import pigments_of
+from levar.detection.detectors.spots.pigments import Pigments, pigments_of
 from levar.detection.light import logarithm, reduced
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 
-THRESHOLD = 4.0
+THRESHOLD = 4.3
 # The default widths: with a scale, or else as shares of the picture's side. A close-up shows pores
-# that a whole face does not, so the least width also grows with the side of the region.
-_MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.003, 0.05), (0.008, 0.06)
+# that a whole face does not, so where there is a region, they follow the root of its area.
+_MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.003, 0.05), (0.0075, 0.06)
 _WIDEST_AT_LEAST = 24  # pixels, by default
 _LEAST_CELLS = 1.7  # across the narrowest spot, in the reduced copy
 _APART = 1.4  # radii: nearer than this, two spots are one
@@ -57,7 +57,7 @@ def score(field: Field, recipe: Recipe) -> Scored:
     if glowing:
         spots = add_glow(levels, corner, image)
     else:
-        spots = _once_each(_search(levels, pigments.directions, corner))
+        spots = _once_each(_search(levels, pigments, corner))
         wanted = [name in recipe.look_for or name == "dark" for name in pigments.names]
         widths = _widths(spots)
         spots = spots[(widths >= low) & (widths <= high) & np.take(wanted, spots["pigment"])]
@@ -95,13 +95,13 @@ def _box(shares: np.ndarray, grid: int) -> tuple[slice, ...]:
     return tuple(slice(max(at[0] // grid - 1, 0) * grid, at[-1] + grid + 1) for at in lines)
 
 
-def _search(levels: Levels, directions: np.ndarray, corner: np.ndarray) -> np.ndarray:
+def _search(levels: Levels, pigments: Pigments, corner: np.ndarray) -> np.ndarray:
     found = [np.empty(0, SPOT)]
     for level, detail, sharp in levels:
         height, width = level.inside.shape
         rows = max(_STRIP_CELLS // width, 1)
         strips = [range(top, min(top + rows, height)) for top in range(0, height, rows)]
-        found += run_all(partial(spots_in, level, detail, sharp, directions), strips)
+        found += run_all(partial(spots_in, level, detail, sharp, pigments), strips)
     spots = np.concatenate(found)
     spots["place"] += corner
     return spots

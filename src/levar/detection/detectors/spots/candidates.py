@@ -4,6 +4,7 @@ import numpy as np
 
 from levar.blocks.jit import kernel, summing_kernel
 from levar.detection.detectors.spots.levels import Level
+from levar.detection.detectors.spots.pigments import Pigments
 
 RAYS = 16
 SPOT = np.dtype(
@@ -14,12 +15,10 @@ _LEAST_DETAIL = 0.012, 0.004  # of a peak in darkness and in redness; less canno
 # Lengths, in sigmas of the blur.
 _INNER, _OUTER = 2.0, 4.2  # the two rings that a centre is compared with
 _INNER_GAIN = 2.6  # a spot of this size has fallen by more than 1 / this at the inner ring
-_DARK_GAIN = 1.5
 _AROUND = 2.5, 11.0  # the skin whose texture is measured
 _STEPS = 14  # along a ray, out to the outer ring
-# The noise that no skin is without, in units of pigment.
-_COLOUR_NOISE, _FLOOR = 0.002, 0.02
-_GRAIN = 1.3  # in pixels: below this sigma, a sensor's noise and JPEG's make many round specks
+_FLOOR = 0.02  # in units of pigment: however even the skin, a spot must be plain to see
+_DARK_GAIN = 1.5  # a spot's depth is at most this many times what its darkness tells
 _DETAIL_GAIN = 1.8  # makes the detail's noise about that of a centre less its ring
 
 _angles = 2 * np.pi * np.arange(RAYS) / RAYS
@@ -31,7 +30,7 @@ _SPIRAL = np.linspace(*_AROUND, len(_turns))[:, None] * np.c_[np.sin(_turns), np
 
 
 def spots_in(
-    level: Level, detail: np.ndarray, sharp: Level, directions: np.ndarray, rows: range
+    level: Level, detail: np.ndarray, sharp: Level, pigments: Pigments, rows: range
 ) -> np.ndarray:
     """The `SPOT`s that peak in these `rows` of `detail`, which is `level` less a wider blur.
 
@@ -40,23 +39,22 @@ def spots_in(
     peaks = np.empty(((len(rows) + 1) * (detail.shape[2] + 1) // 2, 2))
     count = _find_peaks(detail, level.inside, rows.start, rows.stop, peaks)
     peaks, sigma = peaks[:count], level.sigma * level.step
+    places, directions = peaks * level.step, pigments.directions
+    rings = level.at(places, sigma * _RINGS)
     noise = np.empty((count, len(detail), len(detail)))
     _covariances(detail, level.inside, peaks, level.sigma * _SPIRAL, noise)
-    noise *= 1 + (_GRAIN / sigma) ** 4
-    noise = _DETAIL_GAIN**2 * noise + _COLOUR_NOISE**2 * np.eye(len(detail))
+    noise = _DETAIL_GAIN**2 * noise + pigments.least_noise(np.nan_to_num(rings[:, 0, 0]))
 
     # For each pigment, the mix of the planes that shows it best against the texture around: this
     # is what sees through hair and shine.
     filters = np.linalg.solve(noise, directions.T[None])
     variances = 1 / (filters * directions.T).sum(axis=1)
     filters *= variances[:, None]
-    places = peaks * level.step
-    rings = level.at(places, sigma * _RINGS)
     inner, outer = _depths(rings @ filters.astype(np.float32))
     depths = np.minimum(outer, _INNER_GAIN * inner)
     # A spot is darker too. A blotch of colour alone comes from JPEG, above all on dark skin.
     depths = np.minimum(depths, _DARK_GAIN * _depths(rings[..., :1])[1] / directions[:, 0])
-    scores = np.fmax.reduce(depths / np.sqrt(variances + _FLOOR**2), axis=1)
+    scores = np.fmax.reduce((depths / np.sqrt(variances + _FLOOR**2))[:, :2], axis=1)
     scores *= np.isfinite(rings[:, -RAYS:, 0]).mean(axis=1)  # at the rim, less is known
 
     kept = np.flatnonzero(scores > _LEAST_SCORE)

@@ -16,6 +16,8 @@ _BLOOD |= {580: 250, 590: 96, 600: 33, 620: 12, 660: 5.6, 730: 3, 760: 4.4, 800:
 _BLOOD |= {1000: 4.4}
 _MELANIN_POWER = -3.33
 _VIVID = 2.2  # many cameras make a mole's colour this much stronger
+_NOISE = 0.002
+_BLOTCHES = 0.0006  # JPEG's errors of colour on white; they grow as a photograph gets darker
 _GREEN = 550
 _MOST_BANDS = 16  # more are averaged into so many
 
@@ -25,13 +27,20 @@ class Pigments:
     """`basis @ log(mix @ bands)` gives up to three planes, of which the first is the darkness.
 
     `directions` holds, for each of `names`, what a unit of it adds to those planes. A unit
-    takes green light down to 1/e.
+    takes green light down to 1/e. The first two find spots; a third only helps to name them.
     """
 
     mix: np.ndarray
     basis: np.ndarray
     names: tuple[str, ...]
     directions: np.ndarray
+    blotches: float = 0.0
+
+    def least_noise(self, darkness: np.ndarray) -> np.ndarray:
+        """(place, plane, plane): the covariance that the planes have even on the plainest skin."""
+        colour = np.diag(np.arange(len(self.basis)) > 0)
+        blotches = self.blotches * np.exp(2 * darkness / GAMMA)
+        return _NOISE**2 * np.eye(len(colour)) + blotches[:, None, None] ** 2 * colour
 
 
 def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
@@ -53,7 +62,8 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
     basis = (basis * np.where(np.diag(triangle) < 0, -1, 1)).T / np.sqrt(len(mix))
     red, brown = spectra @ basis.T
     vivid = np.append(brown[0], _VIVID * brown[1:])
-    return Pigments(mix, -gamma * basis, ("red", "brown", "brown"), np.array([red, brown, vivid]))
+    names, directions = ("red", "brown", "brown"), np.array([red, brown, vivid])
+    return Pigments(mix, -gamma * basis, names, directions, _BLOTCHES * photograph)
 
 
 def absorbances(wavelengths: np.ndarray) -> np.ndarray:
