@@ -17,7 +17,7 @@ from levar.blocks.threads import run_all
 from levar.detection.detectors import Scored
 from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in
 from levar.detection.detectors.spots.glow import add_glow
-from levar.detection.detectors.spots.levels import Levels, levels_of
+from levar.detection.detectors.spots.levels import Levels, levels_of, step_for
 from levar.detection.detectors.spots.pigments import Pigments, pigments_of
 from levar.detection.light import logarithm, reduced
 from levar.engine.gram import NothingToFitError
@@ -28,7 +28,6 @@ THRESHOLD = 4.3
 # that a whole face does not, so where there is a region, they follow the root of its area.
 _MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.003, 0.05), (0.0075, 0.06)
 _WIDEST_AT_LEAST = 24  # pixels, by default
-_LEAST_CELLS = 1.7  # across the narrowest spot, in the reduced copy
 _APART = 1.4  # radii: nearer than this, two spots are one
 _STRIP_CELLS = 2**17
 _NO_COLOUR = "Red and brown need colour, or bands with wavelengths, so all dark spots are marked."
@@ -37,7 +36,7 @@ _NO_COLOUR = "Red and brown need colour, or bands with wavelengths, so all dark 
 def score(field: Field, recipe: Recipe) -> Scored:
     glowing = recipe.look_for == "bright" and field.channels == 1
     low, high = _wanted_widths(field, recipe, glowing)
-    step = 2 ** max(math.floor(math.log2(low / _LEAST_CELLS)), 0)
+    step = step_for(low)
     check_memory(110 * field.pixels / step**2, "Finding such small spots", "larger widths")
     pigments = pigments_of(field, recipe.look_for)
     means, shares, valid = reduced(field, step, pigments.mix)
@@ -50,7 +49,7 @@ def score(field: Field, recipe: Recipe) -> Scored:
     corner = np.array([(side.start + 0.5) * step - 0.5 for side in box])
     logs = logarithm(np.ascontiguousarray(means[:, *box]), shares[box] > 0)
     planes = np.tensordot(pigments.basis.astype(np.float32), logs, 1)
-    levels = levels_of(planes, shares[box], step, high)
+    levels = levels_of(planes, shares[box], low, high)
     image = np.empty(field.shape)
     strips = [slice(top, top + 256) for top in range(0, len(image), 256)]
     run_all(lambda rows: np.take([np.nan, 0.0], valid[rows], out=image[rows], mode="clip"), strips)

@@ -1,8 +1,10 @@
 """The spots of one size: where they may be, how far they stand out, and their outlines."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from levar.blocks.jit import kernel, summing_kernel
+from levar.blocks.jit import kernel
 from levar.detection.detectors.spots.levels import Level
 from levar.detection.detectors.spots.pigments import Pigments
 
@@ -16,6 +18,7 @@ _LEAST_DETAIL = 0.012, 0.004  # of a peak in darkness and in redness; less canno
 _INNER, _OUTER = 2.0, 4.2  # the two rings that a centre is compared with
 _INNER_GAIN = 2.6  # a spot of this size has fallen by more than 1 / this at the inner ring
 _AROUND = 2.5, 11.0  # the skin whose texture is measured
+_LEAST_SEEN = 10  # of its points must be in the region
 _STEPS = 14  # along a ray, out to the outer ring
 _FLOOR = 0.02  # in units of pigment: however even the skin, a spot must be plain to see
 _DARK_GAIN = 1.5  # a spot's depth is at most this many times what its darkness tells
@@ -30,30 +33,34 @@ _SPIRAL = np.linspace(*_AROUND, len(_turns))[:, None] * np.c_[np.sin(_turns), np
 
 
 def spots_in(
-    level: Level, detail: np.ndarray, sharp: Level, pigments: Pigments, rows: range
+    level: Level, detail: Level, sharp: Level, pigments: Pigments, rows: range
 ) -> np.ndarray:
     """The `SPOT`s that peak in these `rows` of `detail`, which is `level` less a wider blur.
 
     Their outlines are taken from `sharp`.
     """
-    peaks = np.empty(((len(rows) + 1) * (detail.shape[2] + 1) // 2, 2))
-    count = _find_peaks(detail, level.inside, rows.start, rows.stop, peaks)
-    peaks, sigma = peaks[:count], level.sigma * level.step
-    places, directions = peaks * level.step, pigments.directions
-    rings = level.at(places, sigma * _RINGS)
-    noise = np.empty((count, len(detail), len(detail)))
-    _covariances(detail, level.inside, peaks, level.sigma * _SPIRAL, noise)
-    noise = _DETAIL_GAIN**2 * noise + pigments.least_noise(np.nan_to_num(rings[:, 0, 0]))
+    count, _, width = detail.planes.shape
+    peaks = np.empty(((len(rows) + 1) * (width + 1) // 2, 2))
+    places = level.step * peaks[: _find_peaks(detail.planes, rows.start, rows.stop, peaks)]
+    sigma, directions = level.sigma * level.step, pigments.directions
+    # A spot is darker too. A blotch of colour alone comes from JPEG, above all on dark skin.
+    darkness = replace(level, planes=level.planes[:1]).at(places, sigma * _RINGS)
+    deepest = _DARK_GAIN * _depths(darkness)[1] / directions[:, 0]
+    likely = deepest.max(axis=1) > _LEAST_SCORE * _FLOOR
+    places, deepest = places[likely], deepest[likely]
 
+    rings, around = level.at(places, sigma * _RINGS), detail.at(places, sigma * _SPIRAL)
+    seen = np.isfinite(around[..., :1]).sum(axis=1, keepdims=True)
+    around[np.isnan(around)] = 0
+    noise = _DETAIL_GAIN**2 * (around.swapaxes(1, 2) @ around) / np.maximum(seen, 1)
+    noise = noise + pigments.least_noise(rings[:, 0, 0]) + (seen < _LEAST_SEEN) * np.eye(count)
     # For each pigment, the mix of the planes that shows it best against the texture around: this
     # is what sees through hair and shine.
     filters = np.linalg.solve(noise, directions.T[None])
     variances = 1 / (filters * directions.T).sum(axis=1)
     filters *= variances[:, None]
     inner, outer = _depths(rings @ filters.astype(np.float32))
-    depths = np.minimum(outer, _INNER_GAIN * inner)
-    # A spot is darker too. A blotch of colour alone comes from JPEG, above all on dark skin.
-    depths = np.minimum(depths, _DARK_GAIN * _depths(rings[..., :1])[1] / directions[:, 0])
+    depths = np.minimum(np.minimum(outer, _INNER_GAIN * inner), deepest)
     scores = np.fmax.reduce((depths / np.sqrt(variances + _FLOOR**2))[:, :2], axis=1)
     scores *= np.isfinite(rings[:, -RAYS:, 0]).mean(axis=1)  # at the rim, less is known
 
@@ -62,7 +69,7 @@ def spots_in(
     spots["score"], spots["place"] = scores[kept], places[kept]
     spots["pigment"] = (depths / np.sqrt(variances))[kept].argmax(axis=1)
     profiles = sharp.at(places[kept], sigma * _PROFILES)
-    profiles = profiles.reshape(len(kept), _STEPS + 1, RAYS, len(detail))
+    profiles = profiles.reshape(len(kept), _STEPS + 1, RAYS, count)
     heights = _heights((profiles @ filters[kept, None, :, spots["pigment"], None])[..., 0])
     spots["radii"] = np.maximum(sigma * _OUTER / _STEPS * _half_height(heights), 0.75)
     spots["contrast"] = 1 - np.exp(-abs(_heights(profiles[..., 0])[:, :2].mean(axis=(1, 2))))
@@ -102,9 +109,7 @@ def _half_height(heights: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _find_peaks(
-    detail: np.ndarray, inside: np.ndarray, top: int, bottom: int, out: np.ndarray
-) -> int:
+def _find_peaks(detail: np.ndarray, top: int, bottom: int, out: np.ndarray) -> int:
     """The peaks of the first two planes, each moved to the top of its parabolas; and how many."""
     count = 0
     for plane in range(min(len(detail), 2)):
@@ -116,31 +121,9 @@ def _find_peaks(
                 if not (peak > least and peak > line[i - 1] and peak >= line[i + 1]):
                     continue
                 earlier, later = max(up[i - 1], up[i], up[i + 1]), max(down[i - 1], down[i])
-                if peak > earlier and peak >= max(later, down[i + 1]) and inside[row, i]:
+                if peak > earlier and peak >= max(later, down[i + 1]):
                     out[count, 0] = row + (down[i] - up[i]) / (4 * peak - 2 * (up[i] + down[i]))
                     left, right = line[i - 1], line[i + 1]
                     out[count, 1] = i + (right - left) / (4 * peak - 2 * (left + right))
                     count += out[count, 0] + out[count, 1] > 0  # not NaN
     return count
-
-
-@summing_kernel
-def _covariances(
-    detail: np.ndarray, inside: np.ndarray, places: np.ndarray, offsets: np.ndarray, out: np.ndarray
-) -> None:
-    """Of the planes, over the `offsets` from each place that are `inside`; 1 if too few are."""
-    values = np.empty((len(detail), len(offsets)), np.float32)
-    for n in range(len(places)):
-        count = 0
-        for k in range(len(offsets)):
-            row, col = places[n, 0] + offsets[k, 0] + 0.5, places[n, 1] + offsets[k, 1] + 0.5
-            if 0 <= row < len(inside) and 0 <= col < inside.shape[1] and inside[int(row), int(col)]:
-                for plane in range(len(detail)):
-                    values[plane, count] = detail[plane, int(row), int(col)]
-                count += 1
-        for a in range(len(detail)):
-            for b in range(a + 1):
-                total = 0.0
-                for k in range(count):
-                    total += values[a, k] * values[b, k]
-                out[n, a, b] = out[n, b, a] = total / count if count >= 10 else 1.0 * (a == b)

@@ -20,7 +20,7 @@ _AROUND = 12  # the sigma of "nearby", in cells
 
 def add_glow(levels: Levels, corner: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Add the score to `image`, where the levels start at `corner`. Returns its peaks."""
-    each = [(level, np.nan_to_num(detail[0])) for level, detail, _ in levels]
+    each = [(level, np.nan_to_num(detail.planes[0])) for level, detail, _ in levels]
     if not each:
         return np.empty(0, SPOT)
     finest, fine = each[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,8 @@ from levar.blocks.jit import kernel
 from levar.blocks.threads import run_all
 from levar.detection.blur import gaussian
 
-_SIGMA = 0.85  # of each octave's first blur, in its cells: that of a spot 2 cells wide
+_LEAST_SIGMA = 0.85  # in pixels: that of a spot 2 pixels wide
+_CELLS = 1.2  # to a sigma, at least; with fewer, a score depends on where the cells fall
 _WIDTH = 2.355  # at half height, in sigmas
 _LEAST_WEIGHT = 1e-3
 
@@ -35,15 +36,21 @@ class Level:
         return out
 
 
-Levels = Iterator[tuple[Level, np.ndarray, Level]]
+Levels = Iterator[tuple[Level, Level, Level]]
 
 
-def levels_of(planes: np.ndarray, shares: np.ndarray, step: int, widest: float) -> Levels:
-    """For each width up to `widest` pixels: its level, that less the next, and a sharper level.
+def step_for(width: float) -> int:
+    """The side of the largest cells, in pixels, that still show a spot of this width."""
+    return max(int(width / _WIDTH / _CELLS), 1)
 
-    `shares` says how much of each cell, of `step` pixels, is valid.
+
+def levels_of(planes: np.ndarray, shares: np.ndarray, narrowest: float, widest: float) -> Levels:
+    """For each width, in pixels: its level, that less the next, and a sharper level.
+
+    `shares` says how much of each cell, of `step_for(narrowest)` pixels, is valid.
     """
-    inside, sums = shares > 0, [*(planes * shares), shares]
+    inside, sums, step = shares > 0, [*(planes * shares), shares], step_for(narrowest)
+    first = max(narrowest / _WIDTH, _LEAST_SIGMA) / step
 
     def level_of(sigma: float) -> Level:
         reached = sums[-1] > _LEAST_WEIGHT
@@ -53,16 +60,20 @@ def levels_of(planes: np.ndarray, shares: np.ndarray, step: int, widest: float) 
         return Level(means, inside & reached, sigma, step)
 
     sharper = [level_of(0)] * 3
-    sums = run_all(partial(gaussian, sigma=math.sqrt(_SIGMA**2 - 1 / 12)), sums)
-    level = level_of(_SIGMA)
-    while _WIDTH * level.sigma * step <= max(widest, 2.1) and min(inside.shape) > 2:
+    sums = run_all(partial(gaussian, sigma=math.sqrt(first**2 - 1 / 12)), sums)
+    level = level_of(first)
+    while min(inside.shape) > 2:
         sums = run_all(partial(gaussian, sigma=level.sigma), sums)
         wider = level_of(math.sqrt(2) * level.sigma)
-        yield level, level.planes - wider.planes, sharper[0]
+        detail = level.planes - wider.planes
+        np.copyto(detail, np.nan, where=~level.inside)
+        yield level, replace(level, planes=detail), sharper[0]
+        if _WIDTH * wider.sigma * step > widest:
+            return
         sharper, level = [*sharper[1:], level], wider
-        if level.sigma > 1.5 * _SIGMA:
+        if level.sigma >= 2 * _CELLS:
             sums, inside, step = [each[::2, ::2] for each in sums], inside[::2, ::2], 2 * step
-            level = level_of(_SIGMA)
+            level = level_of(level.sigma / 2)
 
 
 @kernel
