@@ -6,6 +6,9 @@ from levar.base.arrays import as_integer
 from levar.base.limits import check_memory
 from levar.scene import Scene
 
+_MELANIN = {"light": 0.6, "medium": 1.2, "dark": 2.0}  # each tone's absorbance of green light
+_SHINY = (-0.45, 0, 0.06, 0.15), (0.1, 0, 0.1, 0.04), (0.1, 0.5, 0.06, 0.1)  # brow, nose, cheeks
+
 
 def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     """A synthetic airborne cube: grass, a runway and an apron, with aircraft and vehicles.
@@ -60,50 +63,82 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     return Scene(cube, wavelengths, truth=targets > 0, name="Synthetic airfield")
 
 
-def skin(seed: int = 0, *, size: int = 320, bands: int = 31, spots: int = 8) -> Scene:
-    """A synthetic near-infrared cube: a shaded, face-shaped patch of skin with faint spots.
-
-    It stands in for a face, to try the "Skin" preset on. It models no disease.
+def skin(
+    seed: int = 0, *, size: int = 480, bands: int | None = None, spots: int = 8, tone: str = "light"
+) -> Scene:
+    """A drawn face with hair, shine, and red and brown spots. It shows no person and no disease.
 
     Parameters
     ----------
     seed
-        Decides the shading, the noise, and the place, width and sign of each spot.
+        Decides the lighting, the textures, and the place and width of each spot.
     size
         The side of the image in pixels, at least 64. The spots keep their size.
     bands
-        How many bands cover 700 to 1000 nm.
+        For a float32 reflectance cube in place of a photograph: how many cover 400 to 1000 nm.
     spots
-        How many spots to draw; a small image gets as many as fit. Most are dark.
+        How many spots to draw, red and brown in turn; a small image gets as many as fit.
+    tone
+        "light", "medium" or "dark".
 
     Returns
     -------
     Scene
-        float32 reflectance (band, row, col), with `wavelengths` and the spots as `truth`.
+        uint8 (red, green, blue) or a cube, with a `pixel_size` and the spots as `truth`.
     """
-    rng = _generator(seed, size, bands)
-    wavelengths = np.linspace(700, 1000, bands)
+    if tone not in _MELANIN:
+        raise ValueError(f"tone must be {' or '.join(map(repr, _MELANIN))}, not {tone!r}.")
+    rng = _generator(seed, size, 3 if bands is None else bands)
     rows, columns = np.indices((size, size))
-    down, right = (rows / size - 0.5) / 0.45, (columns / size - 0.5) / 0.36
-    radius = np.hypot(down, right / (1 - 0.12 * down))  # narrower at the chin
-    face = _step((1 - radius) * 0.36 * size, 0.5)
-    shading = 0.95 - 0.3 * radius**2 + rng.uniform(-0.1, 0.1) * right - 0.05 * down
-    shading += 0.01 * _texture(rng, size, 24)
+    down, right = (rows / size - 0.54) / 0.43, (columns / size - 0.5) / 0.33
 
-    marks, truth = np.zeros((size, size)), np.zeros((size, size), bool)
-    room = (1 - radius) * 0.36 * size > 16
+    def oval(row: float, column: float, height: float, width: float, bend: float = 0) -> np.ndarray:
+        """How deep each pixel lies in it, or in its mirror image; 0 on its outline."""
+        across = (abs(right) - column) / width
+        return 1 - np.hypot((down - row - bend * across**2) / height, across)
+
+    def drawn(depth: np.ndarray, side: float) -> np.ndarray:
+        return _step(depth * side * 0.4 * size, 0.5)
+
+    head = 1 - np.hypot(down, right / (1 - 0.1 * down))  # narrower at the chin
+    brows, eyes = oval(-0.33, 0.42, 0.04, 0.24, 0.04), oval(-0.16, 0.42, 0.06, 0.19)
+    lips, nostrils = oval(0.56, 0, 0.075, 0.32, -0.02), oval(0.29, 0.1, 0.022, 0.06)
+    mouth = oval(0.56, 0, 0.01, 0.32, -0.02)
+    hairline = oval(0.15, 0, 0.92, 1.25)
+    hair = drawn(oval(-0.25, 0, 0.93, 1.13), 1) * drawn(-np.minimum(hairline, head), 1)
+    hair = np.maximum(hair * _step(-down, 0.005), drawn(brows, 0.04))
+    room = (np.minimum(head, hairline) > 0.16) & (oval(-0.24, 0.42, 0.27, 0.42) < 0)
+    room &= oval(0.45, 0, 0.32, 0.52) < 0
+    for start in rng.uniform(-0.7, 0.7, 7):  # stray hairs across the forehead
+        path = start + rng.uniform(-0.4, 0.4) * np.sin(3 * down + rng.uniform(0, 6))
+        hair = np.maximum(hair, 0.5 * _bump(right, path, 2.4 / size) * (down < -0.55) * (head > 0))
+
+    blood = 0.4 + 0.015 * _texture(rng, size, 9) + 1.1 * drawn(lips, 0.075)
+    melanin = _MELANIN[tone] + 0.025 * _texture(rng, size, 0.8) - 0.4 * drawn(lips, 0.075)
+    truth = np.zeros((size, size), bool)
     for number, (row, column) in enumerate(_places(rng, room, as_integer(spots, "spots"), 28)):
-        distance, width = np.hypot(rows - row, columns - column), rng.uniform(1.5, 3.0)
-        depth = rng.uniform(0.06, 0.1) * (1 if number % 4 == 3 else -1)
-        marks += depth * _bump(distance, 0, width)
-        truth |= distance <= 2 * width
+        spot = _bump(np.hypot(rows - row, columns - column), 0, rng.uniform(2, 4))
+        (blood, melanin)[number % 2][...] += rng.uniform(0.5, 0.8) * spot
+        truth |= spot >= 0.5
+    shading = 0.95 - 0.4 * (1 - head.clip(0)) ** 3 + rng.uniform(-0.1, 0.1) * right
+    shading -= 0.15 * _bump(oval(0.15, 0.16, 0.2, 0.06), 1, 0.8)  # beside the nose
+    shine = sum(_bump(oval(*place), 1, 1) for place in _SHINY) * np.exp(_texture(rng, size, 1) / 3)
 
-    healthy = 0.62 - 0.1 * _bump(wavelengths, 975, 35) - 0.08 * _bump(wavelengths, 700, 60)
-    pigment = (wavelengths / 900) ** -2  # fades towards the infrared, as melanin does
-    cube = 0.015 * rng.standard_normal((bands, size, size), np.float32)
-    for band, reflectance, strength in zip(cube, healthy, pigment, strict=True):
-        band += 0.07 * (1 - face) + face * reflectance * (shading + strength * marks)
-    return Scene(cube, wavelengths, truth=truth, name="Synthetic skin")
+    wavelengths = np.array([615.0, 545, 465]) if bands is None else np.linspace(400, 1000, bands)
+    strands = 0.012 * np.exp(_texture(rng, size, 1)[rows // 8, (columns + rows // 3) % size] / 2)
+    covers = [(drawn(eyes, 0.06), 0.6), (drawn(oval(-0.16, 0.42, 0.058, 0.075), 0.06), 0.03)]
+    covers += [(drawn(np.maximum(nostrils, mouth), 0.02), 0.015), (drawn(-head, 1), 0.8)]
+    cube = np.empty((len(wavelengths), size, size), np.float32)
+    for band, nm in zip(cube, wavelengths, strict=True):
+        by_blood = 0.15 + 0.85 * _bump(nm, 555, 32) + 1.6 * _bump(nm, 420, 35)
+        by_melanin = (nm / 550) ** -1.7
+        band[:] = 0.9 * shading * np.exp(-by_blood * blood - by_melanin * melanin) + 0.03 * shine
+        for share, level in [*covers, (hair, strands / by_melanin)]:
+            band += share * (level - band)
+    cube += 0.006 * np.sqrt(cube) * rng.standard_normal(cube.shape, np.float32)
+    data = np.rint(255 * cube.clip(0, 1) ** (1 / 2.2)).astype(np.uint8) if bands is None else cube
+    known = None if bands is None else wavelengths
+    return Scene(data, known, truth=truth, channel_axis=0, pixel_size=0.4, name="Synthetic skin")
 
 
 def _generator(seed: int, size: int, bands: int) -> np.random.Generator:
@@ -146,7 +181,7 @@ def _texture(rng: np.random.Generator, size: int, grain: float) -> np.ndarray:
     return (noise - noise.mean()) / noise.std()
 
 
-def _bump(x: np.ndarray, centre: float, width: float) -> np.ndarray:
+def _bump(x: np.ndarray, centre: float | np.ndarray, width: float) -> np.ndarray:
     return np.exp(-0.5 * ((x - centre) / width) ** 2)
 
 

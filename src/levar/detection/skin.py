@@ -25,7 +25,8 @@ _DARK = 0.5  # below the skin nearby; shade comes on more slowly
 # on average, which a flushed nose is not.
 _LIPS = 0.09, 0.75, 0.13
 _BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
-_OTHER_RED, _OTHER_LEVEL = (0.3, 3.0), 0.45  # against the main piece of skin
+_GREY = 0.3  # with less of the red of the skin nearby, even shine is no skin
+_OTHER_RED, _OTHER_LEVEL = (0.4, 2.5), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
 
 
@@ -83,7 +84,7 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
         strong = np.bincount(pieces[lips], redder[lips], count + 1) > _LIPS[2] * areas
         skin &= ~(strong & (areas > _LEAST_LIPS * plain.sum()))[pieces]
         skin &= (darker < _BROWS[0]) | (red > _BROWS[1] * usual_red)
-        skin &= red > _OTHER_RED[0] * usual_red
+        skin &= red > _GREY * usual_red
 
     # Keep the wide parts that hold plain skin, and what they enclose if it is no more than a spot.
     skin = mean(skin, 1.5) > 0.6
@@ -103,6 +104,8 @@ def _main_pieces(smooth: np.ndarray, red: np.ndarray | None, level: np.ndarray) 
     means = np.bincount(pieces[smooth], values[smooth], count + 1) / np.maximum(areas, 1)
     if red is None:
         alike = abs(means - means[main]) < _OTHER_LEVEL
+        corners = pieces[[0, 0, -1, -1], [0, -1, 0, -1]]
+        alike[corners] = corners == main  # a wall can be just as grey as skin
     else:
         alike = (means > _OTHER_RED[0] * means[main]) & (means < _OTHER_RED[1] * means[main])
     return (alike & (areas > _LEAST_PIECE * areas[main]))[pieces]

@@ -19,6 +19,7 @@ _VIVID = 2.2  # many cameras make a mole's colour this much stronger
 _NOISE = 0.002
 _BLOTCHES = 0.0006  # JPEG's errors of colour on white; they grow as a photograph gets darker
 _GREEN = 550
+_BLUE = 470  # what returns of bluer light is mostly shine, above all from dark skin
 _MOST_BANDS = 16  # more are averaged into so many
 
 
@@ -55,7 +56,10 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
 
     spectra = np.array(_IN_PHOTOGRAPH)
     if known is not None:
-        groups = np.array_split(np.argsort(known), min(len(known), _MOST_BANDS))
+        rising = np.argsort(known)
+        deep = rising[known[rising] >= _BLUE]
+        used = deep if len(deep) >= max(len(known) // 2, 3) else rising
+        groups = np.array_split(used, min(len(used), _MOST_BANDS))
         mix = np.array([mix[group].mean(axis=0) for group in groups])
         spectra = absorbances(known) @ mix.T
     basis, triangle = np.linalg.qr(np.vstack([np.ones(len(mix)), spectra]).T)
