@@ -43,13 +43,13 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     red_edge = _step(wavelengths - 715, 18)
     water = _bump(wavelengths, 1450, 70) + _bump(wavelengths, 1940, 90)
     slope = (wavelengths - 400) / 2000
-    grass = 0.06 + 0.05 * _bump(wavelengths, 550, 40) + red_edge * (0.36 - 0.3 * slope)
-    filled = rng.uniform(0.05, 0.4, (size, size))  # an aircraft's thin parts fill no pixel
+    grass = 0.08 + 0.05 * _bump(wavelengths, 565, 60) + red_edge * (0.36 - 0.3 * slope)
+    filled = rng.uniform(0.15, 0.4, (size, size))  # an aircraft's thin parts fill no pixel
     layers = [  # each covers the ones before it
         (np.ones((size, size)), grass * (1 - 0.5 * water)),
-        (_step(_texture(rng, size, 9) - 0.6, 0.5), 0.1 + 0.2 * np.sqrt(slope) - 0.03 * water),
-        (np.maximum(runway, taxiways), 0.13 + 0.05 * slope),
-        (apron, 0.2 + 0.07 * np.sqrt(slope) - 0.02 * water),
+        (_step(_texture(rng, size, 9) - 0.6, 0.5), 0.08 + 0.33 * np.sqrt(slope) - 0.03 * water),
+        (np.maximum(runway, taxiways), 0.1 + 0.05 * slope),
+        (apron, 0.135 + 0.03 * np.sqrt(slope) - 0.02 * water),
         ((targets == 1) * filled, 0.7 - 0.25 * slope - 0.1 * _bump(wavelengths, 850, 90)),
         ((targets == 2) * 0.6, 0.15 + 0.5 * _step(wavelengths - 600, 20) - 0.2 * slope),
     ]
@@ -57,9 +57,9 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     for share, spectrum in layers:
         for band, value in zip(cube, spectrum, strict=True):
             band += share * (value - band)
-    cube *= 1 + 0.04 * _texture(rng, size, 1.0) + 0.04 * _texture(rng, size, 14)
-    cube *= 1 + 0.033 * rng.standard_normal((size, size))  # ground finer than a pixel
-    cube += 0.004 * rng.standard_normal(cube.shape, np.float32)
+    cube *= 1 + 0.025 * _texture(rng, size, 1.0) + 0.04 * _texture(rng, size, 14)
+    cube *= 1 + 0.02 * rng.standard_normal((size, size))  # ground finer than a pixel
+    cube += 0.002 * rng.standard_normal(cube.shape, np.float32)
     return Scene(cube, wavelengths, truth=targets > 0, name="Synthetic airfield")
 
 
@@ -149,13 +149,14 @@ def _generator(seed: int, size: int, bands: int) -> np.random.Generator:
 
 def _targets(rng: np.random.Generator, size: int, parking: np.ndarray) -> np.ndarray:
     """1 on aircraft, which stand on `parking`, and 2 on vehicles, which stand elsewhere."""
-    aircraft = np.zeros((7, 7), np.uint8)
-    aircraft[:, 3] = aircraft[2, 1:6] = aircraft[3, :] = aircraft[6, 2:5] = 1
+    aircraft = np.zeros((11, 11), np.uint8)
+    aircraft[:, 5] = aircraft[1:7, 4:7] = aircraft[10, 3:8] = 1
+    aircraft[4, 2:9] = aircraft[5, :] = aircraft[6, :2] = aircraft[6, 9:] = 1
     targets = np.zeros((size, size), np.uint8)
     inner = np.pad(np.ones((size - 12, size - 12), bool), 6)
     for row, column in _places(rng, inner & parking, 5, 16):
         turns = int(rng.integers(4))
-        targets[row - 3 : row + 4, column - 3 : column + 4] = np.rot90(aircraft, turns)
+        targets[row - 5 : row + 6, column - 5 : column + 6] = np.rot90(aircraft, turns)
     for row, column in _places(rng, inner & ~parking, 3, 16):
         targets[row : row + 2, column : column + 3] = 2
     return targets
