@@ -194,17 +194,13 @@ def _saved_work(path: Path) -> tuple[running.Outcome, list[LayerData], str]:
     answers = {
         key: made[key] for key in made if SETTINGS[key].group == READING or key == "channel_axis"
     }
-    # Without its image, the score itself stands in, so that the place on the map is kept.
-    plane = saved.score[(0,) * (saved.score.ndim - 2)]
-    scene, image = Scene(plane, georeference=saved.georeference, name=name), []
+    scene, image = None, []
     if saved.source is not None:
         with suppress(ValueError, OSError):
             source = File(saved.source, {**answers, "truth_variable": ""}).read()
-            if source.shape == scene.shape:
+            if source.shape == saved.score.shape[-2:]:
                 scene, image = source, scene_layers(source, reading=answers)
-    detection = levar.Detection(saved.score, saved.default_threshold, saved.recipe)
-    kept = {name: getattr(saved, name) for name in ("truth", "region", "review")}
-    return running.prepare(levar.Analysis(scene, saved.recipe, detection, **kept)), image, name
+    return running.prepare(saved.analysis(scene)), image, name
 
 
 class Dropping(QObject):
