@@ -304,7 +304,7 @@ def test_spectra_under_the_pointer_are_pinned_and_saved(
     head, *lines = (tmp_path / "pinned.csv").read_text().splitlines()
     assert head == "wavelength_nm,row 3 col 4,row 50 col 60"
     expected = [airfield.wavelengths, airfield.data[:, 3, 4], airfield.data[:, 50, 60]]
-    assert np.loadtxt(lines, delimiter=",").T == pytest.approx(np.array(expected))
+    assert pytest.approx(np.array(expected)) == np.loadtxt(lines, delimiter=",").T
 
 
 def test_other_plugins_get_numbered_labels_and_points(viewer, airfield, tuner, rest):
@@ -392,41 +392,6 @@ def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
     assert [name.split()[0] for name in cells(tab.table, "Run")] == ["ar", "rx"]
     tab.remove.native.click()
     assert cells(tab.table, "Run") == ["rx on Synthetic airfield"]
-
-
-def test_a_study_picks_one_threshold_and_counts_a_folder(airfield, tuner, rest, tmp_path, answer):
-    images, results = tmp_path / "images", tmp_path / "results"
-    images.mkdir()
-    scenes = [levar.samples.airfield(seed, size=64, bands=8) for seed in (1, 2, 3)]
-    for name, scene in zip("abc", scenes, strict=True):
-        truth = {} if name == "c" else {"map": scene.truth}
-        savemat(images / f"{name}.mat", {"data": np.moveaxis(scene.data, 0, -1), **truth})
-    answer("folder", images, images, results)
-    answer("file_to_save", (tmp_path / "study.toml", ""))
-    tab = tuner.study
-    for button in (tab.add_image, tab.add_image, tab.add_folder, tab.pick):
-        button.native.click()
-        rest(tuner)
-    assert cells(tab.members, "Image") == ["Synthetic airfield", "a.mat", "b.mat", "c.mat"]
-    assert tuner.activity.status.value.endswith("3 images. Left out, without truth: c.mat.")
-    labelled = [airfield, *scenes[:2]]
-    threshold = levar.study_threshold(map(levar.detect, labelled), [s.truth for s in labelled])
-    assert tuner.tuning.threshold == pytest.approx(threshold)
-
-    for button in (tab.save, tab.run):
-        button.native.click()
-        rest(tuner)
-    assert levar.Recipe.load(tmp_path / "study.toml").threshold == pytest.approx(threshold)
-    masks = [levar.detect(scene).score > threshold for scene in scenes]
-    counts = [ndimage.label(mask, np.ones((3, 3)))[1] for mask in masks]
-    assert cells(tab.results, "Objects") == [str(count) for count in counts]
-    assert cells(tab.results, "Area") == [f"{100 * mask.mean():.3g}%" for mask in masks]
-
-    (images / "b.mat").write_bytes(b"damaged")
-    tab.pick.native.click()
-    rest(tuner)
-    assert tuner.activity.status.is_error
-    assert tuner.activity.status.value.startswith("b.mat: ")
 
 
 def test_the_docks_fit_a_laptop_and_follow_the_theme(viewer, add_dock, airfield, qtbot):

@@ -153,7 +153,7 @@ class Analysis:
     @property
     def full_truth(self) -> Array | None:
         """The truth in the shape of the score."""
-        return truth_for(self.truth, self.detection.score)
+        return None if self.truth is None else checked_truth(self.truth, self.detection.score.shape)
 
     @property
     def pixel_size(self) -> float | None:
@@ -255,14 +255,6 @@ def analyse(
         analysis.truth = truth
     analysis.review = review.copy() if isinstance(review, levar.Review) else review
     return analysis.work_out("found", "curve")
-
-
-def score_scene(scene: Scene | Array, recipe: Recipe, *, mask: Array | None) -> Detection:
-    return Analysis.run(scene, recipe, mask=mask).detection
-
-
-def truth_for(truth: Array | None, score: Array) -> Array | None:
-    return None if truth is None else checked_truth(truth, score.shape)
 
 
 def _kept(score: Array) -> Array:

@@ -1,31 +1,41 @@
 """Taking work out of the viewer: result files, recipes, scripts and whole folders."""
 
+import warnings
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qtpy.QtWidgets import QApplication
 
 import levar
 from levar.recipe.settings import Recipe
-from napari_levar.docks.copying import script_job
+from levar.workflow.script import as_python
+from napari_levar.layers.scenes import is_as_opened, origin_of
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
-from napari_levar.session.readout import plural
+from napari_levar.qt.worker import Job
 from napari_levar.session.tuning import Tuning
 
 FORMATS = {"GeoTIFF (*.tif)": "geotiff", "ENVI (*.hdr)": "envi", "Zarr (*.zarr)": "zarr"}
 RECIPES = "Recipes (*.toml)"
 REPLACE, RESUME = "Replace", "Resume"
-FAILURES_NAMED = 3
+NAMED = 3  # files, in a message
+
+# For an image that exists only in the viewer.
+CONSOLE_HEADER = """\
+# The image is a layer, so run this in napari's console.
+import napari
+from napari_levar.layers.scenes import data_of
+"""
 
 
 class Saver:
     """Each `ask_...` method puts a file dialog before the method of the same name.
 
     `recipe()` gives the settings on the screen, and `tuning()` the result there, if any.
-    `on_report` is given the `BatchReport` of a folder.
+    `on_report` is given the `BatchReport` of a folder, and its images.
     """
 
     def __init__(
@@ -33,7 +43,7 @@ class Saver:
         activity: Activity,
         recipe: Callable[[], Recipe],
         tuning: Callable[[], Tuning | None],
-        on_report: Callable[[Any], object] | None = None,
+        on_report: Callable[[Any, Any], object] | None = None,
     ) -> None:
         self._activity, self._recipe, self._tuning = activity, recipe, tuning
         self._on_report = on_report
@@ -57,17 +67,21 @@ class Saver:
         """Write what is on the screen. The options are those of `levar.export`."""
 
         def write() -> list[Path]:
-            analysis = analyse()
-            return levar.export(analysis, folder, overwrite=overwrite, **options)
+            with warnings.catch_warnings():  # the user was asked
+                warnings.filterwarnings("ignore", "The replaced result")
+                return levar.export(analysis, folder, overwrite=overwrite, **options)
 
         def finish(paths: list[Path] | FileExistsError) -> None:
             if isinstance(paths, list):
+                tuning.exported = review
                 self._activity.status.say(f"Wrote {len(paths)} files to {folder}.")
-            elif self._decide(f"{folder} already holds a result of this name.", REPLACE):
+            elif self._decide(str(paths), REPLACE):
                 self.export(folder, overwrite=True, **options)
 
         with self._activity.reporting():
-            analyse, options = self._result().analysis_job(), {"overview": True, **options}
+            tuning, options = self._result(), {"overview": True, **options}
+            review = tuning.review
+            analysis = tuning.analysis.replace(unaided=tuning.own.detection)  # type: ignore[union-attr]
             self._activity.start("Exporting", catching(FileExistsError, write), finish)
 
     def ask_save_recipe(self) -> None:
@@ -89,50 +103,49 @@ class Saver:
             self._activity.status.say("Copied a script that makes the result on the screen.")
 
         with self._activity.reporting():
-            self._activity.start("Writing the script", script_job(self._result()), copy)
+            self._activity.start("Writing the script", _script_job(self._result()), copy)
 
-    def ask_run_folder(self) -> None:
-        parent, tuning = self._activity.parent, self._tuning()
-        if tuning is not None and tuning.own is not None and tuning.own.region is not None:
-            question = "The region that you drew belongs to this image, and fits no other."
-            if not self._decide(question, "Run without it"):
-                return
-        if (images := dialogs.folder(parent, "Choose the folder of images")) and (
+    def ask_run_folder(self, images: Any = None, **options: Any) -> None:
+        parent = self._activity.parent
+        if (images := images or dialogs.folder(parent, "Choose the folder of images")) and (
             results := dialogs.folder(parent, "Choose a folder for the results")
         ):
-            self.run_folder(images, results)
+            self.run_folder(images, results, **options)
 
-    def run_folder(
-        self, images: str | PathLike[str], results: str | PathLike[str], **options: Any
-    ) -> None:
+    def run_folder(self, images: Any, results: str | PathLike[str], **options: Any) -> None:
         """Analyse each scene in `images`. The options are those of `levar.run_batch`."""
 
         def run() -> Any:
-            return levar.run_batch(images, results, recipe, **options)
+            from levar.workflow.batch import last_recipe
+
+            earlier = options.get("resume") and last_recipe(Path(results))
+            return levar.run_batch(images, results, earlier or recipe, kept=True, **options)
 
         def finish(report: Any) -> None:
             if not isinstance(report, FileExistsError):
-                self._report(report, Path(images))
+                self._report(report, images)
                 return
-            question = f"{results} already holds results. Resume keeps the finished ones."
+            question = (
+                f"{report}\n\nResume goes on with the earlier settings, and keeps the finished "
+                "results. Replace runs every image with the settings on the screen."
+            )
             if action := self._decide(question, RESUME, REPLACE):
-                self.run_folder(
-                    images, results, resume=action == RESUME, overwrite=action == REPLACE
-                )
+                how = {"resume": action == RESUME, "overwrite": action == REPLACE}
+                self.run_folder(images, results, **options | how)
 
         with self._activity.reporting():
             recipe, options = self._recipe(), {"overview": True, **options}
             self._activity.start("Running over the folder", catching(FileExistsError, run), finish)
 
-    def _report(self, report: Any, images: Path) -> None:
+    def _report(self, report: Any, images: Any) -> None:
         failures, status = report.failures, self._activity.status
-        found = plural(len(report.rows), "image")
-        done = f"Analysed {len(report.rows) - len(failures)} of {found} in {images.name}."
-        failed = [f"{path.name} failed: {why}" for path, why in failures[:FAILURES_NAMED]]
-        text = " ".join([done, *failed, f"See {report.summary_path}."])
-        (status.complain if failures else status.say)(text)
+        said = [str(report), *(f"{path.name} failed: {why}" for path, why in failures[:NAMED])]
+        if skipped := [path.name for path, _ in report.ignored]:
+            more = ", and others that skipped.csv lists" * (len(skipped) > NAMED)
+            said.append(f"Skipped {', '.join(skipped[:NAMED])}{more}.")
+        (status.complain if failures else status.say)(" ".join(said))
         if self._on_report is not None:
-            self._on_report(report)
+            self._on_report(report, images)
 
     def _decide(self, question: str, *actions: str) -> str | None:
         action = dialogs.decide(self._activity.parent, question, actions)
@@ -145,3 +158,29 @@ class Saver:
         if tuning is None or tuning.own is None:
             raise ValueError("There is no result yet. Press Run first.")
         return tuning
+
+
+def _script_job(tuning: Tuning) -> Job:
+    """A job that writes the script. Packing the region and the truth into it can take a while."""
+    layer, own, recipe, review = tuning.source_layer, tuning.own, tuning.recipe, tuning.review
+    if own is None or own.foreign:
+        raise ValueError("This score was made by another program, so no script can make it again.")
+    header, own_truth = "", None
+    source: Path | str | None = None
+    if layer is not None:
+        origin, band_axis = origin_of(layer), tuning.band_axis
+        if origin is not None and is_as_opened(layer, band_axis):
+            source, own_truth = origin.code or origin.scene.path, origin.scene.truth
+        else:
+            header = CONSOLE_HEADER
+            source = f"data_of(napari.current_viewer().layers[{layer.name!r}], {band_axis})"
+
+    def write() -> str:
+        truth = own.truth
+        if own_truth is not None and truth is not None and np.array_equal(own_truth, truth):
+            truth = None  # the script finds it again
+        return header + as_python(
+            recipe, source=source, region=own.region, review=review, truth=truth
+        )
+
+    return write

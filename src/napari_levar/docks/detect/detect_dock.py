@@ -16,6 +16,7 @@ from levar.recipe.settings import DETECTOR, Recipe
 from napari_levar.docks.detect import form as forms
 from napari_levar.docks.detect.loader import Dropping, Loader
 from napari_levar.docks.detect.view_choice import ViewChoice
+from napari_levar.docks.drawn import Drawn
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.saver import RECIPES, Saver
 from napari_levar.docks.tune.kept_work import KeptOffer
@@ -68,6 +69,7 @@ class DetectWidget(Container):
         self.inputs, self.form = Inputs(self.viewer), forms.Form()
         self.view = ViewChoice(self.viewer, self.inputs, self.activity)
         self.loader = Loader(self.viewer, self.activity, self.inputs, self._show_saved_work)
+        self.drawn = Drawn(self.viewer, self.inputs, self.activity)
         self.saver = Saver(self.activity, self.recipe, self.tuning)
         self.slider = ThresholdSlider(self.native)
         self.offer = KeptOffer(self.viewer, self._run_with)

@@ -7,10 +7,10 @@ from qtpy.QtWidgets import QTabWidget, QWidget
 
 from levar import Recipe
 from napari_levar.docks.saver import Saver
+from napari_levar.docks.study.study_tab import StudyTab
 from napari_levar.docks.tune.compare_tab import CompareTab
 from napari_levar.docks.tune.kept_work import KeptList, KeptOffer
 from napari_levar.docks.tune.review_tab import ReviewTab
-from napari_levar.docks.tune.study_tab import StudyTab
 from napari_levar.docks.tune.tune_tab import TuneTab
 from napari_levar.layers.pairing import can_be_score
 from napari_levar.layers.scenes import unwrapped
@@ -42,7 +42,7 @@ class TuneWidget(QWidget):
         self.tuning: Tuning | None = None
         self._workspace = Workspace.of(self.viewer)
         self.activity = Activity(self)
-        self.saver = Saver(self.activity, self._recipe, lambda: self.tuning, self._show_report)
+        self.saver = Saver(self.activity, self._recipe, lambda: self.tuning)
         self.score = LayerChooser(
             self.viewer,
             can_be_score,
@@ -62,13 +62,13 @@ class TuneWidget(QWidget):
         )
         self.offer = KeptOffer(self.viewer)
         self.tune, self.review = TuneTab(self.viewer), ReviewTab(self.viewer)
-        self.compare, self.study = CompareTab(self.viewer), StudyTab(self.activity, self.saver)
+        self.compare, self.study = CompareTab(self.viewer), StudyTab(self.viewer, self.activity)
         self.tabs = QTabWidget()
         for tab, title, hint in (
             (self.tune, "Tune", "Set the threshold and the sizes of the objects."),
             (self.review, "Review", "Go through the objects, and accept or reject each."),
             (self.compare, "Compare", "See the curves of several runs together."),
-            (self.study, "Study", "Pick one threshold on labelled images, and run a folder."),
+            (self.study, "Study", "Go from a folder of images to one corrected table."),
         ):
             self.tabs.setTabToolTip(self.tabs.addTab(scrolled(tab), title), tip(hint))
         self._head = column(row(self.score, self.kept, self.export, label="Score"))
@@ -76,6 +76,7 @@ class TuneWidget(QWidget):
         layout.addWidget(self._head.native)
         layout.addWidget(self.offer)
         layout.addWidget(self.tabs, 1)
+        layout.addWidget(self.study.bar.native)
         layout.addWidget(self.activity.progress.native)
         layout.addWidget(self.activity.status.native)
         self.setMinimumWidth(LEAST_WIDTH * self.fontMetrics().height())
@@ -122,9 +123,6 @@ class TuneWidget(QWidget):
 
     def _enable_export(self) -> None:
         self.export.enabled = self.tuning is not None and not self.activity.runner.busy
-
-    def _show_report(self, report: Any) -> None:
-        self.study.show_report(report)
 
     def _recipe(self) -> Recipe:
         if self.tuning is None:

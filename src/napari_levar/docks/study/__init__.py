@@ -1,0 +1,1 @@
+"""The Study tab: from a folder of images to one corrected table."""

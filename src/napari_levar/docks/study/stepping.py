@@ -1,0 +1,210 @@
+"""Going through the images of a study, and keeping its table equal to the screen."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from levar import Recipe
+from levar.recipe.settings import READING, SETTINGS
+from levar.workflow.exporting import update_result
+from levar.workflow.kept import Work
+from levar.workflow.record import Record
+from levar.workflow.summary import Row
+from napari_levar.docks.detect.detect_dock import DetectWidget
+from napari_levar.layers.overlays import Overlays
+from napari_levar.layers.scenes import PAIR
+from napari_levar.qt.activity import Activity
+from napari_levar.qt.worker import Runner
+from napari_levar.session import carry
+from napari_levar.session.tuning import Tuning
+from napari_levar.session.workspace import Workspace
+
+PAUSE_MS = 800  # a correction is written once the user has rested this long
+
+
+class Stepper(QObject):
+    """Opens and runs one image of `rows` at a time in the Detect dock, which `detect()` gives.
+
+    Where the image has a result in the folder `results`, each correction is written there.
+    """
+
+    changed = Signal()
+
+    def __init__(self, activity: Activity, detect: Callable[[], DetectWidget]) -> None:
+        super().__init__(activity.parent)
+        self._activity, self._detect = activity, detect
+        self.rows: list[Row] = []
+        self.results: Path | None = None
+        self.index: int | None = None
+        self.image: Any = None  # the layer of that row
+        self._wanted: int | None = None
+        self._checked = self._opening = False
+        self._saved: tuple[Any, ...] | None = None  # as from `_state`
+        self._failed: tuple[Any, ...] | None = None
+        self._writer, self._pause = Runner(self), QTimer(self)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(self._proceed)
+        activity.runner.busy_changed.connect(self._soon)
+
+    @property
+    def busy(self) -> bool:
+        return self.moving or self._writer.busy or self._pause.isActive()
+
+    @property
+    def moving(self) -> bool:
+        return self._opening or self._wanted is not None
+
+    @property
+    def tuning(self) -> Tuning | None:
+        """That of the open image, once it has been run."""
+        tunings = Workspace.of(self._detect().viewer).tunings if self.image is not None else ()
+        return next((t for t in tunings if t.source_layer is self.image and t.own), None)
+
+    def take(self, rows: list[Row], results: Path | None, index: int) -> None:
+        """Start on these images, with that at `index`."""
+        self.rows, self.results, self.index, self._saved = rows, results, None, None
+        self.go(index)
+
+    def go(self, index: int, *, checked: bool = False) -> None:
+        """Leave the open image once it is saved; if `checked`, as reviewed."""
+        self._wanted, self._checked = index, checked
+        self._soon()
+        self.changed.emit()
+
+    def _soon(self, *_: object) -> None:
+        if self.rows:
+            self._pause.start(0 if self.moving else PAUSE_MS)
+
+    def _proceed(self) -> None:
+        """Do the next thing that is due. Whatever is waited for calls `_soon` when it ends."""
+        dock, tuning = self._detect(), self.tuning
+        if dock.activity.runner.busy or self._activity.runner.busy or self._writer.busy:
+            return
+        with self._activity.reporting():
+            if self._opening:
+                self._opened(dock, tuning)
+            elif tuning is not None and tuning.counting:
+                return
+            elif tuning is not None and self._is_unsaved(tuning):
+                self._save(tuning)
+            elif (index := self._wanted) is not None:
+                self._wanted, self._checked = None, False
+                if index < len(self.rows):
+                    self._open(dock, index)
+                else:
+                    left = sum(not row["reviewed"] for row in self.rows)
+                    said = f"{left:,} are not reviewed yet" if left else "All are reviewed"
+                    self._activity.status.say(f"That was the last image. {said}.")
+        self.changed.emit()
+
+    def _record(self, index: int | None) -> Record | None:
+        if self.results is None or index is None or self.rows[index]["status"] != "done":
+            return None
+        return Record.find(self.results, self.rows[index]["name"])
+
+    def _open(self, dock: DetectWidget, index: int) -> None:
+        record, path, work = self._record(index), self.rows[index]["file"], Work()
+        self.index, self._saved, self._failed = (
+            index,
+            None,
+            None,
+        )  # so that a bad file can be passed
+        if record is None:  # the threshold carries over, but not what one image's review taught
+            recipe = dock.recipe().replace(taught=dock.form.recipe().taught)
+        elif not record.is_of(Path(path), [record.origin or ""]):
+            raise ValueError(f"{path} has changed since its result was made. Run the folder again.")
+        else:
+            recipe = record.read_batch_recipe()
+            work = Work.in_result(self.results, self.rows[index]["name"], record)  # type: ignore[arg-type]
+        dock.drawn.settle()
+        drawings = [dock.inputs.truth.value, dock.inputs.region.value, dock.inputs.left_out.value]
+
+        def run(image: Any) -> None:
+            earlier, self.image = self.image, image
+            for layer in filter(None, drawings):  # the user's own layers are only hidden
+                layer.visible = False
+            for layer in _layers_of(dock.viewer, earlier):
+                dock.viewer.layers.remove(layer)
+            dock.inputs.image.value = image
+            dock.set_recipe(recipe)
+            dock.drawn.bring_back(work)
+            dock.run()
+
+        self._opening = True
+        dock.activity.runner.busy_changed.connect(self._soon)
+        dock.loader.open(path, run, **_answers(recipe))
+
+    def _opened(self, dock: DetectWidget, tuning: Tuning | None) -> None:
+        """Bring the screen to where the image's result is."""
+        self._opening = False
+        dock.activity.runner.busy_changed.disconnect(self._soon)
+        if tuning is None or dock.activity.status.is_error:
+            raise ValueError(dock.activity.status.value)
+        if (record := self._record(self.index)) is not None:
+            review = record.read_review()
+            self._saved = _state(record.figures, review)
+            if (merged := tuning.review.over(review)) != tuning.review:
+                tuning.set_review(merged)
+            tuned = vars(record.read_recipe())
+            tuning.update(**{name: tuned[name] for names in carry.TUNED for name in names})
+        tuning.changed.connect(self._soon)
+        self._soon()
+
+    def _is_unsaved(self, tuning: Tuning) -> bool:
+        if self._saved is None or self.index is None or tuning.counted is None:
+            return False
+        state = _state_on_screen(tuning)
+        if self._checked:
+            return state != self._saved or not self.rows[self.index]["reviewed"]
+        return state not in (self._saved, self._failed)
+
+    def _save(self, tuning: Tuning) -> None:
+        assert self.index is not None
+        row, state = self.rows[self.index], _state_on_screen(tuning)
+
+        def saved(record: Record) -> None:
+            row.update(record.figures)
+            self._saved, self._failed = state, None
+            self._soon()
+            self.changed.emit()
+
+        def failed(message: str) -> None:
+            self._wanted, self._checked, self._failed = None, False, state
+            self._activity.status.complain(f"The table lacks this image's corrections. {message}")
+            self.changed.emit()
+
+        analysis = tuning.counted.replace(unaided=tuning.own.detection)  # type: ignore[union-attr]
+        job = partial(update_result, analysis, self.results, row["name"], reviewed=self._checked)
+        self._writer.start(job, saved, failed)
+
+
+def _state(figures: Row, review: Any) -> tuple[Any, ...]:
+    """What tells a result from its correction."""
+    names = ("objects", "flagged_pixels", "valid_pixels", "threshold", "pixel_size_mm")
+    return (*map(figures.get, (*names, "true_objects")), review or None)
+
+
+def _state_on_screen(tuning: Tuning) -> tuple[Any, ...]:
+    shown = tuning.counted
+    assert shown is not None
+    found, true = shown.found, shown.agreement and shown.agreement.true_objects
+    figures = found.count, found.flagged_pixels, found.valid_pixels, found.threshold
+    return (*figures, shown.pixel_size, true, shown.review or None)
+
+
+def _answers(recipe: Recipe) -> dict[str, Any]:
+    made = recipe.changes()
+    return {n: made[n] for n in made if SETTINGS[n].group == READING or n == "channel_axis"}
+
+
+def _layers_of(viewer: Any, image: Any) -> list[Any]:
+    """The image and all that came with it or was made from it, from the top down."""
+    if image is None:
+        return []
+    tunings = [each for each in Workspace.of(viewer).tunings if each.source_layer is image]
+    made = [image, *Overlays.of(image).layers(), *(x for t in tunings for x in t.layers.values())]
+    pair = image.metadata[PAIR]
+    return [x for x in viewer.layers if x in made or x.metadata.get(PAIR) == pair][::-1]

@@ -1,0 +1,162 @@
+import numpy as np
+import pytest
+from scipy.io import savemat
+from spotted import SPOTS, read_table, spotted, write_mat
+
+import levar
+from levar.workflow.kept import Kept
+from napari_levar.docks.tune.tune_dock import TuneWidget
+
+LEFT = np.array([(-0.5, -0.5), (-0.5, 29.5), (39.5, 29.5), (39.5, -0.5)])  # two of the spots
+
+
+@pytest.fixture
+def images(tmp_path):
+    for seed, name in enumerate("abc"):
+        write_mat(tmp_path / "in" / f"{name}.mat", seed, labelled=False)
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def tuner(add_dock, dock):
+    dock.set_recipe(levar.Recipe(detector="ar"))
+    return add_dock(TuneWidget)
+
+
+@pytest.fixture
+def press(dock, tuner, wait_until, qtbot, monkeypatch):
+    """`press(button)` clicks it, and waits until the window is at rest."""
+    monkeypatch.setattr("napari_levar.docks.study.stepping.PAUSE_MS", 10)
+
+    def press(button=None, *, fails=False):
+        if button is not None:
+            assert button.enabled
+            button.native.click()
+        for _ in range(2):
+            qtbot.wait(5)
+            wait_until(
+                lambda: (
+                    not (dock.busy or tuner.activity.runner.busy or tuner.study.stepper.busy)
+                    and not (tuner.tuning and tuner.tuning.busy)
+                )
+            )
+        assert tuner.activity.status.is_error == fails, tuner.activity.status.value
+
+    return press
+
+
+def summary(folder, *names):
+    return [" ".join(row[name] for name in names) for row in read_table(folder / "summary.csv")]
+
+
+def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
+    tab, out = tuner.study, tmp_path / "out"
+    answer("folder", images, out)
+    press(tab.folder)
+
+    press(tab.scale.draw)
+    tab.scale.line.add_lines([[(2, 3), (26, 35)]])
+    tab.scale.length.value = 20
+    assert dock.recipe().pixel_size == 0.5
+
+    for name in "ab":
+        assert dock.inputs.image.value.name == name
+        press(tab.mark)
+        for spot in SPOTS:
+            viewer.layers.selection.active.add(np.add(spot, 0.3))
+        press(tab.next)
+    press(tab.pick)
+    assert tab.marked.value == "6 marks in 2 images"
+    assert "precision is 100% and recall 100%" in tab.verdict.value
+    threshold = tuner.tuning.threshold
+    assert threshold != tuner.tuning.own.detection.default_threshold
+    dock.inputs.region.value = viewer.add_shapes([LEFT], shape_type="polygon")
+    press(tab.previous)
+    assert (tuner.tuning.threshold, len(tuner.tuning.own.truth)) == (threshold, 3)
+    others = [(layer.name, layer.visible) for layer in viewer.layers if layer.name[0] != "b"]
+    assert others == [("Shapes", False)]
+
+    press(tab.run)
+    assert summary(out, "objects", "region_cm2") == ["3 5.0", "3 5.0", "2 3.0"]
+    tuner.tuning.decide(1, "rejected")
+    press()
+    on_screen = []
+    for _ in "abc":
+        on_screen.append(str(tuner.tuning.found.count))
+        assert summary(out, "objects")[len(on_screen) - 1] == on_screen[-1]
+        press(tab.next)
+    assert summary(out, "objects") == on_screen
+    assert summary(out, "decisions", "automatic_objects", "reviewed") == [
+        "1 3 True",
+        "0 3 True",
+        "0 2 True",
+    ]
+    assert summary(out, "threshold") == [str(threshold)] * 3
+    assert tab.progress.value == "3 of 3 reviewed."
+
+
+def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tmp_path):
+    out, recipe, review = tmp_path / "out", levar.Recipe(detector="ar", order=2), levar.Review()
+    levar.run_batch(images, out, recipe)
+    review.paint(([2], [2]), True)
+    corrected = levar.analyse(images / "a.mat", recipe, review=review, threshold=5)
+    levar.export(corrected, out, overwrite=True)
+    answer("folder", out, out)
+    press(tuner.study.folder)
+    assert dock.inputs.image.value.name == "b"
+    press(tuner.study.previous)
+    assert (tuner.tuning.review, tuner.tuning.threshold, dock.recipe().order) == (review, 5, 2)
+
+    (out / "a_objects.csv").write_text("my notes")
+    tuner.tuning.undo()
+    press(fails=True)
+    assert (out / "a_objects.csv").read_text() == "my notes"
+    (out / "a_objects.csv").unlink()
+    press(tuner.study.next)
+    assert summary(out, "decisions", "reviewed")[0] == "0 True"
+
+    asked = answer("decide", "Resume")
+    dock.set_recipe(levar.Recipe(detector="rx"))
+    press(tuner.study.run)
+    assert "earlier settings" in asked[0][1]
+    assert "3 skipped" in tuner.activity.status.value
+
+
+def test_truth_in_the_files_serves_and_a_bad_file_is_named(tuner, press, answer, images):
+    for seed, name in enumerate("ab"):
+        savemat(images / f"{name}.mat", dict(zip(("data", "map"), spotted(seed), strict=True)))
+    answer("folder", images)
+    press(tuner.study.folder)
+    tuner.study.rule.value = "f1"
+    press(tuner.study.pick)
+    scenes = [levar.read(images / name) for name in ("a.mat", "b.mat")]
+    scores = [levar.detect(scene, detector="ar") for scene in scenes]
+    assert tuner.tuning.threshold == levar.study_threshold(scores, [s.truth for s in scenes])
+    assert "c.mat" in tuner.activity.status.value
+    (images / "b.mat").write_bytes(b"damaged")
+    for button in (tuner.study.pick, tuner.study.next):
+        press(button, fails=True)
+        assert "b.mat" in tuner.activity.status.value
+    press(tuner.study.next)
+    assert tuner.tuning.name == "c"
+
+
+def test_marks_and_a_region_come_back_with_their_image(viewer, dock, settle, qtbot, images):
+    def reopen():
+        qtbot.wait(200)
+        viewer.layers.clear()
+        dock.loader.open(images / "a.mat")
+        settle(dock)
+        qtbot.wait(20)
+
+    reopen()
+    dock.inputs.pick_truth(viewer.add_points([SPOTS[0]]))
+    dock.inputs.truth.value.add(SPOTS[1])
+    dock.inputs.left_out.value = viewer.add_shapes([LEFT], shape_type="polygon")
+    reopen()
+    np.testing.assert_array_equal(dock.inputs.truth.value.data, SPOTS[:2])
+    np.testing.assert_array_equal(dock.inputs.region.value.data[7], np.arange(50) >= 30)
+    dock.inputs.region.value = None
+    dock.inputs.region.native.activated.emit(0)
+    dock.drawn.settle()
+    assert Kept.of(images / "a.mat", (40, 50)).describe() == "2 mark(s)"
