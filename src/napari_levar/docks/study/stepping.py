@@ -144,11 +144,12 @@ class Stepper(QObject):
         if tuning is None or dock.activity.status.is_error:
             raise ValueError(dock.activity.status.value)
         if (record := self._record(self.index)) is not None:
-            review = record.read_review()
+            review, tuned = record.read_review(), vars(record.read_recipe())
+            # A correction changes a count by one, unless the user asks for teaching.
+            tuning.set_teaching(tuned["taught"] != record.read_batch_recipe().taught)
             self._saved = _state(record.figures, review)
             if (merged := tuning.review.over(review)) != tuning.review:
                 tuning.set_review(merged)
-            tuned = vars(record.read_recipe())
             tuning.update(**{name: tuned[name] for names in carry.TUNED for name in names})
         tuning.changed.connect(self._soon)
         self._soon()

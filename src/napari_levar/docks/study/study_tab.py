@@ -168,6 +168,7 @@ class StudyTab(Follower):
             marks = {str(file): kept[file].marks for file in files if file in kept}
             self._marks = {file: len(each) for file, each in marks.items() if is_points(each)}
             self.verdict.say("")
+            self._activity.status.say(f"The study has {plural(len(rows), 'image')}.")
             self._take(summary, rows)
 
         self._activity.start("Looking for images", look, start)
