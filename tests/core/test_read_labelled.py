@@ -228,3 +228,11 @@ def test_the_score_goes_back_with_its_coordinates(tmp_path):
 def test_an_array_whose_axes_say_nothing_is_refused():
     with pytest.raises(ValueError, match="channel_axis"):
         levar.detect(xr.DataArray(CUBE[:, :7, :8]))
+
+
+def test_one_array_of_a_zarr_dataset_and_bands_named_in_words(tmp_path):
+    array = scene_array().rename(wavelength="band").assign_attrs(_FillValue=-9.0)
+    array = array.assign_coords(band=[f"{nm} nm" for nm in range(400, 1000, 100)])
+    xr.Dataset({"a": array, "b": array}, attrs={"scale_factor": 1e4}).to_zarr(tmp_path / "s.zarr")
+    scene = levar.read(tmp_path / "s.zarr" / "b")
+    assert (scene.nodata, scene.wavelengths[1], scene.georeference.transform) == (-9, 500, GRID[:6])

@@ -13,6 +13,7 @@ from levar.labelled.units import nanometres_per, pixel_size
 from levar.labelled.variable import Variable
 
 _DEGREES = r"lon|longitude|lat|latitude"
+_METRE = 1e9  # in nm. Without a CRS, coordinates in less are those of a microscope or a bench.
 _OFF_GRID = 0.02  # of a pixel: coordinates further than this from an even grid are not one
 _CRS_NAMES = ("crs_wkt", "spatial_ref", "crs", "epsg_code", "epsg code", "esri_pe_string")
 
@@ -28,23 +29,14 @@ def placed(
     planar, degrees = (_pair(others, grid, in_degrees) for in_degrees in (False, True))
     if planar and (crs or not degrees):
         x, y, unit = planar
-        if unit is None and _counts_pixels(x) and _counts_pixels(y):
-            if max(x.flat[0], y.flat[0]) > 1:  # a crop, by an unknown count
-                stated = _unplaced(notes, "count pixels") if stated else None
-        elif stated and (stated[1] or stated[3]) and 1 in x.shape:  # a turned grid needs 2-D ones
-            first = np.subtract(Georeference(stated).xy(0, 0), (x.flat[0], y.flat[0]))
-            if np.hypot(*first) > np.hypot(stated[0], stated[3]):
-                stated = _unplaced(notes, "do not agree with its turned grid")
-        elif not crs and (nanometres_per(unit) or 1e9) < 1e9:
-            even = _fitted(x, y, None) or _unplaced(notes, "are not evenly spaced")
-            return None, even and pixel_size(even[0] or even[1], even[4] or even[3], unit, notes)
-        else:
-            factor = _to_map_units(unit, crs)
-            stated = _fitted(x * factor, y * factor, stated) if factor else None
-            if stated:
-                return Georeference(stated, crs), None
-            if not degrees:
-                _unplaced(notes, "are not evenly spaced" if factor else f"are in {unit}")
+        if not crs and (nanometres_per(unit) or _METRE) < _METRE:
+            a, b, _, d, e, _ = _fitted(x, y, None) or (np.nan,) * 6
+            return None, pixel_size(a or b, e or d, unit, notes)
+        stated, fault = _by_coordinates(x, y, unit, stated, crs)
+        if stated and not (degrees and _counts_pixels(x) and unit is None):
+            return Georeference(stated, crs), None
+        if fault and not degrees:
+            notes.append(f"The file's coordinates {fault}, so the scene is not placed on a map.")
     if degrees:
         from pyproj import CRS
 
@@ -57,8 +49,21 @@ def placed(
     return (Georeference(stated, crs) if stated else None), None
 
 
-def _unplaced(notes: list[str], fault: str) -> None:
-    notes.append(f"The file's coordinates {fault}, so the scene is not placed on a map.")
+def _by_coordinates(
+    x: np.ndarray, y: np.ndarray, unit: Any, stated: Transform | None, crs: str | None
+) -> tuple[Transform | None, str]:
+    """The transform, or what is wrong with the coordinates."""
+    if unit is None and _counts_pixels(x) and _counts_pixels(y):
+        cropped = stated and max(x.flat[0], y.flat[0]) > 1
+        return (None, "count the pixels of a crop") if cropped else (stated, "")
+    if stated and (stated[1] or stated[3]) and 1 in x.shape:  # only 2-D ones can be turned
+        apart = np.subtract(Georeference(stated).xy(0, 0), (x.flat[0], y.flat[0]))
+        agree = np.hypot(*apart) <= np.hypot(stated[0], stated[3])
+        return (stated, "") if agree else (None, "do not agree with its turned grid")
+    if not (factor := _to_map_units(unit, crs)):
+        return None, f"are in {unit}"
+    transform = _fitted(x * factor, y * factor, stated)
+    return transform, "" if transform else "are not evenly spaced"
 
 
 def _pair(
@@ -67,7 +72,7 @@ def _pair(
     """x and y, each as (rows or 1, columns or 1), and their unit."""
     found: dict[str, np.ndarray] = {}
     (rows, height), (columns, width) = grid.items()
-    along = {(rows,): (height, 1), (columns,): (1, width)}
+    along: dict[tuple[str, ...], tuple[int, int]] = {(rows,): (height, 1), (columns,): (1, width)}
     unit = None
     for each in others:
         if each.role not in ("row", "col") or each.role in found or not each.is_real:
@@ -76,7 +81,7 @@ def _pair(
         if in_degrees != (each.is_called(_DEGREES) or str(stated).startswith("degrees_")):
             continue
         shape = along.get(each.axis_names or (each.short_name,))
-        if shape is None and each.array.ndim == 1 and not each.axis_names and in_degrees:
+        if in_degrees and not (shape or each.axis_names or height == width):  # its length tells
             shape = (height, 1) if each.role == "row" else (1, width)
         # A map called x or width could be anything, unless it shares the image's axes.
         if each.on_grid((height, width)) and (in_degrees or each.axis_names[-2:] == (*grid,)):
@@ -132,7 +137,7 @@ def _to_map_units(unit: Any, crs: str | None) -> float | None:
 
     system, length = CRS(crs), nanometres_per(unit)
     if system.is_projected and length:
-        return length / 1e9 / system.axis_info[0].unit_conversion_factor
+        return length / _METRE / system.axis_info[0].unit_conversion_factor
     return None if str(unit).startswith("rad") or (length and system.is_geographic) else 1
 
 

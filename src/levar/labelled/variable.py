@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,13 @@ def role_of(*names: Any) -> str:
     """The kind of axis that the first telling name stands for: band, plane, row, col or none."""
     pairs = ((role, name) for name in names for role in _ROLES)
     return next((role for role, name in pairs if re.fullmatch(_ROLES[role], str(name), re.I)), "")
+
+
+def inherited(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """A group's attributes, less those that would be wrong for its coordinates."""
+    own = ("scale_factor", "add_offset", "units", "axis", "standard_name", *RANGE_NAMES)
+    shared = {name: value for name, value in attributes.items() if str(name).lower() not in own}
+    return shared | ({"scaled": True} if "scale_factor" in attributes else {})
 
 
 @dataclass(eq=False)
@@ -124,6 +131,7 @@ class Variable:
         nodata = usable[0] if usable else spare if ranged else None
         return nodata, partial(_with_one_marker, dtype, usable, low, high, nodata)
 
+    @cached_property
     def values(self) -> np.ndarray:
         """All of it in memory, with NaN where it is missing."""
         nodata, unify = self.missing()
@@ -135,8 +143,8 @@ class Variable:
 
     def unpacked(self) -> np.ndarray:
         """`values`, with the scale and offset applied."""
-        scale, offset = np.float64(self.packing)
-        return self.values() if self.packing == (1, 0) else self.values() * scale + offset
+        scale, offset = np.array(self.packing)
+        return self.values if self.packing == (1, 0) else self.values * scale + offset
 
 
 def _numbers(value: Any) -> list[float]:

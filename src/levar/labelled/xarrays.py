@@ -38,6 +38,10 @@ def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, An
     dims, notes = tuple(map(str, array.dims)), list[str]()
     from_netcdf = bool(re.search(r"\.nc4?$", str(array.encoding.get("source"))))
     attributes = dict(_attributes(array))
+    if "band" in array.coords and np.size(attributes.get("wavelength", ())) == 1:
+        del attributes["wavelength"]
+        attributes.pop("bbl", None)
+        notes.append("The array keeps only its first band's wavelength. For all, pass the file.")
     image = Variable(str(array.name or ""), as_array(array.data), attributes, dims, from_netcdf)
     others = [
         Variable(str(name), each.values, dict(each.attrs), tuple(map(str, each.dims)))

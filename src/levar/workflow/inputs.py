@@ -89,7 +89,7 @@ def gather(
     found = (
         _cubes(given, listing, skipped) if recipe.band_files else _files(given, listing, skipped)
     )
-    distinct = {}
+    distinct: dict[frozenset[Path], Input] = {}
     for item in (_paired(item, places, recipe, listing) for item in found):
         distinct.setdefault(frozenset(file.resolve() for file in item.parts), item)
     used = {file.resolve() for item in distinct.values() for file in item.extras}

@@ -9,7 +9,7 @@ import numpy as np
 
 from levar.io.formats.on_disk import LazyArray, RawSource, Selection, Source, as_key
 from levar.io.read.choices import Choices, FileContentError
-from levar.labelled.variable import Variable
+from levar.labelled.variable import Variable, inherited
 
 
 class Hdf5Source:
@@ -48,9 +48,10 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
         found = _members(file)
         # Instruments keep such things as their map info in texts of their own.
         shared = {_short(item): np.ravel(item[()])[0] for item in found if _is_text(item)}
-        groups = {"": shared | _attributes(file)}
+        groups = {"": shared | inherited(_attributes(file))}
         for group in (item for item in found if isinstance(item, h5py.Group)):
-            groups[group.name] = groups[group.name.rpartition("/")[0]] | _attributes(group)
+            above = groups[group.name.rpartition("/")[0]]
+            groups[group.name] = above | inherited(_attributes(group))
         return [
             Variable(
                 dataset.name.lstrip("/"),
@@ -92,7 +93,8 @@ def _short(item: h5py.HLObject) -> str:
 
 
 def array_of(path: Path, dataset: h5py.Dataset, choices: Choices) -> np.ndarray | LazyArray:
-    if dataset.ndim == 0 or (dataset.nbytes <= 2**16 and not (choices.lazy or dataset.chunks)):
+    if dataset.ndim == 0 or (dataset.nbytes <= 2**16 and not choices.lazy):
+        load_filters(path, dataset)
         return np.asarray(dataset[()])  # cheaper than opening the file again
     source: Source
     plain = dataset.id.get_storage_size() == dataset.nbytes and dataset.id.get_offset()

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 
@@ -163,6 +162,8 @@ def add_enmap_facts(scene: Scene, path: Path) -> None:
     """The wavelengths and the background value, where the image lacks them."""
     if not (metadata := next(iter(enmap_metadata(path)), None)):
         return
+    from xml.etree import ElementTree
+
     notes: list[str] = []
     try:
         root = ElementTree.parse(metadata).getroot()

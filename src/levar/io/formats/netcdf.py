@@ -5,7 +5,7 @@ from typing import Any
 
 from levar.io.formats.on_disk import LazyArray, Selection, as_key
 from levar.io.read.choices import Choices, FileContentError
-from levar.labelled.variable import Variable
+from levar.labelled.variable import Variable, inherited
 
 _REFUSED = {b"\x0e\x03\x13\x01": "HDF4", b"CDF\x05": "CDF-5"}
 
@@ -68,7 +68,7 @@ def _described(path: Path, file: Any, choices: Choices) -> list[Variable]:
                     array = LazyArray(ClassicSource(path, name, each))
                 else:
                     array = hdf5.array_of(path, file[name], choices)
-                attributes = groups["/"].attrs | dataset.attrs | each.attrs
+                attributes = inherited(groups["/"].attrs | dataset.attrs) | each.attrs
                 found.append(Variable(name, array, attributes, each.dims, netcdf=True))
     finally:
         for dataset in groups.values():

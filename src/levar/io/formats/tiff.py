@@ -84,7 +84,7 @@ def _channels_and_size(
         return names, (float(width), float(height), unit)
     about, page = file.imagej_metadata or {}, series.keyframe
     names = np.ravel(about.get("Labels", [])).tolist()[: about.get("channels")]
-    unit = about.get("unit") or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit)
+    unit = about.get("unit") or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit, "")
     if "XResolution" not in page.tags or not nanometres_per(unit) or not all(page.resolution):
         return names, None
     per_inch = page.resolution[0] * 25.4e6 / (nanometres_per(unit) or 1)

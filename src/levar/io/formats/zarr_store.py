@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import zarr
 
+from levar.base.limits import MAX_BANDS
 from levar.io.formats.on_disk import LazyArray, Selection, as_key
 from levar.io.read.choices import Choices, FileContentError
+from levar.io.read.registry import is_folder
 from levar.labelled.units import nanometres_per
-from levar.labelled.variable import Variable
-
-_NO_DATA = "_FillValue"
+from levar.labelled.variable import Variable, inherited
 
 
 class ZarrSource:
@@ -33,18 +33,26 @@ class ZarrSource:
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:
-    return list(_walk(zarr.open(path, mode="r"), path, {}))
+    node = zarr.open(path, mode="r")
+    if isinstance(node, zarr.Array) and _axis_names(node) and not is_folder(path.parent):
+        # One array of a dataset, whose coordinates lie beside it.
+        found = list(_walk(zarr.open(path.parent, mode="r"), path.parent, {}))
+        if any(each.name == path.name for each in found):
+            return [v for v in found if v.name == path.name or v.array.ndim < 2 or v.role]
+    return list(_walk(node, path, {}))
 
 
-def _walk(node: Any, path: Path, inherited: dict[str, Any]) -> Iterator[Variable]:
-    attributes = {**inherited, **node.attrs}
+def _walk(node: Any, path: Path, shared: dict[str, Any]) -> Iterator[Variable]:
     if isinstance(node, zarr.Array):
-        stored = LazyArray(ZarrSource(path, node))
+        stored, attributes = LazyArray(ZarrSource(path, node)), {**shared, **node.attrs}
         if node.dtype.kind in "biufc" and node.size:
-            if node.fill_value and _NO_DATA not in node.attrs:
-                attributes[_NO_DATA] = node.fill_value
+            if node.fill_value:
+                attributes.setdefault("_FillValue", node.fill_value)
             yield Variable(node.path, stored, attributes, _axis_names(node) or ())
+        elif node.dtype.kind in "OUT" and node.ndim == 1 and node.size <= MAX_BANDS:
+            yield Variable(node.path, np.array([str(name) for name in node[:]]))
         return
+    attributes = shared | inherited(node.attrs)
     members = dict(sorted(node.members(), key=lambda pair: pair[0]))
     if pyramids := node.attrs.get("ome", node.attrs).get("multiscales"):
         levels = [dataset["path"] for dataset in pyramids[0]["datasets"]]

@@ -30,6 +30,8 @@ def scene_from(
         raise FileContentError(f"{path.name} holds complex numbers. Save their magnitude instead.")
     others = [each for each in variables if each is not image and each.array.dtype.kind != "c"]
     notes: list[str] = []
+    if choices.lazy is None and not choices.stays_on_disk(image.array.nbytes):
+        image.array = np.asarray(image.array)  # its values may be sampled, which is quicker so
     axes = _axes(image, others, path, choices, usual_axis, notes)
     data, others = axes.arranged(image.array), conventions.beside(image, others, axes)
     bands = 1 if axes.band is None else data.shape[-3]

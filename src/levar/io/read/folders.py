@@ -105,8 +105,8 @@ class Listing(Siblings):
     @cached_property
     def _truths(self) -> dict[str, list[Path]]:
         pairs = [(name, path) for path in self._maps for name in _owners(path, _TRUTH_NAMES)]
-        for folder in _truth_folders(self.folder):
-            inner = Listing(folder, self._containing)._by_owner
+        for entry in filter(re.compile(_TRUTH_FOLDERS, re.I).fullmatch, self.all_names):
+            inner = Listing(self.folder / entry, self._containing)._by_owner
             pairs += [(name, path) for name, paths in inner.items() for path in paths]
         return _grouped(pairs)
 
@@ -153,11 +153,6 @@ def truth_beside(path: str | Path) -> Path | None:
     """The truth of `path`, if just one file is named so."""
     found = truths_beside(Path(path).expanduser())
     return found[0] if len(found) == 1 else None
-
-
-def _truth_folders(folder: Path) -> list[Path]:
-    named = [path for word in ("gt", "truth", "labels") for path in Siblings(folder, word).paths]
-    return [path for path in named if re.fullmatch(_TRUTH_FOLDERS, path.name, re.I)]
 
 
 def _owners(path: Path, patterns: tuple[str, ...]) -> set[str]:

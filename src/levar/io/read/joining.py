@@ -13,6 +13,8 @@ from levar.labelled.units import named_wavelengths
 from levar.labelled.variable import size_text
 from levar.scene import Scene
 
+_MOST_PREVIEWS = 3  # colour pictures in a folder of bands
+
 
 def join(scenes: Iterable[Scene]) -> Scene:
     """The bands of all `scenes` as one scene.
@@ -33,15 +35,20 @@ def join(scenes: Iterable[Scene]) -> Scene:
     return scene
 
 
-def cube_of_bands(parts: list[Scene], folder: Path | None) -> Scene:
+def cube_of_bands(scenes: Iterable[Scene], folder: Path | None) -> Scene:
     """The scenes of files that were named one by one, or of those in `folder` with one band."""
-    notes = []
-    if folder:
-        if many := [part.name for part in parts if part.band_count > 1]:
-            notes.append(f"Left out, with several bands of their own: {', '.join(many)}.")
-        if len(parts) - len(many) < 2:
-            raise ValueError(f"The files in {folder} are no single bands. Choose one of them.")
-        parts = [part for part in parts if part.band_count == 1]
+    parts, left_out = [], []
+    for scene in scenes:
+        if folder and scene.band_count > 1:
+            left_out.append(scene.name)
+        else:
+            parts.append(scene)
+        # A folder of separate photographs must not be read to its end.
+        if len(left_out) > _MOST_PREVIEWS or (parts and parts[-1].shape != parts[0].shape):
+            break
+    if len(parts) < 2 or len(left_out) > _MOST_PREVIEWS:
+        raise ValueError(f"The files in {folder} are not single bands. Choose one of them.")
+    notes = [f"Left out, with several bands: {', '.join(left_out)}."] if left_out else []
     names = [part.name for part in parts]
     notes.append(f"The bands are {len(parts)} files, {names[0]} to {names[-1]}.")
     if any(part.wavelengths is None for part in parts):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,11 +15,13 @@ from levar.io.read.containers import scene_from
 from levar.io.read.folders import Listing, band_files, naturally, truths_beside
 from levar.io.read.joining import cube_of_bands
 from levar.io.read.references import calibrated
-from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
+from levar.io.read.registry import is_folder, located, reader_for, scene_name
 from levar.io.read.truth import truth_in
 from levar.labelled.units import evenly_spaced
-from levar.recipe.settings import Recipe
 from levar.scene import Scene
+
+if TYPE_CHECKING:
+    from levar.recipe.settings import Recipe
 
 File = str | os.PathLike[str]
 
@@ -112,7 +115,7 @@ def read(
 
 def read_with(
     path: File | Sequence[File],
-    recipe: Recipe,
+    recipe: "Recipe",
     *,
     truth: File | None = None,
     lazy: bool | None = None,
@@ -170,8 +173,7 @@ def _located(path: File | Sequence[File]) -> list[Path]:
 
 
 def _references_beside(path: Path) -> dict[str, Path]:
-    name = scene_name(path)
-    return {} if is_reference(path) else dict(Listing(path.parent, name).references_of(name))
+    return Listing(path.parent, "ref").references_of(scene_name(path))
 
 
 def _scene_in(paths: list[Path], choices: Choices) -> Scene:
@@ -184,7 +186,7 @@ def _scene_in(paths: list[Path], choices: Choices) -> Scene:
                 "bands. Choose a file in it."
             )
         each = replace(choices, truth_variable="", lazy=True)
-        scene = cube_of_bands([_scene_in([file], each) for file in paths], folder)
+        scene = cube_of_bands((_scene_in([file], each) for file in paths), folder)
         scene.data = settle(scene.data, choices)
         return scene
     reader = reader_for(path)

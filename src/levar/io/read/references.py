@@ -65,12 +65,12 @@ def _reflectance(
 def _level(reference: Scene, scan: Scene) -> np.ndarray:
     """(band, 1, col), the mean of a reference's lines; or all of one that is a whole frame."""
     name = reference.path.name if reference.path else reference.name
-    waves = reference.wavelengths, scan.wavelengths
+    own, wanted = reference.wavelengths, scan.wavelengths
     if reference.band_count != scan.band_count or reference.stacked:
         raise FileContentError(
             f"{name} has {reference.band_count} bands, but the scan has {scan.band_count}."
         )
-    if waves[0] is not None and waves[1] is not None and not np.allclose(*waves, rtol=0.002):
+    if own is not None and wanted is not None and not np.allclose(own, wanted, rtol=0.002):
         raise FileContentError(f"{name} has other wavelengths than the scan.")
     (lines, width), columns = reference.shape, scan.shape[1]
     start = 0 if width == columns else _first_column(scan, np.nan) - _first_column(reference, 0)

@@ -41,11 +41,13 @@ class Siblings:
     """The files of a folder, listed once and then found by name, in any letter case."""
 
     def __init__(self, folder: Path, containing: str = "") -> None:
-        self.paths: list[Path] = []
+        self.all_names: list[str] = []
         containing = containing.lower()
+        # A file may be readable in a folder that cannot be listed.
         with suppress(FileNotFoundError, NotADirectoryError, *[PermissionError] * bool(containing)):
-            names = [name for name in os.listdir(folder) if containing in name.lower()]  # noqa: PTH208
-            self.paths = [folder / name for name in sorted(names)]
+            self.all_names = os.listdir(folder)  # noqa: PTH208
+        names = sorted(name for name in self.all_names if containing in name.lower())
+        self.paths = [folder / name for name in names]
         self._by_stem = defaultdict(list)
         for path in self.paths:
             for stem in {path.name.lower(), path.stem.lower()}:

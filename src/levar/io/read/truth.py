@@ -13,7 +13,6 @@ from levar.georeference import Georeference
 from levar.io.formats.instruments import main_cube
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, contents, named
 from levar.io.read.registry import format_of, reader_for
-from levar.io.read.sheet import read_points
 from levar.labelled.place import placed
 from levar.labelled.variable import Variable, role_of, size_text
 from levar.scene import Scene
@@ -74,7 +73,7 @@ def _as_map(variable: Variable) -> Map | None:
         return None
     middle = [max(0, side // 2 - 32) for side in variable.array.shape]
     sample = variable.array[tuple(slice(start, start + 64) for start in middle)]
-    if _has_fractions(sample) or _has_fractions(values := variable.values()):
+    if _has_fractions(sample) or _has_fractions(values := variable.values):
         return None
     marked = as_mask(values, values.shape)
     marks = values.ravel("K")[marked.ravel("K")]
@@ -102,7 +101,7 @@ def _maps_on(variables: list[Variable], shape: tuple[int, ...]) -> list[Map]:
 def _marks_in(variable: Variable, shape: tuple[int, ...], path: Path) -> np.ndarray:
     if not (own := _fitting(variable, shape)):
         raise _wrong_size(f"{variable.name} in " * bool(variable.name), path, variable.sides, shape)
-    return as_mask(variable.values().reshape(own), own, "truth")
+    return as_mask(variable.values.reshape(own), own, "truth")
 
 
 def _wrong_size(
@@ -189,6 +188,8 @@ def truth_in(
 ) -> np.ndarray:
     """The truth in a file of its own, for an image of `shape` that lies at `place`."""
     if path.suffix.lower() == ".csv":
+        from levar.io.read.sheet import read_points
+
         try:
             points = read_points(path)
             return checked_truth(points[:, -min(len(shape), points.shape[1]) :], shape, path.name)
