@@ -64,8 +64,12 @@ def test_dead_and_repeated_bands(detector):
 
 @every_detector
 def test_can_be_cancelled_half_way(detector):
+    shares = []
+    run(CUBE, detector, progress=shares.append)
+    reports = iter(range(len(shares) // 2))
+
     def cancel(share):
-        if 0.4 < share < 1:
+        if next(reports, None) is None and share < 1:
             raise levar.Cancelled
 
     with pytest.raises(levar.Cancelled):

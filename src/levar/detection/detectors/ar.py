@@ -1,12 +1,17 @@
-"""`ar`: the pooled leverage of one image, under a 2D autoregressive model."""
+"""`ar`: the pooled leverage of one image, under a 2D autoregressive model.
+
+The other AR detectors share its guard against hot pixels.
+"""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
+from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.detection.detectors import Scored
+from levar.detection.detectors.strips import busy_share
 from levar.engine.gram import NothingToFitError
 from levar.engine.rows import Design
 from levar.engine.scoring import Fit, fit_design, pooled_map
@@ -47,7 +52,26 @@ def pooled_leverage(
 ) -> Scored:
     """`left_out` and `centred` are as in `Design`. `pattern_only` ignores how bright a row is."""
     offsets = offsets_of(recipe.support, recipe.order, len(field.shape))
+    # Calm water lowers the mean leverage, and must not make the land look hot.
+    busy = busy_share(field) if recipe.hot_pixel_guard and recipe.centre else 1.0
     design = Design(field, offsets, centred, left_out)
+    fit, score = _guarded(design, recipe, HOT / busy, pattern_only)
+    count = 0 if fit.design.left_out is None else len(fit.design.left_out)
+    note = (
+        f"Hot pixels or strong targets would have hidden the rest, so {count:,} pixel(s) were "
+        "scored but not fitted."
+    )
+    return Scored(score, chi_square_threshold(fit.factor.rank) / busy, (note,) if count else ())
+
+
+def hot_rows(image: Field) -> np.ndarray | None:
+    """The coordinates of the pixels that an order 1 model of `image` leaves out as hot, if any."""
+    design = Design(image, offsets_of("full", 1, 2), centred=True)
+    return _guarded(design, Recipe(), HOT / busy_share(image), False)[0].design.left_out
+
+
+def _guarded(design: Design, recipe: Recipe, hot: float, pattern_only: bool) -> tuple[Fit, Array]:
+    """The fit and its pooled leverage, refitted while the rows above `hot` hold most of it."""
     fit = fitted(design, recipe)
     if fit.factor.count <= design.width:
         raise NothingToFitError(
@@ -55,13 +79,11 @@ def pooled_leverage(
             f"{design.width} coefficients. Use a larger image or region, or a lower order."
         )
     for refits in range(_MOST_REFITS + 1):
-        guarded = recipe.hot_pixel_guard and refits < _MOST_REFITS
-        score, hot = pooled_map(
-            _at_any_level(fit) if pattern_only else fit, limit=HOT if guarded else math.inf
-        )
-        if hot.total <= fit.factor.count / 2:  # in these units, all leverage sums to the count
+        limit = hot if recipe.hot_pixel_guard and refits < _MOST_REFITS else math.inf
+        score, high = pooled_map(_at_any_level(fit) if pattern_only else fit, limit=limit)
+        if high.total <= fit.factor.count / 2:  # in these units, all leverage sums to the count
             break
-        left_out = hot.coordinates
+        left_out = high.coordinates
         if fit.design.left_out is not None:
             left_out = np.concatenate([fit.design.left_out, left_out])
         left_out = left_out[np.argsort(left_out[:, 0], kind="stable")]
@@ -69,12 +91,7 @@ def pooled_leverage(
         if refit.factor.rank < fit.factor.rank:  # spots on a constant ground: they are the image
             break
         fit = refit
-    count = 0 if fit.design.left_out is None else len(fit.design.left_out)
-    note = (
-        f"Hot pixels or strong targets would have hidden the rest, so {count:,} pixel(s) were "
-        "scored but not fitted."
-    )
-    return Scored(score, chi_square_threshold(fit.factor.rank), (note,) if count else ())
+    return fit, score
 
 
 def _at_any_level(fit: Fit) -> Fit:

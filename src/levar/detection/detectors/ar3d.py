@@ -3,21 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from levar.base.limits import check_memory
-from levar.base.progress import checkpoint
 from levar.blocks.chunks import in_memory
 from levar.blocks.field import Field
 from levar.blocks.threads import run_all
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
-from levar.detection.detectors.ar import HOT, pooled_leverage
+from levar.detection.detectors.ar import HOT, hot_rows, pooled_leverage
 from levar.engine.channels import channel_mean
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
-
-_SPIKE = 10 * HOT
 
 
 def score(field: Field, recipe: Recipe) -> Scored:
@@ -25,7 +21,7 @@ def score(field: Field, recipe: Recipe) -> Scored:
     check_memory(24 * field.channels * field.pixels, "ar3d", "var, or fewer bands")
     field = in_memory(field)
     recipe = _in_three_dimensions(recipe, field.channels)
-    hot = _beside_spikes(field) if recipe.hot_pixel_guard else None
+    hot = _hot_in_the_band_mean(field) if recipe.hot_pixel_guard else None
     cube = _standardised(field)
     voxels = pooled_leverage(Field.of(cube), recipe, hot)
     _level_bands(voxels.score)
@@ -33,25 +29,19 @@ def score(field: Field, recipe: Recipe) -> Scored:
     return replace(voxels, score=np.sqrt(squares / len(cube)), voxel_score=voxels.score)
 
 
-def _beside_spikes(field: Field) -> np.ndarray | None:
-    """The voxels around each lone pixel that is hot in the band mean, if there is any.
+def _hot_in_the_band_mean(field: Field) -> np.ndarray | None:
+    """The voxels, in every band, that the band mean's model leaves out as hot.
 
-    A pixel that is hot in all bands takes too few of the model's directions to trip the guard.
+    A pixel that is hot in all bands takes too few of the 3D model's directions to trip its guard.
     """
-    if min(field.shape) < 3:
-        return None
     try:
-        mean = pooled_leverage(Field.of(channel_mean(field)), Recipe()).score
+        pixels = hot_rows(Field.of(channel_mean(field))) if min(field.shape) >= 3 else None
     except NothingToFitError:
         return None
-    if not (mean > _SPIKE).any():
+    if pixels is None:
         return None
-    square = np.ones((3, 3), bool)
-    labels = ndimage.label(mean > HOT, square)[0]
-    spikes = (mean > _SPIKE) & (np.bincount(labels.ravel())[labels] <= 2)
-    checkpoint()
-    around = np.broadcast_to(ndimage.binary_dilation(spikes, square), (field.channels, *mean.shape))
-    return np.argwhere(around) if spikes.any() else None
+    bands = np.arange(field.channels).repeat(len(pixels))
+    return np.column_stack([bands, np.tile(pixels, (field.channels, 1))])
 
 
 def _level_bands(scores: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """`spectral`: what is unlike its surroundings in every direction, and does not go on for long.
 
     evidence = contrast^(2/3) * ar^(1/3)
-    score    = evidence / clutter^0.95
+    score    = evidence / clutter
 
 `contrast` is the leverage of a pixel's spectral differences from its surroundings, `ar` the pooled
 leverage of the brightness, and `clutter` the evidence that lasts along a line through the pixel.
@@ -34,9 +34,8 @@ from levar.recipe.settings import Recipe
 SIZES = (SMALL, 18, 40)
 AR_SHARE = 1 / 3
 WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
-CLUTTER_POWER = 0.95
-LIGHT_POWER = 0.6
-FLOOR = 0.03  # the unit of each leverage is its mean
+LIGHT_POWER = 0.5
+FLOOR = 0.1  # the unit of each leverage is its mean
 
 _LARGEST = 1e15  # its square fits in float32
 _TILE_PIXELS = 2**18
@@ -71,7 +70,7 @@ def _level(
     texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
     cues[0] = np.minimum(texture.score, _LARGEST**2, out=None if is_dask(cues) else texture.score)
     compare = partial(_level_tile, scales, _floors(whitening, scales))
-    return keep(over(compare, Field(cues), scales[-1].halo + 2)), texture.notes
+    return keep(over(compare, Field(cues), scales[-1].halo)), texture.notes
 
 
 def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
@@ -118,10 +117,10 @@ def _level_tile(scales: list[Scale], floors: np.ndarray, tile: Tile, out: np.nda
         evidence = (1 - share) * contrast + share * texture
         finest = scale == scales[0]
         if not finest:
-            evidence = sieved(evidence, 1, 1)
-        clutter, own = clutter_of(evidence, tile.core, scale), evidence[tile.core]
+            evidence = sieved(evidence, scale.thinnest, scale.thinnest)
+        clutter = clutter_of(evidence, tile.core, scale)
         clutter[np.isinf(clutter)] = 0.0  # no room for a line: call it average
-        level = own - CLUTTER_POWER * np.minimum(clutter, own)
+        level = evidence[tile.core] - clutter
         if not finest:
             # Near an edge, a wide thing may be the end of something long. With fewer rays than
             # a corner has, a pixel could stand out only because they all end on a target.

@@ -52,19 +52,25 @@ class Scale:
         return self.reach // 6
 
     @property
+    def thinnest(self) -> int:
+        """What has less than this radius is left to a finer scale."""
+        return self.reach // 20
+
+    @property
     def halo(self) -> int:
         """How far away a pixel can affect the clutter."""
-        return 2 * self.line + self.spread
+        return 2 * self.line + self.spread + 2 * self.thinnest
 
 
 def contrast_of(planes: np.ndarray, core: Core, scale: Scale, out: np.ndarray) -> None:
     """How far each pixel of `core` is from the direction that is most like it.
 
     Along each ray, take the mean squared difference (summed over `planes`) from its valid pixels;
-    keep the least. A ray whose last pixel is missing may not have left the target, so it counts
-    only where all are like that. With no valid pixel on any ray, the contrast is 1.
+    keep the least, or for a wide scale the mean of the two least. A ray whose last pixel is missing
+    may not have left the target, so it counts only where all are like that. With no valid pixel on
+    any ray, the contrast is 1.
     """
-    _contrast(planes, scale.rays, core[0].start, core[1].start, out)
+    _contrast(planes, scale.rays, scale.wide, core[0].start, core[1].start, out)
 
 
 def clutter_of(level: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
@@ -160,13 +166,16 @@ def _negate_where_lines_fit(flat: np.ndarray, half: int, lines: np.ndarray) -> N
 
 
 @summing_kernel
-def _contrast(planes: np.ndarray, rays: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
+def _contrast(
+    planes: np.ndarray, rays: np.ndarray, two: bool, top: int, left: int, out: np.ndarray
+) -> None:
     length = out.shape[1]
-    work = np.empty((5, length), np.float32)
-    squares, totals, counts, least, cut_short = work[0], work[1], work[2], work[3], work[4]
+    work = np.empty((6, length), np.float32)
+    squares, totals, counts = work[0], work[1], work[2]
+    least, second, cut_short = work[3], work[4], work[5]
     for row in range(len(out)):
         for i in range(length):
-            least[i] = cut_short[i] = _MISSING
+            least[i] = second[i] = cut_short[i] = _MISSING
         for ray in range(len(rays)):
             for i in range(length):
                 totals[i] = counts[i] = _ZERO
@@ -177,12 +186,14 @@ def _contrast(planes: np.ndarray, rays: np.ndarray, top: int, left: int, out: np
                     totals[i] += squares[i] if known else _ZERO
                     counts[i] += _ONE if known else _ZERO
             for i in range(length):
-                mean, whole = totals[i] / counts[i], not math.isnan(squares[i])
-                least[i] = mean if whole & (mean < least[i]) else least[i]
+                mean = totals[i] / counts[i]
+                whole = _MISSING if math.isnan(squares[i]) else mean
+                second[i], least[i] = min(second[i], max(least[i], whole)), min(least[i], whole)
                 cut_short[i] = mean if mean < cut_short[i] else cut_short[i]
         own = planes[0, top + row, left:]
         for i in range(length):
             found = least[i] if least[i] < _MISSING else cut_short[i]
+            found = (found + second[i]) / np.float32(2) if two & (second[i] < _MISSING) else found
             out[row, i] = found if found < _MISSING else _ONE + _ZERO * own[i]  # NaN stays
 
 
