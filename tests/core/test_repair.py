@@ -251,6 +251,18 @@ def test_inner_fill_and_dropped_lines_are_not_scored(bands, gap, value):
     assert f"({np.isnan(holed[0]).sum()}) were not scored" in result.notes[0]
 
 
+def test_bands_full_of_an_undeclared_marker_are_left_out():
+    result = detect(np.concatenate([CUBE[:3], np.full((4, 64, 80), -9999)]))
+    np.testing.assert_allclose(result.score, detect(CUBE[:3]).score, rtol=1e-4)
+    assert "left 4 band(s)" in result.notes[0]
+
+
+def test_a_dead_element_costs_no_pixel_its_score():
+    cube = CUBE[::8].copy()
+    cube[0, :, 20], cube[1, 10] = 0, np.nan
+    assert np.isfinite(detect(cube).score).all()
+
+
 def test_a_marker_among_measured_values_is_data():
     air = np.random.default_rng(0).normal(-1000, 10, (64, 80)).round()
     assert np.isfinite(levar.detect(air).score).all()

@@ -43,8 +43,7 @@ class Repair:
 
     def fitted(self, values: np.ndarray) -> "Repair":
         """With a fit of `values`, which are corrected already, and may lack some bands."""
-        missing = np.isnan(values)
-        usable = has_enough(len(values) - missing.sum(axis=0), len(values))
+        missing, usable = np.isnan(values), _usable(values)
         guess = values.copy()
         for band, gaps in zip(guess, missing, strict=True):
             if gaps.any() and not gaps.all():
@@ -53,7 +52,7 @@ class Repair:
         repair = self
         for turn in range(_ROUNDS if (missing & usable).any() else 1):
             checkpoint()
-            guess = repair._completed(values.copy()) if turn else guess
+            guess = repair._completed(values.copy(), usable) if turn else guess
             guess[:, ~usable] = np.nan
             spectra = fit_spectra(guess)
             with one_blas_thread():
@@ -76,7 +75,8 @@ class Repair:
     def mended(self, field: Field, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The values of a field in memory, which lies in the given rows and columns."""
         values = values_of(field, _working_type(field))
-        return self._completed(self.corrected(values, rows, columns))
+        usable = _usable(values)  # a dead element never costs a pixel its score
+        return self._completed(self.corrected(values, rows, columns), usable)
 
     def of(self, field: Field) -> Field:
         """The mended field. If it is too large to copy, each block is mended as it is read."""
@@ -91,18 +91,20 @@ class Repair:
         lines = [np.arange(side) + at - core.start for at, core, side in places]
         out[...] = self.mended(tile.field, *lines)[:, *tile.core]
 
-    def _completed(self, values: np.ndarray) -> np.ndarray:
+    def _completed(self, values: np.ndarray, usable: np.ndarray) -> np.ndarray:
         if self.spectra is None:
             return values
         missing = np.isnan(values)
-        present = len(values) - missing.sum(axis=0, dtype=np.int32)
-        usable = has_enough(present, len(values))
-        places = np.argwhere(usable & (present < len(values)))
+        places = np.argwhere(usable & missing.any(axis=0))
         if len(places):
             fit = self.spectra.centre, self.spectra.spread, self.precision
             _tell(values, missing, usable, places, *fit, False, values)
             _tell(values.copy(), missing, usable, places, *fit, True, values)
         return values
+
+
+def _usable(values: np.ndarray) -> np.ndarray:
+    return has_enough((values == values).sum(axis=0, dtype=np.uint16), len(values))
 
 
 def _working_type(field: Field) -> np.dtype:

@@ -7,7 +7,7 @@ import numpy as np
 from levar.base.arrays import Array, both, is_dask
 from levar.blocks.chunks import as_dask, compute, keep, keep_all
 from levar.blocks.field import Field
-from levar.coverage import has_enough, known_mean, may_lack_data
+from levar.coverage import has_enough, known_mean, may_lack_data, well_covered
 from levar.detection.detectors.strips import (
     Sampled,
     Strips,
@@ -42,8 +42,7 @@ class Survey:
         """With the mean of the mended bands as its field."""
         field, mean, notes = self.field, self.known_mean, self.notes
         if without_noise and (noise := _loud_noise(strips_of(field).field)).any():
-            bands = np.arange(field.channels) if field.bands is None else field.bands
-            field, mean = replace(field, bands=bands[~noise]), None
+            field, mean = _with_bands(field, ~noise), None
             notes += (f"{noise.sum():,} band(s) of loud noise were left out of the average.",)
         mean = keep(channel_mean(field)) if mean is None else mean
         return Survey(Field.of(mean, field.mask), notes, self.ground)
@@ -80,9 +79,11 @@ def survey(field: Field, fill_guard: bool = False, sensor: bool = False) -> Surv
     look = _look_at(field, sensor)
     notes: tuple[str, ...] = ()
     if fill_guard and (marker := _marker_in_some_bands(look.strips[0].field)) is not None:
-        field = replace(field, nodata=marker)
+        covered = well_covered(field := replace(field, nodata=marker))
+        field = _with_bands(field, covered)
         look = _look_at(field, sensor)
-        notes += (f"The value {marker:g} was taken for no-data.",)
+        empty = f", which left {(~covered).sum():,} band(s) too empty to use" * (not covered.all())
+        notes += (f"The value {marker:g} was taken for no-data{empty}.",)
     why = "they have no data" + " in half or more of the bands" * (field.channels > 1)
     notes += unscored_note(look.lacking, field.pixels, why + ".")
     ground = None
@@ -150,6 +151,12 @@ def count_in(field: Field) -> int:
     return int(
         compute([field.mask.sum()])[0] if is_dask(field.mask) else np.count_nonzero(field.mask)
     )
+
+
+def _with_bands(field: Field, kept: np.ndarray) -> Field:
+    bands = np.arange(field.channels) if field.bands is None else field.bands
+    known = None if field.wavelengths is None else field.wavelengths[kept]
+    return Field(field.data, field.mask, field.nodata, bands[kept], known)
 
 
 def _can_turn(field: Field) -> bool:
