@@ -15,10 +15,11 @@ from levar.colour import Picture
 from napari_levar.docks.model.model_dock import ModelWidget
 from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import scene_layers
+from napari_levar.qt.window import camera_of, canvas_size, corner_text
 
 
 def share_of_canvas(viewer, shape):
-    return viewer.scene.camera.zoom * np.array(shape) / viewer.canvas.size
+    return camera_of(viewer).zoom * np.array(shape) / canvas_size(viewer)
 
 
 def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_contrast():
@@ -37,7 +38,7 @@ def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_cont
         viewer.dims.set_point(0, band)
         assert not colour.visible
         assert image.contrast_limits == pytest.approx(np.percentile(cube[band], [2, 98]), rel=1e-3)
-    assert viewer.canvas.overlays.text.text == "Band 0: 450 nm"
+    assert corner_text(viewer).text == "Band 0: 450 nm"
 
 
 def test_the_other_views_are_one_choice_away(viewer, dock, settle):

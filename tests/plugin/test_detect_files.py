@@ -21,6 +21,7 @@ from levar.blocks import pyramid
 from levar.io.read.registry import SUFFIXES
 from napari_levar import reader
 from napari_levar.layers import display
+from napari_levar.qt.window import camera_of
 
 ON_THE_MAP = Affine(30, 0, 500_000, 0, -30, 4_000_000)
 
@@ -189,12 +190,12 @@ def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path
     dock.loader.open(write_mat(tmp_path / "a.mat"))
     settle(dock)
     assert shown() == {"mine", "a", "a colour", "a truth"}
-    assert viewer.scene.camera.center[-2:] == pytest.approx((19.5, 25.5))
+    assert camera_of(viewer).center[-2:] == pytest.approx((19.5, 25.5))
     Image.linear_gradient("L").resize((90, 60)).convert("RGB").save(tmp_path / "flat.png")
     dock.loader.open(tmp_path / "flat.png")
     settle(dock)
     assert (shown(), status(dock)) == ({"mine", "flat"}, "Opened flat.")
-    assert viewer.scene.camera.center[-2:] == pytest.approx((29.5, 44.5))
+    assert camera_of(viewer).center[-2:] == pytest.approx((29.5, 44.5))
     dock.inputs.image.value = airfield
     assert shown() == before
 

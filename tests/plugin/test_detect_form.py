@@ -27,6 +27,7 @@ from levar.recipe.settings import SETTINGS
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.docks.model.model_dock import ModelWidget
 from napari_levar.docks.tune.tune_dock import TuneWidget
+from napari_levar.qt.window import corner_text
 
 
 def shown(dock):
@@ -137,7 +138,7 @@ def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
     assert dock.inputs.truth.value is its_truth
     viewer.dims.set_current_step(0, 5)
     wavelength = levar.samples.airfield().wavelengths[5]
-    assert viewer.canvas.overlays.text.text == f"Band 5: {wavelength:.0f} nm"
+    assert corner_text(viewer).text == f"Band 5: {wavelength:.0f} nm"
     dock.form.band_mode.value = "By number"
     assert dock.recipe().bands == (5,)
     dock.inputs.image.value = viewer.add_image(np.zeros((9, 9)))

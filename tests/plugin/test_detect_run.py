@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import levar
 from napari_levar.layers.overlays import Overlays
+from napari_levar.qt.window import corner_text
 from napari_levar.session import running
 
 
@@ -100,7 +101,7 @@ def test_a_bands_last_cube_is_shown_under_its_results_and_left_alone(viewer, doc
     assert view.data_to_world((0, 4, 9))[1:] == dock.tuning().score_layer.data_to_world((4, 9))
     assert view.data_to_world((0, 4, 9))[1:] == image.data_to_world((4, 9, 0))[:2]
     viewer.dims.set_current_step(0, 2)
-    assert viewer.canvas.overlays.text.text == "Band 2: 600 nm"
+    assert corner_text(viewer).text == "Band 2: 600 nm"
     assert (image.data is last, image.visible, image.metadata) == (True, True, {})
     assert dock.inputs.image.choices == (image,)
 

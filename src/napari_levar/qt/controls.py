@@ -223,11 +223,13 @@ class LayerChooser(Choice):
         super().__init__(**options)
         self._layers, self._accepts, self._first = viewer.layers, accepts, first
         events = self._layers.events
-        for event in (events.inserted, events.removed, events.renamed):
+        for event in (events.inserted, events.removed):
             event.connect(self.refresh)  # napari holds bound methods weakly
         self.refresh()
 
     def refresh(self, event: object = None) -> None:
+        for layer in self._layers:
+            layer.events.name.connect(self.refresh)
         layers = [(layer.name, layer) for layer in self._layers if self._accepts(layer)]
         # Entries are told apart by their text, which a layer may share with one of the first.
         taken = {text for text, _ in self._first}
