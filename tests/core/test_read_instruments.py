@@ -1,6 +1,7 @@
 """Mocks of the published layouts; lab scans with references; one file for each band."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -195,6 +196,7 @@ def test_references_beside_a_scan(scan, lazy):
     assert isinstance(scene.data, np.ndarray) != lazy
     assert_allclose(scene.data[[1, 4, 5], 3:9, ::5], CUBE[[1, 4, 5], 3:9, ::5] / 4000, rtol=1e-5)
     assert "WHITEREF_scan" in scene.notes[-1]
+    assert not lazy or len(pickle.dumps(scene.data)) < CUBE.nbytes  # as sent to a Dask worker
     assert np.min(levar.read(scan, calibrate=False).data) > 300
 
 
@@ -205,6 +207,12 @@ def test_references_that_are_given_are_no_scenes(scan):
     for paths in (scan.parent, list(scan.parent.glob("*.hdr"))):
         (item,) = gather(paths, recipe=recipe)
         assert_allclose(item.read(recipe)[0].data, CUBE / 4000, rtol=1e-5)
+
+
+def test_references_of_another_scan_are_named_but_not_used(scan):
+    scene = levar.read(raster(scan.with_name("second.tif"), CUBE))
+    assert_array_equal(scene.data, CUBE)
+    assert "other names" in scene.notes[-1]
 
 
 def test_references_that_do_not_fit(scan):

@@ -346,7 +346,12 @@ def test_tables_of_points_that_are_empty_or_unclear(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("index,axis-0,axis-1\n")
     assert levar.read_truth(path, (20, 24)).shape == (0, 2)
-    for text, cause in (("3,9\n6,12\n", "headings"), ("x,y\n3,99\n", "outside")):
+    for text, cause in {
+        "": "headings",
+        "3,9\n6,12\n": "headings",
+        "x,y\n3,99\n": "outside",
+        "x,y\n,9\n6,12\n": "line 2",
+    }.items():
         path.write_text(text)
         with pytest.raises(ValueError, match=cause):
             levar.read_truth(path, (20, 24))

@@ -136,7 +136,9 @@ def _cubes(
                 skipped |= listing(folder).skipped()
                 skipped.pop(folder, None)
     if files := tuple(naturally(path for path in given if not is_folder(path))):
-        found.append(Input(files[0], bands=files, parts=_parts(files, listing)))
+        whole = list(files) == band_files(folder := files[0].parent)  # as the shell gives it for *
+        item = Input(folder) if whole else Input(files[0], bands=files)
+        found.append(replace(item, parts=_parts(files, listing)))
     return found
 
 
@@ -171,7 +173,8 @@ def _paired(
 def _named_like(item: Input, folder: Listing, kind: str) -> list[Path]:
     """The masks in `folder` such as a.png or a_gt.png, for the scene a.hdr."""
     name = scene_name(item.path)
-    pattern = rf"{re.escape(name)}([ _.-]*({_MASK_WORDS[kind]}))?(\.csv)?"
+    table = r"(\.csv)?" * (kind == "truth")
+    pattern = rf"{re.escape(name)}([ _.-]*({_MASK_WORDS[kind]}))?{table}"
     own = {file.resolve() for file in item.parts}
     return [
         path
@@ -184,7 +187,8 @@ def _named_like(item: Input, folder: Listing, kind: str) -> list[Path]:
 def _read_region(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """The pixels that are not zero. Unlike truth, they may well be most of the image."""
     reader = reader_for(path)
-    if hasattr(reader, "variables") and len(reader.variables(path, Choices())) > 1:
+    held = reader.variables(path, Choices()) if hasattr(reader, "variables") else []
+    if sum(len(variable.sides) > 1 for variable in held) > 1:
         raise ValueError(f"The region file {path.name} holds several arrays; it must hold one.")
     try:
         return read_truth(path, shape, variable="bright")

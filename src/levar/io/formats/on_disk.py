@@ -161,7 +161,7 @@ class ComputedSource:
     ) -> None:
         self.path, self.block = path, block
         self.shape, self.dtype = like.shape, np.dtype(dtype or like.dtype)
-        self.chunks = getattr(like, "chunks", like.shape)
+        self.chunks = getattr(like, "chunksize", None) or getattr(like, "chunks", like.shape)
         self.linked = getattr(getattr(like, "source", None), "linked", False)
 
     def read(self, selection: Selection) -> np.ndarray:

@@ -72,7 +72,9 @@ class Listing(Siblings):
         return {path: reason for path, reason in reasons.items() if reason}
 
     def truths_of(self, name: str) -> list[Path]:
-        return self._truths.get(name.lower(), [])
+        """The maps, or else the tables of points."""
+        found = self._truths.get(name.lower(), [])
+        return [path for path in found if path.suffix.lower() != ".csv"] or found
 
     def references_of(self, name: str) -> dict[str, Path]:
         """Such as {"white": WHITEREF_scan.hdr} for "scan"."""

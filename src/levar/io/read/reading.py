@@ -15,7 +15,7 @@ from levar.io.read.containers import scene_from
 from levar.io.read.folders import Listing, band_files, naturally, truths_beside
 from levar.io.read.joining import cube_of_bands
 from levar.io.read.references import calibrated
-from levar.io.read.registry import is_folder, located, reader_for, scene_name
+from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
 from levar.io.read.truth import truth_in
 from levar.labelled.units import evenly_spaced
 from levar.scene import Scene
@@ -76,7 +76,8 @@ def read(
     paths = _located(path)
     choices = Choices(variable, truth_variable if truth is None else "", channel_axis, lazy)
     given = {kind: located(file) for kind, file in (("white", white), ("dark", dark)) if file}
-    references = _references_beside(paths[0]) if len(paths) == 1 else {}
+    beside = Listing(paths[0].parent, "ref")
+    references = beside.references_of(scene_name(paths[0])) if len(paths) == 1 else {}
     if given:
         references = {k: file for k, file in references.items() if k != "whitedark"} | given
     to_calibrate = calibrate and {"white", "dark"} & set(references)
@@ -102,6 +103,8 @@ def read(
         scene.data = settle(scene.data, choices)
     elif references:
         scene.notes += ("The values are raw: the white and dark references are not used.",)
+    elif calibrate and any(map(is_reference, beside.readable)) and not is_reference(paths[0]):
+        scene.notes += ("The references beside it have other names; give them as white and dark.",)
     if truth is not None and truth_variable != "":
         _add_truth(scene, located(truth), truth_variable)
     if wavelength_range is not None:
@@ -170,10 +173,6 @@ def _located(path: File | Sequence[File]) -> list[Path]:
     if not (isinstance(path, Sequence) and path):
         raise TypeError(f"Give the path of a file or folder, or a list of files, not {path!r:.60}.")
     return naturally(map(located, path))
-
-
-def _references_beside(path: Path) -> dict[str, Path]:
-    return Listing(path.parent, "ref").references_of(scene_name(path))
 
 
 def _scene_in(paths: list[Path], choices: Choices) -> Scene:

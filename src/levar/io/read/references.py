@@ -36,10 +36,6 @@ def calibrated(scan: Scene, references: dict[str, Path], read: Callable[[Path], 
             "the dark reference. Are the two swapped?"
         )
     gain = 1 / np.where(dead, np.float32("nan"), span)
-    whole = scan.data.shape
-    dark, gain = (
-        np.broadcast_to(each if len(whole) > 2 else each[0], whole) for each in (dark, gain)
-    )
     block = partial(_reflectance, scan.data, scan.nodata, dark, gain)
     used = " and ".join(f"{path.name} ({kind})" for kind, path in references.items())
     notes = [f"Calibrated with {used}. To use the raw values, turn calibrate off."]
@@ -55,6 +51,7 @@ def _reflectance(
     raw: Array, nodata: float | None, dark: np.ndarray, gain: np.ndarray, key: Any
 ) -> np.ndarray:
     stored = np.asarray(raw[key])
+    dark, gain = (np.broadcast_to(a if raw.ndim > 2 else a[0], raw.shape) for a in (dark, gain))
     values = np.subtract(stored, dark[key], dtype=np.float32)
     values *= gain[key]
     if nodata is not None:

@@ -7,8 +7,8 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -45,15 +45,7 @@ class Sheet:
 
 def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
     """Titles, export details, units and totals around the table are passed over."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n")
-    separator = _separator(text, path, decimal, has_columns)
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    try:
-        numbered = [
-            (reader.line_num, row) for row in reader if not text[reader.line_num - 1].isspace()
-        ]
-    except csv.Error as error:
-        raise FileContentError(f"In {path.name}, line {reader.line_num}: {error}.") from None
+    numbered, separator = _numbered_rows(path, decimal, has_columns)
     rows = [row for _, row in numbered]
     sample = _sample([row for row in rows if any(map(str.strip, row))])
     width = max(map(len, sample), default=0)
@@ -95,28 +87,50 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
 
 def read_points(path: Path) -> np.ndarray:
     """One (row, col) for each line of a table; or (..., row, col), as napari saves points."""
-    if not re.search(r"(?m)(^|[,;\t])[ \"]*-?\d", path.read_text("utf-8-sig", "replace")):
-        return np.empty((0, 2))  # looked at, and nothing is there
-    sheet = read_sheet(path, decimal=None, has_columns=True)
-    names = [re.sub(r"[ _]*(\(.*\)|px)$", "", "".join(h[-1:]).lower()) for h in sheet.headings]
-    columns = [at for at, name in enumerate(names) if re.fullmatch(r"axis-\d+", name)]
-    for pair in _POINT_COLUMNS:
-        if not columns and set(pair) <= set(names):
-            columns = [names.index(name) for name in ("plane", *pair) if name in names]
-    if len(columns) < 2:
+    numbered, separator = _numbered_rows(path, None, has_columns=True)
+    headed = ((at, _point_columns(row)) for at, (_, row) in enumerate(numbered))
+    top, columns = next(((at, found) for at, found in headed if found), (0, []))
+    if not columns:
         raise FileContentError(
-            f"{path.name} needs the headings row and col, or x and y, in pixels."
+            f"{path.name} is no table of points: it needs the headings row and col, or x and y."
         )
-    decimal = "." if sheet.separator == "," else None
-    how: dict[str, Any] = {"decimal": decimal, "points_may_group": False}
-    points = np.transpose(
-        [numbers_in(sheet.cells(k), sheet.lines, path.name, **how) for k in columns]
-    )
-    points = points[~(blank := np.isnan(points).all(axis=1))]
-    if (gaps := np.isnan(points).any(axis=1)).any():
-        line = np.array(sheet.lines)[~blank][gaps.argmax()]
+    cells = {
+        line: [_cell(row, column) for column in columns]
+        for line, row in numbered[top + 1 :]
+        if any(is_number(_cell(row, column)) for column in columns)
+        if not any(_SUMMARY.fullmatch(cell.strip()) for cell in row)
+    }
+    lines, flat = np.repeat([*cells], len(columns)).tolist(), [*chain(*cells.values())]
+    decimal = "." if separator == "," and "," not in "".join(flat) else None
+    points = numbers_in(flat, lines, path.name, decimal=decimal, points_may_group=False)
+    if not (known := np.isfinite(points)).all():
+        line = lines[known.argmin()]
         raise FileContentError(f"In {path.name}, the point in line {line} lacks a coordinate.")
-    return points
+    return points.reshape(-1, len(columns))
+
+
+def _point_columns(row: list[str]) -> list[int]:
+    names = [re.sub(r"[ _]*(\(px\)|\(pixels?\)|px)$", "", cell.strip().lower()) for cell in row]
+    if "axis-1" in names and "shape-type" not in names:
+        return [at for at, name in enumerate(names) if name.startswith("axis-")]
+    pair = next((pair for pair in _POINT_COLUMNS if set(pair) <= set(names)), None)
+    return [names.index(name) for name in ("plane", *pair) if name in names] if pair else []
+
+
+def _numbered_rows(
+    path: Path, decimal: str | None, has_columns: bool
+) -> tuple[list[tuple[int, list[str]]], str]:
+    """Each row with its line number, and the separator."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n")
+    separator = _separator(text, path, decimal, has_columns)
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    try:
+        numbered = [
+            (reader.line_num, row) for row in reader if not text[reader.line_num - 1].isspace()
+        ]
+    except csv.Error as error:
+        raise FileContentError(f"In {path.name}, line {reader.line_num}: {error}.") from None
+    return numbered, separator
 
 
 def _separator(text: list[str], path: Path, decimal: str | None, has_columns: bool) -> str:

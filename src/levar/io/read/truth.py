@@ -192,7 +192,8 @@ def truth_in(
 
         try:
             points = read_points(path)
-            return checked_truth(points[:, -min(len(shape), points.shape[1]) :], shape, path.name)
+            planes = points[:, :-2][:, : len(shape) - 2]  # napari also notes the band in view
+            return checked_truth(np.hstack([planes, points[:, -2:]]), shape, path.name)
         except ValueError as error:
             raise FileContentError(str(error)) from None
     reader = reader_for(path)
