@@ -169,6 +169,40 @@ def test_many_examples_are_thinned_and_the_rare_kind_is_kept(lesson):
     assert (at(taught, DECOYS) < at(first, DECOYS) / 3).all()
 
 
+def test_an_object_stays_whole_or_goes_whole(lesson):
+    scene, _, taught = lesson
+    cube = scene.data.copy()
+    for col in range(40, 54, 2):  # a bar of targets and decoys by turns
+        top, left = (DECOYS if col % 4 else TARGETS)[0]
+        contrast = cube[:, top, left] - cube[:, top - 1, left]
+        cube[:, 28:30, col : col + 2] += contrast[:, None, None]
+    result = levar.detect(cube, channel_axis=0, recipe=taught.recipe)
+    for each in (result.untaught, result):
+        assert levar.segment(each).mask[28:30, 40:54].all()
+    assert result.score[28, 42] < result.untaught.score[28, 42]
+
+
+def test_a_rejected_example_stays_in_the_table_once_it_has_sunk(lesson):
+    _, first, taught = lesson
+    found, review = levar.segment(first), levar.Review()
+    review.decide(found, found.labels[DECOYS[0]], "rejected")
+    table = levar.segment(taught, review=review).table
+    assert table[table["decision"] == "rejected"]["area"].tolist() == [4]
+
+
+def test_spots_on_skin_keep_their_outlines():
+    face = levar.samples.skin()
+    first = levar.detect(face, recipe=levar.PRESETS["Skin"])
+    table = levar.segment(first).table
+    places = np.c_[table["peak_row"], table["peak_col"]]
+    red, brown = (places[table["colour"] == name] for name in ("red", "brown"))
+    taught = levar.teach(face, first, accepted=red[:2], rejected=brown[:2])
+    factors = taught.score / np.where(first.score > 0, first.score, np.nan)
+    assert factors[*red[2:].T].min() > factors[*brown[2:].T].max()
+    spots, count = ndimage.label(first.score > 0, np.ones((3, 3)))
+    assert ndimage.standard_deviation(np.log(factors), spots, range(1, count + 1)).max() < 1e-4
+
+
 def test_a_flat_image_teaches_nothing():
     image = np.zeros((30, 30))
     result = levar.Detection(np.ones((30, 30)), 4.0)

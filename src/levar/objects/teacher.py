@@ -95,7 +95,7 @@ class Teacher:
         windows = [runs.bounds(0, self._scene.shape) for runs in new.values()]
         measures = self._looks.measure([window[1:] for window in windows])
         for (key, runs), window, measured in zip(new.items(), windows, measures, strict=True):
-            inside = runs.mask(window).ravel()
+            inside = runs.mask(window)
             self._measured[key] = self._row(*(part[..., inside] for part in measured))
         before = [] if self._before is None else list(examples_in(self._looks, self._before, kind))
         rows = {row[1:].tobytes(): row for row in [*before, *map(self._measured.get, keys)]}

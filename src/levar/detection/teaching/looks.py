@@ -26,6 +26,7 @@ COMPONENTS = 30
 # A look is held in bytes: the colour as a vector of this length, and two logarithms in these steps.
 COLOUR_UNIT, FORM_UNIT = 127, 20
 BLEND = 0.3  # the share of its closest neighbours in a pixel's colour, which quiets noise
+RIM = 0.3  # the power of its share of the strongest contrast beside it, by which a colour fades
 FARTHEST = 30  # times the usual contrast; more is a hot pixel
 
 _WHOLE = 2**15  # a scene of up to this many pixels is its own sample
@@ -72,25 +73,38 @@ class Looks:
         self.typical = float(np.median(scores))
 
     def of(self, contrasts: np.ndarray, forms: np.ndarray) -> np.ndarray:
-        """(feature, pixel) from the contrast in each band, and (width, elongation)."""
-        looks = np.empty((len(self.whitener) + 2, forms.shape[1]), np.int8)
-        _pack(self.whitener @ contrasts, np.ascontiguousarray(forms), looks)
-        return looks
+        """(feature, example) from the contrast in each band, and (width, elongation)."""
+        colours = (self.whitener @ contrasts)[:, None]
+        looks = np.empty((len(colours) + 2, *colours.shape[1:]), np.int8)
+        _pack(
+            colours,
+            np.linalg.norm(colours, axis=0),
+            0,
+            0,
+            np.array(forms[:, None], order="C"),
+            looks,
+        )
+        return looks[:, 0]
 
     def measure(self, boxes: list[Box]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each box: the contrast in each band, (width, elongation), and the score."""
         field, reach = self.field, self.reach
-        spectra = [field.data[field.band_index, *_around(box, reach)[0]] for box in boxes]
-        scores = [self.score[_around(box, 2 * reach)[0]] for box in boxes]
+        spectra = [
+            field.data[field.band_index, *_around(box, reach, field.shape)[0]] for box in boxes
+        ]
+        scores = [self.score[_around(box, 2 * reach, field.shape)[0]] for box in boxes]
         if boxes and (is_dask(field.data) or is_dask(self.score)):
             spectra, scores = compute([spectra, scores])
         measured = []
         for box, values, score in zip(boxes, spectra, scores, strict=True):
-            score, core = np.ascontiguousarray(score, float), _around(box, 2 * reach)[1]
-            near, inner = _around(core, reach)
+            score, core = (
+                np.ascontiguousarray(score, float),
+                _around(box, 2 * reach, field.shape)[1],
+            )
+            near, inner = _around(core, reach, score.shape)
             planes = Field(np.asanyarray(values), ~np.isnan(score[near]), field.nodata).floats()
             contrasts = _contrast(planes, score[near], inner, self.threshold, reach)
-            measured.append((contrasts, _forms(score, core, reach), score[core].ravel()))
+            measured.append((contrasts, _forms(score, core, reach), score[core]))
         return measured
 
     def _patches(self, places: np.ndarray) -> np.ndarray:
@@ -166,9 +180,10 @@ def _one_for_each_spot(looks: np.ndarray, score: np.ndarray) -> np.ndarray:
     return looks
 
 
-def _around(box: Box, margin: int) -> tuple[Box, Box]:
-    """A box with a margin, and where the box lies in that."""
-    outer = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+def _around(box: Box, margin: int, shape: tuple[int, ...]) -> tuple[Box, Box]:
+    """A box with a margin, as far as `shape` allows, and where the box lies in that."""
+    sides = zip(box, shape, strict=True)
+    outer = tuple(slice(max(at.start - margin, 0), min(at.stop + margin, n)) for at, n in sides)
     pairs = zip(box, outer, strict=True)
     return outer, tuple(slice(side.start - at.start, side.stop - at.start) for side, at in pairs)
 
@@ -177,31 +192,41 @@ def _look_tile(
     components: Components, threshold: float, reach: int, tile: Tile, out: np.ndarray
 ) -> None:
     score = np.ascontiguousarray(tile.field.mask, float)
-    near, inner = _around(tile.core, reach)
+    if not (score[tile.core] > 0).any():
+        out[...] = 0
+        return
+    framed, (rows, columns) = _around(tile.core, 1, score.shape)
+    near, inner = _around(framed, reach, score.shape)
     planes = components.of(replace(tile.field, mask=~np.isnan(score)).window(near))
     colours = _contrast(planes, score[near], inner, threshold, reach)
-    looks = np.empty((len(out), colours.shape[1]), np.int8)
-    _pack(colours, _forms(score, tile.core, reach), looks)
-    out[...] = looks.reshape(out.shape)
+    lengths = _with_rims(np.sqrt(np.einsum("kij,kij->ij", colours, colours)))
+    looks = np.empty(out.shape, np.int8)
+    _pack(colours, lengths, rows.start, columns.start, _forms(score, tile.core, reach), looks)
+    out[...] = looks
+
+
+def _with_rims(lengths: np.ndarray) -> np.ndarray:
+    """Beside a stronger pixel a colour counts less, or strong targets would swell by their blur."""
+    framed = np.pad(lengths, 1)
+    across = np.maximum(np.maximum(framed[:, :-2], framed[:, 2:]), framed[:, 1:-1])
+    strongest = np.maximum(np.maximum(across[:-2], across[2:]), across[1:-1])
+    return lengths * (strongest / np.maximum(lengths, 1e-30)).astype(np.float32) ** RIM
 
 
 def _contrast(
     planes: np.ndarray, score: np.ndarray, core: Box, threshold: float, reach: int
 ) -> np.ndarray:
-    """(plane, pixel of the core): a pixel with its closest neighbours, less its surroundings."""
-    valid = ~np.isnan(planes[0])
-    (top, bottom), (left, right) = ((side.start, side.stop) for side in core)
-    out = np.empty((len(planes), bottom - top, right - left))
-    ground = valid & (score <= threshold)
-    _subtract_ground(np.ascontiguousarray(planes), valid, ground, top, left, reach, BLEND, out)
-    return out.reshape(len(planes), -1)
+    """In the `core` of each plane: a pixel with its closest neighbours, less its surroundings."""
+    valid, out = ~np.isnan(planes[0]), np.empty(planes[:, *core].shape)
+    ground, corner = valid & (score <= threshold), (core[0].start, core[1].start)
+    _subtract_ground(np.ascontiguousarray(planes), valid, ground, *corner, reach, BLEND, out)
+    return out
 
 
 def _forms(score: np.ndarray, core: Box, reach: int) -> np.ndarray:
-    (top, bottom), (left, right) = ((side.start, side.stop) for side in core)
-    out = np.empty((2, bottom - top, right - left))
-    _measure_hills(score, top, left, reach, out)
-    return out.reshape(2, -1)
+    out = np.empty((2, *score[core].shape))
+    _measure_hills(score, core[0].start, core[1].start, reach, out)
+    return out
 
 
 @summing_kernel
@@ -312,18 +337,24 @@ def _chord(score: np.ndarray, y: int, x: int, down: int, across: int, reach: int
 
 
 @summing_kernel
-def _pack(colours: np.ndarray, forms: np.ndarray, out: np.ndarray) -> None:
-    scale = np.zeros(colours.shape[1])
-    for colour in colours:
-        for i in range(len(scale)):
-            scale[i] += colour[i] ** 2
-    for i in range(len(scale)):
-        scale[i] = COLOUR_UNIT / np.sqrt(scale[i]) if 0 < scale[i] < np.inf else 0.0
-    for k in range(len(colours)):
-        colour, line = colours[k], out[k]
-        for i in range(len(scale)):
-            line[i] = np.int8(np.rint(colour[i] * scale[i]))
-    for k in range(2):
-        for i in range(len(scale)):
-            step = FORM_UNIT * np.log(np.float32(max(forms[k, i], 1.0)))
-            out[len(colours) + k, i] = np.int8(min(step + 0.5, 127))
+def _pack(
+    colours: np.ndarray,
+    lengths: np.ndarray,
+    top: int,
+    left: int,
+    forms: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`out` and `forms` start at (top, left) of the others."""
+    scale = np.empty(out.shape[2])
+    for row in range(out.shape[1]):
+        for i, length in enumerate(lengths[top + row, left : left + len(scale)]):
+            scale[i] = COLOUR_UNIT / length if 0 < length < np.inf else 0.0
+        for k in range(len(colours)):
+            colour, line = colours[k, top + row, left:], out[k, row]
+            for i in range(len(scale)):
+                line[i] = np.int8(np.rint(colour[i] * scale[i]))
+        for k in range(2):
+            for i, form in enumerate(forms[k, row]):
+                step = FORM_UNIT * np.log(np.float32(form)) if form > 1 else 0.0
+                out[len(colours) + k, row, i] = np.int8(min(step + 0.5, 127))

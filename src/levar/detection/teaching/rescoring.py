@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,14 +20,15 @@ from levar.scene import Scene
 
 FORM_SHARES = 0.5, 0.25  # of a likeness, in a picture and in a cube; the rest needs only the colour
 FORM_TOLERANCE = 1.0  # in the logarithms of width and elongation
-RARITY, MOST_WEIGHT = 0.6, 3.5
-AGAINST = 1.5  # a rejection weighs this much more than an acceptance
+RARITY, MOST_WEIGHT = 0.7, 4.0
+AGAINST = 2.0  # a rejection weighs this much more than an acceptance
 RIVALS_HELD = 0.9
 UNLIKE = 0.25  # of an acceptance's weight is taken from all, so that the background does not rise
 USUAL_SPAN, SPAN_LIMITS = 2.0, (0.4, 1.5)  # the logarithm of the threshold over the median score
 
 _PICTURE_COLOURS = 4
-_TILE_PIXELS = 2**13
+_MOST_STEPS = 24
+_TILE_PIXELS, _BATCH = 2**17, 2**12
 _LEAST_SHARED = 0.75  # of the bands that were taught
 
 
@@ -79,21 +81,52 @@ def shared_bands(scene: Scene, used: Array, lesson: Lesson | None) -> np.ndarray
 
 def rescored(own: Detection, looks: Looks, lesson: Lesson) -> Detection:
     """The detector's `own` result, taught."""
-    one = partial(_factor_tile, Verdict(looks, lesson))
-    with one_blas_thread():
-        factors = map_tiles(one, Field(looks.everywhere), pixels=_TILE_PIXELS)
+    steps = min(looks.reach, _MOST_STEPS)
+    one = partial(_rescore_tile, Verdict(looks, lesson), own.threshold, steps)
+    with one_blas_thread():  # as for the looks, the score travels in the place of the mask
+        score = map_tiles(one, Field(looks.everywhere, own.score), steps, pixels=_TILE_PIXELS)
     return replace(
         own,
-        score=own.score * factors,
+        score=score,
         recipe=own.recipe.replace(taught=lesson),
         notes=(*own.notes, f"The score was taught by {lesson}."),
         untaught=own,
     )
 
 
-def _factor_tile(verdict: "Verdict", tile: Tile, out: np.ndarray) -> None:
-    looks = tile.field.data
-    out[...] = verdict(looks.reshape(len(looks), -1)).reshape(out.shape)
+def _rescore_tile(
+    verdict: "Verdict", threshold: float, steps: int, tile: Tile, out: np.ndarray
+) -> None:
+    own = np.ascontiguousarray(tile.field.mask, float)
+    looks, score = tile.field.data.reshape(-1, own.size), own.flatten()
+    scored = np.flatnonzero(score > 0)
+    few = len(scored) < own.size / 2
+    for first in range(0, len(scored) if few else own.size, _BATCH):
+        batch: Any = scored[first : first + _BATCH] if few else slice(first, first + _BATCH)
+        score[batch] *= verdict(looks[:, batch])
+    _keep_whole(own, score.reshape(own.shape), threshold, steps)
+    out[...] = score.reshape(own.shape)[tile.core]
+
+
+@kernel
+def _keep_whole(own: np.ndarray, score: np.ndarray, threshold: float, steps: int) -> None:
+    """An object stays whole or goes whole: its pixels sink no lower than their neighbours stay.
+
+    Above the threshold they are held at only half their height, in logarithms.
+    """
+    ceiling = np.minimum(own, np.sqrt(own * threshold))
+    held = np.minimum(score, ceiling)
+    rows, columns = np.nonzero((own > threshold / 2) & (held < ceiling))
+    raised = np.empty(len(rows))
+    for _ in range(steps):
+        for n, (y, x) in enumerate(zip(rows, columns)):  # noqa: B905
+            raised[n] = held[y, x]
+            for i in range(max(y - 1, 0), min(y + 2, own.shape[0])):
+                for j in range(max(x - 1, 0), min(x + 2, own.shape[1])):
+                    if held[i, j] > raised[n]:
+                        raised[n] = min(held[i, j], ceiling[y, x])
+        for n, (y, x) in enumerate(zip(rows, columns)):  # noqa: B905
+            held[y, x], score[y, x] = raised[n], max(score[y, x], raised[n])
 
 
 def examples_in(looks: Looks, lesson: Lesson, kind: str) -> np.ndarray:
