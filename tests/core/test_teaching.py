@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
@@ -108,7 +109,8 @@ def test_other_bands_get_a_clear_error(lesson):
         with pytest.raises(ValueError, match=message):
             levar.detect(other, recipe=taught.recipe, **settings)
     with_bad_band = scene.replace(good_bands=np.arange(24) != 3, wavelengths=scene.wavelengths + 2)
-    assert levar.segment(levar.detect(with_bad_band, recipe=taught.recipe)).count == 5
+    result = levar.detect(with_bad_band, recipe=taught.recipe)
+    assert at(result, [*TARGETS, FAINT]).min() > result.threshold > at(result, DECOYS).max()
 
 
 def test_units_and_a_hot_pixel_change_nothing(lesson):
@@ -151,7 +153,9 @@ def test_the_list_is_reordered_as_the_map_will_be(lesson):
     np.testing.assert_array_equal(teacher.taught(review).score, taught.score)
     for listed in (found, levar.segment(taught, review=review)):
         peaks = taught.score[listed.table["peak_row"], listed.table["peak_col"]]
-        np.testing.assert_allclose(teacher.peaks(listed, review), peaks, rtol=1e-4)
+        ranks, above = teacher.peaks(listed, review), peaks > taught.threshold
+        np.testing.assert_array_equal(ranks > taught.threshold, above)
+        np.testing.assert_allclose(ranks[above], peaks[above], rtol=1e-4)
 
     def cancel(share):
         raise levar.Cancelled
@@ -190,17 +194,27 @@ def test_a_rejected_example_stays_in_the_table_once_it_has_sunk(lesson):
     assert table[table["decision"] == "rejected"]["area"].tolist() == [4]
 
 
-def test_spots_on_skin_keep_their_outlines():
+def test_spots_on_skin_keep_their_outlines_and_a_faint_rejection_spares_the_strong():
     face = levar.samples.skin()
     first = levar.detect(face, recipe=levar.PRESETS["Skin"])
     table = levar.segment(first).table
     places = np.c_[table["peak_row"], table["peak_col"]]
     red, brown = (places[table["colour"] == name] for name in ("red", "brown"))
-    taught = levar.teach(face, first, accepted=red[:2], rejected=brown[:2])
+    taught = levar.teach(face, first, accepted=red[:1], rejected=brown[:1])
     factors = taught.score / np.where(first.score > 0, first.score, np.nan)
-    assert factors[*red[2:].T].min() > factors[*brown[2:].T].max()
+    assert factors[*red[1:].T].min() > factors[*brown[1:].T].max()
     spots, count = ndimage.label(first.score > 0, np.ones((3, 3)))
-    assert ndimage.standard_deviation(np.log(factors), spots, range(1, count + 1)).max() < 1e-4
+    numbers = np.arange(1, count + 1)
+    low, high = (end(factors, spots, numbers) for end in (ndimage.minimum, ndimage.maximum))
+    np.testing.assert_allclose(low, high, rtol=1e-4)
+
+    strict = replace(first, default_threshold=0.98 * table["peak"][-1])
+    corrected = levar.teach(face, strict, rejected=places[-1:])
+    peaks = corrected.score[*places.T]
+    assert peaks[-1] < strict.default_threshold
+    stronger = table["peak"] > 1.3 * table["peak"][-1]
+    assert stronger.sum() > 4
+    assert (peaks[stronger] > strict.default_threshold).all()
 
 
 def test_a_flat_image_teaches_nothing():

@@ -16,7 +16,7 @@ from levar.evaluation.thresholds import choose_threshold
 from levar.objects.review import ACCEPTED, REJECTED, Review
 from levar.objects.runs import Runs
 from levar.objects.segmentation import Segmentation, segment
-from levar.recipe.lesson import FACTS, MOST_EXAMPLES, MOST_REACH, Lesson, as_lesson
+from levar.recipe.lesson import COUNT, FACTS, MOST_EXAMPLES, MOST_REACH, WIDTH, Lesson, as_lesson
 from levar.scene import Scene
 
 RECENT = 200  # of each decision; earlier ones are not looked at
@@ -43,13 +43,13 @@ class Teacher:
         Verdict(self._looks, self.lesson([Runs([0], [1])], []))  # loads all before the first key
 
     def peaks(self, found: Segmentation, review: Review) -> np.ndarray:
-        """The taught score at the peak of each object in `found`, which may be taught or not."""
+        """For each object in `found`, taught or not, the number by which to rank it now."""
         lesson = self._lesson_of(review)
         at = found.table["peak_row"], found.table["peak_col"]
         heights = picked(self._own.score[None], *at)[0]
         if lesson is None:
             return heights
-        return heights * Verdict(self._looks, lesson)(picked(self._looks.everywhere, *at))
+        return heights * np.exp(Verdict(self._looks, lesson)(picked(self._looks.everywhere, *at)))
 
     @reports_progress
     def taught(self, review: Review, *, progress: Progress | None = None) -> Detection:
@@ -106,22 +106,22 @@ class Teacher:
         scores = np.nan_to_num(scores).clip(1e-30, 1e30)
         lengths = np.linalg.norm(self._looks.whitener @ contrasts, axis=0)
         contrast = contrasts @ (scores / scores.max() / np.where(lengths > 0, lengths, np.inf))
-        has_hill = scores.max() > self._looks.threshold / 2
-        form = forms[:, scores.argmax()] if has_hill else (0, 1)
-        return np.array([float(f"{x:.6g}") for x in (1, *form, *contrast)])
+        height = scores.max() / max(self._looks.threshold, 1e-30)
+        form = forms[:, scores.argmax()] if height > 0.5 else (0, 1)  # a lower hill is mostly noise
+        return np.array([float(f"{x:.6g}") for x in (1, height, *form, *contrast)])
 
     def _thinned(self, rows: np.ndarray) -> np.ndarray:
         """The newest example and those least like each other. Each stands for the nearest rest."""
         most = int(np.clip(_MOST_NUMBERS // rows.shape[-1] if len(rows) else 1, 1, MOST_EXAMPLES))
         if len(rows) <= most:
             return rows
-        looks = self._looks.of(rows[:, FACTS:].T, rows[:, 1:FACTS].T)
-        alike = likeness(looks, rows[:, 1] > 0, looks)
+        looks = self._looks.of(rows)
+        alike = likeness(looks, rows[:, WIDTH] > 0, looks)
         np.fill_diagonal(alike, np.inf)
         kept = [len(rows) - 1]
         while len(kept) < most:
             kept.append(int(alike[kept].max(axis=0).argmin()))
-        counts = np.bincount(alike[kept].argmax(axis=0), rows[:, 0], most)
+        counts = np.bincount(alike[kept].argmax(axis=0), rows[:, COUNT], most)
         return np.column_stack([counts, rows[kept, 1:]])
 
 

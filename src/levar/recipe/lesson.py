@@ -9,7 +9,7 @@ from levar.base.limits import as_integer
 
 MOST_EXAMPLES = 24  # of each decision
 MOST_REACH = 120
-FACTS = 3  # the numbers in front of an example's contrast
+COUNT, HEIGHT, WIDTH, ELONGATION, FACTS = range(5)  # the places in an example, up to its contrast
 
 
 class Lesson(dict[str, Any]):
@@ -18,15 +18,16 @@ class Lesson(dict[str, Any]):
     - `band_count` is that of the scenes it suits, and `bands` are those that it looks at.
     - `wavelengths` has one entry for each of `bands`, in nm, or none if they are not known.
     - `reach` is how far a pixel's surroundings go, in pixels.
-    - `accepted` and `rejected` list examples. Each is the number of decisions that it stands
-      for, its width in pixels (0 if not known), its elongation, and its contrast in each band.
+    - `accepted` and `rejected` list examples. Each is the number of decisions that it stands for,
+      its peak over the default threshold, its width in pixels (0 if not known), its elongation,
+      and its contrast in each band.
     """
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(self.items()))
 
     def __str__(self) -> str:
-        accepted, rejected = (sum(row[0] for row in self[k]) for k in ("accepted", "rejected"))
+        accepted, rejected = (sum(row[COUNT] for row in self[k]) for k in ("accepted", "rejected"))
         return f"{accepted:,.0f} accepted and {rejected:,.0f} rejected example(s)"
 
 
@@ -70,7 +71,7 @@ def _examples(listed: Any, name: str, length: int) -> tuple[tuple[float, ...], .
     if len(rows) > MOST_EXAMPLES or any(len(row) != length for row in rows):
         raise ValueError(f"{name} must list at most {MOST_EXAMPLES} rows of {length} numbers.")
     if not all(
-        all(map(isfinite, row)) and row[0] >= 1 and row[1] >= 0 and row[2] >= 1 for row in rows
+        all(map(isfinite, row)) and row[COUNT] >= 1 and min(row[:FACTS]) >= 0 for row in rows
     ):
         raise ValueError(f"{name} has a number that is out of range.")
     return rows

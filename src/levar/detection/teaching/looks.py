@@ -18,6 +18,7 @@ from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors.components import Components
 from levar.detection.flaws.survey import survey
 from levar.detection.result import Detection
+from levar.recipe.lesson import ELONGATION, FACTS, WIDTH
 from levar.scene import Scene
 
 Box = tuple[slice, ...]
@@ -32,9 +33,8 @@ FARTHEST = 30  # times the usual contrast; more is a hot pixel
 _WHOLE = 2**15  # a scene of up to this many pixels is its own sample
 _PATCHES, _PATCH_REACH = 32, 12
 _GRID, _RIVALS = 2**17, 2**11
-RIVALRY = 2
 _FAINTEST = 1e-10  # a component with less of the variance is rounding noise
-_FLAT = 0.999
+_FLAT = 0.999  # of its top, which no pixel of a spot that is drawn at one height falls below
 _TILE_VALUES = 2**22
 
 
@@ -67,23 +67,17 @@ class Looks:
 
         below = (scores > 0) & (scores <= self.threshold)
         places, scores = (places[below], scores[below]) if below.any() else (places[:1], np.ones(1))
-        chances = np.cumsum((scores / scores.max()) ** RIVALRY)
+        chances = np.cumsum((scores / scores.max()) ** 2)
         drawn = np.searchsorted(chances, (np.arange(_RIVALS) + 0.5) * chances[-1] / _RIVALS)
         self.rivals = picked(self.everywhere, *places[drawn].T)
         self.typical = float(np.median(scores))
 
-    def of(self, contrasts: np.ndarray, forms: np.ndarray) -> np.ndarray:
-        """(feature, example) from the contrast in each band, and (width, elongation)."""
-        colours = (self.whitener @ contrasts)[:, None]
+    def of(self, examples: np.ndarray) -> np.ndarray:
+        """(feature, example), from one row for each as a `Lesson` has them."""
+        colours = (self.whitener @ examples[:, FACTS:].T)[:, None]
+        forms = examples.T[[WIDTH, ELONGATION], None].copy()
         looks = np.empty((len(colours) + 2, *colours.shape[1:]), np.int8)
-        _pack(
-            colours,
-            np.linalg.norm(colours, axis=0),
-            0,
-            0,
-            np.array(forms[:, None], order="C"),
-            looks,
-        )
+        _pack(colours, np.linalg.norm(colours, axis=0), 0, 0, forms, looks)
         return looks[:, 0]
 
     def measure(self, boxes: list[Box]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:

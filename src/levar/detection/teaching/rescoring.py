@@ -15,16 +15,19 @@ from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.result import Detection
 from levar.detection.teaching.looks import COLOUR_UNIT, FORM_UNIT, Looks
-from levar.recipe.lesson import FACTS, Lesson
+from levar.recipe.lesson import COUNT, FACTS, HEIGHT, WIDTH, Lesson
 from levar.scene import Scene
 
 FORM_SHARES = 0.5, 0.25  # of a likeness, in a picture and in a cube; the rest needs only the colour
-FORM_TOLERANCE = 1.0  # in the logarithms of width and elongation
-RARITY, MOST_WEIGHT = 0.7, 4.0
+RARITY, MOST_WEIGHT = 0.18, 4.5  # the most is reached where one rival in 250 is alike
 AGAINST = 2.0  # a rejection weighs this much more than an acceptance
-RIVALS_HELD = 0.9
-UNLIKE = 0.25  # of an acceptance's weight is taken from all, so that the background does not rise
-USUAL_SPAN, SPAN_LIMITS = 2.0, (0.4, 1.5)  # the logarithm of the threshold over the median score
+USUAL_SPAN, SPAN_LIMITS = 2.0, (0.4, 1.5)  # the logarithm of the threshold over the typical score
+RIVALS_HELD = 0.9  # the share of them that acceptances must not lift
+DOUBT = 3  # so many decisions of a kind lower other objects half as far as very many would
+MARGIN = 0.3  # a rejection sinks its like this far, and by twice its own height over the threshold
+PLAIN = (
+    6  # times the threshold; a stronger object needs less of a lift, and its blur gets as little
+)
 
 _PICTURE_COLOURS = 4
 _MOST_STEPS = 24
@@ -82,9 +85,9 @@ def shared_bands(scene: Scene, used: Array, lesson: Lesson | None) -> np.ndarray
 def rescored(own: Detection, looks: Looks, lesson: Lesson) -> Detection:
     """The detector's `own` result, taught."""
     steps = min(looks.reach, _MOST_STEPS)
-    one = partial(_rescore_tile, Verdict(looks, lesson), own.threshold, steps)
+    one = partial(_rescore_tile, Verdict(looks, lesson), looks.threshold, steps)
     with one_blas_thread():  # as for the looks, the score travels in the place of the mask
-        score = map_tiles(one, Field(looks.everywhere, own.score), steps, pixels=_TILE_PIXELS)
+        score = map_tiles(one, Field(looks.everywhere, own.score), steps + 2, pixels=_TILE_PIXELS)
     return replace(
         own,
         score=score,
@@ -98,35 +101,49 @@ def _rescore_tile(
     verdict: "Verdict", threshold: float, steps: int, tile: Tile, out: np.ndarray
 ) -> None:
     own = np.ascontiguousarray(tile.field.mask, float)
-    looks, score = tile.field.data.reshape(-1, own.size), own.flatten()
-    scored = np.flatnonzero(score > 0)
+    looks, gains = tile.field.data.reshape(-1, own.size), np.zeros(own.size, np.float32)
+    scored = np.flatnonzero(own > 0)
     few = len(scored) < own.size / 2
     for first in range(0, len(scored) if few else own.size, _BATCH):
         batch: Any = scored[first : first + _BATCH] if few else slice(first, first + _BATCH)
-        score[batch] *= verdict(looks[:, batch])
-    _keep_whole(own, score.reshape(own.shape), threshold, steps)
-    out[...] = score.reshape(own.shape)[tile.core]
+        gains[batch] = verdict(looks[:, batch])
+    gains = gains.reshape(own.shape)
+    _spare_the_plain(own, gains, PLAIN * threshold)
+    score = own * np.exp(gains * (own > 0))
+    _keep_whole(own, score, threshold / 2, steps)
+    out[...] = score[tile.core]
 
 
 @kernel
-def _keep_whole(own: np.ndarray, score: np.ndarray, threshold: float, steps: int) -> None:
-    """An object stays whole or goes whole: its pixels sink no lower than their neighbours stay.
+def _spare_the_plain(own: np.ndarray, gains: np.ndarray, plain: float) -> None:
+    """Within two pixels of a score above `plain`, scale the lifts down."""
+    given = gains.copy()
+    for y in range(own.shape[0]):
+        for x in range(own.shape[1]):
+            if own[y, x] > plain > 0:
+                for i in range(max(y - 2, 0), min(y + 3, own.shape[0])):
+                    for j in range(max(x - 2, 0), min(x + 3, own.shape[1])):
+                        gains[i, j] = min(gains[i, j], given[i, j] * plain / own[y, x])
 
-    Above the threshold they are held at only half their height, in logarithms.
+
+@kernel
+def _keep_whole(own: np.ndarray, score: np.ndarray, least: float, steps: int) -> None:
+    """At any threshold above `least`, an object of the `own` score stays whole or goes whole.
+
+    For that, a pixel sinks no lower than its highest neighbour stays.
     """
-    ceiling = np.minimum(own, np.sqrt(own * threshold))
-    held = np.minimum(score, ceiling)
-    rows, columns = np.nonzero((own > threshold / 2) & (held < ceiling))
-    raised = np.empty(len(rows))
+    held = np.minimum(score, own)
+    sunk = np.argwhere((own > least) & (held < own))
+    raised = np.empty(len(sunk))
     for _ in range(steps):
-        for n, (y, x) in enumerate(zip(rows, columns)):  # noqa: B905
+        for n, (y, x) in enumerate(sunk):
             raised[n] = held[y, x]
             for i in range(max(y - 1, 0), min(y + 2, own.shape[0])):
                 for j in range(max(x - 1, 0), min(x + 2, own.shape[1])):
                     if held[i, j] > raised[n]:
-                        raised[n] = min(held[i, j], ceiling[y, x])
-        for n, (y, x) in enumerate(zip(rows, columns)):  # noqa: B905
-            held[y, x], score[y, x] = raised[n], max(score[y, x], raised[n])
+                        raised[n] = min(held[i, j], own[y, x])
+        for n, (y, x) in enumerate(sunk):
+            held[y, x] = score[y, x] = raised[n]
 
 
 def examples_in(looks: Looks, lesson: Lesson, kind: str) -> np.ndarray:
@@ -140,7 +157,7 @@ def likeness(examples: np.ndarray, sized: np.ndarray, looks: np.ndarray) -> np.n
     examples, looks = examples.T.astype(np.float32, order="C"), looks.astype(np.float32, order="C")
     alike = examples[:, :-2] / COLOUR_UNIT**2 @ looks[:-2]
     shares = np.float32(FORM_SHARES[len(looks) - 2 > _PICTURE_COLOURS]) * sized
-    _with_forms(alike, examples, looks, shares, np.float32(FORM_TOLERANCE * FORM_UNIT) ** -2)
+    _with_forms(alike, examples, looks, shares, np.float32(FORM_UNIT) ** -2)
     return alike
 
 
@@ -158,30 +175,42 @@ def _with_forms(
 
 
 class Verdict:
-    """Called with looks, (feature, pixel), it gives the factor by which each score changes.
+    """Called with looks, (feature, pixel), it gives the logarithm of each score's factor.
 
-    An example weighs more, the fewer ordinary pixels resemble it. So a spectrum can move a score
-    far, while "bright and small" in one band moves it little.
+    An example weighs more, the fewer pixels below the threshold resemble it. So a spectrum can move
+    a score far, while "bright and small" in one band moves it little.
     """
 
     def __init__(self, looks: Looks, lesson: Lesson) -> None:
-        rows = np.vstack([examples_in(looks, lesson, kind) for kind in ("accepted", "rejected")])
-        self._accepted, self._sized = len(lesson["accepted"]), rows[:, 1] > 0
-        self._examples = looks.of(rows[:, FACTS:].T, rows[:, 1:FACTS].T)
+        accepted, rejected = (examples_in(looks, lesson, kind) for kind in ("accepted", "rejected"))
+        rows = np.vstack([accepted, rejected])
+        self._examples, self._sized, self._count = looks.of(rows), rows[:, WIDTH] > 0, len(accepted)
+        # A score whose threshold lies close to its background is moved in smaller steps.
+        span = np.log(max(looks.threshold, 1e-30) / looks.typical) / USUAL_SPAN
+        step = np.clip(span, *SPAN_LIMITS)
         common = (likeness(self._examples, self._sized, looks.rivals) ** 3).mean(axis=1)
-        self._weights = np.minimum(-RARITY * np.log(common + 1e-9), MOST_WEIGHT)[:, None]
-        # A detector whose threshold lies close to its background is moved in smaller steps.
-        span = np.log(max(looks.threshold, 1e-30) / max(looks.typical, 1e-30))
-        self._weights *= np.clip(span / USUAL_SPAN, *SPAN_LIMITS)
+        rarity = np.minimum(-RARITY * np.log(common + 1e-9), 1)
+        weights = step * MOST_WEIGHT * rarity
+        # To reject a faint object says little about strong ones.
+        depths = step * MARGIN + 2 * np.log(np.maximum(rejected[:, HEIGHT], 1))
+        self._weights, self._depths = (
+            each[:, None].astype(np.float32) for each in (weights, depths)
+        )
+        # One rejection of a rare spectrum is enough; one of a spot like any other is not.
+        doubts = DOUBT, DOUBT * (1 - rarity[self._count :].min(initial=1))
+        counts = accepted[:, COUNT].sum(), rejected[:, COUNT].sum()
+        self._sure = [float(n and n / (n + doubt)) for n, doubt in zip(counts, doubts, strict=True)]
         # Or else all that is somewhat like the accepted would cross the threshold with them.
-        least = UNLIKE * self._weights[: self._accepted].mean() if self._accepted else 0.0
-        self._toll = max(np.quantile(self._net(looks.rivals), RIVALS_HELD), least)
+        self._toll = max(float(np.quantile(self._net(looks.rivals), RIVALS_HELD)), 0.0)
 
     def __call__(self, looks: np.ndarray) -> np.ndarray:
-        return np.exp(self._net(looks) - self._toll)
+        net = self._net(looks)
+        return np.maximum(net - self._toll, np.minimum(net, 0) - self._sure[0] * self._toll)
 
     def _net(self, looks: np.ndarray) -> np.ndarray:
-        votes, count = likeness(self._examples, self._sized, looks), self._accepted
-        votes *= self._weights
-        pro, contra = votes[:count].max(axis=0, initial=0), votes[count:].max(axis=0, initial=0)
-        return pro - AGAINST * np.maximum(contra - pro, 0)
+        alike, count = likeness(self._examples, self._sized, looks), self._count
+        deepest = (alike[count:] * self._depths).max(axis=0, initial=0)
+        alike *= self._weights
+        pro, contra = alike[:count].max(axis=0, initial=0), alike[count:].max(axis=0, initial=0)
+        net = pro - AGAINST * np.maximum(contra - pro, 0)
+        return np.maximum(np.maximum(net, self._sure[1] * net), -deepest)
