@@ -56,7 +56,7 @@ def outline_layer(mask: Array, name: str, role: str, pair: str | None = None) ->
     colour = TRUTH_COLOUR if role == "truth" else REGION_COLOUR
     options = {"name": name, "metadata": {ROLE: role, PAIR: pair}}
     if is_points(mask):
-        look = {"symbol": "cross", "face_color": colour, "border_width": 0, "size": 7}
+        look = {"symbol": "cross", "face_color": colour, "border_color": colour, "size": 7}
         return mask, options | look | {"canvas_size_limits": (9, 20)}, "points"
     look = {"colormap": one_colour(colour), "opacity": 0.35 if role == "truth" else 0.2}
     return mask.astype(np.uint8), options | look, "labels"

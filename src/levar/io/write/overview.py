@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 OUTLINE = (0, 229, 255)  # unlike skin, soil and plants
 NUMBERED = 60  # the highest objects; more numbers would hide the image
 CHIP = 64
-_OVERVIEW_SIDE = 1000
+_OVERVIEW_SIDE = 900
 _GAP = 8
+_ROC_SIDE = 520
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class _Sheet:
 
     @property
     def step(self) -> int:
-        return math.ceil(math.sqrt(math.prod(self.shape)) / self.side)
+        return max(math.ceil(math.sqrt(math.prod(self.shape)) / self.side - 0.25), 1)
 
     @property
     def zoom(self) -> int:
@@ -71,9 +72,9 @@ def outlined(scene: Scene | None, found: Segmentation, side: int) -> np.ndarray:
     thinned = _picture(scene, found, plane)[:: sheet.step, :: sheet.step]
     inside = _widened(sheet.zoomed(_flagged(found, plane, sheet.step)), 2)
     pixels = sheet.zoomed(thinned)
-    pixels[_widened(inside, 1 + side // 800) & ~inside] = OUTLINE
+    pixels[_widened(inside, 2) & ~inside] = OUTLINE
 
-    image, font = Image.fromarray(pixels), ImageFont.load_default(11 + side // 250)
+    image, font = Image.fromarray(pixels), ImageFont.load_default(side // 50)
     pen, scale = ImageDraw.Draw(image), sheet.zoom / sheet.step
     here = found.kept & (found.table["plane"] == plane if found.score.ndim > 2 else True)
     for row in found.table[here][:NUMBERED][::-1]:
@@ -110,17 +111,23 @@ def write_overview(
     peaks = _pooled(_score_of(found, shown_plane(found)), sheet.step)
     typical = np.nanmedian(peaks) if np.isfinite(peaks).any() else 0
     height, width = objects.shape[:2]
-    widths = [width, width + 100] + [600] * bool(curves)
-    figure = new_figure(title, (sum(widths) / 125 + 0.4, height / 125 + 0.8), 125)
-    left, right, *roc = figure.subplots(1, len(widths), width_ratios=widths)
-    left.imshow(objects)
+    across, down = 2 * width + 170 + (_ROC_SIDE + 110) * bool(curves), max(height, _ROC_SIDE) + 150
+    figure = new_figure(title, (across / 128, down / 128), 128)
+    figure.set_layout_engine("none")  # so that each pixel of the picture is one of the file
+
+    def panel(left: int, wide: int, high: int, **look: Any) -> Any:
+        box = left / across, (down - 85 - high) / down, wide / across, high / down
+        return figure.add_axes(box, **look)
+
+    bare = {"xticks": [], "yticks": []}
+    panel(20, width, height, title="Objects", **bare).imshow(objects, interpolation="none")
     limits = typical, max(found.threshold + abs(found.threshold - typical) / 2, typical + 1e-12)
     score = sheet.folded(sheet.zoomed(peaks.astype(np.float32)), np.nan)
-    figure.colorbar(right.imshow(score, "magma", clim=limits, interpolation="nearest"), shrink=0.6)
-    left.set(title="Objects", xticks=[], yticks=[])
-    right.set(title="Score", xticks=[], yticks=[])
+    plot = panel(width + 40, width, height, title="Score", **bare)
+    shown = plot.imshow(score, "magma", clim=limits, interpolation="none")
+    figure.colorbar(shown, panel(2 * width + 55, 18, _ROC_SIDE))
     if curves:
-        _draw_roc(roc[0], curves, found.threshold)
+        _draw_roc(panel(2 * width + 250, _ROC_SIDE, _ROC_SIDE), curves, found.threshold)
     save_figure(figure, path)
 
 

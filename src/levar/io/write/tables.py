@@ -56,8 +56,8 @@ def read_cells(path: Path, *needed: str) -> list[dict[str, str]] | None:
 def _cells(values: Any) -> list[Any]:
     if not isinstance(values, np.ndarray):
         return [as_cell(value) for value in values]
-    if values.dtype.kind in "iuf" and np.isfinite(values).all():
-        return values.tolist()
+    if values.dtype.kind in "iuf":
+        return np.where(np.isfinite(values), values.astype(object), None).tolist()
     return [as_cell(value) for value in values.tolist()]
 
 

@@ -1,5 +1,6 @@
 """Going through the images of a study, and keeping its table equal to the screen."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from levar import Recipe
+from levar import __version__ as VERSION
 from levar.recipe.settings import READING, SETTINGS
 from levar.workflow.exporting import update_result
 from levar.workflow.kept import Work
@@ -41,7 +43,7 @@ class Stepper(QObject):
         self.index: int | None = None
         self.image: Any = None  # the layer of that row
         self._wanted: int | None = None
-        self._checked = self._opening = False
+        self._checked = self._opening = self._is_old = False
         self._saved: tuple[Any, ...] | None = None  # as from `_state`
         self._failed: tuple[Any, ...] | None = None
         self._writer, self._pause = Runner(self), QTimer(self)
@@ -126,8 +128,7 @@ class Stepper(QObject):
             earlier, self.image = self.image, image
             for layer in filter(None, drawings):  # the user's own layers are only hidden
                 layer.visible = False
-            for layer in _layers_of(dock.viewer, earlier):
-                dock.viewer.layers.remove(layer)
+            _remove(dock.viewer, earlier)
             dock.inputs.image.value = image
             dock.set_recipe(recipe)
             dock.drawn.bring_back(work)
@@ -147,7 +148,7 @@ class Stepper(QObject):
             review, tuned = record.read_review(), vars(record.read_recipe())
             # A correction changes a count by one, unless the user asks for teaching.
             tuning.set_teaching(tuned["taught"] != record.read_batch_recipe().taught)
-            self._saved = _state(record.figures, review)
+            self._saved, self._is_old = _state(record.figures, review), record.made_by != VERSION
             if (merged := tuning.review.over(review)) != tuning.review:
                 tuning.set_review(merged)
             tuning.update(**{name: tuned[name] for names in carry.TUNED for name in names})
@@ -158,6 +159,13 @@ class Stepper(QObject):
         if self._saved is None or self.index is None or tuning.counted is None:
             return False
         state = _state_on_screen(tuning)
+        if self._is_old and state != self._saved:  # only looking must not change a count
+            self._activity.status.complain(
+                f"Another version of levar counted {self._saved[0]:,} here. Next, or a correction, "
+                "puts the count on the screen in its place."
+            )
+            self._failed = state
+        self._is_old = False
         if self._checked:
             return state != self._saved or not self.rows[self.index]["reviewed"]
         return state not in (self._saved, self._failed)
@@ -201,11 +209,18 @@ def _answers(recipe: Recipe) -> dict[str, Any]:
     return {n: made[n] for n in made if SETTINGS[n].group == READING or n == "channel_axis"}
 
 
-def _layers_of(viewer: Any, image: Any) -> list[Any]:
-    """The image and all that came with it or was made from it, from the top down."""
+def _remove(viewer: Any, image: Any) -> None:
+    """Remove the image, and all that came with it or was made from it."""
     if image is None:
-        return []
+        return
     tunings = [each for each in Workspace.of(viewer).tunings if each.source_layer is image]
     made = [image, *Overlays.of(image).layers(), *(x for t in tunings for x in t.layers.values())]
-    pair = image.metadata[PAIR]
-    return [x for x in viewer.layers if x in made or x.metadata.get(PAIR) == pair][::-1]
+    layers = [x for x in viewer.layers if x in made or x.metadata.get(PAIR) == image.metadata[PAIR]]
+    gc.freeze()  # napari collects all garbage at each removal, in a third of a second; once will do
+    try:
+        while len(layers) > 1:
+            viewer.layers.remove(layers.pop())
+    finally:
+        gc.unfreeze()
+    for layer in layers:
+        viewer.layers.remove(layer)

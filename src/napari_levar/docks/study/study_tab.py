@@ -233,6 +233,7 @@ class StudyTab(Follower):
             if not isinstance(layer := dock.inputs.truth.value, Points):
                 none = np.empty((0, len(grid_axes(image, band_axis))), int)
                 dock.inputs.truth.value = layer = dock.drawn.add(none, "truth")
+            _show_results(dock.tuning(), False)  # marks that follow the detector would flatter it
             self._viewer.layers.selection.active, layer.visible, layer.mode = layer, True, "add"
             self._activity.status.say(
                 "Click on each true spot. Delete takes the last mark back, and holding Space lets "
@@ -256,6 +257,7 @@ class StudyTab(Follower):
                     dock.set_recipe(dock.form.recipe().replace(threshold=study.threshold))
                 if tuning is not None:
                     tuning.update(threshold=study.threshold)
+                    _show_results(tuning, True)
                 facts = (line for line in str(study).splitlines() if line != study.verdict)
                 self._activity.status.say(" ".join(facts))
                 (self.verdict.say if study.reliable else self.verdict.complain)(study.verdict)
@@ -277,6 +279,12 @@ class StudyTab(Follower):
 
     def _hand_over(self, part: str) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(getattr(self._summary, part))))
+
+
+def _show_results(tuning: Any, shown: bool) -> None:
+    for layer in (tuning.score_layer, *tuning.layers.values()) if tuning else ():
+        if layer is not None:
+            layer.visible = shown
 
 
 def _is_of(analysis: levar.Analysis, row: Row) -> bool:
