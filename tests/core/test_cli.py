@@ -197,6 +197,11 @@ def test_a_cluster_does_the_work_and_gives_the_same_result(run, tmp_path):
         status, text = run("detect a.npy --out out --scheduler", cluster.scheduler_address)
         assert status == 0, text
         assert cluster.scheduler.n_tasks > 0
+        with cluster.get_client() as client:
+            client.run(exec, "import sys; sys.modules['levar'] = None")
+        status, text = run("detect a.npy --out other --scheduler", cluster.scheduler_address)
+        assert status == 1
+        assert "scheduler and its workers all need napari-levar" in text
     expected = levar.analyse("a.npy")
     np.testing.assert_allclose(tifffile.imread("out/a_score.tif"), expected.detection.score, 1e-8)
     np.testing.assert_array_equal(tifffile.imread("out/a_mask.tif"), expected.found.mask)

@@ -55,6 +55,8 @@ def test_an_exported_review_reaches_the_tables_and_outlives_every_run(scenes, ou
     assert "2 object(s) after review, 3 before" in (out / "report.html").read_text("utf-8")
     with pytest.raises(FileExistsError, match="1 decision"):
         levar.run_batch(scenes, out, AR)
+    table = out / f"{how.get('name', 'a')}_objects.csv"
+    table.write_text(table.read_text().replace("rejected", "rejected: a scar"))
     assert len(levar.run_batch(scenes, out, AR, resume=True).skipped) == 2
     assert counts(out) == ["2 3 True", "3 3 False"]
     for options in ({"resume": True}, {}):

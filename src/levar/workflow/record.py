@@ -114,9 +114,10 @@ class Record:
         return [path for e, path in written.items() if fingerprint([path]) != self.files[e]]
 
     def is_whole(self, folder: Path, name: str) -> bool:
-        """Whether every file is still as it was written."""
+        """Whether every file is as it was written. A reviewed result may have notes in a table."""
         paths = {ending: folder / (name + ending) for ending in self.files}
-        return all(p.exists() and fingerprint([p]) == self.files[e] for e, p in paths.items())
+        changed = [p for e, p in paths.items() if not p.exists() or fingerprint([p]) != self.files[e]]
+        return not changed or (self.reviewed and set(changed) <= set(self.edited(folder, name)))
 
 
 def _from_version_1(entries: dict[str, Any]) -> dict[str, Any]:

@@ -151,6 +151,8 @@ class Summary:
         shown = [name for name in COLUMNS if name in filled or name not in _ONLY_IF_FILLED]
         summary = [_cells({name: row[name] for name in shown}) for row in rows]
         _write(self.path, [cells | added.get(cells["file"], {}) for cells in summary])
+        if not records and self.report.exists():  # all failed, so the earlier results still stand
+            return
 
         objects = [
             {"name": as_cell(name), **cells}
