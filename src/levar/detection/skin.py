@@ -17,7 +17,7 @@ from levar.detection.light import GAMMA, is_photograph, logarithm, reduced
 
 _SIDE = 340
 _RGB = (590, 700), (510, 580), (430, 500)  # in nm, to make a colour picture of a cube
-_GRAIN = 0.003  # the roughness of a surface without any texture
+_GRAIN, _FLAT = 0.003, 0.0032  # the roughness of no texture at all, and of rounding errors
 _SMOOTH, _ROUGHER = 0.024, 2.6  # skin's roughness is under the first, or this many times its least
 _LEEWAY = (-0.35, -0.1), (0.9, 1.7)  # hair and lashes are dark: what is not may be rougher
 _DARK = 0.5  # below the skin nearby; shade comes on more slowly
@@ -25,6 +25,7 @@ _DARK = 0.5  # below the skin nearby; shade comes on more slowly
 # on average, which a flushed nose is not.
 _LIPS = 0.09, 0.75, 0.13
 _BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
+_MIDDLE, _BLANK = 0.35, 0.45  # of the way to the edge; and of the texture there
 _GREY = 0.3  # with less of the red of the skin nearby, even shine is no skin
 _OTHER_RED, _OTHER_LEVEL = (0.4, 2.5), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
@@ -66,15 +67,19 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
 
     hue = known & (red > 0.04) & (red < 0.9) & (yellow > -red / 4 - 0.01) & (yellow < 1.7 * red)
     coloured = hue.sum() > 0.02 * known.sum()
-    hue = hue if coloured else known
-    textured = rough[hue & (rough > 1.07 * _GRAIN)]
-    limit = max(_SMOOTH, _ROUGHER * np.quantile(textured, 0.1) if len(textured) else 0)
-    plain = _main_pieces(hue & (rough < limit), red if coloured else None, level)
+    sample = rough[hue & (rough > _FLAT) if coloured else _middle(known)]
+    least = np.quantile(sample, 0.1) if len(sample) else _GRAIN
+    if not coloured:  # what must stand in for the hue: a backdrop has next to no texture
+        blank = known & (rough < _GRAIN + _BLANK * (least - _FLAT))
+        hue = known & (_areas(blank) < _LEAST_PIECE * known.sum())
+    limit = max(_SMOOTH, _ROUGHER * least)
+    smooth = hue & (rough < limit) & (slope < limit)
+    plain, other = _main_pieces(smooth, red if coloured else None, level)
     if not plain.any():
         return plain
 
     darker = _nearby(plain, level, 8) - level
-    skin = hue & (rough < limit * np.interp(-darker, *_LEEWAY)) & (darker < _DARK)
+    skin = hue & ~other & (rough < limit * np.interp(-darker, *_LEEWAY)) & (darker < _DARK)
     if coloured:
         usual_red, usual_yellow = _nearby(plain, red, 20), _nearby(plain, yellow, 20)
         redder = red - yellow - (usual_red - usual_yellow)
@@ -94,12 +99,13 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
     return skin | (_areas(known & ~skin) < _WIDEST_SPOT * skin.sum())
 
 
-def _main_pieces(smooth: np.ndarray, red: np.ndarray | None, level: np.ndarray) -> np.ndarray:
-    """The piece that fills most of the middle, and the large ones of its colour or its level."""
+def _main_pieces(
+    smooth: np.ndarray, red: np.ndarray | None, level: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The large pieces that are like the one in the middle, in colour or level; and the others."""
     pieces, count = ndimage.label(smooth)
-    down, across = (np.exp(-8 * np.linspace(-1, 1, side) ** 2) for side in smooth.shape)
     areas = np.bincount(pieces[smooth], minlength=count + 1)
-    main = np.bincount(pieces[smooth], np.outer(down, across)[smooth], count + 1).argmax()
+    main = np.bincount(pieces[_middle(smooth)], minlength=1).argmax()
     values = level if red is None else red
     means = np.bincount(pieces[smooth], values[smooth], count + 1) / np.maximum(areas, 1)
     if red is None:
@@ -108,7 +114,15 @@ def _main_pieces(smooth: np.ndarray, red: np.ndarray | None, level: np.ndarray) 
         alike[corners] = corners == main  # a wall can be just as grey as skin
     else:
         alike = (means > _OTHER_RED[0] * means[main]) & (means < _OTHER_RED[1] * means[main])
-    return (alike & (areas > _LEAST_PIECE * areas[main]))[pieces]
+    large = areas > _LEAST_PIECE * areas[main]
+    return (large & alike)[pieces], (large & ~alike)[pieces]
+
+
+def _middle(where: np.ndarray) -> np.ndarray:
+    """The part of `where` that is nearest to the middle of the image."""
+    down, across = (np.linspace(-1, 1, side, dtype=np.float32) ** 2 for side in where.shape)
+    distance = down[:, None] + across
+    return where & (distance <= distance.min(where=where, initial=2) + _MIDDLE**2)
 
 
 def _mean(where: np.ndarray, values: np.ndarray, sigma: float) -> np.ndarray:
