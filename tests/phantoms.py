@@ -1,4 +1,4 @@
-"""Face-shaped phantoms, made in other ways than `levar.samples.skin`, to try the Skin preset on."""
+"""Face-shaped phantoms, made in other ways than `levar.samples.skin`, to try "Paper, skin" on."""
 
 from dataclasses import dataclass
 

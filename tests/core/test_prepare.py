@@ -53,7 +53,9 @@ def test_flatten_refuses_a_scale_that_leaves_nothing():
 
 
 @pytest.mark.parametrize("value", [0.0, 0.1, 60000.7, 1e30])
-@pytest.mark.parametrize("recipe", [levar.Recipe(flatten=8), levar.PRESETS["Skin"]])
+@pytest.mark.parametrize(
+    "recipe", [levar.Recipe(detector="ar", flatten=8), levar.PRESETS["Paper, skin"]]
+)
 def test_a_flattened_constant_flags_nothing(value, recipe):
     image = np.where(np.isnan(patchy()), np.nan, value)
     assert levar.segment(levar.detect(image, recipe=recipe), min_area=1).count == 0

@@ -1,88 +1,221 @@
+"""The spots detector and the skin region."""
+
+import io
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import dask.array as da
 import numpy as np
 import pytest
-from phantoms import SHADINGS, judge, phantom
+from PIL import Image
+from scipy import ndimage
+from skimage.measure import regionprops
 
 import levar
+from levar.detection.region import find_region
 
 SKIN = levar.PRESETS["Skin"]
+RED, BROWN, GREY = (0.3, 1, 0.85), (0.7, 1, 1.2), (1, 1, 1)
+ROWS, COLS = np.indices((300, 400))
 
 
-def assert_counts_the_spots(made):
-    missed, false, on_outline = judge(made, levar.segment(levar.detect(made.scene, recipe=SKIN)))
-    assert len(made.spots) >= 2
-    assert (missed, on_outline) == (0, 0)
-    assert false <= 1
+def blob(row, col, width):
+    return 0.5 ** ((np.hypot(ROWS - row, COLS - col) * 2 / width) ** 2)
 
 
-@pytest.mark.parametrize("size", [128, 256])
-@pytest.mark.parametrize("widths", [(1, 1.5), (2, 3), (4, 5), (1, 5)])
-@pytest.mark.parametrize(("seed", "shading"), list(enumerate(SHADINGS)))
-def test_every_spot_is_one_object(seed, shading, widths, size):
-    made = phantom(seed + size, size, widths=widths, contrast=(8, 16), shading=shading)
-    assert_counts_the_spots(made)
+def close_up(*marks, tone=(0.55, 0.33, 0.24), shine=0.0):
+    """A photograph that is all skin. A mark is a density and its absorbance in R, G and B."""
+    rng = np.random.default_rng(0)
+    pores = ndimage.gaussian_filter(rng.normal(0, 0.06, ROWS.shape), 1)
+    light = np.multiply.outer(np.exp(pores) * (1 - COLS / 900), tone)
+    for density, absorbance in marks:
+        light *= np.exp(-np.multiply.outer(density, absorbance))
+    values = 255 * (light + np.expand_dims(shine, -1)).clip(0, 1) ** (1 / 2.2)
+    return np.uint8((values + rng.normal(0.5, 1, light.shape)).clip(0, 255))
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"size": 1024, "count": 20},
-        {"size": 512, "softness": 5, "noise": 0.002},
-        {"softness": 1, "backdrop": 0},
-        {"softness": 3, "backdrop": 0.95},
-        {"backdrop": 0, "shading": "ball"},
-        {"backdrop": None},
-        {"bands": 7, "wavelengths": True},
-        {"bands": 3},
-        {"contrast": (3.5, 4), "widths": (2.5, 4)},
-        {"contrast": (20, 150), "noise": 0.001},
-        {"count": 40, "widths": (1.5, 3)},
-        {"shot_noise": True, "shading": "side"},
-        {"grain": 1, "contrast": (12, 20)},
-        {"relief": 0.05},
-    ],
-    ids=str,
-)
-@pytest.mark.parametrize("seed", [0, 1])
-def test_other_faces(seed, options):
-    assert_counts_the_spots(phantom(seed, **{"contrast": (8, 16), **options}))
+def detected(photo, **settings):
+    axis = {"channel_axis": -1} if getattr(photo, "ndim", 0) == 3 else {}
+    return levar.detect(photo, recipe=SKIN, **axis, **settings)
+
+
+def spots(photo, **settings):
+    return np.sort(levar.segment(detected(photo, **settings)).table, order="col")
+
+
+PAIR = (0.5 * blob(100, 100, 8), RED), (0.5 * blob(200, 300, 12), BROWN)
+
+
+@pytest.mark.parametrize("tone", [(0.7, 0.5, 0.42), (0.35, 0.19, 0.12), (0.1, 0.05, 0.035)])
+def test_each_spot_is_found_once_with_its_colour_width_and_contrast(tone):
+    widths, colours = np.array([4, 6, 9, 13, 18]), [RED, BROWN, RED, BROWN, RED]
+    cols = np.arange(50, 400, 72)
+    marks = [
+        (0.7 * blob(150, c, w), each) for c, w, each in zip(cols, widths, colours, strict=True)
+    ]
+    table = spots(close_up(*marks, tone=tone))
+    np.testing.assert_allclose(table["col"], cols, atol=1)
+    np.testing.assert_allclose(table["width"], widths, rtol=0.15)
+    assert table["colour"].tolist() == ["red", "brown", "red", "brown", "red"]
+    np.testing.assert_allclose(table["contrast"], 1 - np.exp(-0.7 * np.mean(colours, 1)), rtol=0.25)
+    assert (table["roundness"] > 0.8).all()
+
+
+def test_a_sharp_mole_has_its_own_area_at_any_threshold():
+    mole = np.hypot((ROWS - 150) / 7, (COLS - 200) / 10) <= 1
+    result = detected(close_up((1.2 * mole, BROWN)))
+    for threshold in (None, 0.9 * np.nanmax(result.score)):
+        found = levar.segment(result, threshold=threshold)
+        assert found.count == 1
+        assert (found.mask ^ mole).sum() < 0.12 * mole.sum()
+    [shape] = regionprops(found.labels)
+    ratio = shape.axis_minor_length / shape.axis_major_length
+    assert found.table["roundness"][0] == pytest.approx(ratio, abs=0.01)
+
+
+def test_neighbours_stay_apart():
+    marks = [(0.8 * blob(150, col, 6), BROWN) for col in (190, 203)]
+    np.testing.assert_allclose(spots(close_up(*marks))["col"], (190, 203), atol=1)
+
+
+def test_hair_folds_shadows_shine_and_jpeg_are_no_spots():
+    hair = sum(np.exp(-((ROWS - k - 25 * np.sin(COLS / 60 + k)) ** 2)) for k in range(40, 130, 9))
+    fold, shadow = (
+        0.5 * np.exp(-(((COLS - 250 - ROWS / 4) / 5) ** 2)),
+        0.5 * (ROWS + COLS / 9 > 270),
+    )
+    shine = 0.3 * (blob(200, 100, 10) + blob(190, 170, 25))
+    saved = io.BytesIO()
+    marks = (hair, (0.9, 1, 1.05)), (fold + shadow, GREY), (0.6 * blob(80, 120, 10), RED)
+    Image.fromarray(close_up(*marks, shine=shine)).save(saved, "JPEG", quality=70)
+    table = spots(np.array(Image.open(saved)))
+    assert table[["colour"]].tolist() == [("red",)]
+    assert np.hypot(table["row"] - 80, table["col"] - 120) < 3
+
+
+def test_it_looks_for_what_it_is_told():
+    photo = close_up(*PAIR, (-0.5 * blob(150, 200, 9), GREY))
+    for kind, cols in {"red": [100], "brown": [300], "bright": [200]}.items():
+        table = spots(photo, look_for=kind)
+        np.testing.assert_allclose(table["col"], cols, atol=1)
+        assert table["colour"].tolist() == [kind]
+
+
+def test_widths_are_pixels_or_with_a_scale_millimetres():
+    photo = close_up(*PAIR)
+    assert spots(photo, widths=(3, 10))["colour"].tolist() == ["red"]
+    [spot] = spots(photo, widths=(2, 4), pixel_size=0.2)
+    assert spot["colour"] == "brown"
+    assert spot["width_mm"] == pytest.approx(2.4, rel=0.1)
+    assert spot["area_mm2"] == pytest.approx(0.04 * spot["area"])
+    with pytest.raises(ValueError, match="Check the widths and the pixel size"):
+        spots(photo, pixel_size=30)
+
+
+def test_a_score_depends_on_neither_the_rest_of_the_picture_nor_the_light_nor_the_size():
+    photo = close_up(*PAIR)
+    busy = close_up(*PAIR, *((2 * blob(30, col, 9), BROWN) for col in range(330, 390, 25)))
+    large = np.array(Image.fromarray(photo).resize((1200, 900), Image.BICUBIC))
+    for other in (photo[13:-20, 21:], busy, np.uint8(0.9 * photo), photo / 255, large):
+        np.testing.assert_allclose(spots(other)["peak"][:2], spots(photo)["peak"], rtol=0.1)
+
+
+def test_chunks_and_what_lies_outside_the_region_change_nothing():
+    photo, region = close_up(*PAIR).astype(float), ROWS + COLS < 560
+    other = da.from_array(np.where(region[..., None], photo, 9e9), 128)
+    expected = detected(photo, mask=region).score
+    np.testing.assert_array_equal(np.isfinite(expected), region)
+    np.testing.assert_allclose(detected(other, mask=region).score, expected)
+
+
+@pytest.mark.parametrize("form", ["band", "grey", "cube"])
+def test_without_colour_dark_spots_are_marked_and_a_note_says_so(form):
+    green = close_up(*PAIR)[..., 1]
+    result = detected(
+        {"band": green, "grey": np.dstack([green] * 3), "cube": np.dstack([green] * 9)}[form]
+    )
+    assert levar.segment(result).table["colour"].tolist() == ["dark", "dark"]
+    assert any("need colour" in note for note in result.notes)
+
+
+def test_bright_spots_in_one_band_are_found_in_a_crowd_and_not_in_noise_or_on_lines():
+    places = [(150 + 9 * (k // 3), 200 + 9 * (k % 3)) for k in range(9)]
+    light = 100 + 60 * blob(160, 210, 70) + 70 * sum(blob(*place, 4) for place in places)
+    image = np.random.default_rng(0).normal(light + 70 * np.exp(-(((ROWS - 50) / 2) ** 2)), 4)
+    table = levar.segment(levar.detect(image, detector="spots", look_for="bright")).table
+    found = np.rint([table["row"], table["col"]]).T.tolist()
+    assert sorted(map(tuple, found)) == places
+    assert (table["contrast"] > 0.1).all()
+
+
+@pytest.mark.parametrize("shape", [(3, 3), (1, 200), (20, 300), (40, 40, 3)])
+@pytest.mark.parametrize("missing", [0, 0.2, 1])
+@pytest.mark.parametrize("kind", ["red and brown", "bright"])
+def test_an_image_that_is_no_skin_gives_a_score_or_a_plain_error(shape, missing, kind):
+    rng = np.random.default_rng(0)
+    image = np.where(rng.random(shape) < missing, np.nan, rng.normal(100, 3, shape))
+    try:
+        result = detected(image, look_for=kind)
+    except ValueError as error:
+        assert "pixel" in str(error) or "shape" in str(error)
+    else:
+        assert np.isnan(result.score[np.isnan(np.atleast_3d(image)).all(axis=2)]).all()
+        assert levar.segment(result).count <= 1
+
+
+def test_a_painted_object_has_a_width_but_no_colour():
+    review = levar.Review()
+    review.paint(np.hypot(ROWS - 30, COLS - 30) < 5)
+    table = levar.segment(detected(close_up(*PAIR)), review=review).table
+    assert table["colour"][-1] == ""
+    assert table["width"][-1] == pytest.approx(9.4, abs=0.1)
+
+
+@pytest.mark.parametrize("tone", ["light", "medium", "dark"])
+def test_the_region_is_the_skin_of_a_face_and_can_be_painted_in_its_place(tone):
+    face = levar.samples.skin(tone=tone)
+    region = find_region(face, SKIN)
+    eye, brow, lips, hair, wall = (226, 173), (191, 173), (370, 240), (50, 240), (9, 9)
+    assert not any(region[place] for place in (eye, brow, lips, hair, wall))
+    assert region[face.truth].all()
+    assert region[250:300, 110:370].all()
+    painted = levar.detect(face, mask=region, recipe=SKIN, region="all")
+    np.testing.assert_array_equal(painted.score, levar.detect(face, recipe=SKIN).score)
+
+
+def test_a_close_up_is_all_skin_with_its_moles_and_its_shade():
+    photo = close_up((2 * blob(99, 99, 12), BROWN), (2 * (COLS / 400) ** 2, GREY))
+    for scene in (levar.Scene(photo, channel_axis=-1), levar.Scene(photo[..., 0])):
+        assert find_region(scene, SKIN).all()
+
+
+def test_a_belt_is_left_out_by_its_brightness_but_not_a_dark_body_in_the_product():
+    product = (abs(ROWS - 150) < 90) & (abs(COLS - 200) < 150)
+    image = np.where(product, 0.7 - COLS / 1000, 0.05) * (blob(150, 99, 8) < 0.5)
+    scene = levar.Scene(np.random.default_rng(0).normal(image, 0.01))
+    recipe = levar.Recipe(region="bright")
+    np.testing.assert_array_equal(find_region(scene, recipe), product)
+    assert find_region(levar.Scene(scene.data[70:230, 60:340]), recipe).all()
+    on_white = levar.Scene(np.where(product, scene.data, 0.95))
+    np.testing.assert_array_equal(
+        find_region(on_white, recipe.replace(brightness=(0.1, 0.8))), product
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("bands", [None, 31])
+@pytest.mark.parametrize("tone", ["light", "medium", "dark"])
+def test_the_skin_samples_are_found(seed, bands, tone):
+    face = levar.samples.skin(seed, bands=bands, tone=tone)
+    table = levar.segment(levar.detect(face, recipe=SKIN)).table
+    true = face.truth[table["peak_row"], table["peak_col"]]
+    assert sorted(table["colour"][true]) == ["brown"] * 4 + ["red"] * 4
+    assert len(table) <= (10 if tone == "dark" else 8)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_face_without_spots_has_next_to_nothing(seed):
-    made = phantom(seed, 384, count=0, softness=seed)
-    assert levar.segment(levar.detect(made.scene, recipe=SKIN)).count <= 1
-
-
-def test_hot_pixels_are_specks_and_hide_nothing():
-    made = phantom(0, contrast=(8, 16))
-    made.scene.data[100:160:13, 128] = 1000
-    assert_counts_the_spots(made)
-
-
-def test_values_outside_a_drawn_region_and_chunks_change_nothing():
-    made = phantom(0, 128)
-    image, region = made.scene.data, np.indices((128, 128))[0] < 90
-    expected = levar.detect(image, recipe=SKIN, mask=region)
-    other = levar.detect(da.from_array(np.where(region, image, 9e9), 50), recipe=SKIN, mask=region)
-    np.testing.assert_allclose(other.score, expected.score, rtol=1e-6)
-    assert other.threshold == pytest.approx(expected.threshold)
-
-
-@pytest.mark.parametrize("scale", [1e-30, 1e30])
-def test_the_unit_changes_nothing(scale):
-    image = phantom(0, 128).scene.data
-    expected = levar.detect(image, recipe=SKIN).score
-    np.testing.assert_allclose(levar.detect(image * scale, recipe=SKIN).score, expected, rtol=1e-5)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_samples_are_found(seed):
-    skin = levar.samples.skin(seed)
-    found = levar.segment(levar.detect(skin, recipe=SKIN))
-    assert found.count == 8
-    assert levar.agreement(found, skin.truth).object_recall == 1
-
+def test_the_airfield_sample_is_found(seed):
     airfield = levar.samples.airfield(seed)
     result = levar.detect(airfield, recipe=levar.PRESETS["Paper, airborne"])
     assert levar.roc(result, airfield.truth).auc > 0.99
@@ -101,15 +234,22 @@ def test_samples_are_seeded_and_named_as_synthetic(make):
         make(size=10)
 
 
-@pytest.mark.parametrize("shape", [(3, 3), (1, 200), (9, 9), (20, 300)])
-@pytest.mark.parametrize("missing", [0, 0.2, 1])
-def test_an_image_that_is_no_face_gives_a_score_or_a_plain_error(shape, missing):
-    rng = np.random.default_rng(0)
-    image = np.where(rng.random(shape) < missing, np.nan, rng.normal(size=shape))
-    try:
-        result = levar.detect(image, recipe=SKIN, margin=0)
-    except ValueError as error:
-        assert "pixel" in str(error) or "shape" in str(error)
-    else:
-        np.testing.assert_array_equal(np.isnan(result.score), np.isnan(image))
-        assert levar.segment(result).count <= 1
+@pytest.fixture(scope="module")
+def benchmark():
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/skin.py")))
+
+
+@pytest.mark.parametrize(("person", "least"), [("066", 0.8), ("099", 0.6)])
+def test_real_faces_and_cubes_made_of_them(data_dir, benchmark, person, least):
+    face = benchmark.planted(data_dir / "skin" / "faces" / f"{person}_03.jpg", seed=0)
+    cube = benchmark.as_cube(face.photo, np.r_[450:1001:25], data_dir / "skin" / "spectra")
+    for image in (face.photo, cube):
+        found, named, off, others = benchmark.judged(face, image)
+        assert found >= least
+        assert named >= 0.8
+        assert off <= 3
+        assert others <= 12
+
+
+def test_real_puncta(data_dir, benchmark):
+    assert benchmark.puncta_precision(data_dir / "more" / "puncta") >= 0.7

@@ -12,6 +12,15 @@ _LEAST_PIXELS = 700  # anything smaller is a spot, and no subject
 _LEAST_SHARE_ON_DARK, _LEAST_SHARE_ON_BRIGHT = 0.03, 0.12  # a dark patch may be a lesion on skin
 _STEEPNESS = 4  # how many times steeper than the backdrop an outline is
 _WIDEST_OUTLINE = 0.2  # of the image's side; a slower change is shading
+_LEAST_SIDE, _CLIPPED = 16, 0.002  # the second is the share of outliers at either end
+_DEVIATIONS, _CUT = 4, (0.06, 0.5)  # the subject differs by so many, or by a share of the contrast
+_DEEPEST_OUTLINE = 0.4  # of the subject's depth
+_MIDDLE, _CORNERS = 0.15, 0.9  # squared radii: of half the side, and of the furthest border
+_BRIGHT_BORDER = 0.55  # with this share of the border bright, the backdrop is
+_FURTHER_IN = 3, 8  # the rings, beyond each one, whose bend it is compared with
+_NOISE_BEND, _LEAST_BEND = 0.4, 2e-4  # always allowed: shares of the noise and of the contrast
+_EDGE_BEND = 0.3  # of the sharpest bend: so far, the outline has certainly not ended
+_MAD_OF_BEND = 0.675 * math.sqrt(20)  # for noise of unit deviation
 
 
 def find_subject(image: np.ndarray, step: int) -> np.ndarray | None:
@@ -20,8 +29,8 @@ def find_subject(image: np.ndarray, step: int) -> np.ndarray | None:
     Each pixel of `image` is the mean of `step` x `step` pixels, or NaN.
     """
     known = ~np.isnan(image)
-    low, high = np.quantile(image[known], [0.002, 0.998])
-    if min(image.shape) < 16 or high - low <= 1e-12 * abs(high):
+    low, high = np.quantile(image[known], [_CLIPPED, 1 - _CLIPPED])
+    if min(image.shape) < _LEAST_SIDE or high - low <= 1e-12 * abs(high):
         return None
     image = (image.clip(low, high) - low) / (high - low)
     smooth = local_mean(image, 1.0, (3, 3), tuple(slice(0, side) for side in image.shape))
@@ -66,7 +75,9 @@ def _subject_against(
     # The cut lies close to the backdrop's level, so that the subject's shaded side is kept.
     level, spread = _plane_through(smooth, sample)
     contrast = np.median(smooth[lit]) - np.median(smooth[sample])
-    differs = abs(smooth - level) > min(max(4 * spread, 0.06 * contrast), 0.5 * contrast)
+    differs = abs(smooth - level) > min(
+        max(_DEVIATIONS * spread, _CUT[0] * contrast), _CUT[1] * contrast
+    )
 
     pieces, _ = ndimage.label(~_joined_to(~differs, border) & known)
     large = np.bincount(pieces.ravel()) >= least_area
@@ -76,7 +87,7 @@ def _subject_against(
         return None
 
     depth = np.ceil(ndimage.distance_transform_edt(~backdrop)).astype(int)
-    rings = np.arange(1, max(int(0.4 * depth[subject].max()), 2) + 1)
+    rings = np.arange(1, max(int(_DEEPEST_OUTLINE * depth[subject].max()), 2) + 1)
     down, across = np.gradient(smooth)
     slope = np.sqrt(down**2 + across**2)
     outline = rings[_ring_means(slope, depth, subject & ~np.isnan(slope))[rings].argmax()]
@@ -113,9 +124,12 @@ def _backdrop_is_bright(bright: np.ndarray, known: np.ndarray, border: np.ndarra
         *(np.linspace(-1, 1, n) for n in bright.shape), indexing="ij", sparse=True
     )
     radius = down**2 + across**2
-    middle, corners = known & (radius < 0.15), border & (radius > 0.9 * radius[border].max())
+    middle, corners = (
+        known & (radius < _MIDDLE),
+        border & (radius > _CORNERS * radius[border].max()),
+    )
     around = max(bright[border].mean(), bright[corners].mean())
-    return bool(2 * bright[middle].sum() < middle.sum() and around > 0.55)
+    return bool(2 * bright[middle].sum() < middle.sum() and around > _BRIGHT_BORDER)
 
 
 def _plane_through(image: np.ndarray, where: np.ndarray) -> tuple[np.ndarray, float]:
@@ -153,12 +167,12 @@ def _outline_depth(
     inner = bend[measured & (depth > rings[-1])]
     if not len(inner):
         return 1
-    noise = step * np.median(abs(inner - np.median(inner))) / (0.675 * math.sqrt(20))
+    noise = step * np.median(abs(inner - np.median(inner))) / _MAD_OF_BEND
     profile = _ring_means(bend, depth, measured)
-    further_in = np.array([profile[ring + 3 : ring + 8].mean() for ring in rings])
-    allowed = 2 * abs(further_in) + max(0.4 * noise, 2e-4 * contrast) * step**2
+    further_in = np.array([profile[ring:][slice(*_FURTHER_IN)].mean() for ring in rings])
+    allowed = 2 * abs(further_in) + max(_NOISE_BEND * noise, _LEAST_BEND * contrast) * step**2
     bends = abs(profile[rings])
     straight = np.append(bends <= allowed, [True] * 3)
     settled = straight[:-2] & straight[1:-1] & straight[2:]
-    past_edge = np.flatnonzero(bends >= 0.3 * bends.max())[-1]
+    past_edge = np.flatnonzero(bends >= _EDGE_BEND * bends.max())[-1]
     return int(past_edge + np.argmax(settled[past_edge:]))

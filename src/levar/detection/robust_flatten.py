@@ -24,6 +24,9 @@ _PEAK, _FOOT = 4.0, 1.5  # a spot's top and its foot, in deviations of the noise
 _SKIRT = 0.4  # of a peak: a spot is followed no lower, or it would spread over the shading
 _HALO = 0.3  # how high a halo can be beside its spot; it halves as each round mends the fit
 _VARIANCES = 0.1, 3.0  # of the typical one; beyond lie flat highlights, and spots
+_POWERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2))  # of the row and of the column
+_RIDGE = (0, 1e-6, 1e-6, 1e-3, 1e-3, 1e-3)  # where the data cannot tell a bend, there is none
+APRON = 2  # the cells beyond an image that `enlarge` needs
 
 
 def flatten_around_spots(field: Field, scale: float) -> tuple[Field, Array]:
@@ -114,11 +117,6 @@ def _noise(variances: np.ndarray, sigma: float) -> np.ndarray:
 def _to_pixels(cells: np.ndarray, step: int, shape: tuple[int, ...]) -> np.ndarray:
     inner = cells[APRON:-APRON, APRON:-APRON]
     return inner.repeat(step, axis=1)[:, : shape[1]].repeat(step, axis=0)[: shape[0]]
-
-
-_POWERS = ((0, 0), (1, 0), (0, 1), (2, 0), (1, 1), (0, 2))  # of the row and of the column
-_RIDGE = (0, 1e-6, 1e-6, 1e-3, 1e-3, 1e-3)  # where the data cannot tell a bend, there is none
-APRON = 2  # the cells beyond an image that `enlarge` needs
 
 
 def quadratic_surface(values: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:
