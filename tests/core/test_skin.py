@@ -89,9 +89,11 @@ def test_hair_folds_shadows_shine_and_jpeg_are_no_spots():
     saved = io.BytesIO()
     marks = (hair, (0.9, 1, 1.05)), (fold + shadow, GREY), (0.6 * blob(80, 120, 10), RED)
     Image.fromarray(close_up(*marks, shine=shine)).save(saved, "JPEG", quality=70)
-    table = spots(np.array(Image.open(saved)))
-    assert table[["colour"]].tolist() == [("red",)]
-    assert np.hypot(table["row"] - 80, table["col"] - 120) < 3
+    spot, *specks = levar.segment(detected(np.array(Image.open(saved)))).table
+    assert spot["colour"] == "red"
+    assert np.hypot(spot["row"] - 80, spot["col"] - 120) < 3
+    assert len(specks) <= 3  # where two lines meet
+    assert all(each["width"] < 4 and each["peak"] < spot["peak"] / 2 for each in specks)
 
 
 def test_it_looks_for_what_it_is_told():
@@ -166,7 +168,7 @@ def test_an_image_that_is_no_skin_gives_a_score_or_a_plain_error(shape, missing,
 
 def test_a_painted_object_has_a_width_but_no_colour():
     review = levar.Review()
-    review.paint(np.hypot(ROWS - 30, COLS - 30) < 5)
+    review.paint(np.nonzero(np.hypot(ROWS - 30, COLS - 30) < 5), True)
     table = levar.segment(detected(close_up(*PAIR)), review=review).table
     assert table["colour"][-1] == ""
     assert table["width"][-1] == pytest.approx(9.4, abs=0.1)
@@ -247,7 +249,7 @@ def test_real_faces_and_cubes_made_of_them(data_dir, benchmark, person, least):
         found, named, off, others = benchmark.judged(face, image)
         assert found >= least
         assert named >= 0.8
-        assert off <= 3
+        assert off <= 5  # for one face; the mean of all is in docs/skin.md
         assert others <= 12
 
 

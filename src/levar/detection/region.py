@@ -16,6 +16,7 @@ from levar.scene import Scene
 
 _WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
 _BELT = 0.6  # a belt has at most this share of the brightness of what lies on it
+_ABOVE_BELT = 0.25
 _WIDEST_HOLE = 0.01  # of the region's area
 
 
@@ -58,7 +59,8 @@ def bright(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.n
         dark, light = sample[sample <= cut], sample[sample > cut]
         if len(light) == 0 or np.median(dark) > _BELT * np.median(light):
             return valid
-        levels = (np.median(dark) + cut) / 2, np.inf  # near the belt, to keep what is in shade
+        belt = np.median(dark)  # the cut lies near it, to keep what is in shade
+        levels = belt + _ABOVE_BELT * (np.median(light) - belt), np.inf
     inside = (image >= levels[0]) & (image <= levels[1])
     inside = ndimage.binary_propagation(ndimage.binary_erosion(inside), mask=inside)  # less specks
     holes, _ = ndimage.label(~inside)

@@ -26,6 +26,8 @@ _DARK = 0.5  # below the skin nearby; shade comes on more slowly
 _LIPS = 0.09, 0.75, 0.13
 _BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
 _MIDDLE, _BLANK = 0.35, 0.45  # of the way to the edge; and of the texture there
+_EVEN = 1.5, 0.6
+_HAIR = 5  # a narrower gap in the skin is a single hair or a crease
 _GREY = 0.3  # with less of the red of the skin nearby, even shine is no skin
 _OTHER_RED, _OTHER_LEVEL = (0.4, 2.5), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
@@ -78,7 +80,7 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
     if not plain.any():
         return plain
 
-    darker = _nearby(plain, level, 8) - level
+    darker = _nearby(plain, level, 8) - coarse
     skin = hue & ~other & (rough < limit * np.interp(-darker, *_LEEWAY)) & (darker < _DARK)
     if coloured:
         usual_red, usual_yellow = _nearby(plain, red, 20), _nearby(plain, yellow, 20)
@@ -92,7 +94,8 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
         skin &= red > _GREY * usual_red
 
     # Keep the wide parts that hold plain skin, and what they enclose if it is no more than a spot.
-    skin = mean(skin, 1.5) > 0.6
+    skin = mean(skin, _EVEN[0]) > _EVEN[1]
+    skin = ndimage.minimum_filter(ndimage.maximum_filter(skin, _HAIR), _HAIR)
     pieces, count = ndimage.label(ndimage.minimum_filter(skin | ~known, 5) & known)
     held = np.bincount(pieces[plain & (pieces > 0)], minlength=count + 1)
     skin &= ndimage.maximum_filter((held > _LEAST_PIECE * held.max())[pieces], 7)

@@ -19,6 +19,7 @@ _INNER, _OUTER = 2.0, 4.2  # the two rings that a centre is compared with
 _INNER_GAIN = 2.6  # a spot of this size has fallen by more than 1 / this at the inner ring
 _AROUND = 2.5, 11.0  # the skin whose texture is measured
 _LEAST_SEEN = 10  # of its points must be in the region
+_LEAST_RADIUS = 0.75  # in pixels, so that every outline holds one
 _STEPS = 14  # along a ray, out to the outer ring
 _FLOOR = 0.02  # in units of pigment: however even the skin, a spot must be plain to see
 _DARK_GAIN = 1.5  # a spot's depth is at most this many times what its darkness tells
@@ -71,7 +72,9 @@ def spots_in(
     profiles = sharp.at(places[kept], sigma * _PROFILES)
     profiles = profiles.reshape(len(kept), _STEPS + 1, RAYS, count)
     heights = _heights((profiles @ filters[kept, None, :, spots["pigment"], None])[..., 0])
-    spots["radii"] = np.maximum(sigma * _OUTER / _STEPS * _half_height(heights), 0.75)
+    radii = sigma * _OUTER / _STEPS * _half_height(heights)
+    blur = sharp.step**2 * (sharp.sigma**2 + 1 / 4) - 1 / 4  # with the cells' and interpolation's
+    spots["radii"] = np.sqrt(np.maximum(radii**2 - blur, _LEAST_RADIUS**2))
     spots["contrast"] = 1 - np.exp(-abs(_heights(profiles[..., 0])[:, :2].mean(axis=(1, 2))))
     return spots
 

@@ -13,7 +13,7 @@ from levar.detection.detectors.spots.levels import Level, Levels
 
 _GRAIN = 1.5  # in pixels: detail of a smaller sigma is mostly noise
 _FALL = 1.5  # wider detail is mostly what the spots lie in, so it counts less, by this power
-_ROUND = 8.0  # a peak counts in full if it bends a sixth as much one way as the other
+_ROUND = 5.0  # a peak counts in full if it bends a third as much one way as the other
 _NOISE, _FLOOR = 0.5, 0.003  # the unit: a share of the finest detail nearby, and the least
 _AROUND = 12  # the sigma of "nearby", in cells
 
