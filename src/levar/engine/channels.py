@@ -21,14 +21,16 @@ def spectra_of(field: Field) -> Design:
     return Design(field, np.zeros((1, len(field.shape)), np.int64), centred=True)
 
 
-def project(design: Design, centre: np.ndarray, matrix: np.ndarray) -> Array:
+def project(
+    design: Design, centre: np.ndarray, matrix: np.ndarray, dtype: type = np.float64
+) -> Array:
     """(functions, *grid): `matrix @ (row - centre, 1)` where the row is complete, else NaN.
 
     `centre` has one value a channel.
     """
     loader = design.loader()
     one = partial(_project_tile, loader, centre, Weights(matrix))
-    return map_tiles(one, design.source, loader.halo, len(matrix), pixels=design.tile_pixels)
+    return map_tiles(one, design.source, loader.halo, len(matrix), dtype, pixels=design.tile_pixels)
 
 
 def _project_tile(
