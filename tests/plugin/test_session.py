@@ -6,6 +6,7 @@ import weakref
 import dask.array as da
 import numpy as np
 import pytest
+import rasterio
 from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
 from qtpy.QtCore import Qt, QThreadPool
@@ -13,8 +14,8 @@ from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import levar
-from levar.workflow.kept import Kept
 from levar.blocks.pyramid import pyramid
+from levar.workflow.kept import Kept
 from napari_levar.docks.tune.slider import ThresholdSlider
 from napari_levar.session import readout
 from napari_levar.session.carry import carry_over
@@ -326,11 +327,13 @@ def test_a_click_on_a_missed_target_finds_more_like_it(show, rest):
     assert listed(tuning, places)[:2] == [0, 6]
 
 
-def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest):
-    scene, score, truth, _ = lookalikes()
+def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest, wait_until):
+    scene, score, _, _ = lookalikes()
     tuning = show(score, scene=scene)
     tuning.decide(1, "accepted")
     tuning.reject_rest()  # while teaching is about to raise another object
+    wait_until(lambda: tuning.teaching.detection is not None)
+    assert tuning.analysis_job()().found.count == 1
     rest(tuning)
     assert tuning.shortlist.tally[""] == 0 and tuning.found.count == 1
     tuning.undo()
@@ -359,6 +362,18 @@ def test_unscored_truth_stands_beside_the_auc_and_points_are_truth(show, rest):
     tuning.set_truth(lambda: np.argwhere(truth))
     rest(tuning)
     assert readout.roc(tuning) == figures
+
+
+def test_the_list_has_map_coordinates_and_millimetres(show, rest):
+    place = levar.Georeference((2, 0, 400_000, 0, -2, 5_000_000), rasterio.CRS.from_epsg(32633).wkt)
+    tuning = show(hills(), scene=levar.Scene(hills(), georeference=place))
+    assert "area_mm2" not in tuning.shortlist.columns
+    tuning.update(pixel_size=0.5)
+    rest(tuning)
+    columns = tuning.shortlist.columns
+    x, y = rasterio.transform.xy(rasterio.Affine(*place.transform), columns["row"], columns["col"])
+    assert (columns["x"], columns["y"]) == (pytest.approx(x), pytest.approx(y))
+    assert columns["area_mm2"] == pytest.approx(columns["area"] / 4)
 
 
 def test_painting_outside_the_scored_area_is_explained(show, rest):
@@ -410,7 +425,7 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(viewer, show, rest, tmp_p
     tuning.set_teaching(False)
     rest(tuning)
     assert np.array_equal(tuning.mask_layer.data, mask)
-    assert "Brought back 2 decisions" in readout.progress(tuning)
+    assert "Brought back 2 decisions" in readout.counts(tuning)
 
     theirs = tuning.review.copy()  # another window decides meanwhile
     theirs.decide(tuning.found, 1, "accepted")
@@ -426,7 +441,7 @@ def test_a_folder_that_cannot_be_written_is_named(viewer, show, rest, tmp_path, 
     tuning = show(hills(), scene=levar.read(tmp_path / "face.npy"))
     tuning.decide(1, "rejected")
     rest(tuning)
-    assert "cannot be kept" in readout.progress(tuning)
+    assert "cannot be kept" in readout.counts(tuning)
     assert Workspace.of(viewer).at_stake == 1
 
 

@@ -2,7 +2,9 @@
 
 import gc
 import weakref
+from types import SimpleNamespace
 
+import numba.core.event
 import numpy as np
 import pytest
 import rasterio
@@ -16,6 +18,8 @@ from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import levar
+from levar.detection import run as detection_run
+from levar.workflow import analysis
 from levar.workflow.kept import Kept
 from napari_levar.docks.tune.kept_work import KeptList
 from napari_levar.docks.tune.tune_dock import TuneWidget
@@ -239,7 +243,9 @@ def on_canvas(viewer, pixel):
     return canvas, QPoint(round(canvas.width() / 2 + across), round(canvas.height() / 2 + down))
 
 
-def test_keys_and_undo_work_whichever_layer_is_selected(viewer, tuner, reviewing, rest, qtbot):
+def test_keys_and_undo_work_whichever_layer_is_selected(
+    viewer, dock, tuner, reviewing, rest, qtbot
+):
     canvas, tuning = viewer.window._qt_viewer.canvas.native, tuner.tuning
     drawn = viewer.add_labels(np.zeros((96, 96), np.uint8))
     for layer in (viewer.layers[0], tuning.layers["markers"], tuning.roc_layer, drawn):
@@ -257,6 +263,10 @@ def test_keys_and_undo_work_whichever_layer_is_selected(viewer, tuner, reviewing
     qtbot.keyClick(canvas, "z", Qt.KeyboardModifier.ControlModifier)
     assert (drawn.data.any(), tuning.review.decisions) == (False, 1)
     tuner.tabs.setCurrentIndex(0)
+    qtbot.keyClick(canvas, "r")
+    tuner.tabs.setCurrentIndex(1)
+    dock.native.parent().raise_()
+    qtbot.waitUntil(lambda: tuner.visibleRegion().isEmpty())
     qtbot.keyClick(canvas, "r")
     assert tuning.review.decisions == 1
 
@@ -389,9 +399,63 @@ def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
     assert cells(tab.table, "AUC") == [f"{roc_auc_score(truth, s.ravel()):.4f}" for s in scores]
     precisions = [average_precision_score(truth, score.ravel()) for score in scores]
     assert cells(tab.table, "AP") == [f"{precision:.3f}" for precision in precisions]
-    assert [name.split()[0] for name in cells(tab.table, "Run")] == ["ar", "rx"]
+    detectors = [name.split()[0] for name in cells(tab.table, "Run")]
+    assert detectors == [levar.Recipe().detector, "rx"]
     tab.remove.native.click()
     assert cells(tab.table, "Run") == ["rx on Synthetic airfield"]
+
+
+def test_compare_leaves_compiling_out_of_the_time(viewer, dock, airfield, tuner, run, monkeypatch):
+    clock, score_scene = [0.0], detection_run.score_scene
+
+    def compiling(*arguments):
+        with numba.core.event.trigger_event("numba:compiler_lock"):
+            clock[0] += 1000
+        clock[0] += 25
+        return score_scene(*arguments)
+
+    monkeypatch.setattr(detection_run, "score_scene", compiling)
+    monkeypatch.setattr(numba.core.event, "timer", lambda: clock[0])
+    monkeypatch.setattr(analysis, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    run(dock)
+    assert cells(tuner.compare.table, "Time") == ["25 s"]
+
+
+def test_a_decision_moves_no_button(tuner, reviewing, rest):
+    before = reviewing.gallery.mapToGlobal(QPoint())
+    for button in (reviewing.reject, reviewing.rest, reviewing.forget):
+        button.native.click()
+        rest(tuner)
+        assert reviewing.gallery.mapToGlobal(QPoint()) == before
+    assert reviewing.note.value.startswith("Cleared")
+
+
+def test_san_diego_takes_eight_clicks(
+    viewer, dock, add_dock, data_dir, tmp_path, answer, settle, rest, qtbot
+):
+    answer("file_to_open", data_dir / "scenes" / "san-diego.mat")
+    answer("file_to_save", (tmp_path / "aircraft", ""))
+    viewer.window.show()
+    for button in (dock.buttons.open, dock.buttons.run):  # 1, 2
+        button.native.click()
+        settle(dock)
+    tuner = add_dock(TuneWidget)  # 3
+    tab, truth = tuner.review, tuner.tuning.own.truth
+    qtbot.waitUntil(tab.gallery.isVisible)
+    table = tuner.tuning.found.table
+    first, *_, last = np.flatnonzero(truth[table["peak_row"], table["peak_col"]])
+    keys = Qt.KeyboardModifier
+    for row, key in ((first, keys.NoModifier), (last, keys.ShiftModifier)):  # 4, 5
+        qtbot.mouseClick(
+            tab.gallery.viewport(), Qt.MouseButton.LeftButton, key, tab.gallery.cell(row).center()
+        )
+    for button in (tab.accept, tab.rest, tuner.export):  # 6, 7, 8
+        button.native.click()
+    rest(tuner)
+    labels, count = ndimage.label(
+        levar.reopen(tmp_path / "aircraft_mask.tif").segment().mask, np.ones((3, 3))
+    )
+    assert count == 3 and set(labels[truth]) - {0} == {1, 2, 3}
 
 
 def test_the_docks_fit_a_laptop_and_follow_the_theme(viewer, add_dock, airfield, qtbot):

@@ -15,16 +15,16 @@ def counts(tuning: Tuning) -> str:
     text = f"{_objects(tuning)}, {pixels:,} px ({100 * pixels / max(found.valid_pixels, 1):.3g}%)"
     if tuning.alone is not None and tuning.alone is not tuning.counted:
         text += f" {_edits(tuning)}; the detector alone finds {tuning.alone.found.count:,}"
-    return _with_note(text, tuning)
+    return f"{text} …" if tuning.counting else ". ".join(filter(None, [text, tuning.note]))
 
 
 def progress(tuning: Tuning) -> str:
     """How far the review has come."""
     if tuning.found is None:
-        return tuning.error or "There are no objects yet."
+        return "There are no objects yet."
     accepted, undecided, rejected = map(tuning.shortlist.tally.get, ("accepted", "", "rejected"))
-    text = f"{_objects(tuning)}: {accepted:,} accepted, {undecided:,} undecided"
-    return _with_note(text + (f"; {rejected:,} more rejected" if rejected else ""), tuning)
+    rejected_too = f" ({rejected:,} rejected)" if rejected else ""
+    return f"{_objects(tuning)}: {accepted:,} accepted, {undecided:,} undecided{rejected_too}"
 
 
 def roc(tuning: Tuning) -> str:
@@ -42,16 +42,20 @@ def roc(tuning: Tuning) -> str:
 
 
 def agreement(tuning: Tuning) -> str:
-    """Precision and recall. The text says when they include decisions or teaching."""
-    if tuning.counted is None or tuning.alone is None or tuning.counted.agreement is None:
+    """Precision and recall: the detector's own, and then those with decisions or teaching."""
+    own, edited = (each and each.agreement for each in (tuning.alone, tuning.counted))
+    if own is None or edited is None:
         return ""
-    own = tuning.alone.agreement
-    if own is None or tuning.alone is tuning.counted:
-        return str(tuning.counted.agreement)
-    return (
-        f"{tuning.counted.agreement}. The detector alone, by object: "
-        f"precision {percent(own.object_precision)}, recall {percent(own.object_recall)}"
-    )
+    lines = []
+    for kind in ("object", "pixel") if edited.true_pixels else ("object",):
+        shares = [
+            f"precision {percent(getattr(each, f'{kind}_precision'))}, "
+            f"recall {percent(getattr(each, f'{kind}_recall'))}"
+            for each in (own, edited)
+        ]
+        beside = "" if own is edited else f"; {_edits(tuning)}, {shares[1]}"
+        lines.append(f"By {kind}: {shares[0]}{beside}")
+    return "\n".join(lines)
 
 
 def plural(count: int, noun: str) -> str:
@@ -61,12 +65,6 @@ def plural(count: int, noun: str) -> str:
 def _objects(tuning: Tuning) -> str:
     tally = tuning.shortlist.tally
     return plural(tally["accepted"] + tally[""], "object")
-
-
-def _with_note(text: str, tuning: Tuning) -> str:
-    if tuning.counting:
-        return f"{text} …"
-    return f"{text}. {tuning.note}" if tuning.note else text
 
 
 def _edits(tuning: Tuning) -> str:

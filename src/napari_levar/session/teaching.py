@@ -8,7 +8,7 @@ from qtpy.QtCore import QObject, Signal
 from levar import Analysis, Detection, Review, Segmentation
 from levar.base.arrays import Array, is_dask
 from levar.blocks.pyramid import pyramid
-from levar.objects.teacher import Teacher
+from levar.objects.teacher import RECENT, Teacher
 from napari_levar.qt.worker import Runner
 
 
@@ -30,9 +30,8 @@ class Teaching(QObject):
     def possible(self) -> bool:
         """A stack has no one scene, and a score from elsewhere is the user's own layer."""
         run = self._run
-        if run is None or run.scene is None or run.foreign or self.problem:
-            return False
-        return run.detection.score.ndim == 2 and run.scene.data is not run.detection.score
+        usable = run is not None and not run.foreign and run.detection.score.ndim == 2
+        return bool(usable and run and run.scene and not self.problem)
 
     @property
     def behind(self) -> bool:
@@ -45,6 +44,7 @@ class Teaching(QObject):
         self._run, self._multiscale, self.problem = run, multiscale, ""
         self._teacher: Teacher | None = None
         self._review: Review | None = None
+        self._examples: list[list[tuple[bytes, bytes]]] = []
         self.detection: Detection | None = None
         self.levels: list[Array] | None = None
 
@@ -56,13 +56,16 @@ class Teaching(QObject):
 
     def learn(self, review: Review) -> None:
         """Follow this review. `changed` is emitted when the map has."""
-        examples = any(review.examples(kind, 1) for kind in ("accepted", "rejected"))
-        wanted = review if self.on and self.possible and examples else None
-        if wanted is not self._review:
-            self._review = wanted
+        taught = [review.examples(kind, RECENT) for kind in ("accepted", "rejected")]
+        examples = [
+            [(one.starts.tobytes(), one.stops.tobytes()) for one in kind] for kind in taught
+        ]
+        examples = examples if self.on and self.possible and any(examples) else []
+        if examples != self._examples:  # a sweep or a brush stroke changes none
+            self._examples, self._review = examples, review if examples else None
             if self._teacher is not None:
                 self._teach()
-            elif wanted is not None:
+            elif examples:
                 self.get_ready()
 
     def peaks(self, found: Segmentation) -> np.ndarray | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from levar import Analysis, Curve, Recipe, Review, Scene, Segmentation
+from levar import Analysis, Curve, Recipe, Review, Segmentation
 from levar.base.arrays import Array
 from napari_levar.layers.geometry import pixel_area
 from napari_levar.layers.pairing import scene_as_read, scene_under
@@ -61,7 +61,7 @@ class Tuning(QObject):
         self._levels: list[Array] = []
         self._layer_data: Array = None
         self._new_truth: Callable[[], Array | None] | None = None
-        self._overruled = self._preparing = self._rejecting_rest = False
+        self._overruled = self._preparing = self._sweeping = False
         self.teaching.changed.connect(self._taught)
         self._runner, self._pause = Runner(self), QTimer(self)
         self._pause.setSingleShot(True)
@@ -125,28 +125,6 @@ class Tuning(QObject):
         """The user's decisions and painting. Never change it: give `set_review` a copy."""
         return self._history().review
 
-    @property
-    def has_image(self) -> bool:
-        return bool(self.own and self.own.scene)
-
-    def scene_getter(self, *, plane_only: bool = False) -> Callable[[tuple[int, ...]], Scene]:
-        """A function for a worker: from a plane of the score to the image behind it.
-
-        The planes of a plain stack count as its bands, unless only that plane is asked for.
-        Without an image, the score stands in.
-        """
-        assert self.own is not None
-        scene, score = self.own.scene, self.own.detection.score
-
-        def get(plane: tuple[int, ...]) -> Scene:
-            if scene is None:
-                return Scene(score[plane])
-            if plane and scene.band_count == 1 and len(plane) == 1 and not plane_only:
-                return Scene(scene.data[:, 0], channel_axis=0, nodata=scene.nodata)
-            return scene.plane(plane) if scene.stacked else scene
-
-        return get
-
     def show(self, analysis: Analysis, *, source: Any = None, band_axis: int | None = None) -> None:
         """Take a new run of the image layer `source`. Its score is in the layer already."""
         layer = self.score_layer
@@ -171,7 +149,7 @@ class Tuning(QObject):
     def update(self, **settings: Any) -> None:
         """Change how objects are found: `threshold`, `percentile`, `min_area` and so on."""
         before, self.recipe = self._known_threshold(), self.recipe.replace(**settings)
-        self.note, self._overruled = "", False
+        self.note, self._overruled, self._sweeping = "", False, False
         if (known := self._known_threshold()) not in (None, before):
             self.threshold = known
         self.used.emit()
@@ -211,10 +189,10 @@ class Tuning(QObject):
         self.decide(self.shortlist.undecided(above=True) + 1, "accepted", example=False)
 
     def reject_rest(self) -> None:
-        """Reject all that is undecided, with what a count under way is about to add."""
-        self._rejecting_rest = self.counting
-        if not self.counting:
-            self.decide(self.shortlist.undecided() + 1, "rejected", example=False)
+        """Reject all that is undecided, and whatever a count under way is about to add."""
+        counting = self.counting
+        self.decide(self.shortlist.undecided() + 1, "rejected", example=False)
+        self._sweeping = counting
 
     def accept_pixel(self, pixel: tuple[int, ...]) -> None:
         """Accept a target that was missed, and list afresh, so that its like come to the top."""
@@ -241,7 +219,6 @@ class Tuning(QObject):
 
     def undo(self) -> None:
         self._history().undo()
-        self._rejecting_rest = False
         self._review_changed()
 
     def redo(self) -> None:
@@ -252,7 +229,8 @@ class Tuning(QObject):
         """A job that gives the `Analysis` of what is on the screen now, with its objects."""
         if (analysis := self.analysis) is None:
             raise ValueError("There is no score yet. Press Run, or choose a score layer.")
-        return partial(analysis.work_out, "found")
+        sweeping = self._sweeping
+        return lambda: (steps.swept(analysis) if sweeping else analysis).work_out("found")
 
     def drop_score(self) -> None:
         """Keep only the review, for the next run on the image."""
@@ -278,6 +256,7 @@ class Tuning(QObject):
         return history
 
     def _review_changed(self) -> None:
+        self._sweeping = False
         self.teaching.learn(self.review)
         self._rank()
         self._outdate()
@@ -342,7 +321,7 @@ class Tuning(QObject):
             self.exported = analysis.review
             self._history().replace(analysis.review)
         self.counted = self.alone = None
-        self._overruled = self._rejecting_rest = False
+        self._overruled = self._sweeping = False
         self.teaching.start(analysis, multiscale=self.score_layer.multiscale)
         self.shortlist.show(None)
         self._judged(None, (analysis.replace(review=None), analysis.curve_problem))
@@ -369,8 +348,9 @@ class Tuning(QObject):
         self.shortlist.show(analysis.found, scene and scene.georeference, in_place=same)
         self._rank()
         self.changed.emit()
-        if self._rejecting_rest:
-            self.reject_rest()
+        if self._sweeping and not self.counting:
+            self._history().review = steps.swept(analysis).review or Review()  # the same undo step
+            self._review_changed()
 
     def _fail(self, message: str) -> None:
         self.counted, self.error = None, message

@@ -83,7 +83,8 @@ def _title(run: Analysis, name: str) -> str:
     recipe = run.detection.recipe
     settings = detector_settings(recipe).changes()
     settings.pop("detector", None)
-    changes = "".join(f", {setting} {value}" for setting, value in settings.items())
+    changes = ", taught" * bool(settings.pop("taught", None))
+    changes += "".join(f", {setting} {value}" for setting, value in settings.items())
     return f"{recipe.detector}{changes} on {name}"
 
 

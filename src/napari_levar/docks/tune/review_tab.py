@@ -7,7 +7,7 @@ import numpy as np
 from magicgui.widgets import CheckBox
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeySequence
-from qtpy.QtWidgets import QAction, QApplication, QSplitter
+from qtpy.QtWidgets import QAction, QSplitter
 
 from levar import Review
 from napari_levar.docks.tune.canvas_mouse import CanvasMouse
@@ -28,7 +28,7 @@ from napari_levar.qt.controls import (
     vertical,
 )
 from napari_levar.qt.window import camera_of
-from napari_levar.session import readout
+from napari_levar.session import readout, steps
 from napari_levar.session.shortlist import Shortlist
 from napari_levar.session.tuning import Tuning
 
@@ -40,9 +40,12 @@ class ReviewTab(Follower):
         super().__init__()
         self._viewer = viewer
         self.objects = Shortlist()
+        self._in_view = False
         self._image: tuple[Any, ...] = ()
         self._spectrum_of: tuple[Any, ...] = ()
         self.tally = Note(tooltip=tip("How far the review has come."))
+        self.tally.native.setWordWrap(False)  # a second line would move all that is under it
+        self.note = Note()
         self.gallery = Gallery()
         self.table = ObjectTable(lambda: geometry.area_unit(self.tuning.score_layer))
         self.spectrum = SpectrumPlot(viewer)
@@ -55,6 +58,7 @@ class ReviewTab(Follower):
         for line in (self.tally, self._deciding, self._in_bulk, self._revising, self._source_row):
             layout.addWidget(line.native)
         layout.addWidget(self._views, 1)
+        layout.addWidget(self.note.native)
 
         self.mouse = CanvasMouse(viewer, self)
         self.mouse.moved.connect(self._point_at)
@@ -135,16 +139,18 @@ class ReviewTab(Follower):
     def refresh(self) -> None:
         tuning = self.tuning
         own = tuning and tuning.own
-        image = (own.scene, own.detection, tuning.source_layer) if tuning and own else ()
+        image = (own.scene, own.detection) if own else ()
         if list(map(id, image)) != list(map(id, self._image)):
             self._image, self._spectrum_of = image, ()
-            self.gallery.set_image(tuning.scene_getter(plane_only=True) if tuning and own else None)
+            self.gallery.set_image(own and partial(steps.image_behind, own))
             self.spectrum.hide_pixel()
+        self.note.say((tuning.error or tuning.note) if tuning else "")
+        self.note.native.setVisible(bool(self.note.value))
         self._in_bulk.enabled = self._revising.enabled = bool(own)
         self._source_row.visible = bool(own and own.foreign)
         self.teach.enabled = teachable = bool(tuning and tuning.teaching.possible)
         set_quietly(self.teach, bool(tuning and teachable and tuning.teaching.on))
-        if tuning is not None and self.isVisible() and not tuning.counting:
+        if tuning is not None and self._in_view and not tuning.counting:
             tuning.teaching.get_ready()
             if self.objects.current is None:  # so that the first key has an object
                 self.objects.choose(self.objects.undecided()[:1], walking=True)
@@ -152,20 +158,25 @@ class ReviewTab(Follower):
         self._show_choice()
 
     def showEvent(self, event: Any) -> None:
-        self._take_input(True)
-        self.gallery.setFocus()
-        self.refresh()
+        self.set_in_view(True)
 
     def hideEvent(self, event: Any) -> None:
-        self._take_input(False)
+        self.set_in_view(False)
 
-    def _take_input(self, on: bool) -> None:
-        self.mouse.listen(on)
+    def enterEvent(self, event: Any) -> None:
+        self.spectrum.hide_pixel()
+
+    def set_in_view(self, in_view: bool) -> None:
+        """Take or leave the keys and the canvas. Qt does not hide a dock that is behind another."""
+        self._in_view = in_view and self.isVisible()
+        self.mouse.listen(self._in_view)
+        window = self.window()
         for key in self._keys:
-            key.setEnabled(on)
-            for window in QApplication.topLevelWidgets() if on else ():
-                if window.isAncestorOf(self) or window is self.window().parent():
-                    window.addAction(key)  # a floating dock takes the main window's keys too
+            key.setEnabled(self._in_view)
+            (window.parentWidget() or window).addAction(key)  # a floating dock has a parent
+        if self._in_view:
+            self.gallery.setFocus()
+            self.refresh()
 
     def _key(self, keys: str, action: Any) -> QAction:
         key = QAction(self)
@@ -182,9 +193,10 @@ class ReviewTab(Follower):
         shown = (objects.found, objects.current)
         if self._spectrum_of != shown:
             self._spectrum_of = shown
-            if tuning and objects.found and objects.current is not None and tuning.has_image:
+            own = tuning and tuning.own
+            if own and own.scene and objects.found and objects.current is not None:
                 plane = tuple(objects.centres([objects.current])[0, :-2].astype(int))
-                get_scene = partial(tuning.scene_getter(), plane)
+                get_scene = partial(steps.spectra_behind, own, plane)
                 self.spectrum.show_object(get_scene, objects.found, objects.current + 1)
             else:
                 self.spectrum.hide_object()
@@ -200,13 +212,11 @@ class ReviewTab(Follower):
         return geometry.pixel_at(self.tuning.score_layer, position, self.tuning.shape)
 
     def _point_at(self, position: Any) -> None:
-        if (pixel := self._pixel_at(position)) and self.tuning and self.tuning.has_image:
-            self.spectrum.show_pixel(partial(self.tuning.scene_getter(), pixel[:-2]), pixel)
+        own = self.tuning and self.tuning.own
+        if own and own.scene and (pixel := self._pixel_at(position)):
+            self.spectrum.show_pixel(partial(steps.spectra_behind, own, pixel[:-2]), pixel)
         else:
             self.spectrum.hide_pixel()
-
-    def enterEvent(self, event: Any) -> None:
-        self.spectrum.hide_pixel()
 
     def _click(self, position: Any, adding: bool) -> None:
         if self.tuning is None or (pixel := self._pixel_at(position)) is None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from qtpy.QtCore import QEvent, QSize
-from qtpy.QtWidgets import QTabWidget, QWidget
+from qtpy.QtWidgets import QDockWidget, QTabWidget, QWidget
 
 from levar import Recipe
 from napari_levar.docks.saver import Saver
@@ -84,6 +84,8 @@ class TuneWidget(QWidget):
         self.activity.runner.busy_changed.connect(self._enable_export)
         self._workspace.current_changed.connect(self._follow_current)
         self._follow_current()
+        if self.tuning and self.tuning.own and not self.tuning.own.foreign:
+            self.tabs.setCurrentIndex(1)  # the run's own dock has the threshold already
 
     def sizeHint(self) -> QSize:
         return QSize(self.minimumWidth(), super().sizeHint().height())
@@ -95,6 +97,8 @@ class TuneWidget(QWidget):
 
     def _docked_or_closed(self) -> None:
         if self.parent() is not None:
+            if isinstance(dock := self.parent(), QDockWidget):
+                dock.visibilityChanged.connect(self.review.set_in_view)
             share_place(self)
             self._follow_current()
         else:
