@@ -79,7 +79,7 @@ def test_the_slider_moves_the_mask_at_once_and_the_count_follows(show, wait_unti
     control.attach(tuning)
     mask, buffer = tuning.mask_layer, tuning.mask_layer.data
     assert control.readout.value.startswith("3 objects")
-    assert "ROC needs a truth layer" in control.roc_note.value
+    assert control.roc_note.value == "ROC needs a truth layer."
     assert np.allclose(mask.data_to_world((9, 4)), tuning.score_layer.data_to_world((9, 4)))
 
     for step in (100, 500, 900):
@@ -110,7 +110,7 @@ def test_the_roc_lies_beside_the_image_and_is_updated_in_place(viewer, show):
     tuning = show(score, truth, scale=(0.01, 0.01), translate=(3, 100), units=("mm", "mm"))
     roc, layers = tuning.roc_layer, list(viewer.layers)
     assert isinstance(roc, Shapes)
-    assert f"AUC {roc_auc_score(truth.ravel(), score.ravel()):.4f}" in list(roc.features["text"])
+    assert f"AUC\n{roc_auc_score(truth.ravel(), score.ravel()):.4f}" in list(roc.features["text"])
     assert (roc.extent.world[0] > tuning.score_layer.extent.world[1]).any()
 
     show(-score, truth)
@@ -395,8 +395,8 @@ def test_outlines_hide_no_pixel_and_rings_show_when_zoomed_out(viewer, show, res
     assert rings.data.round().tolist() == [[15, 20], [40, 60], [45, 15]]
     for zoom, ringed in ((0.01, [1, 0, 0]), (2, [1, 1, 1]), (50, [0, 0, 0])):
         viewer.scene.camera.zoom = zoom
-        on_screen = np.maximum(rings.size * zoom, rings.canvas_size_limits[0]) * rings.border_width
-        assert (on_screen > 1).tolist() == ringed
+        assert (rings.size * zoom).min() > 10
+        assert (rings.size * zoom * rings.border_width > 1).tolist() == ringed
     tuning.decide(2, "rejected")
     rest(tuning)
     assert rings.data.round().tolist() == [[15, 20], [45, 15]]

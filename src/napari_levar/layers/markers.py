@@ -13,7 +13,7 @@ from napari_levar.qt.window import add_unselected, camera_of
 
 COLOURS = {"": "#00e0ff", "accepted": "#3ddc5a", "rejected": "#9aa0a8", "chosen": THRESHOLD_COLOUR}
 # In pixels of the screen.
-LEAST_SIZE, LINE = 12, 1.5  # of a ring
+LEAST_SIZE, LINE = 14, 1.5  # of a ring
 PLAIN_SIZE = 70  # an object with a ring this large shows well without it
 SPACING = 32  # of the objects within a square of this side, only the first has a ring
 
@@ -24,7 +24,7 @@ class Markers:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self.layer: Any = None
-        self._states, self._ranks = np.zeros(0, str), np.arange(0)
+        self._states, self._sizes, self._ranks = np.zeros(0, str), np.zeros(0), np.arange(0)
         camera_of(viewer).events.zoom.connect(self._follow_zoom)
 
     def draw(
@@ -40,9 +40,10 @@ class Markers:
             add_unselected(self._viewer, layer)
         move_to(layer, place)
         self._ranks = np.lexsort(centres.T[::-1])  # so that a new order needs no new points
-        centres, sizes, self._states = (a[self._ranks] for a in (centres, _sizes(areas), states))
-        if not (np.array_equal(layer.data, centres) and np.array_equal(layer.size, sizes)):
-            layer.data, layer.selected_data, layer.size = centres, set(), sizes
+        centres, areas, self._states = (each[self._ranks] for each in (centres, areas, states))
+        self._sizes = _sizes(areas)
+        if not np.array_equal(layer.data, centres):
+            layer.data, layer.selected_data = centres, set()
         if len(centres):
             kinds, kind_of = np.unique(self._states, return_inverse=True)
             layer.border_color = transform_color([COLOURS[kind] for kind in kinds])[kind_of]
@@ -62,10 +63,11 @@ class Markers:
         squares = layer.data.copy()
         squares[:, -2:] //= SPACING / zoom
         first = by_rank[np.unique(squares[by_rank], axis=0, return_index=True)[1]]
-        sizes, shown = layer.size * zoom, self._states == "chosen"
+        # napari's own least size would thicken the line until it hides the object.
+        sizes, shown = np.maximum(self._sizes * zoom, LEAST_SIZE), self._states == "chosen"
         shown[first] |= (sizes[first] < PLAIN_SIZE) | (self._states[first] != "")
         lines = LINE * (1 + (self._states == "chosen"))
-        layer.border_width = shown * lines / np.maximum(sizes, LEAST_SIZE)
+        layer.size, layer.border_width = sizes / zoom, shown * lines / sizes
 
 
 def add_objects(
@@ -90,7 +92,6 @@ def _rings(centres: np.ndarray, name: str, place: dict[str, Any]) -> Points:
         face_color="transparent",
         border_color=COLOURS[""],
         border_width=0.06,
-        canvas_size_limits=(LEAST_SIZE, 10000),
         **place,
     )
 

@@ -5,7 +5,7 @@ from levar.base.points import is_points
 from levar.objects.agreement import percent
 from napari_levar.session.tuning import Tuning
 
-ROC_NEEDS = "ROC needs a truth layer: a Labels or Shapes layer that marks the known anomalies."
+ROC_NEEDS = "ROC needs a truth layer."
 
 
 def counts(tuning: Tuning) -> str:
