@@ -70,7 +70,7 @@ def detect(
         detection = replace(
             detection, score=settled(detection.score, data.data if hasattr(data, "dims") else data)
         )
-    return _with_threshold(detection, scene)
+    return with_threshold(detection, scene)
 
 
 def as_scene(
@@ -122,7 +122,7 @@ def _scene_of_array(data: Array, channel_axis: int | None, recipe: Recipe) -> Sc
     return Scene(sliceable(array)[..., None, :, :], channel_axis=-3)
 
 
-def _with_threshold(detection: Detection, scene: Scene) -> Detection:
+def with_threshold(detection: Detection, scene: Scene) -> Detection:
     """With the number that a rule in its recipe stands for, unless that waits for a truth map."""
     recipe, truth = detection.recipe, scene.truth
     by_truth = recipe.false_alarm_rate is not None or recipe.threshold in ("f1", "youden")
