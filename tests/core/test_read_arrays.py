@@ -301,6 +301,7 @@ def test_axes_of_length_one_and_too_many_axes(tmp_path):
     np.save(tmp_path / "a.npy", cube(2, 3, 8, 9))
     with pytest.raises(ValueError, match="2 x 3 x 8 x 9"):
         levar.read(tmp_path / "a.npy")
+    assert levar.read(tmp_path / "a.npy", channel_axis=0).data.shape == (3, 2, 8, 9)
 
 
 def test_hdf5_groups_scales_and_attributes(tmp_path):
@@ -324,7 +325,9 @@ def test_ome_zarr(tmp_path, version):
     def pyramid(group, array):
         group["0"], group["1"] = array, array[..., ::2, ::2]
         levels = {"axes": [{"name": name} for name in "tczyx"]}
-        levels["datasets"] = [{"path": "0"}, {"path": "1"}]
+        levels["axes"][-1]["unit"] = "micrometer"
+        steps = [{"type": "scale", "scale": [1, 1, 9, 5, 5]}]
+        levels["datasets"] = [{"path": "0", "coordinateTransformations": steps}, {"path": "1"}]
         about = {"multiscales": [levels]}
         group.attrs.update({"ome": about} if version == 3 else about)
 
@@ -333,7 +336,7 @@ def test_ome_zarr(tmp_path, version):
     pyramid(root.create_group("labels/spots"), marks((1, 1, 1, 10, 14), 0.05))
     scene = levar.read(tmp_path / "a.ome.zarr")
     assert_array_equal(scene.data, cube(12, 10, 14))
-    assert (scene.name, scene.truth.sum()) == ("a", 7)
+    assert (scene.name, scene.truth.sum(), scene.pixel_size) == ("a", 7, 0.005)
 
 
 def test_a_zarr_array_with_its_place(tmp_path):

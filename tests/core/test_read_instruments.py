@@ -277,3 +277,16 @@ def test_band_files_bring_their_wavelengths_and_place(tmp_path):
     scene = levar.read(tmp_path, lazy=True)
     assert_array_equal(scene.data[[0, 3], 2:5], CUBE[[0, 3], 2:5])
     assert (scene.wavelengths.tolist(), scene.nodata, epsg(scene)) == (NM, 0, 32611)
+
+
+def test_a_reference_of_the_scans_own_size_is_a_whole_frame(tmp_path):
+    white = raster(tmp_path / "w.tif", CUBE[:1])
+    scene = levar.read(raster(tmp_path / "a.tif", CUBE[1:2]), white=white)
+    assert_allclose(scene.data, CUBE[1] / CUBE[0], rtol=1e-6)
+
+
+def test_a_cropped_envi_scan_says_where_it_starts(scan):
+    raster(scan, levar.read(scan, calibrate=False).data[..., 5:15].copy())
+    header = scan.with_suffix(".hdr")
+    header.write_text(header.read_text() + "x start = 6\n")
+    assert_allclose(levar.read(scan).data, CUBE[..., 5:15] / 4000, rtol=1e-5)

@@ -62,7 +62,7 @@ def _facts(scene: "Scene") -> list[tuple[str, str]]:
 
 def _marks(truth: Any) -> str:
     is_map = truth.dtype == bool
-    return f"{int(truth.sum()):,} anomalous pixels" if is_map else f"{len(truth):,} points"
+    return f"{int(truth.sum()):,} anomalous pixels" if is_map else f"{len(truth):,} point(s)"
 
 
 def _place(georeference: "Georeference | None") -> list[tuple[str, str]]:

@@ -46,6 +46,8 @@ def placed(
         if even := _fitted(lon, lat, stated):
             return Georeference(even, crs), None
         return Georeference(None, crs, *np.broadcast_arrays(lon, lat)), None
+    if crs and not (stated or planar):
+        notes.append("The file names a coordinate system, but no place in it that can be used.")
     return (Georeference(stated, crs) if stated else None), None
 
 

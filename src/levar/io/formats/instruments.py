@@ -12,7 +12,7 @@ from levar.io.formats.on_disk import gathered
 from levar.io.read.registry import Siblings
 from levar.labelled.conventions import UNSCALED
 from levar.labelled.units import in_nanometres
-from levar.labelled.variable import Variable
+from levar.labelled.variable import Variable, role_of
 from levar.scene import Scene
 
 
@@ -22,11 +22,9 @@ def main_cube(variables: list[Variable], path: Path) -> Variable | None:
         cubes = [each for each in variables if re.fullmatch(pattern, each.name)]
         cubes = [each for each in cubes if each.array.ndim == len(axes.split())]
         if cubes and (main := complete(cubes, variables, path)):
-            for cube in (main, *cubes):
-                if len(cube.axis_names) != 3 or "phony" in cube.axis_names[0]:
-                    cube.axis_names = (
-                        tuple(axes.split()) if cube.array.ndim == 3 else cube.axis_names
-                    )
+            for cube in (cube for cube in (main, *cubes) if cube.array.ndim == 3):
+                if not any(map(role_of, cube.axis_names)):
+                    cube.axis_names = tuple(axes.split())
             return main
     return None
 
@@ -43,6 +41,7 @@ def _emit(cubes: list[Variable], variables: list[Variable], path: Path) -> Varia
 
 def _neon(cubes: list[Variable], variables: list[Variable], path: Path) -> Variable:
     cube = cubes[0]
+    cube.attributes.setdefault("wavelength_units", "nm")
     if map_info := cube.attribute("map_info"):
         from levar.io.formats import envi
 
@@ -90,10 +89,8 @@ def _prisma_grid(cube: Variable) -> dict[str, Any]:
     if "L2D" not in cube.name or None in corners or 1 in cube.array.shape[::2]:
         return {}
     left, top, right, bottom = map(float, corners)
-    width, height = (
-        (right - left) / (cube.array.shape[2] - 1),
-        (top - bottom) / (len(cube.array) - 1),
-    )
+    rows, _, columns = cube.array.shape
+    width, height = (right - left) / (columns - 1), (top - bottom) / (rows - 1)
     if not np.isclose(width, height, rtol=1e-3):
         return {}
     side = round(width, 2)  # the corners are single precision
@@ -142,7 +139,7 @@ def _band_variables(
 
 # The names of the cubes, their axes, and what completes them and picks the one to open.
 _LAYOUTS: list[tuple[str, str, Callable[..., Variable | None]]] = [
-    (r"reflectance|radiance|reflectance_uncertainty|obs|mask", "y x band", _emit),
+    (r"reflectance|radiance", "y x band", _emit),
     (r"[^/]+/Reflectance/Reflectance_Data", "y x band", _neon),
     (r"HDFEOS/SWATHS/PRS_L\w+/Data Fields/(VNIR|SWIR)_Cube", "y band x", _prisma),
     (r"HDFEOS/\w+/HYP/Data Fields/(surface_reflectance|toa_radiance)", "band y x", _tanager),

@@ -83,10 +83,7 @@ def _finest(group: Any, pyramid: dict[str, Any], path: Path, attributes: dict) -
     level = pyramid["datasets"][0]
     array = group[level["path"]]
     axes = [a if isinstance(a, dict) else {"name": a} for a in pyramid.get("axes", "tczyx")]
-    steps = [
-        *level.get("coordinateTransformations", ()),
-        *pyramid.get("coordinateTransformations", ()),
-    ]
+    steps = [s for part in (level, pyramid) for s in part.get("coordinateTransformations", ())]
     scales = [step["scale"][-2:] for step in steps if "scale" in step]
     attributes = {**attributes, **array.attrs}
     if scales and (unit := nanometres_per(axes[-1].get("unit"))):

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from levar.base import limits
 from levar.base.arrays import Array, both
+from levar.base.points import is_points
 from levar.io.formats.on_disk import LazyArray, gathered
 from levar.labelled.units import named_wavelengths
 from levar.labelled.variable import size_text
@@ -25,12 +27,8 @@ def join(scenes: Iterable[Scene]) -> Scene:
     """
     parts = list(scenes)
     scene = _joined(parts)
-    in_memory = all(isinstance(part.data, np.ndarray) for part in parts)
-    if (
-        in_memory
-        and isinstance(scene.data, LazyArray)
-        and scene.data.nbytes <= 2 * limits.LAZY_BYTES
-    ):
+    small = scene.data.nbytes <= 2 * limits.LAZY_BYTES
+    if small and all(type(part.data) is np.ndarray for part in parts):
         scene.data = np.asarray(scene.data)
     return scene
 
@@ -51,16 +49,12 @@ def cube_of_bands(scenes: Iterable[Scene], folder: Path | None) -> Scene:
     notes = [f"Left out, with several bands: {', '.join(left_out)}."] if left_out else []
     names = [part.name for part in parts]
     notes.append(f"The bands are {len(parts)} files, {names[0]} to {names[-1]}.")
-    if any(part.wavelengths is None for part in parts):
-        single = all(part.band_count == 1 for part in parts)
-        named = named_wavelengths(names, len(parts), notes) if single else None
+    stated = {part.wavelengths.tobytes() for part in parts if part.wavelengths is not None}
+    if len(stated) < len(parts):  # the files' own do not tell them apart, but their names may
+        named = named_wavelengths(names, sum(part.band_count for part in parts), notes)
+        usable = named is not None and len(set(named)) == len(parts)
         for at, part in enumerate(parts):
-            part.wavelengths = None if named is None else named[at : at + 1]
-    if len({part.wavelengths.tobytes() for part in parts if part.wavelengths is not None}) < len(
-        parts
-    ):
-        for part in parts:  # they do not tell the files apart
-            part.wavelengths = None
+            part.wavelengths = np.take(named, [at]) if usable else None  # type: ignore[arg-type]
     scene = _joined(parts)
     scene.name = folder.name if folder else names[0]
     scene.path, scene.notes = folder, (*notes, *scene.notes)
@@ -84,18 +78,12 @@ def _joined(parts: list[Scene]) -> Scene:
         np.ones(len(kept), bool) if part.good_bands is None else part.good_bands[kept]
         for part, kept in zip(parts, bands, strict=True)
     ]
-    truths = [part.truth for part in parts if part.truth is not None]
-    maps = [truth for truth in truths if truth.dtype == bool]
     one_nodata = len({part.nodata for part in parts}) == 1
     return Scene(
         _stacked(parts, bands, as_nan=not one_nodata),
         wavelengths,
         reduce(both, [part.declared_valid for part in parts]),
-        reduce(np.logical_or, maps)
-        if maps
-        else np.unique(np.vstack(truths), axis=0)
-        if truths
-        else None,
+        _any_truth([part.truth for part in parts if part.truth is not None]),
         channel_axis=0,
         nodata=parts[0].nodata if one_nodata else None,
         good_bands=None if all(map(np.all, good)) else np.concatenate(good),
@@ -104,6 +92,12 @@ def _joined(parts: list[Scene]) -> Scene:
         name=" + ".join(dict.fromkeys(part.name for part in parts)),
         notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
     )
+
+
+def _any_truth(truths: list[Array]) -> Array | None:
+    if maps := [truth for truth in truths if not is_points(truth)]:
+        return reduce(np.logical_or, maps)
+    return np.unique(np.vstack(truths), axis=0) if truths else None
 
 
 def _check(parts: list[Scene]) -> None:
@@ -115,17 +109,14 @@ def _check(parts: list[Scene]) -> None:
     if stacks := [part.name for part in parts if part.stacked]:
         raise ValueError(f"{stacks[0]} is a stack of planes, which cannot be joined.")
     if len({part.shape for part in parts}) > 1:
-        one_of_each = {part.shape: part.name for part in reversed(parts)}
-        sizes = ", ".join(
-            f"{name} is {size_text(shape)}" for shape, name in reversed(one_of_each.items())
-        )
+        one_of_each = {part.shape: part.name for part in parts}
+        sizes = ", ".join(f"{name} is {size_text(shape)}" for shape, name in one_of_each.items())
         raise ValueError(f"Only scenes of one size can be joined, but {sizes}.")
     unknown = [part.name for part in parts if part.wavelengths is None]
     if 0 < len(unknown) < len(parts):
         raise ValueError(f"{unknown[0]} has no wavelengths, unlike the rest. Give its range too.")
-    places = [
-        p.georeference.transform for p in parts if p.georeference and p.georeference.transform
-    ]
+    places: list[Any] = [part.georeference and part.georeference.transform for part in parts]
+    places = list(dict.fromkeys(filter(None, places)))
     if not all(np.allclose(place, places[0], rtol=1e-9, atol=0) for place in places):
         raise ValueError(f"The scenes lie at different places on the map: {places}.")
 

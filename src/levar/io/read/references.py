@@ -51,12 +51,19 @@ def _reflectance(
     raw: Array, nodata: float | None, dark: np.ndarray, gain: np.ndarray, key: Any
 ) -> np.ndarray:
     stored = np.asarray(raw[key])
-    dark, gain = (np.broadcast_to(a if raw.ndim > 2 else a[0], raw.shape) for a in (dark, gain))
-    values = np.subtract(stored, dark[key], dtype=np.float32)
-    values *= gain[key]
+    values = stored.astype(np.float32)
+    values -= _part(dark, key)
+    values *= _part(gain, key)
     if nodata is not None:
         values[~has_data(stored, nodata)] = np.nan
     return values
+
+
+def _part(level: np.ndarray, key: Any) -> np.ndarray:
+    """What goes with this part of the scan. An axis of length one goes with all of it."""
+    level = level if len(key) > 2 else level[0]
+    pairs = zip(key[-3:], level.shape, strict=True)
+    return level[tuple(part if side > 1 else slice(None) for part, side in pairs)]
 
 
 def _level(reference: Scene, scan: Scene) -> np.ndarray:
