@@ -282,7 +282,7 @@ def test_dask_gives_the_same_answer_lazily(hot, chunks, monkeypatch):
     mask[100:, :30] = False
     lazy, eager = spectral(da.from_array(cube, chunks), mask=mask), spectral(cube, mask=mask)
     assert isinstance(lazy.score, da.Array) and lazy.score.npartitions > 1
-    assert (lazy.threshold, lazy.notes) == (eager.threshold, eager.notes)
+    assert repr(lazy) == repr(eager)  # the threshold, the target size and the notes
     np.testing.assert_allclose(lazy.score.compute(), eager.score, rtol=1e-5 if hot else 1e-9)
 
 

@@ -1,7 +1,7 @@
 """From a score to a mask, numbered objects and their table."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -178,7 +178,8 @@ def segment(
     columns["decision"][run_labels[is_accepted] - 1] = ACCEPTED
     columns["decision"][run_labels[is_rejected] - 1] = REJECTED
     if isinstance(detection, Detection):
-        columns |= described(detection, columns, runs, run_labels)
+        to_scale = replace(detection, pixel_size=recipe.pixel_size or detection.pixel_size)
+        columns |= described(to_scale, columns, runs, run_labels)
     mask, labels = run_all(partial(draw, runs, like=score), [~is_rejected, run_labels])
     return Segmentation(
         mask,

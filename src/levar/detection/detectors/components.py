@@ -29,9 +29,9 @@ class Components:
     centre: np.ndarray
     matrix: np.ndarray
 
-    def of(self, field: Field) -> Array:
+    def of(self, field: Field, dtype: type = np.float64) -> Array:
         """(component, row, col), with NaN where the field is not valid."""
-        return project(spectra_of(field), self.centre, self.matrix)
+        return project(spectra_of(field), self.centre, self.matrix, dtype)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,15 +18,16 @@ from levar.blocks.field import Field
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
-from levar.detection.detectors.components import Components
 from levar.detection.detectors.spectral.outlines import outlined
 from levar.detection.detectors.spectral.surroundings import (
     SMALL,
+    Core,
     Scale,
+    around,
     clutter_of,
     contrast_of,
-    share_seen,
     sieved,
+    whole_rays,
 )
 from levar.detection.detectors.spectral.whitening import Whitening, whitening_of
 from levar.recipe.settings import Recipe
@@ -38,7 +39,7 @@ LIGHT_POWER = 0.5
 FLOOR = 0.1  # the unit of each leverage is its mean
 
 _LARGEST = 1e15  # its square fits in float32
-_TILE_PIXELS = 2**18
+_TILE_PIXELS = 2**15, 2**18  # at least and at most
 
 
 def score(field: Field, recipe: Recipe) -> Scored:
@@ -63,10 +64,13 @@ def _level(
     field: Field, whitening: Whitening, scales: list[Scale], recipe: Recipe
 ) -> tuple[Array, tuple[str, ...]]:
     """The logarithm of the score, before objects are outlined."""
-    over = partial(map_tiles, dtype=np.float32, pixels=_TILE_PIXELS)
+    pixels = int(np.clip(field.pixels * 2 // 3, *_TILE_PIXELS))  # two threads share a medium scene
+    over = partial(map_tiles, dtype=np.float32, pixels=pixels)
+    components = whitening.components
+    measure = partial(_measure_tile, components.matrix[:, :-1] @ components.centre, scales)
     halo = max(scales[-1].reach, scales[0].reach + 4 * _light_radius(scales[0]))
-    measure = partial(_measure_tile, whitening.components, scales)
-    cues = keep(over(measure, field, halo, 1 + len(scales)))  # the only full read of the cube
+    # The only full read of the cube.
+    cues = keep(over(measure, Field(components.of(field, np.float32)), halo, 1 + len(scales)))
     texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
     cues[0] = np.minimum(texture.score, _LARGEST**2, out=None if is_dask(cues) else texture.score)
     compare = partial(_level_tile, scales, _floors(whitening, scales))
@@ -81,14 +85,13 @@ def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
     return np.array([floor, *(floor + chance * scale.wide for scale in scales)], np.float32)
 
 
-def _measure_tile(components: Components, scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
+def _measure_tile(origin: np.ndarray, scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
     """The brightness, and the contrast at each scale."""
-    exact = components.of(tile.field)
-    planes = np.clip(exact, -_LARGEST, _LARGEST, out=np.empty(exact.shape, np.float32))
+    planes = np.clip(tile.field.data, -_LARGEST, _LARGEST, order="C")
     for scale, contrast in zip(scales[1:], out[2:], strict=True):
         contrast_of(planes, tile.core, scale, contrast)
     # Only now, since to the finest scale a wide target is just a change of light.
-    _even_the_light(planes, components.matrix[:, :-1] @ components.centre, scales[0])
+    _even_the_light(planes, origin, scales[0])
     contrast_of(planes, tile.core, scales[0], out[1])
     out[0] = planes[0][tile.core]
 
@@ -111,20 +114,26 @@ def _even_the_light(planes: np.ndarray, origin: np.ndarray, scale: Scale) -> Non
 
 def _level_tile(scales: list[Scale], floors: np.ndarray, tile: Tile, out: np.ndarray) -> None:
     # In logarithms throughout.
-    texture, *contrasts = np.log(tile.field.data + floors[:, None, None])
-    for scale, contrast in zip(scales, contrasts, strict=True):
+    texture = np.log(tile.field.data[0] + floors[0])
+    for number, scale in enumerate(scales, 1):
+        window, core = around(tile.core, scale.halo)
         share = WIDE_AR_SHARE if scale.wide else AR_SHARE
-        evidence = (1 - share) * contrast + share * texture
-        finest = scale == scales[0]
-        if not finest:
+        evidence = tile.field.data[number][window] + floors[number]
+        np.log(evidence, out=evidence)
+        evidence *= 1 - share
+        evidence += share * texture[window]
+        if number > 1:
             evidence = sieved(evidence, scale.thinnest, scale.thinnest)
-        clutter = clutter_of(evidence, tile.core, scale)
-        clutter[np.isinf(clutter)] = 0.0  # no room for a line: call it average
-        level = evidence[tile.core] - clutter
-        if not finest:
-            # Near an edge, a wide thing may be the end of something long. With fewer rays than
-            # a corner has, a pixel could stand out only because they all end on a target.
-            seen = share_seen(np.isfinite(texture), tile.core, scale)
-            level += 2 * np.log(np.maximum(seen, 0.5))
-            level = np.where(seen < 3 / 8, out, np.maximum(out, level))
-        out[...] = level
+        clutter = clutter_of(evidence, core, scale)
+        level = evidence[core] - np.where(np.isinf(clutter), 0, clutter)  # no room: call it average
+        out[...] = level if number == 1 else np.maximum(out, level + _doubt(evidence, core, scale))
+
+
+def _doubt(evidence: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
+    """Near an edge, a wide thing may be the end of something long, so its level is lowered.
+
+    With fewer whole rays than a corner has, a pixel could stand out because all end on a target.
+    """
+    counts = np.arange(9)
+    costs = np.where(counts < 3, -np.inf, 2 * np.log(np.maximum(counts / 8, 0.5)))
+    return costs.astype(np.float32).take(whole_rays(np.isfinite(evidence), core, scale))

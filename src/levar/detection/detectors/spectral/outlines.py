@@ -29,6 +29,7 @@ def outlined(level: Array, freedom: float) -> tuple[Array, float, int | None]:
     """The score, its threshold, and the typical width of what lies above that."""
     field = Field.of(level)
     peaks, seconds = sum_tiles(_count_peaks, field, 1, pixels=_TILE_PIXELS)
+    # A peak with a high neighbour has a threshold of its own, or noisy pixels would raise it.
     highest = _BIN * np.flatnonzero(seconds).max(initial=0)
     of_pairs = _threshold(seconds, freedom, highest - 1)  # the strongest objects always show
     of_lone_pixels = max(_threshold(peaks, freedom, math.inf), of_pairs)
@@ -36,9 +37,9 @@ def outlined(level: Array, freedom: float) -> tuple[Array, float, int | None]:
 
     counts: list[np.ndarray] = []
     one = partial(_outline_tile, of_lone_pixels - of_pairs, threshold)
-    score = map_tiles(one, field, STEPS + 1, pixels=_TILE_PIXELS, summaries=counts)
-    area, inner_sides = np.sum(counts, axis=0)
-    return score, threshold, round(2 * area / (2 * area - inner_sides)) if area else None
+    score = map_tiles(one, field, STEPS + 2, pixels=_TILE_PIXELS, summaries=counts)
+    area, runs = np.sum(counts, axis=0)
+    return score, threshold, round(2 * area / runs) if area else None
 
 
 def _threshold(counts: np.ndarray, freedom: float, most: float) -> float:
@@ -66,18 +67,20 @@ def _count_peaks(tile: Tile) -> np.ndarray:
 
 
 def _outline_tile(handicap: float, threshold: float, tile: Tile, out: np.ndarray) -> np.ndarray:
+    """Returns how many pixels are flagged, and in how many runs along rows and columns."""
     level = _framed(tile)
     raised = np.minimum(level, _highest_neighbour(level))  # a lone pixel raises nothing
     ceiling = level + np.float32(LIFT)
     for _ in range(STEPS):
         np.maximum(raised, np.minimum(_highest_neighbour(raised), ceiling), out=raised)
-    own = tile.field.data[0][tile.core]
-    raised = (1 - OWN_SHARE) * raised[1:-1, 1:-1][tile.core] + OWN_SHARE * own
-    out[...] = np.exp(np.maximum(raised, own - np.float32(handicap)))
-    flagged = out > threshold
-    sides = np.count_nonzero(flagged[1:] & flagged[:-1])
-    sides += np.count_nonzero(flagged[:, 1:] & flagged[:, :-1])
-    return np.array([np.count_nonzero(flagged), sides])
+    own = tile.field.data[0]
+    raised = (1 - OWN_SHARE) * raised[1:-1, 1:-1] + OWN_SHARE * own
+    score = np.exp(np.maximum(raised, own - np.float32(handicap)))
+    out[...] = score[tile.core]
+    flagged = np.pad(score > threshold, (1, 0))
+    here, above, left = (flagged[a:, b:][tile.core] for a, b in ((1, 1), (0, 1), (1, 0)))
+    starts = np.count_nonzero(here > above) + np.count_nonzero(here > left)
+    return np.array([np.count_nonzero(here), starts])
 
 
 def _framed(tile: Tile) -> np.ndarray:

@@ -62,6 +62,14 @@ class Scale:
         return 2 * self.line + self.spread + 2 * self.thinnest
 
 
+def around(core: Core, halo: int) -> tuple[Core, Core]:
+    """The window of `core` and its halo, and where the core lies in that."""
+    starts = [max(side.start - halo, 0) for side in core]
+    sides = list(zip(core, starts, strict=True))
+    window = tuple(slice(start, side.stop + halo) for side, start in sides)
+    return window, tuple(slice(side.start - start, side.stop - start) for side, start in sides)
+
+
 def contrast_of(planes: np.ndarray, core: Core, scale: Scale, out: np.ndarray) -> None:
     """How far each pixel of `core` is from the direction that is most like it.
 
@@ -91,11 +99,11 @@ def clutter_of(level: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     return -_least_around(opened.reshape(canvas.shape), scale.spread)[inner]
 
 
-def share_seen(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
-    """For each pixel of `core`, the share of its rays that end on a valid pixel."""
+def whole_rays(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
+    """For each pixel of `core`, how many of its rays end on a valid pixel."""
     padded = np.pad(valid, scale.reach).view(np.uint8)
     ends = [padded[down:, right:][core] for down, right in scale.rays[:, -1] + scale.reach]
-    return sum(ends) / np.float32(len(ends))
+    return np.sum(ends, axis=0, dtype=np.uint8)
 
 
 def sieved(image: np.ndarray, *radii: int) -> np.ndarray:
@@ -114,17 +122,14 @@ def sieved(image: np.ndarray, *radii: int) -> np.ndarray:
 
 
 def _canvas(image: np.ndarray, core: Core, halo: int, margin: int) -> tuple[np.ndarray, Core]:
-    """A copy of `core` and its halo, infinite where missing; and where the core lies in that.
+    """A copy of the image, infinite where missing; and where `core` lies in that.
 
-    Where the image ends within the halo, a `margin` keeps steps from wrapping round to another row.
+    Where the image ends within `halo` of the core, a `margin` keeps steps from wrapping round.
     """
-    window, pads, inner = [], [], []
-    for side, length in zip(core, image.shape, strict=True):
-        window.append(slice(max(side.start - halo, 0), side.stop + halo))
-        pads.append((margin * (side.start < halo), margin * (side.stop + halo > length)))
-        start = min(side.start, halo) + pads[-1][0]
-        inner.append(slice(start, start + side.stop - side.start))
-    canvas = np.pad(image[tuple(window)], pads, constant_values=np.inf)
+    sides = list(zip(core, image.shape, strict=True))
+    pads = [(margin * (side.start < halo), margin * (side.stop + halo > n)) for side, n in sides]
+    canvas = np.pad(image, pads, constant_values=np.inf)
+    inner = (slice(s.start + pad, s.stop + pad) for s, (pad, _) in zip(core, pads, strict=True))
     return np.fmin(canvas, _MISSING, out=canvas), tuple(inner)
 
 
@@ -208,8 +213,20 @@ def _squared_differences(
         last = first
     for i in range(len(out)):
         out[i] = 0.0 if first <= i < last else np.nan
-    for k in range(len(planes) if first < last else 0):
-        here, there = planes[k, row, left + first :], planes[k, other, shift + first :]
-        total = out[first:]
+    if first >= last:
+        return
+    flat, total, size = planes.ravel(), out[first:], planes[0].size
+    here = flat[row * planes.shape[2] + left + first :]
+    there = flat[other * planes.shape[2] + shift + first :]
+    fours = len(planes) // 4 * 4
+    for k in range(0, fours, 4):  # four planes a sweep spare loads and stores of the total
         for i in range(last - first):
-            total[i] += (here[i] - there[i]) ** 2
+            squares = total[i]
+            for j in range(4):
+                at = np.uintp((k + j) * size + i)
+                squares += (here[at] - there[at]) ** 2
+            total[i] = squares
+    for k in range(fours, len(planes)):
+        for i in range(last - first):
+            at = np.uintp(k * size + i)
+            total[i] += (here[at] - there[at]) ** 2
