@@ -90,6 +90,8 @@ def test_bad_input_is_named(wrap):
         levar.roc(wrap(score), truth.T)
     with pytest.raises(ValueError, match="no valid pixel"):
         levar.roc(wrap(score * np.nan), truth)
+    with pytest.raises(ValueError, match="All of the truth lies on pixels that have no score"):
+        levar.roc(wrap(np.where(truth, np.nan, score)), truth)
     with pytest.raises(ValueError, match="truth is None"):
         levar.roc(wrap(score), None)
 

@@ -55,7 +55,8 @@ def test_a_missed_target_can_be_the_example(lesson):
     taught = levar.teach(scene, first, accepted=[FAINT])
     assert (at(taught, TARGETS) > 1.2 * at(first, TARGETS)).all()
     assert at(taught, [FAINT]) > taught.threshold
-    assert (at(taught, DECOYS) < at(first, DECOYS)).all()
+    np.testing.assert_array_equal(at(taught, DECOYS), at(first, DECOYS))
+    assert (taught.score >= first.score).all()  # to accept loses nothing
 
 
 def test_the_recipe_carries_the_lesson_to_other_scenes(lesson, tmp_path):
@@ -217,10 +218,19 @@ def test_spots_on_skin_keep_their_outlines_and_a_faint_rejection_spares_the_stro
     assert (peaks[stronger] > strict.default_threshold).all()
 
 
+@pytest.mark.parametrize("rule", [{"threshold": "f1"}, {"percentile": 99}])
+def test_a_threshold_rule_is_applied_to_the_taught_score(lesson, rule):
+    scene = lesson[0].replace(truth=lesson[2].score > lesson[2].threshold)
+    taught = levar.teach(scene, levar.detect(scene, detector="rx", **rule), accepted=TARGETS[:1])
+    assert taught.threshold == levar.segment(taught.score, truth=scene.truth, **rule).threshold
+
+
 def test_a_flat_image_teaches_nothing():
     image = np.zeros((30, 30))
     result = levar.Detection(np.ones((30, 30)), 4.0)
     np.testing.assert_array_equal(levar.teach(image, result, accepted=[(3, 3)]).score, 1)
+    no_spots = levar.detect(image + 9, detector="spots")
+    assert not levar.teach(image + 9, no_spots, accepted=[(3, 3)]).score.any()
 
 
 def test_bad_input_is_named(lesson):

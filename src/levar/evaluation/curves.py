@@ -137,7 +137,13 @@ def roc(
     if mask is not None:
         mask = as_truth(mask, score, "mask")
         score, counted = np.where(mask, score, np.nan), truth & mask
-    curve = pooled_roc([score], [truth])
+    try:
+        curve = pooled_roc([score], [truth])
+    except ValueError:
+        scored = ~np.isnan(score)
+        if truth.any() and scored.any() and not (truth & scored).any():
+            raise ValueError("All of the truth lies on pixels that have no score.") from None
+        raise
     positives = (
         int(np.count_nonzero(counted)) if isinstance(detection, Detection) else curve.positives
     )

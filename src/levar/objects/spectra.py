@@ -69,5 +69,5 @@ def _means(scene: Scene, window: Window, parts: list[np.ndarray]) -> tuple[np.nd
 def _read(scene: Scene, bands: slice, window: Window) -> np.ma.MaskedArray:
     box = (window.rows, window.columns)
     stored = np.asanyarray(scene.data[box if len(scene.data.shape) == 2 else (bands, *box)])
-    values = np.ma.array(stored, float, mask=~has_data(stored, scene.nodata))
+    values: np.ma.MaskedArray = np.ma.array(stored, float, mask=~has_data(stored, scene.nodata))
     return values.reshape(-1, *window.shape)

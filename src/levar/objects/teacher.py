@@ -12,7 +12,6 @@ from levar.detection.run import score_scene
 from levar.detection.teaching.looks import picked
 from levar.detection.teaching.rescoring import Verdict, examples_in, likeness, looks_of, rescored
 from levar.evaluation.scores import as_score
-from levar.evaluation.thresholds import choose_threshold
 from levar.objects.review import ACCEPTED, REJECTED, Review
 from levar.objects.runs import Runs
 from levar.objects.segmentation import Segmentation, segment
@@ -37,10 +36,11 @@ class Teacher:
         self._scene, self._detection, self._before = scene, detection, detection.recipe.taught
         own = _untaught(scene, detection)
         self._own = own = replace(own, score=keep(as_score(own)))
-        reach = _reach(segment(own)) if self._before is None else self._before["reach"]
+        reach = _reach(own) if self._before is None else self._before["reach"]
         self._looks = looks_of(scene, own, reach, self._before)
         self._measured: dict[bytes, np.ndarray] = {}
-        Verdict(self._looks, self.lesson([Runs([0], [1])], []))  # loads all before the first key
+        if trial := self.lesson([Runs([0], [1])], []):  # all is loaded before the first decision
+            Verdict(self._looks, trial)
 
     def peaks(self, found: Segmentation, review: Review) -> np.ndarray:
         """For each object in `found`, taught or not, the number by which to rank it now."""
@@ -61,11 +61,7 @@ class Teacher:
         if lesson is None or lesson is self._before:
             return self._detection
         taught = rescored(self._own, self._looks, lesson)
-        score, recipe = keep(taught.score), taught.recipe
-        if recipe.percentile is None and recipe.threshold != "otsu":
-            return replace(taught, score=score)
-        level = choose_threshold(score, recipe, default=taught.threshold)
-        return replace(taught, score=score, threshold=level)
+        return replace(taught, score=keep(taught.score))
 
     def lesson(self, accepted: Sequence[Runs], rejected: Sequence[Runs]) -> Lesson | None:
         """What these objects teach, with what was taught before."""
@@ -98,7 +94,7 @@ class Teacher:
             inside = runs.mask(window)
             self._measured[key] = self._row(*(part[..., inside] for part in measured))
         before = [] if self._before is None else list(examples_in(self._looks, self._before, kind))
-        rows = {row[1:].tobytes(): row for row in [*before, *map(self._measured.get, keys)]}
+        rows = {row[1:].tobytes(): row for row in [*before, *(self._measured[k] for k in keys)]}
         return np.array([row for row in rows.values() if row[FACTS:].any()])
 
     def _row(self, contrasts: np.ndarray, forms: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -137,7 +133,8 @@ def _untaught(scene: Scene, detection: Detection) -> Detection:
     return score_scene(scene.within(detection.given_region), detection.recipe.replace(taught=None))
 
 
-def _reach(found: Segmentation) -> int:
+def _reach(own: Detection) -> int:
     """Surroundings reach well past the wider of the strongest objects."""
-    width = np.sqrt(np.quantile(found.table["area"][:50], 0.75)) if len(found.table) else 0
+    areas = segment(own, threshold=own.default_threshold).table["area"][:50]
+    width = np.sqrt(np.quantile(areas, 0.75)) if len(areas) else 0
     return int(np.clip(round(1.5 * width), _LEAST_REACH, MOST_REACH))

@@ -12,7 +12,7 @@ from levar.objects.runs import ROW, Runs, locate
 from levar.objects.segmentation import Segmentation, segment
 from levar.objects.teacher import RECENT, Teacher
 from levar.scene import Scene
-from levar.workflow.detecting import Image, as_scene
+from levar.workflow.detecting import Image, as_scene, with_threshold
 
 
 @reports_progress
@@ -22,6 +22,7 @@ def teach(
     *,
     accepted: Sequence[Any] = (),
     rejected: Sequence[Any] = (),
+    channel_axis: int | None = None,
     progress: Progress | None = None,
 ) -> Detection:
     """Rescore `result`: what resembles the accepted rises, and what resembles the rejected sinks.
@@ -34,12 +35,14 @@ def teach(
     accepted, rejected
         Lists of (row, col). A position stands for the object there, or for its own pixel where
         there is none. Of a longer list, the last 200 count.
+    channel_axis
+        As in `detect`; needed only where the shape of the score does not tell it.
 
     Returns
     -------
     Detection
-        With the same threshold. Its `recipe` applies what was taught to other images of the same
-        sensor or camera, and `untaught` is the detector's own result.
+        With the same threshold, or rule for one. Its `recipe` applies what was taught to other
+        images of the same sensor or camera, and `untaught` is the detector's own result.
 
     Examples
     --------
@@ -54,14 +57,14 @@ def teach(
     places = [
         as_points(each, result.score.shape[-2:], "A position") for each in (accepted, rejected)
     ]
-    axis = _band_axis(scene, result)
-    teacher = Teacher(as_scene(scene, result.recipe, channel_axis=axis), result)
-    found = segment(result)
+    axis = _band_axis(scene, result) if channel_axis is None else channel_axis
+    scene = as_scene(scene, result.recipe, channel_axis=axis)
+    teacher, found = Teacher(scene, result), segment(result, threshold=result.threshold)
     yes, no = ([_object_at(found, *at) for at in each[-RECENT:].tolist()] for each in places)
     if both := Runs.union(yes) & Runs.union(no):
         _, row, column = locate(int(both.starts[0]))
         raise ValueError(f"The object at ({row}, {column}) is both accepted and rejected.")
-    return teacher.under(teacher.lesson(yes, no))
+    return with_threshold(teacher.under(teacher.lesson(yes, no)), scene)
 
 
 def _band_axis(data: Image, result: Detection) -> int | None:

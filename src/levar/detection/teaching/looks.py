@@ -59,9 +59,8 @@ class Looks:
         mended = survey(scene.field(bands), *guards).field
         self.field = Field(mended.data, None, mended.nodata, mended.bands)
         self.whitener = _whitener(self._patches(places))
-        self.everywhere = (
-            keep(self._map()) if is_dask(own.score) else in_memory(Field(self._map())).data
-        )
+        looks = self._map()
+        self.everywhere = keep(looks) if is_dask(own.score) else in_memory(Field(looks)).data
         if own.recipe.detector == "spots":
             self.everywhere = _one_for_each_spot(np.asarray(self.everywhere), np.asarray(own.score))
 
@@ -83,18 +82,14 @@ class Looks:
     def measure(self, boxes: list[Box]) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each box: the contrast in each band, (width, elongation), and the score."""
         field, reach = self.field, self.reach
-        spectra = [
-            field.data[field.band_index, *_around(box, reach, field.shape)[0]] for box in boxes
-        ]
-        scores = [self.score[_around(box, 2 * reach, field.shape)[0]] for box in boxes]
+        narrow, wide = ([_around(box, k * reach, field.shape) for box in boxes] for k in (1, 2))
+        spectra = [field.data[field.band_index, *outer] for outer, _ in narrow]
+        scores = [self.score[outer] for outer, _ in wide]
         if boxes and (is_dask(field.data) or is_dask(self.score)):
             spectra, scores = compute([spectra, scores])
         measured = []
-        for box, values, score in zip(boxes, spectra, scores, strict=True):
-            score, core = (
-                np.ascontiguousarray(score, float),
-                _around(box, 2 * reach, field.shape)[1],
-            )
+        for (_, core), values, score in zip(wide, spectra, scores, strict=True):
+            score = np.ascontiguousarray(score, float)
             near, inner = _around(core, reach, score.shape)
             planes = Field(np.asanyarray(values), ~np.isnan(score[near]), field.nodata).floats()
             contrasts = _contrast(planes, score[near], inner, self.threshold, reach)
@@ -140,8 +135,9 @@ def _sampled(score: Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _whitener(contrasts: np.ndarray) -> np.ndarray:
-    """Targets stay in this fit, unlike the detector's: what all of them share then counts less,
-    and what tells them apart counts more. Only a hot pixel is drawn in.
+    """Only a hot pixel is drawn in; unlike in the detector's fit, targets count in full.
+
+    What all of them share then counts less, and what tells them apart counts more.
     """
     if not contrasts.any():
         return np.zeros((1, len(contrasts)))
@@ -167,7 +163,7 @@ def _one_for_each_spot(looks: np.ndarray, score: np.ndarray) -> np.ndarray:
     np.maximum.at(tops, spot, heights)
     flat = np.bincount(spot, heights < _FLAT * tops[spot], count)[spot] == 0
     places, spot, pixels = places[flat], spot[flat], looks.reshape(len(looks), -1)
-    means = np.array([np.bincount(spot, plane[places]) for plane in pixels])
+    means = np.array([np.bincount(spot, plane[places]) for plane in pixels], float)
     means /= np.maximum(np.bincount(spot), 1)
     means[:-2] *= COLOUR_UNIT / np.maximum(np.linalg.norm(means[:-2], axis=0), 1e-9)
     pixels[:, places] = means.round()[:, spot]

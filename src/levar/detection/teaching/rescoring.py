@@ -23,11 +23,9 @@ RARITY, MOST_WEIGHT = 0.18, 4.5  # the most is reached where one rival in 250 is
 AGAINST = 2.0  # a rejection weighs this much more than an acceptance
 USUAL_SPAN, SPAN_LIMITS = 2.0, (0.4, 1.5)  # the logarithm of the threshold over the typical score
 RIVALS_HELD = 0.9  # the share of them that acceptances must not lift
-DOUBT = 3  # so many decisions of a kind lower other objects half as far as very many would
+DOUBT = 3  # so many decisions lower other objects half as far as very many would
 MARGIN = 0.3  # a rejection sinks its like this far, and by twice its own height over the threshold
-PLAIN = (
-    6  # times the threshold; a stronger object needs less of a lift, and its blur gets as little
-)
+PLAIN = 6  # times the threshold; a stronger object, with its blur, is lifted less
 
 _PICTURE_COLOURS = 4
 _MOST_STEPS = 24
@@ -101,13 +99,12 @@ def _rescore_tile(
     verdict: "Verdict", threshold: float, steps: int, tile: Tile, out: np.ndarray
 ) -> None:
     own = np.ascontiguousarray(tile.field.mask, float)
-    looks, gains = tile.field.data.reshape(-1, own.size), np.zeros(own.size, np.float32)
+    looks, gains = tile.field.data.reshape(-1, own.size), np.zeros(own.shape, np.float32)
     scored = np.flatnonzero(own > 0)
     few = len(scored) < own.size / 2
     for first in range(0, len(scored) if few else own.size, _BATCH):
         batch: Any = scored[first : first + _BATCH] if few else slice(first, first + _BATCH)
-        gains[batch] = verdict(looks[:, batch])
-    gains = gains.reshape(own.shape)
+        gains.ravel()[batch] = verdict(looks[:, batch])
     _spare_the_plain(own, gains, PLAIN * threshold)
     score = own * np.exp(gains * (own > 0))
     _keep_whole(own, score, threshold / 2, steps)
@@ -197,15 +194,16 @@ class Verdict:
             each[:, None].astype(np.float32) for each in (weights, depths)
         )
         # One rejection of a rare spectrum is enough; one of a spot like any other is not.
-        doubts = DOUBT, DOUBT * (1 - rarity[self._count :].min(initial=1))
-        counts = accepted[:, COUNT].sum(), rejected[:, COUNT].sum()
-        self._sure = [float(n and n / (n + doubt)) for n, doubt in zip(counts, doubts, strict=True)]
+        yes, no = float(accepted[:, COUNT].sum()), float(rejected[:, COUNT].sum())
+        self._sure = no and no / (no + DOUBT * (1 - float(rarity[self._count :].min())))
         # Or else all that is somewhat like the accepted would cross the threshold with them.
         self._toll = max(float(np.quantile(self._net(looks.rivals), RIVALS_HELD)), 0.0)
+        # Whoever has only accepted loses nothing, as there may be kinds that they have not seen.
+        self._unlike = self._toll * min(yes, no) / (min(yes, no) + DOUBT)
 
     def __call__(self, looks: np.ndarray) -> np.ndarray:
         net = self._net(looks)
-        return np.maximum(net - self._toll, np.minimum(net, 0) - self._sure[0] * self._toll)
+        return np.maximum(net - self._toll, np.minimum(net, 0) - self._unlike)
 
     def _net(self, looks: np.ndarray) -> np.ndarray:
         alike, count = likeness(self._examples, self._sized, looks), self._count
@@ -213,4 +211,4 @@ class Verdict:
         alike *= self._weights
         pro, contra = alike[:count].max(axis=0, initial=0), alike[count:].max(axis=0, initial=0)
         net = pro - AGAINST * np.maximum(contra - pro, 0)
-        return np.maximum(np.maximum(net, self._sure[1] * net), -deepest)
+        return np.maximum(np.maximum(net, self._sure * net), -deepest)

@@ -28,13 +28,13 @@ def draw_comparison(path: Path, curves: dict[str, list[Curve]], images: list[Map
     figure = new_figure("Detectors compared", (width, 4.5 + sum(heights)), 130)
     figure.set_layout_engine("constrained")
     top, *rows = np.ravel(figure.subfigures(1 + len(images), height_ratios=[4.2, *heights]))
-    _draw_curves(*top.subplots(1, 2), curves)
+    _draw_curves(curves, *top.subplots(1, 2))
     for row, image in zip(rows, images, strict=True):
         _draw_maps(row.subplots(1, len(curves) + 1), image)
     save_figure(figure, path)
 
 
-def _draw_curves(roc: Any, precision: Any, curves: dict[str, list[Curve]]) -> None:
+def _draw_curves(curves: dict[str, list[Curve]], roc: Any, precision: Any) -> None:
     most = max((curve.negatives for each in curves.values() for curve in each), default=10)
     rates, recalls = np.geomspace(1 / most, 1, 300), np.linspace(0.002, 1, 300)
     lines, labels = [], []
