@@ -1,5 +1,6 @@
 """NetCDF, Zarr and xarray: axes, missing data and the place on the map."""
 
+import h5py
 import netCDF4
 import numpy as np
 import pyproj
@@ -236,3 +237,11 @@ def test_one_array_of_a_zarr_dataset_and_bands_named_in_words(tmp_path):
     xr.Dataset({"a": array, "b": array}, attrs={"scale_factor": 1e4}).to_zarr(tmp_path / "s.zarr")
     scene = levar.read(tmp_path / "s.zarr" / "b")
     assert (scene.nodata, scene.wavelengths[1], scene.georeference.transform) == (-9, 500, GRID[:6])
+
+
+def test_coordinates_beside_an_array_with_unnamed_axes(tmp_path):
+    array = scene_array().isel(x=slice(4, None))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.update(cube=array.values, x=array.x.values, y=array.y.values)
+        file.attrs.update(array.spatial_ref.attrs)
+    assert levar.read(tmp_path / "a.h5").georeference.xy(10, 16) == SPOT

@@ -26,7 +26,8 @@ def placed(
     holders = [each for each in others if each.short_name == mapping] + [image]
     holders += [each for each in others if not each.sides]
     stated, crs = _stated_transform(holders), _stated_crs(holders, notes)
-    planar, degrees = (_pair(others, grid, in_degrees) for in_degrees in (False, True))
+    planar = _pair(others, grid, in_degrees=False, on_a_map=bool(stated or crs))
+    degrees = _pair(others, grid, in_degrees=True, on_a_map=True)
     if planar and (crs or not degrees):
         x, y, unit = planar
         if not crs and (nanometres_per(unit) or _METRE) < _METRE:
@@ -69,7 +70,7 @@ def _by_coordinates(
 
 
 def _pair(
-    others: list[Variable], grid: dict[str, int], in_degrees: bool
+    others: list[Variable], grid: dict[str, int], *, in_degrees: bool, on_a_map: bool
 ) -> tuple[np.ndarray, np.ndarray, Any] | None:
     """x and y, each as (rows or 1, columns or 1), and their unit."""
     found: dict[str, np.ndarray] = {}
@@ -83,7 +84,7 @@ def _pair(
         if in_degrees != (each.is_called(_DEGREES) or str(stated).startswith("degrees_")):
             continue
         shape = along.get(each.axis_names or (each.short_name,))
-        if in_degrees and not (shape or each.axis_names or height == width):  # its length tells
+        if on_a_map and not (shape or each.axis_names or height == width):  # its length tells
             shape = (height, 1) if each.role == "row" else (1, width)
         # A map called x or width could be anything, unless it shares the image's axes.
         if each.on_grid((height, width)) and (in_degrees or each.axis_names[-2:] == (*grid,)):
