@@ -3,8 +3,6 @@
 Without a display: xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshots.py
 """
 
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +11,10 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDockWidget
 
 from napari_levar.launch import open_window
-from napari_levar.qt.window import fit_view
+from napari_levar.session.spotlight import bring_forward
 
-SCRIPTS = Path(__file__).resolve().parent
-IMAGES = SCRIPTS.parent / "docs" / "images"
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 SIZE = (1366, 768)
-BAND = 8
-
-
-def settle(dock):
-    while dock.busy or (dock.tuning() and dock.tuning().busy):
-        QTest.qWait(20)
-    QTest.qWait(700)
 
 
 def main():
@@ -32,48 +22,67 @@ def main():
     window = dock.native.window()
     window.resize(*SIZE)
     docks = {one.windowTitle(): one for one in window.findChildren(QDockWidget)}
-    viewer.dims.set_current_step(0, BAND)
+
+    def settle():
+        while dock.busy or (dock.tuning() and dock.tuning().busy):
+            QTest.qWait(20)
+        QTest.qWait(1000)
+
+    def run():
+        for _ in range(2):  # the second run's time holds no loading of kernels
+            dock.run()
+            settle()
 
     def save(name):
-        settle(dock)
-        window.resizeDocks([dock.native.parent()], [350], Qt.Orientation.Horizontal)
+        window.resizeDocks([dock.native.parent()], [370], Qt.Orientation.Horizontal)
         window.resizeDocks([docks["layer list"]], [SIZE[1]], Qt.Orientation.Vertical)
-        settle(dock)
-        fit_view(viewer)
-        settle(dock)
+        settle()
+        bring_forward(viewer, dock.inputs.image.value, fit=True)
+        settle()
         window.grab().save(str(IMAGES / f"{name}.png"))
 
     theme, viewer.theme = viewer.theme, "dark"
-    for _ in range(2):  # the second run's time holds no loading of kernels
-        dock.run()
-        settle(dock)
-    viewer.layers.selection.active = dock.tuning().score_layer
+    run()
+    viewer.layers.selection.active = viewer.layers[1]
     save("detect")
 
     viewer.theme = "light"
-    apron = np.array([(80, 20), (108, 185), (185, 170), (165, 12)])
+    apron = np.array([(72, 22), (104, 188), (190, 172), (166, 8)])
     dock.inputs.region.value = viewer.add_shapes(
         apron, shape_type="polygon", name="apron", face_color="transparent", edge_color="yellow"
     )
-    dock.form.detector.value = "spectral"
     dock.sections[0].expand()
-    dock.run()
-    settle(dock)
-    viewer.layers.selection.active = dock.tuning().score_layer
+    run()
+    viewer.layers.selection.active = viewer.layers[1]
     save("detect-region")
+    dock.sections[0].collapse()
 
     viewer.theme = "dark"
-    for layer in viewer.layers[1:]:
-        layer.visible = False
+    del viewer.layers[2:]
     _, model = viewer.window.add_plugin_dock_widget("napari-levar", "AR model")
     model.run()
     while model.busy:
         QTest.qWait(20)
     save("ar-model")
+    viewer.window.remove_dock_widget(model.native)
+
+    viewer.layers.clear()
+    _, truth = viewer.open_sample("napari-levar", "skin")
+    viewer.layers.remove(truth)
+    dock.buttons.preset.value = "Skin"
+    run()
+    save("skin-run")
+
+    _, tuner = viewer.window.add_plugin_dock_widget("napari-levar", "Tune and review")
+    settle()
+    tuner.review.objects.go_to(0)
+    for _ in range(2):
+        tuner.review.accept.native.click()
+        settle()
+    save("skin-review")
     viewer.theme = theme
     viewer.close()
 
 
 if __name__ == "__main__":
     main()
-    subprocess.run([sys.executable, SCRIPTS / "skin_screenshots.py"], check=True)

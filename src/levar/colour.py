@@ -61,11 +61,17 @@ class Picture:
         return np.asarray(self[:, :], dtype)
 
     def chip(self, window: Window) -> np.ndarray:
-        """A small window with its own contrast. All colours get one stretch, so hues are kept."""
+        """A small window with its own brightness and contrast. Its usual colour keeps its hue."""
         low, high = self.limits.T[..., None, None]
         values = (_read(self.scene, self.bands, window) - low) / (high - low)
         # Far outside the scene's range lies only fill, or a target that may as well saturate.
-        return _painted(values, np.array([contrast(values.clip(-1, 4), clipped=0)] * 3))
+        seen = values[:, (np.abs(values) < 10).all(axis=0)]
+        if seen.size:
+            usual = np.median(seen, axis=1)[:, None]
+            gain = max(0.45 / (np.abs(seen - usual).max() or 1), 1)
+            lift = np.clip(usual.mean(), 0.35, 0.65) - usual.mean()
+            values = (values - usual[..., None]) * gain + usual[..., None] + lift
+        return _painted(values, np.array([(0, 1)] * 3))
 
 
 def is_photograph(scene: Scene) -> bool:

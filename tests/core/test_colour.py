@@ -69,7 +69,15 @@ def test_a_chip_in_shadow_has_its_own_contrast():
     data[:, :30] /= 50
     picture, window = Picture.of(Scene(data)), np.s_[:20, :20]
     assert np.ptp(picture[window]) < 3
-    assert np.ptp(picture.chip(window)) == 255
+    assert np.ptp(picture.chip(window)) > 150
+
+
+def test_a_chip_of_skin_keeps_its_colour_and_deepens_the_spot():
+    photograph = np.full((20, 20, 3), (190, 150, 130), np.uint8)
+    photograph[9, 9] -= np.uint8([10, 20, 15])
+    chip = Picture.of(Scene(photograph, channel_axis=2)).chip(np.s_[:, :])
+    assert chip[0, 0].tolist() == [190, 150, 130]
+    assert chip[9, 9, 1] < 50
 
 
 def test_flat_images_have_a_contrast():

@@ -26,6 +26,8 @@ def viewer(make_napari_viewer, qtbot, wait_until, monkeypatch):
     """A real napari window, not shown. Its workers have ended before it closes."""
     for delay in ("START_MS", "RESUME_MS"):  # or a warm-up could start as the window closes
         monkeypatch.setattr(warm_up, delay, 10**8)
+    for dialog in ("file_to_open", "files_to_open", "file_to_save", "folder"):  # it would hang
+        monkeypatch.setattr(dialogs, dialog, lambda _, title, *more: pytest.fail(f"Asked: {title}"))
     viewer = make_napari_viewer()
     yield viewer
     wait_until(lambda: not any(tuning.busy for tuning in Workspace.of(viewer).tunings))

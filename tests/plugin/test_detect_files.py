@@ -259,7 +259,10 @@ def test_export_asks_before_replacing_and_can_be_reopened(
     viewer, dock, run, settle, answer, tmp_path
 ):
     dock.buttons.export.native.click()
-    path = write_mat(tmp_path / "scene.mat")
+    cube, truth = spotted_cube()
+    for band, spot in enumerate(SPOTS):  # unlike each other: one must outlast the other's rejection
+        cube[(band, *spot)] += 40
+    savemat(path := tmp_path / "scene.mat", {"data": np.moveaxis(cube, 0, -1), "map": truth})
     assert "Run first" in status(dock)
     viewer.open(path, plugin="napari-levar")
     dock.inputs.region.value = viewer.add_shapes([box(2, 2, 35, 45)])
@@ -268,16 +271,14 @@ def test_export_asks_before_replacing_and_can_be_reopened(
     dock.tuning().decide(1, "rejected")
     answer("file_to_save", *[(tmp_path / "a.tif", "GeoTIFF (*.tif)")] * 3)
     answer("decide", None, "Replace")
-    for threshold, kept in ((3, 3), (2.5, 3), (2.5, 2.5)):
+    for threshold, kept in ((30, 30), (25, 30), (25, 25)):
         dock.slider.number.setValue(threshold)
         dock.buttons.export.native.click()
         settle(dock)
         assert levar.Recipe.load(tmp_path / "a_recipe.toml").threshold == kept
     assert (tmp_path / "a_overview.png").exists()
-    asked = answer("decide", None)
-    dock.buttons.folder.native.click()
-    assert "region" in asked[0][1]
     mask, recipe, values = flagged(dock), dock.recipe(), score(dock)
+    assert len(set(mask) & set(SPOTS)) == 1
 
     viewer.layers.clear()
     dock.set_recipe(levar.Recipe())

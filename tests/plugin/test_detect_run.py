@@ -53,7 +53,7 @@ def test_every_kind_of_layer(viewer, dock, run):
     last = np.ascontiguousarray(np.moveaxis(cube, 0, -1))
     rgba = np.dstack([last[..., :3], np.full(cube.shape[1:], 255)]).astype(np.uint8)
     for data, bands in (
-        (cube.mean(axis=0), cube),
+        (cube[0], cube[:1]),
         (cube.astype(">f8"), cube),
         (last, cube),
         (rgba, np.moveaxis(rgba[..., :3], -1, 0)),
@@ -141,7 +141,7 @@ def test_a_large_lazy_result_is_multiscale_and_computed_once(viewer, dock, run, 
     tuning, read_so_far = dock.tuning(), len(reads)
     assert tuning.score_layer.multiscale
     assert isinstance(tuning.score_layer.data[0], da.Array)
-    tuning.update(threshold=12)
+    tuning.update(threshold=1.5 * tuning.threshold)
     assert np.argwhere(tuning.mask_layer.data[0][:]).tolist() == [[700, 123]]
     assert len(reads) == read_so_far
 
@@ -207,7 +207,7 @@ def test_bad_input_is_a_sentence_and_the_dock_stays_usable(viewer, dock, run, se
     dock.inputs.truth.value = None
     dock.inputs.region.value = viewer.add_layer(Shapes(name="<b>cheek"))
     refused("'<b>cheek' covers none")
-    dock.inputs.region.value = None
+    dock.inputs.region.value, dock.form.detector.value = None, "ar"
     for data, words in ((np.full((20, 20), np.nan), "pixel"), (np.ones((1, 50)), "(1, 50)")):
         dock.inputs.image.value = viewer.add_layer(Image(data, contrast_limits=(0, 1)))
         refused(words)

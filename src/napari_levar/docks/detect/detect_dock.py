@@ -344,7 +344,7 @@ class Buttons:
         self.run = button("Run", "Score every pixel, and flag those above the threshold.", dock.run)
         self.run.native.setStyleSheet("QPushButton { font-weight: bold; padding: 5px 18px }")
         self.tune = button(
-            "Tune…", "Tune the threshold and sizes, and review each object.", dock.open_tuning_dock
+            "Review…", "Check each object, tune the sizes, or start a study.", dock.open_tuning_dock
         )
         self.export = button(
             "Export…",
