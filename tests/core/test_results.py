@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import dask.array as da
@@ -11,6 +12,7 @@ from spotted import SPOTS, read_table, snapshot, spotted, write_mat
 
 import levar
 from levar import Recipe
+from levar.recipe.settings import SETTINGS
 from levar.workflow.script import as_python
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -101,6 +103,24 @@ def test_work_of_format_1_still_opens():
     assert {"accepted", "rejected"} <= set(decisions)
 
 
+def test_work_of_format_2_still_opens():
+    folder = FORMAT_1.with_name("format-2")
+    saved = levar.reopen(folder / "spots_mask.tif")
+    assert saved.recipe == Recipe.load(folder / "spots_recipe.toml")
+    assert (saved.version, saved.pixel_size, saved.region.sum()) == ("0.2.0", 0.5, 20 * 25)
+    assert saved.truth.tolist() == [[4, 4], [15, 5]]
+    table, rows = saved.segment().table, read_table(folder / "spots_objects.csv")
+    assert [(r["decision"], float(r["area_mm2"])) for r in rows] == table[["decision", "area_mm2"]].tolist()
+    assert saved.review.decisions == 2
+
+
+def test_the_manual_lists_every_setting_with_its_default():
+    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
+    for name, setting in SETTINGS.items():
+        default = "" if setting.default is None else f" = {json.dumps(setting.default)}"
+        assert re.search(rf"\| {setting.group} \|.*`{re.escape(name + default)}`", manual), name
+
+
 def test_work_that_cannot_be_reopened_says_why(tmp_path, scene):
     score, *_, record = levar.export(levar.analyse(scene), tmp_path)
     record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 3}))
@@ -169,6 +189,7 @@ def test_the_script_gives_the_same_mask(tmp_path, source):
     )
     names = {"cube": cube} if source else {"image": cube}
     exec(script, names)
+    assert f"detector={recipe.detector!r}" in script
     assert names["mask"][20, 20]
     np.testing.assert_array_equal(names["mask"], analysis.found.mask)
 

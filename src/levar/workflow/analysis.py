@@ -18,7 +18,6 @@ from levar.base.progress import Progress, reports_progress, stage
 from levar.detection import run
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import ScoreSummary, summarise
-from levar.io.read.reading import read_with
 from levar.recipe.settings import Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.detecting import Image, as_scene
@@ -241,11 +240,8 @@ def analyse(
         Any field of `Recipe`, as in `detect`.
     """
     recipe = as_recipe(recipe, **settings)
-    if isinstance(scene, str | PathLike):
-        own = recipe if truth is None else recipe.replace(truth_variable="")
-        scene = read_with(scene, own)
-    else:
-        scene = as_scene(scene, recipe, channel_axis=settings.get("channel_axis"), given=settings)
+    reading = recipe if truth is None else recipe.replace(truth_variable="")
+    scene = as_scene(scene, reading, channel_axis=settings.get("channel_axis"), given=settings)
     with stage(0.8):
         analysis = Analysis.run(scene, recipe, mask=mask)
     if isinstance(truth, str | PathLike):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ from levar.base import atomic
 from levar.io.write.tables import as_cell, read_cells, write_cells
 from levar.workflow.analysis import Analysis
 from levar.workflow.record import RECORD, Record, data_file
+from levar.workflow.reopening import reopen
 from levar.workflow.report import is_report, write_report
 
 Row = dict[str, Any]
@@ -143,6 +144,11 @@ class Summary:
         folder = self.path.parent
         done = (row["name"] for row in rows if row["status"] == "done")
         records = {name: record for name in done if (record := Record.find(folder, name))}
+        for row in rows:
+            if row["name"] in records and row["automatic_objects"] is None:  # of format 1
+                with suppress(ValueError, OSError):
+                    saved = reopen(folder / (row["name"] + RECORD))
+                    row["automatic_objects"] = saved.analysis().automatic().found.count
         added = {
             cells["file"]: {name: cell for name, cell in cells.items() if name not in COLUMNS}
             for cells in self.cells()

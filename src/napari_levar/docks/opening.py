@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QWidget
 import levar
 from levar import AmbiguousFileError, Recipe, Scene
 from levar.io.read.reading import read_with
+from levar.recipe.settings import READING, SETTINGS
 from napari_levar.layers.display import LayerData, scene_layers
 from napari_levar.qt import dialogs
 
@@ -44,6 +45,12 @@ class File:
         answers = "".join(f", {name}={value!r}" for name, value in self.answers.items())
         paths = [str(path.absolute()) for path in (self.path, *self.more)]
         return f"levar.read({paths if self.more else paths[0]!r}{answers})"
+
+
+def answers_in(recipe: Recipe) -> dict[str, Any]:
+    """The settings of `recipe` that say how to read a file."""
+    made = recipe.changes()
+    return {n: made[n] for n in made if SETTINGS[n].group == READING or n == "channel_axis"}
 
 
 def add_layers(viewer: Any, layers: Sequence[LayerData], **place: Any) -> Layer:

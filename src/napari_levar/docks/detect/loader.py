@@ -14,12 +14,12 @@ from qtpy.QtWidgets import QMainWindow, QWidget
 import levar
 from levar import AmbiguousFileError
 from levar.io.read.registry import SUFFIXES
-from levar.recipe.settings import READING, SETTINGS
+from levar.recipe.settings import SETTINGS
 from levar.scene import Scene
 from levar.workflow.detecting import as_scene
 from levar.workflow.record import result_name
 from napari_levar.docks.layer_choices import Inputs
-from napari_levar.docks.opening import File, add_layers, joined_layers
+from napari_levar.docks.opening import File, add_layers, answers_in, joined_layers
 from napari_levar.layers.display import LayerData, outline_layer, scene_layers
 from napari_levar.layers.scenes import ORIGIN, PAIR, full_data, grid_axes, placement_on
 from napari_levar.qt import dialogs
@@ -190,10 +190,7 @@ class Loader:
 
 def _saved_work(path: Path) -> tuple[running.Outcome, list[LayerData], str]:
     saved, name = levar.reopen(path), result_name(path) or path.stem
-    made = saved.recipe.changes()
-    answers = {
-        key: made[key] for key in made if SETTINGS[key].group == READING or key == "channel_axis"
-    }
+    answers = answers_in(saved.recipe)
     scene, image = None, []
     if saved.source is not None:
         with suppress(ValueError, OSError):

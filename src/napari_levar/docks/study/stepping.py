@@ -8,14 +8,13 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from levar import Recipe
 from levar import __version__ as VERSION
-from levar.recipe.settings import READING, SETTINGS
 from levar.workflow.exporting import update_result
 from levar.workflow.kept import Work
 from levar.workflow.record import Record
 from levar.workflow.summary import Row
 from napari_levar.docks.detect.detect_dock import DetectWidget
+from napari_levar.docks.opening import answers_in
 from napari_levar.layers.overlays import Overlays
 from napari_levar.layers.scenes import PAIR
 from napari_levar.qt.activity import Activity
@@ -136,7 +135,7 @@ class Stepper(QObject):
 
         self._opening = True
         dock.activity.runner.busy_changed.connect(self._soon)
-        dock.loader.open(path, run, **_answers(recipe))
+        dock.loader.open(path, run, **answers_in(recipe))
 
     def _opened(self, dock: DetectWidget, tuning: Tuning | None) -> None:
         """Bring the screen to where the image's result is."""
@@ -202,11 +201,6 @@ def _state_on_screen(tuning: Tuning) -> tuple[Any, ...]:
     found, true = shown.found, shown.agreement and shown.agreement.true_objects
     figures = found.count, found.flagged_pixels, found.valid_pixels, found.threshold
     return (*figures, shown.pixel_size, true, shown.review or None)
-
-
-def _answers(recipe: Recipe) -> dict[str, Any]:
-    made = recipe.changes()
-    return {n: made[n] for n in made if SETTINGS[n].group == READING or n == "channel_axis"}
 
 
 def _remove(viewer: Any, image: Any) -> None:
