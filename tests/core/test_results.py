@@ -110,7 +110,9 @@ def test_work_of_format_2_still_opens():
     assert (saved.version, saved.pixel_size, saved.region.sum()) == ("0.2.0", 0.5, 20 * 25)
     assert saved.truth.tolist() == [[4, 4], [15, 5]]
     table, rows = saved.segment().table, read_table(folder / "spots_objects.csv")
-    assert [(r["decision"], float(r["area_mm2"])) for r in rows] == table[["decision", "area_mm2"]].tolist()
+    assert [(r["decision"], float(r["area_mm2"])) for r in rows] == table[
+        ["decision", "area_mm2"]
+    ].tolist()
     assert saved.review.decisions == 2
 
 

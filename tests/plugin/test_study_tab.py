@@ -101,7 +101,7 @@ def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tm
     review.paint(([2], [2]), True)
     corrected = levar.analyse(images / "a.mat", recipe, review=review, threshold=5)
     levar.export(corrected, out, overwrite=True)
-    answer("folder", out, out)
+    answer("folder", out, out, out)
     press(tuner.study.folder)
     assert dock.inputs.image.value.name == "b"
     press(tuner.study.previous)
@@ -114,6 +114,14 @@ def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tm
     (out / "a_objects.csv").unlink()
     press(tuner.study.next)
     assert summary(out, "decisions", "reviewed")[0] == "0 True"
+
+    dock.inputs.region.value = dock.viewer.add_shapes([LEFT], shape_type="polygon")
+    press(tuner.study.next)
+    assert summary(out, "objects", "valid_pixels")[1] == "2 1200"
+
+    Kept.of(images / "a.mat", (40, 50)).keep(review=review)  # as a killed window leaves it
+    press(tuner.study.folder)
+    assert summary(out, "objects", "decisions")[0] == f"{corrected.found.count} 1"
 
     asked = answer("decide", "Resume")
     dock.set_recipe(levar.Recipe(detector="rx"))

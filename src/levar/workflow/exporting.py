@@ -65,8 +65,8 @@ def export(
         A person has checked the objects, even if that took no decision.
     """
     folder, scene = Path(folder).expanduser(), analysis.scene
-    name = name or (scene and summary.name_of(folder, scene.path))
-    name = safe_name(name or (scene.name if scene else "result"))
+    source = scene.path if scene else None
+    name = safe_name(name or summary.name_of(folder, source) or (scene.name if scene else "result"))
     earlier = Record.find(folder, name)
     review = analysis.review or Review()
     lost = review.over(earlier.read_review()).decisions - review.decisions if earlier else 0
@@ -76,7 +76,7 @@ def export(
             f"Replacing it would lose {lost:,} decision(s)."
         )
     options = {"format": format, "overview": overview, "overwrite": overwrite}
-    with summary.following(folder, name, scene.path if scene else None):
+    with summary.following(folder, name, source):
         paths = write_result(analysis, folder, name, reviewed=reviewed, **options)  # type: ignore[arg-type]
     if lost > 0:
         warnings.warn(f"The replaced result {name} had {lost:,} more decision(s).", stacklevel=3)
@@ -125,7 +125,7 @@ def write_result(
     if analysis.region is not None:
         maps["region"] = as_mask(analysis.region, np.shape(analysis.region)).astype(np.uint8)
     if place and place.transform is None:
-        maps["lonlat"] = np.stack([place.longitudes, place.latitudes])
+        maps["lonlat"] = np.array([place.longitudes, place.latitudes])
     columns = _object_columns(found.table) | map_columns(found.table, place)
     others: dict[str, Any] = {"_objects.csv": lambda path: write_csv(path, columns)}
     if place and "longitude" in columns:
@@ -153,12 +153,16 @@ def write_result(
         for ending, write in others.items():
             write(drafts / (name + ending))
         files = {ending: fingerprint([drafts / (name + ending)]) for ending in endings}
-        source = _source(analysis, earlier, files)
+        source: dict[str, Any] = {
+            "origin": None,
+            "by_hand": True,
+            **_source(analysis, earlier, files),
+        }
         if earlier and earlier.image == source.get("image"):
             source["batch_recipe"] = earlier.batch_recipe
         record = Record(
             **_described(analysis),
-            **{"origin": None, "by_hand": True} | source | of_batch,
+            **source | of_batch,
             files=files,
             figures=summary.figures(analysis, reviewed),
         )

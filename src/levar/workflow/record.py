@@ -115,8 +115,8 @@ class Record:
 
     def is_whole(self, folder: Path, name: str) -> bool:
         """Whether every file is as it was written. A reviewed result may have notes in a table."""
-        paths = {ending: folder / (name + ending) for ending in self.files}
-        changed = [p for e, p in paths.items() if not p.exists() or fingerprint([p]) != self.files[e]]
+        wrote = {folder / (name + ending): was for ending, was in self.files.items()}
+        changed = [p for p, was in wrote.items() if not p.exists() or fingerprint([p]) != was]
         return not changed or (self.reviewed and set(changed) <= set(self.edited(folder, name)))
 
 

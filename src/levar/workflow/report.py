@@ -116,7 +116,7 @@ def _methods(record: Record) -> str:
         f"An object is a set of 8-connected pixels that score above {level}.",
         record.pixel_size and f"A pixel is {record.pixel_size:.4g} mm wide.",
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(str(sentence) for sentence in sentences if sentence)
 
 
 def _jpeg(pixels: np.ndarray) -> str:

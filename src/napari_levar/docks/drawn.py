@@ -29,7 +29,8 @@ class Drawn(QObject):
         self._viewer, self._inputs, self._activity = viewer, inputs, activity
         self._met: WeakSet[Layer] = WeakSet()  # images, and the layers that are watched
         self._painted: WeakSet[Layer] = WeakSet()
-        self._unsaved: dict[tuple[str, int], tuple[Kept, list[Any], bool]] = {}
+        self._unsaved: dict[tuple[str, Kept], tuple[Kept, list[Any], bool]] = {}
+        self.region_edits = 0
         self._pause = QTimer(self)
         self._pause.setSingleShot(True)
         self._pause.timeout.connect(self.settle)
@@ -45,7 +46,7 @@ class Drawn(QObject):
         if image is None or origin_of(image) is None:
             return None
         scene, variable = scene_of(image, band_axis), self._inputs.settings().get("variable")
-        return scene.path and Kept.of(scene.path, scene.stacked + scene.shape, variable)
+        return Kept.of(scene.path, scene.stacked + scene.shape, variable) if scene.path else None
 
     def bring_back(self, work: Work) -> None:
         """Give the chosen image these marks and this region, with what is kept laid over them."""
@@ -85,9 +86,9 @@ class Drawn(QObject):
             image = self._inputs.image.value
             if image is not None and image not in self._met:
                 self._met.add(image)
-                if (kept := self.kept()) and (kept.marks is not None or kept.region is not None):
+                if (own := self.kept()) and (own.marks is not None or own.region is not None):
                     self.bring_back(Work())
-                    self._activity.status.say(f"Kept for this image: {kept.describe()}.")
+                    self._activity.status.say(f"Kept for this image: {own.describe()}.")
 
     def _watch(self) -> None:
         inputs = self._inputs
@@ -130,12 +131,13 @@ class Drawn(QObject):
             self._note("region", inputs.region, inputs.left_out)
 
     def _note(self, part: str, *choosers: Any) -> None:
+        self.region_edits += part == "region"
         with self._activity.reporting():
             if (kept := self.kept()) is not None:
                 region = self._inputs.region.value
                 alone = region is not None and FOUND in region.metadata
                 drawings = [*map(self._inputs.drawing, choosers)]
-                self._unsaved[part, hash(kept)] = kept, drawings, alone
+                self._unsaved[part, kept] = kept, drawings, alone
                 self._pause.start(PAUSE_MS)
 
 

@@ -136,7 +136,7 @@ def _write_envi(path: Path, array: Array, nodata: float, georeference: Georefere
     header = re.sub(r"(?m)^(description|band names) = \{[^}]*\}\s*", "", header)
     for key, size in sizes.items():
         header = re.sub(rf"(?m)^{key} *= *\d+", f"{key} = {size}", header)
-    if georeference:
+    if georeference and georeference.transform:
         place, rotation = _map_info(georeference.transform)
         pattern = r"(map info = \{[^,]*, 1, 1)(?:,[^,}]*){4}([^}]*)"
         header = re.sub(pattern, rf"\1, {place}\2{rotation}", header)
@@ -174,7 +174,7 @@ def _tiny_model(
     from levar.io.formats.gdal import rasterio  # which first undoes a foreign PROJ_LIB
 
     profile: dict[str, Any] = {"count": 1, "height": 2, "width": 2}
-    if georeference is not None:
+    if georeference and georeference.transform:
         profile |= {"transform": rasterio.Affine(*georeference.transform), "crs": georeference.crs}
     with (
         warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),

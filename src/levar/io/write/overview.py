@@ -119,7 +119,7 @@ def write_overview(
         box = left / across, (down - 85 - high) / down, wide / across, high / down
         return figure.add_axes(box, **look)
 
-    bare = {"xticks": [], "yticks": []}
+    bare: dict[str, Any] = {"xticks": [], "yticks": []}
     panel(20, width, height, title="Objects", **bare).imshow(objects, interpolation="none")
     limits = typical, max(found.threshold + abs(found.threshold - typical) / 2, typical + 1e-12)
     score = sheet.folded(sheet.zoomed(peaks.astype(np.float32)), np.nan)

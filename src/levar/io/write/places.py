@@ -58,7 +58,7 @@ def write_geojson(
 
     def feature(values: tuple[Any, ...]) -> str:
         plain = (None if isinstance(v, float) and not math.isfinite(v) else v for v in values)
-        row = dict(zip(columns, plain, strict=True))
+        row: dict[str, Any] = dict(zip(columns, plain, strict=True))
         parts = polygons[row["label"]]
         geometry = {"type": "MultiPolygon", "coordinates": parts} if parts else None
         return json.dumps({"type": "Feature", "properties": row, "geometry": geometry})

@@ -57,7 +57,7 @@ def _cells(values: Any) -> list[Any]:
     if not isinstance(values, np.ndarray):
         return [as_cell(value) for value in values]
     if values.dtype.kind in "iuf":
-        return np.where(np.isfinite(values), values.astype(object), None).tolist()
+        return np.ma.masked_invalid(values).tolist()
     return [as_cell(value) for value in values.tolist()]
 
 

@@ -24,6 +24,7 @@ from napari_levar.session.tuning import Tuning
 from napari_levar.session.workspace import Workspace
 
 PAUSE_MS = 800  # a correction is written once the user has rested this long
+POLL_MS = 20
 
 
 class Stepper(QObject):
@@ -34,14 +35,15 @@ class Stepper(QObject):
 
     changed = Signal()
 
-    def __init__(self, activity: Activity, detect: Callable[[], DetectWidget]) -> None:
+    def __init__(self, viewer: Any, activity: Activity, detect: Callable[[], DetectWidget]) -> None:
         super().__init__(activity.parent)
-        self._activity, self._detect = activity, detect
+        self._viewer, self._activity, self._detect = viewer, activity, detect
         self.rows: list[Row] = []
         self.results: Path | None = None
         self.index: int | None = None
         self.image: Any = None  # the layer of that row
         self._wanted: int | None = None
+        self._region_edits = 0  # as of the last run that was started here
         self._checked = self._opening = self._is_old = False
         self._saved: tuple[Any, ...] | None = None  # as from `_state`
         self._failed: tuple[Any, ...] | None = None
@@ -61,7 +63,7 @@ class Stepper(QObject):
     @property
     def tuning(self) -> Tuning | None:
         """That of the open image, once it has been run."""
-        tunings = Workspace.of(self._detect().viewer).tunings if self.image is not None else ()
+        tunings = Workspace.of(self._viewer).tunings if self.image is not None else ()
         return next((t for t in tunings if t.source_layer is self.image and t.own), None)
 
     def take(self, rows: list[Row], results: Path | None, index: int) -> None:
@@ -80,18 +82,24 @@ class Stepper(QObject):
             self._pause.start(0 if self.moving else PAUSE_MS)
 
     def _proceed(self) -> None:
-        """Do the next thing that is due. Whatever is waited for calls `_soon` when it ends."""
-        dock, tuning = self._detect(), self.tuning
-        if dock.activity.runner.busy or self._activity.runner.busy or self._writer.busy:
+        """Do the next thing that is due."""
+        dock, tuning = self._detect() if self.moving else None, self.tuning
+        if self._activity.runner.busy or self._writer.busy:
+            return
+        if dock is not None and dock.activity.runner.busy:
+            self._pause.start(POLL_MS)
             return
         with self._activity.reporting():
-            if self._opening:
+            if dock is not None and self._opening:
                 self._opened(dock, tuning)
             elif tuning is not None and tuning.counting:
                 return
+            elif dock is not None and self._region_is_newer(dock):
+                dock.run()
+                self._soon()
             elif tuning is not None and self._is_unsaved(tuning):
                 self._save(tuning)
-            elif (index := self._wanted) is not None:
+            elif dock is not None and (index := self._wanted) is not None:
                 self._wanted, self._checked = None, False
                 if index < len(self.rows):
                     self._open(dock, index)
@@ -134,13 +142,13 @@ class Stepper(QObject):
             dock.run()
 
         self._opening = True
-        dock.activity.runner.busy_changed.connect(self._soon)
         dock.loader.open(path, run, **answers_in(recipe))
+        self._soon()
 
     def _opened(self, dock: DetectWidget, tuning: Tuning | None) -> None:
         """Bring the screen to where the image's result is."""
         self._opening = False
-        dock.activity.runner.busy_changed.disconnect(self._soon)
+        self._region_edits = dock.drawn.region_edits
         if tuning is None or dock.activity.status.is_error:
             raise ValueError(dock.activity.status.value)
         if (record := self._record(self.index)) is not None:
@@ -153,6 +161,12 @@ class Stepper(QObject):
             tuning.update(**{name: tuned[name] for names in carry.TUNED for name in names})
         tuning.changed.connect(self._soon)
         self._soon()
+
+    def _region_is_newer(self, dock: DetectWidget) -> bool:
+        """Whether the result's region was edited, perhaps without a new run. True only once."""
+        before, self._region_edits = self._region_edits, dock.drawn.region_edits
+        is_open = self._saved is not None and dock.inputs.image.value is self.image
+        return is_open and before != self._region_edits
 
     def _is_unsaved(self, tuning: Tuning) -> bool:
         if self._saved is None or self.index is None or tuning.counted is None:
@@ -171,6 +185,7 @@ class Stepper(QObject):
 
     def _save(self, tuning: Tuning) -> None:
         assert self.index is not None
+        assert self.results is not None
         row, state = self.rows[self.index], _state_on_screen(tuning)
 
         def saved(record: Record) -> None:

@@ -14,7 +14,8 @@ import levar
 from levar.base.points import is_points
 from levar.io.read.registry import scene_name
 from levar.workflow.inputs import gather
-from levar.workflow.kept import Kept
+from levar.workflow.kept import Kept, Work
+from levar.workflow.record import Record
 from levar.workflow.summary import Row, Summary, summary_row
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.docks.saver import Saver
@@ -53,7 +54,7 @@ class StudyTab(Follower):
         self._summary: Summary | None = None
         self._marks: dict[str, int] = {}  # by file
         self._listed: list[Any] = []  # what the table shows
-        self.stepper = Stepper(activity, self._detect)
+        self.stepper = Stepper(viewer, activity, self._detect)
         self.saver = Saver(activity, self._recipe, lambda: self.tuning, self._show_report)
 
         self.folder = button(
@@ -113,10 +114,10 @@ class StudyTab(Follower):
         layout = vertical(self, margin=4)
         layout.addWidget(self.folder.native)
         layout.addWidget(self.table, 1)
-        notes = {2: self.verdict, 3: self.progress}
+        notes = {2: [self.verdict], 3: [self.progress]}
         for step, (title, controls) in enumerate(zip(self._titles, self._rows, strict=True)):
             title.native.setStyleSheet("QLabel { font-weight: bold; margin-top: 4px }")
-            for part in (title, controls, *[notes.get(step)] * (step in notes)):
+            for part in (title, controls, *notes.get(step, ())):
                 layout.addWidget(part.native)
 
     def refresh(self) -> None:
@@ -131,9 +132,9 @@ class StudyTab(Follower):
         if self.tuning is not None and own:
             self.scale.follow(self.tuning.recipe.pixel_size or own.detection.pixel_size)
             if index is not None and _is_of(own, rows[index]):
-                self._marks[rows[index]["file"]] = len(own.truth) if is_points(own.truth) else 0
+                self._marks[rows[index]["file"]] = _count(own.truth)
         marks = [self._marks.get(each["file"], 0) for each in rows]
-        counted = f"{plural(sum(marks), 'mark')} in {plural(np.count_nonzero(marks), 'image')}"
+        counted = f"{plural(sum(marks), 'mark')} in {plural(sum(map(bool, marks)), 'image')}"
         self.marked.say(counted if any(marks) else "")
         reviewed = sum(bool(each["reviewed"]) for each in rows)
         self.progress.say(f"{reviewed:,} of {len(rows):,} reviewed." if self._summary else "")
@@ -154,29 +155,36 @@ class StudyTab(Follower):
         """Start a study of the images in `folder`, or go on with the one whose results it has."""
         folder, recipe = Path(folder), self._detect().form.recipe()
 
-        def look() -> tuple[Summary | None, list[Row], dict[Path, Kept]]:
+        def look() -> tuple[Summary | None, list[Row], dict[str, int], list[int]]:
             summary = max(Summary.all(folder), key=lambda s: s.path.stat().st_mtime, default=None)
             if not (rows := summary.rows() if summary else []):
                 paths = [item.path for item in gather(folder, recipe=recipe)]
                 summary, rows = None, [summary_row(p, scene_name(p), "not run") for p in paths]
-            return summary, rows, {kept.source: kept for kept in reversed(Kept.all())}
+            kept = {str(each.source): each for each in reversed(Kept.all())}
+            mine = [(at, r, kept[r["file"]]) for at, r in enumerate(rows) if r["file"] in kept]
+            lagging = [at for at, r, work in mine if summary and _lags(folder, r, work)]
+            return summary, rows, {r["file"]: _count(work.marks) for _, r, work in mine}, lagging
 
-        def start(found: tuple[Summary | None, list[Row], dict[Path, Kept]]) -> None:
-            summary, rows, kept = found
+        def start(found: tuple[Summary | None, list[Row], dict[str, int], list[int]]) -> None:
+            summary, rows, self._marks, lagging = found
             files = [Path(each["file"]) for each in rows]
             self._images = folder if files[0].parent == folder.absolute() else files
-            marks = {str(file): kept[file].marks for file in files if file in kept}
-            self._marks = {file: len(each) for file, each in marks.items() if is_points(each)}
             self.verdict.say("")
             self._activity.status.say(f"The study has {plural(len(rows), 'image')}.")
-            self._take(summary, rows)
+            if len(lagging) > 1:  # the first is put right as it opens
+                self._activity.status.complain(
+                    f"The table lacks your latest work on {len(lagging):,} images. Press Run the "
+                    "folder, and then Resume."
+                )
+            self._take(summary, rows, *lagging[:1])
 
         self._activity.start("Looking for images", look, start)
 
-    def _take(self, summary: Summary | None, rows: list[Row]) -> None:
+    def _take(self, summary: Summary | None, rows: list[Row], first: int | None = None) -> None:
         self._summary = summary
-        first = next((at for at, each in enumerate(rows) if not each["reviewed"]), 0)
-        self.stepper.take(rows, summary and summary.path.parent, first)
+        if first is None:
+            first = next((at for at, each in enumerate(rows) if not each["reviewed"]), 0)
+        self.stepper.take(rows, summary.path.parent if summary else None, first)
 
     def _list(self, marks: list[int]) -> None:
         rows, index = self.stepper.rows, self.stepper.index
@@ -249,7 +257,7 @@ class StudyTab(Follower):
                 dock, members = self._detect(), [each.own for each in tunings if each.own]
                 dock.drawn.settle()
                 recipe, tuning = dock.recipe(), dock.tuning()
-            if not (members := self._images or members):
+            if not (self._images or members):
                 raise ValueError("Choose a folder first.")
 
             def apply(study: levar.Study) -> None:
@@ -265,7 +273,13 @@ class StudyTab(Follower):
 
             rule, rate = self.rule.value, self.rate.value / 100
             how: dict[str, Any] = {"false_alarm_rate": rate} if rule == "rate" else {"rule": rule}
-            job = partial(levar.study, members, recipe, kept=True, **how)
+            job = partial(
+                levar.study,
+                self._images if dock and self._images else members,
+                recipe,
+                kept=True,
+                **how,
+            )
             self._activity.start("Picking the threshold", job, apply)
 
     def _ask_run(self) -> None:
@@ -285,6 +299,17 @@ def _show_results(tuning: Any, shown: bool) -> None:
     for layer in (tuning.score_layer, *tuning.layers.values()) if tuning else ():
         if layer is not None:
             layer.visible = shown
+
+
+def _count(truth: Any) -> int:
+    return len(truth) if is_points(truth) else 0
+
+
+def _lags(results: Path, row: Row, kept: Kept) -> bool:
+    """Whether the window has kept work that the row's result lacks, as it may after a crash."""
+    if (record := Record.find(results, row["name"])) is None:
+        return False
+    return Work.in_result(results, row["name"], record).lacks(kept, tuple(record.shape))
 
 
 def _is_of(analysis: levar.Analysis, row: Row) -> bool:
