@@ -34,6 +34,7 @@ _PARTS: dict[str, Any] = {
     "marks": (pack_truth, unpack_truth),
     "region": (pack_mask, unpack_mask),
     "alone": (bool, bool),
+    "teaching": (bool, bool),
     "recipe": (Recipe.to_dict, Recipe.from_dict),
 }
 _WORK = ("review", "marks", "region")  # the other parts mean nothing without one of these
@@ -89,13 +90,18 @@ class Kept:
         return self._read("recipe")
 
     @property
+    def teaching(self) -> bool:
+        """Whether the decisions rescored the image."""
+        return bool(self._read("teaching"))
+
+    @property
     def saved(self) -> datetime:
         """When a part last changed."""
         times = (path.stat().st_mtime for path in self.folder.glob("*.json"))
         return datetime.fromtimestamp(max(times, default=0))
 
     def keep(self, **parts: Any) -> None:
-        """Save `recipe`, or fields of `Work`. None, or an empty review, clears one."""
+        """Save `recipe`, `teaching`, or fields of `Work`. None, or an empty review, clears one."""
         for name in sorted(parts, key=lambda name: name not in _WORK):
             value, (write, _) = parts[name], _PARTS[name]
             if value is None or (name == "review" and not value):

@@ -106,7 +106,11 @@ class Saver:
             self._activity.start("Writing the script", _script_job(self._result()), copy)
 
     def ask_run_folder(self, images: Any = None, **options: Any) -> None:
-        parent = self._activity.parent
+        parent, tuning = self._activity.parent, self._tuning()
+        if not images and tuning and tuning.own and tuning.own.region is not None:
+            question = "The region that you drew applies to this image alone, not to the others."
+            if not self._decide(question, "Run"):
+                return
         if (images := images or dialogs.folder(parent, "Choose the folder of images")) and (
             results := dialogs.folder(parent, "Choose a folder for the results")
         ):
