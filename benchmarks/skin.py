@@ -16,6 +16,7 @@ from PIL import Image
 from scipy import ndimage, stats
 from skimage.color import rgb2lab
 from skimage.draw import polygon2mask
+from skimage.transform import downscale_local_mean
 
 import levar
 
@@ -31,9 +32,14 @@ LIPS, NOSTRILS = np.r_[87:94, 108:103:-1], np.r_[63, 65, 179, 182, 70, 68, 69, 5
 
 @dataclass
 class Face:
-    """`photo` has the `spots` (row, col, width, colour), all on `bare` skin; `off` is no skin."""
+    """`photo` has the `spots` (row, col, width, colour), all on `bare` skin; `off` is no skin.
+
+    It was made from the `original` by adding the `amounts` of each pigment.
+    """
 
     photo: np.ndarray
+    original: np.ndarray
+    amounts: np.ndarray
     spots: list
     bare: np.ndarray
     off: np.ndarray
@@ -54,21 +60,22 @@ def planted(path, seed, count=12):
     bare = within(-25, HEAD) & ~within(20, *features)
     off = ~within(20, HEAD, *EARS)
     off[int(points[[125, 133], 0].min()) :] = False  # the neck is skin, but is not judged
-    light, room, spots = (photo / 255) ** 2.2, np.argwhere(bare), []
+    amounts, room, spots = np.zeros((*bare.shape, 2), "f4"), np.argwhere(bare), []
     down, right = np.mgrid[-30:31, -30:31]
-    for colour in list(PIGMENTS) * (count // 2):
+    for pigment, colour in list(enumerate(PIGMENTS)) * (count // 2):
         row, col = room[rng.integers(len(room))]
         room = room[np.hypot(*(room - (row, col)).T) > 45]
         width, stretch = rng.uniform(5, 16.5), rng.uniform(1, 1.2)
         turned = (down + 1j * right) * np.exp(1j * rng.uniform(0, np.pi)) * 2 / width
         shape = 0.5 ** ((turned.real * stretch) ** 2 + (turned.imag / stretch) ** 2)
-        density = rng.uniform(0.3, 0.6) * shape[..., None] * PIGMENTS[colour]
-        light[row + down, col + right] *= np.exp(-density)
+        amounts[row + down, col + right, pigment] += rng.uniform(0.3, 0.6) * shape
         spots.append((row, col, width, colour))
     saved = io.BytesIO()
-    Image.fromarray(np.uint8(255 * light ** (1 / 2.2) + 0.5)).save(saved, "JPEG", quality=90)
+    darkened = photo * np.exp(-amounts @ list(PIGMENTS.values()) / 2.2)
+    Image.fromarray(np.uint8(darkened + 0.5)).save(saved, "JPEG", quality=90)
     dark = np.median(rgb2lab(photo[bare][::99])[:, 0]) < 50
-    return Face(np.array(Image.open(saved)), spots, bare, off | within(3, *features), dark)
+    off |= within(3, *features)
+    return Face(np.array(Image.open(saved)), photo, amounts, spots, bare, off, dark)
 
 
 def resized(photo, zoom):
@@ -76,11 +83,15 @@ def resized(photo, zoom):
     return np.array(Image.fromarray(photo).resize(size, Image.BICUBIC))
 
 
-def as_cube(photo, wavelengths, folder):
+def as_cube(face, wavelengths, folder):
     """Half the size. Shade, blood and melanin come from the photograph; their spectra from data."""
-    light = ((resized(photo, 0.5) + 4.0) / 255) ** 2.2
-    middle = np.median(light[300:400, 270:400], axis=(0, 1))
-    amounts = -np.log(light / middle) @ np.linalg.inv([np.ones(3), *PIGMENTS.values()])
+    light = ((resized(face.original, 0.5) + 4.0) / 255) ** 2.2
+    density = -np.log(light / np.median(light[face.bare[::2, ::2]], axis=0))
+    colours = np.array([np.ones(3), *PIGMENTS.values()])
+    # Unmixing magnifies JPEG's errors of colour, so the finest texture is taken for shade.
+    amounts = ndimage.gaussian_filter(density @ np.linalg.inv(colours), (1, 1, 0))
+    amounts[..., 0] += (density - amounts @ colours).mean(axis=-1)
+    amounts[..., 1:] += downscale_local_mean(face.amounts, (2, 2, 1))
     nm, oxy, deoxy, melanin, _ = np.loadtxt(folder / "absorption.csv", delimiter=",", skiprows=1).T
     spectra = [np.ones(len(wavelengths))] + [
         np.sqrt(np.interp(wavelengths, nm, each) / np.interp(550, nm, each))
@@ -122,17 +133,17 @@ def puncta_precision(folder):
 def main(data):
     spectra, paths = data / "skin" / "spectra", sorted((data / "skin" / "faces").glob("*_03.jpg"))
     forms = {
-        "photograph, 1.8 megapixels": lambda photo: photo,
-        "enlarged to 16 megapixels": lambda photo: resized(photo, 3),
-        "reduced to 0.2 megapixels": lambda photo: resized(photo, 1 / 3),
-        "its green band alone": lambda photo: photo[..., 1],
-        "made cube, 450 to 700 nm": lambda photo: as_cube(photo, np.r_[450:701:10], spectra),
-        "made cube, 700 to 1000 nm": lambda photo: as_cube(photo, np.r_[700:1001:10], spectra),
+        "photograph, 1.8 megapixels": lambda face: face.photo,
+        "enlarged to 16 megapixels": lambda face: resized(face.photo, 3),
+        "reduced to 0.2 megapixels": lambda face: resized(face.photo, 1 / 3),
+        "its green band alone": lambda face: face.photo[..., 1],
+        "made cube, 450 to 700 nm": lambda face: as_cube(face, np.r_[450:701:10], spectra),
+        "made cube, 700 to 1000 nm": lambda face: as_cube(face, np.r_[700:1001:10], spectra),
     }
     figures, dark, counts = [], [], []
     for seed, path in enumerate(paths):
         face = planted(path, seed)
-        figures.append([judged(face, form(face.photo)) for form in forms.values()])
+        figures.append([judged(face, form(face)) for form in forms.values()])
         dark.append(face.dark)
         photo, smiling = (np.array(Image.open(str(path).replace("_03.", f"_0{k}."))) for k in "38")
         again = photo, smiling, photo[41:-27, 33:-35], np.uint8(0.9 * photo + 0.5)

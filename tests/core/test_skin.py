@@ -244,7 +244,7 @@ def benchmark():
 @pytest.mark.parametrize(("person", "least"), [("066", 0.8), ("099", 0.6)])
 def test_real_faces_and_cubes_made_of_them(data_dir, benchmark, person, least):
     face = benchmark.planted(data_dir / "skin" / "faces" / f"{person}_03.jpg", seed=0)
-    cube = benchmark.as_cube(face.photo, np.r_[450:1001:25], data_dir / "skin" / "spectra")
+    cube = benchmark.as_cube(face, np.r_[450:1001:25], data_dir / "skin" / "spectra")
     for image in (face.photo, cube):
         found, named, off, others = benchmark.judged(face, image)
         assert found >= least

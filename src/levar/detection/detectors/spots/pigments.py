@@ -16,7 +16,7 @@ _BLOOD |= {580: 250, 590: 96, 600: 33, 620: 12, 660: 5.6, 730: 3, 760: 4.4, 800:
 _BLOOD |= {1000: 4.4}
 _MELANIN_POWER = -3.33
 _VIVID = 2.2  # many cameras make a mole's colour this much stronger
-_NOISE = 0.002
+_NOISE = 0.0006
 _BLOTCHES = 0.0006  # JPEG's errors of colour on white; they grow as a photograph gets darker
 _GREEN = 550
 _BLUE = 470  # what returns of bluer light is mostly shine, above all from dark skin
@@ -54,7 +54,7 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
         mean = mix.mean(axis=0, keepdims=True)
         return Pigments(mean, np.array([[sign * gamma]]), (name,), np.ones((1, 1)))
 
-    spectra = np.array(_IN_PHOTOGRAPH)
+    spectra, weights = np.array(_IN_PHOTOGRAPH), np.ones(3)
     if known is not None:
         rising = np.argsort(known)
         deep = rising[known[rising] >= _BLUE]
@@ -62,8 +62,9 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
         groups = np.array_split(used, min(len(used), _MOST_BANDS))
         mix = np.array([mix[group].mean(axis=0) for group in groups])
         spectra = absorbances(known) @ mix.T
-    basis, triangle = np.linalg.qr(np.vstack([np.ones(len(mix)), spectra]).T)
-    basis = (basis * np.where(np.diag(triangle) < 0, -1, 1)).T / np.sqrt(len(mix))
+        weights = spectra.sum(axis=0)  # bands in which no pigment shows tell only of shade
+    basis, triangle = np.linalg.qr((np.vstack([np.ones(len(mix)), spectra]) * weights).T)
+    basis = (basis * np.where(np.diag(triangle) < 0, -1, 1)).T * weights / np.linalg.norm(weights)
     red, brown = spectra @ basis.T
     vivid = np.append(brown[0], _VIVID * brown[1:])
     names, directions = ("red", "brown", "brown"), np.array([red, brown, vivid])
