@@ -56,7 +56,7 @@ def test_each_spot_is_found_once_with_its_colour_width_and_contrast(tone):
     ]
     table = spots(close_up(*marks, tone=tone))
     np.testing.assert_allclose(table["col"], cols, atol=1)
-    np.testing.assert_allclose(table["width"], widths, rtol=0.15)
+    np.testing.assert_allclose(table["width"], widths, rtol=0.05, atol=0.6)
     assert table["colour"].tolist() == ["red", "brown", "red", "brown", "red"]
     np.testing.assert_allclose(table["contrast"], 1 - np.exp(-0.7 * np.mean(colours, 1)), rtol=0.25)
     assert (table["roundness"] > 0.8).all()
@@ -241,16 +241,18 @@ def benchmark():
     return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/skin.py")))
 
 
-@pytest.mark.parametrize(("person", "least"), [("066", 0.8), ("099", 0.6)])
-def test_real_faces_and_cubes_made_of_them(data_dir, benchmark, person, least):
-    face = benchmark.planted(data_dir / "skin" / "faces" / f"{person}_03.jpg", seed=0)
-    cube = benchmark.as_cube(face, np.r_[450:1001:25], data_dir / "skin" / "spectra")
-    for image in (face.photo, cube):
-        found, named, off, others = benchmark.judged(face, image)
-        assert found >= least
+def test_real_faces_and_cubes_made_of_them(data_dir, benchmark):
+    """A lighter and a dark face. With so few spots, the bounds lie below the means of all."""
+    folder, figures = data_dir / "skin", []
+    for person in ("066", "099"):
+        face = benchmark.planted(folder / "faces" / f"{person}_03.jpg", seed=0, count=24)
+        cube = benchmark.as_cube(face, np.r_[450:1001:25], folder / "spectra")
+        figures.append([benchmark.judged(face, image) for image in (face.photo, cube)])
+    for found, named, off, others in np.mean(figures, axis=0):
+        assert found >= 0.7
         assert named >= 0.8
-        assert off <= 5  # for one face; the mean of all is in docs/skin.md
-        assert others <= 12
+        assert off <= 3
+        assert others <= 10
 
 
 def test_real_puncta(data_dir, benchmark):
