@@ -422,8 +422,7 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(viewer, show, rest, tmp_p
     mask = tuning.mask_layer.data.copy()
 
     tuning = start_again()
-    tuning.set_teaching(False)
-    rest(tuning)
+    assert not tuning.teaching.on
     assert np.array_equal(tuning.mask_layer.data, mask)
     assert "Brought back 2 decisions" in readout.counts(tuning)
 
@@ -433,6 +432,32 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(viewer, show, rest, tmp_p
     tuning.decide(3, "accepted")
     assert kept.review.decisions == tuning.review.decisions == 4
     assert start_again(recipe=levar.Recipe(threshold=3)).threshold == 3
+
+
+def test_kept_work_that_cannot_be_read_is_not_overwritten(viewer, show, rest, tmp_path):
+    np.save(tmp_path / "face.npy", hills())
+    scene = levar.read(tmp_path / "face.npy")
+    show(hills(), scene=scene).decide(1, "rejected")
+    viewer.layers.clear()
+    (path,) = (kept.folder / "review.json" for kept in Kept.all())
+    path.write_text('{"marks": "of a newer version"}')
+    tuning = show(hills(), scene=scene)
+    tuning.decide(2, "rejected")
+    rest(tuning)
+    assert "newer version" in path.read_text()
+    assert "cannot be kept" in tuning.note
+
+
+def test_reopened_work_that_was_not_taught_stays_as_it_was(viewer, rest):
+    scene, score, _, _ = lookalikes()
+    saved = levar.Analysis(
+        scene, levar.Recipe(), levar.Detection(score, 4.0), review=levar.Review()
+    )
+    saved.review.decide(levar.segment(score), 1, "accepted")
+    tuning = Workspace.of(viewer).tuning_of(viewer.add_image(score))
+    tuning.show(saved)
+    rest(tuning)
+    assert np.array_equal(tuning.mask_layer.data, score > 4)
 
 
 def test_a_folder_that_cannot_be_written_is_named(viewer, show, rest, tmp_path, monkeypatch):

@@ -17,7 +17,8 @@ class Keeper:
         self._tuning = tuning
         self._image: tuple[object, ...] = ()
         self._kept: Kept | None = None
-        self._review, self._recipe = Review(), Recipe()  # as last saved
+        self._review = Review()  # as last saved
+        self._settings: tuple[Recipe, bool] | None = None
         self._saved = datetime.min
         tuning.changed.connect(self._follow)
 
@@ -31,7 +32,7 @@ class Keeper:
         tuning = self._tuning
         try:
             if tuning.own is not None:
-                path = tuning.own.scene and tuning.own.scene.path
+                path = tuning.own.scene.path if tuning.own.scene else None
                 image = (path, tuning.shape, tuning.own.recipe.variable)
                 if image != self._image:
                     self._image, self._kept = image, None
@@ -45,30 +46,34 @@ class Keeper:
 
     def _keep(self, kept: Kept) -> None:
         tuning, review = self._tuning, self._tuning.review
-        retuned = review and not tuning.counting and tuning.recipe != self._recipe
+        settings = tuning.recipe, tuning.teaching.on
+        retuned = review and not tuning.counting and settings != self._settings
         if review is self._review and not retuned:
             return
-        first, saved, self._saved = self._saved == datetime.min, self._saved, kept.saved
         # At first, or after another window has written: nobody's decisions may be overwritten.
-        if (
-            saved != self._saved
-            and (theirs := kept.review)
-            and theirs not in (self._review, review)
-        ):
-            self._restore(theirs, kept.recipe if first else None)
-            return
+        if (saved := kept.saved) != self._saved:
+            theirs, first = kept.review, self._saved == datetime.min
+            recipe, self._saved = kept.recipe if first else None, saved
+            if theirs and theirs not in (self._review, review):
+                self._restore(theirs, recipe, kept.teaching)
+                return
         parts: dict[str, object] = {} if review is self._review else {"review": review}
         if tuning.own is not None:  # without the lesson, which comes back with the review
-            self._recipe = tuning.recipe
-            parts["recipe"] = tuning.recipe.replace(taught=tuning.own.recipe.taught)
+            recipe = tuning.recipe.replace(taught=tuning.own.recipe.taught)
+            parts |= {"recipe": recipe, "teaching": tuning.teaching.on}
         kept.keep(**parts)
-        self._review, self._saved = review, kept.saved
+        self._review, self._settings, self._saved = review, settings, kept.saved
 
-    def _restore(self, theirs: Review, recipe: Recipe | None) -> None:
-        """Lay the newer decisions over the older ones, as one step that can be undone."""
+    def _restore(self, theirs: Review, recipe: Recipe | None, teaching: bool) -> None:
+        """Lay the newer decisions over the older ones, as one step that can be undone.
+
+        With a `recipe`, they are of an earlier sitting, whose settings come back too.
+        """
         tuning, when = self._tuning, self._saved
-        review = tuning.review.over(theirs) if recipe is None else theirs.over(tuning.review)
-        tuning.set_review(review)
-        if recipe is not None and tuning.own is not None:
+        if recipe is None:
+            tuning.set_review(tuning.review.over(theirs))
+        else:
+            tuning.teaching.on = teaching
+            tuning.set_review(theirs.over(tuning.review))
             tuning.update(**carry.tuned_settings(recipe, tuning.recipe))
         tuning.say(f"Brought back {plural(theirs.decisions, 'decision')} of {when:%d %b %H:%M}.")

@@ -14,7 +14,9 @@ def counts(tuning: Tuning) -> str:
     pixels = tuning.shortlist.pixels
     text = f"{_objects(tuning)}, {pixels:,} px ({100 * pixels / max(found.valid_pixels, 1):.3g}%)"
     if tuning.alone is not None and tuning.alone is not tuning.counted:
-        text += f" {_edits(tuning)}; the detector alone finds {tuning.alone.found.count:,}"
+        text += (
+            f" {_edits(tuning)}; {_own_name(tuning.alone).lower()}: {tuning.alone.found.count:,}"
+        )
     return f"{text} …" if tuning.counting else ". ".join(filter(None, [text, tuning.note]))
 
 
@@ -36,14 +38,14 @@ def roc(tuning: Tuning) -> str:
     if alone is None or alone.truth is not own.truth:
         return _areas(own).removesuffix("; ")
     if tuning.counted is None or tuning.counted is alone:
-        return _figures(alone)
+        return ("With teaching: " if alone.detection.recipe.taught else "") + _figures(alone)
     edits = _edits(tuning).capitalize()
-    return f"Detector alone: {_figures(alone)}\n{edits}: {_figures(tuning.counted)}"
+    return f"{_own_name(alone)}: {_figures(alone)}\n{edits}: {_figures(tuning.counted)}"
 
 
 def agreement(tuning: Tuning) -> str:
     """Precision and recall: the detector's own, and then those with decisions or teaching."""
-    own, edited = (each and each.agreement for each in (tuning.alone, tuning.counted))
+    own, edited = (each.agreement if each else None for each in (tuning.alone, tuning.counted))
     if own is None or edited is None:
         return ""
     lines = []
@@ -65,6 +67,11 @@ def plural(count: int, noun: str) -> str:
 def _objects(tuning: Tuning) -> str:
     tally = tuning.shortlist.tally
     return plural(tally["accepted"] + tally[""], "object")
+
+
+def _own_name(alone: Analysis) -> str:
+    """Reopened work holds only its taught score."""
+    return "Detector alone" if alone.detection.recipe.taught is None else "With teaching alone"
 
 
 def _edits(tuning: Tuning) -> str:

@@ -3,13 +3,15 @@
 from functools import partial
 
 import numpy as np
-from qtpy.QtCore import QObject, Signal
+from qtpy.QtCore import QObject, QTimer, Signal
 
 from levar import Analysis, Detection, Review, Segmentation
 from levar.base.arrays import Array, is_dask
 from levar.blocks.pyramid import pyramid
 from levar.objects.teacher import RECENT, Teacher
 from napari_levar.qt.worker import Runner
+
+PAUSE_MS = 80  # before the map is made, so that the list is reordered and drawn first
 
 
 class Teaching(QObject):
@@ -23,7 +25,9 @@ class Teaching(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.on = True
-        self.runner = Runner(self)
+        self.runner, self._pause = Runner(self), QTimer(self)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(self._teach)
         self.start(None, multiscale=False)
 
     @property
@@ -36,11 +40,12 @@ class Teaching(QObject):
     @property
     def behind(self) -> bool:
         """Whether the map is still to follow the review."""
-        return self._review is not None and self.runner.busy
+        return self._pause.isActive() or (self._review is not None and self.runner.busy)
 
     def start(self, run: Analysis | None, *, multiscale: bool) -> None:
         """Forget all that was learned, and serve this run."""
         self.runner.cancel()
+        self._pause.stop()
         self._run, self._multiscale, self.problem = run, multiscale, ""
         self._teacher: Teacher | None = None
         self._review: Review | None = None
@@ -50,9 +55,9 @@ class Teaching(QObject):
 
     def get_ready(self) -> None:
         """Read the image, which is the slow part. That is done once, and only if it is needed."""
-        if self._run and self.on and self.possible and not (self._teacher or self.runner.busy):
-            job = partial(Teacher, self._run.scene, self._run.detection)
-            self.runner.start(job, self._ready, self._fail)
+        run, idle = self._run, self._teacher is None and not self.runner.busy
+        if run and run.scene and self.on and self.possible and idle:
+            self.runner.start(partial(Teacher, run.scene, run.detection), self._ready, self._fail)
 
     def learn(self, review: Review) -> None:
         """Follow this review. `changed` is emitted when the map has."""
@@ -64,7 +69,8 @@ class Teaching(QObject):
         if examples != self._examples:  # a sweep or a brush stroke changes none
             self._examples, self._review = examples, review if examples else None
             if self._teacher is not None:
-                self._teach()
+                self.runner.cancel()
+                self._pause.start(PAUSE_MS if examples else 0)
             elif examples:
                 self.get_ready()
 
@@ -83,7 +89,6 @@ class Teaching(QObject):
     def _teach(self) -> None:
         assert self._teacher is not None and self._run is not None
         if self._review is None:
-            self.runner.cancel()
             self._taught((None, None))
         else:
             job = partial(_map, self._teacher, self._review, self._run.detection, self._multiscale)

@@ -105,11 +105,11 @@ class Tuning(QObject):
     @property
     def curve(self) -> Curve | None:
         """That of the detector's own score."""
-        return self.own and self.own.curve
+        return self.own.curve if self.own else None
 
     @property
     def found(self) -> Segmentation | None:
-        return self.counted and self.counted.found
+        return self.counted.found if self.counted else None
 
     @property
     def counting(self) -> bool:
@@ -278,7 +278,7 @@ class Tuning(QObject):
         return carry.carry_over(self.recipe, self.own.detection.recipe, asked)
 
     def _known_threshold(self) -> float | None:
-        return self.own and self.own.replace(recipe=self.recipe).known_threshold()
+        return self.own.replace(recipe=self.recipe).known_threshold() if self.own else None
 
     def _outdate(self) -> None:
         if self.score_layer is not None:
@@ -295,7 +295,7 @@ class Tuning(QObject):
         data, own, analysis = full_data(self.score_layer), self.own, self.analysis
         self._preparing = True
         if data is not self._layer_data and not (self.levels and data is self.levels[0]):
-            job = partial(steps.take_foreign, data, scene_as_read(self.score_layer), own)
+            job: Job = partial(steps.take_foreign, data, scene_as_read(self.score_layer), own)
             self._runner.start(job, partial(self._take_foreign, data), self._fail)
         elif own is not None and (make_truth := self._new_truth) is not None:
             job = partial(steps.judge, own, make_truth)
@@ -319,6 +319,8 @@ class Tuning(QObject):
         self.recipe, self._levels, self.shape = recipe, levels, tuple(levels[0].shape)
         if analysis.review is not None:  # saved work, which was reopened
             self.exported = analysis.review
+            if analysis.review and analysis.recipe.taught is None:  # it must look as it was saved
+                self.teaching.on = False
             self._history().replace(analysis.review)
         self.counted = self.alone = None
         self._overruled = self._sweeping = False
@@ -344,8 +346,9 @@ class Tuning(QObject):
             return
         same = self.counted is not None and carry.same_objects(self.counted.recipe, self.recipe)
         self.counted, (self.alone, self.masks) = analysis, result
-        self.threshold, scene = analysis.found.threshold, analysis.scene
-        self.shortlist.show(analysis.found, scene and scene.georeference, in_place=same)
+        self.threshold = analysis.found.threshold
+        place = analysis.scene.georeference if analysis.scene else None
+        self.shortlist.show(analysis.found, place, in_place=same)
         self._rank()
         self.changed.emit()
         if self._sweeping and not self.counting:
@@ -353,6 +356,6 @@ class Tuning(QObject):
             self._review_changed()
 
     def _fail(self, message: str) -> None:
-        self.counted, self.error = None, message
+        self.counted, self.error, self._new_truth = None, message, None
         self.shortlist.show(None)
         self.changed.emit()

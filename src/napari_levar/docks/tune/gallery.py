@@ -106,9 +106,10 @@ class Gallery(Picking, QAbstractScrollArea):
         return *self.objects.centres([record])[0], self.objects.columns["area"][record], self._pitch
 
     def _read(self, records: list[int]) -> None:
-        if records and self._picture_of is not None and not self.runner.busy:
+        found = self.objects.found
+        if records and found and self._picture_of is not None and not self.runner.busy:
             keys = [self._key(record) for record in records]
-            job = partial(_chips, self._picture_of, self.objects.found, records, self._pitch - GAP)
+            job = partial(_chips, self._picture_of, found, records, self._pitch - GAP)
             self.runner.start(job, partial(self._keep, keys), self._give_up)
 
     def _keep(self, keys: list[tuple[Any, ...]], chips: list[np.ndarray]) -> None:
@@ -136,7 +137,9 @@ def _chips(
         rows, columns = _around(box.rows, side, shape[-2]), _around(box.columns, side, shape[-1])
         window, step = box._replace(rows=rows, columns=columns), math.ceil(side / (2 * pixels))
         picture = picture_of(tuple(map(int, np.unravel_index(box.plane, shape[:-2]))))
-        colours = picture.chip(tuple(slice(a.start, a.stop, step) for a in (rows, columns)))
+        colours = picture.chip(
+            np.s_[rows.start : rows.stop : step, columns.start : columns.stop : step]
+        )
         sizes = [max(pixels * size // max(window.shape), 1) for size in window.shape]
         down, across = (
             np.arange(n) * size // n for n, size in zip(sizes, window.shape, strict=True)

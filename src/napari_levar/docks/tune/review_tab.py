@@ -47,7 +47,7 @@ class ReviewTab(Follower):
         self.tally.native.setWordWrap(False)  # a second line would move all that is under it
         self.note = Note()
         self.gallery = Gallery()
-        self.table = ObjectTable(lambda: geometry.area_unit(self.tuning.score_layer))
+        self.table = ObjectTable(self._area_unit)
         self.spectrum = SpectrumPlot(viewer)
         self._make_controls()
         self._views = QSplitter(Qt.Orientation.Vertical)
@@ -138,11 +138,11 @@ class ReviewTab(Follower):
 
     def refresh(self) -> None:
         tuning = self.tuning
-        own = tuning and tuning.own
+        own = tuning.own if tuning else None
         image = (own.scene, own.detection) if own else ()
         if list(map(id, image)) != list(map(id, self._image)):
             self._image, self._spectrum_of = image, ()
-            self.gallery.set_image(own and partial(steps.image_behind, own))
+            self.gallery.set_image(partial(steps.image_behind, own) if own else None)
             self.spectrum.hide_pixel()
         self.note.say((tuning.error or tuning.note) if tuning else "")
         self.note.native.setVisible(bool(self.note.value))
@@ -184,6 +184,9 @@ class ReviewTab(Follower):
         key.setEnabled(False)
         key.triggered.connect(lambda: action())
         return key
+
+    def _area_unit(self) -> str:
+        return geometry.area_unit(self.tuning.score_layer) if self.tuning else ""
 
     def _show_choice(self) -> None:
         tuning, objects = self.tuning, self.objects
