@@ -26,13 +26,14 @@ DATA = Path(os.environ.get("LEVAR_DATA", ROOT.parent / "shared" / "data"))
 
 METHODS = {"ols": "OLS", "uniform": "UNIF", "exact": "LEV-exact", "approx": "LEV-appr"}
 DISTRIBUTIONS = ("D1", "D2", "D3")
+PAPER = levar.PRESETS["Paper, airborne"]
 # The paper's Table 2: each method's settings, and its AUC on the two scenes.
 SCENES = {"Gulfport": "abu-airport-4.mat", "San Diego": "san-diego.mat"}
 DETECTORS = {
     "RX": ({"detector": "rx"}, (0.950, 0.939)),
     "LARTVAD": ({"detector": "lartvad"}, (0.994, 0.969)),
-    "LEV-exact": ({"method": "exact"}, (0.998, 0.983)),
-    "LEV-appr": ({"method": "approx", "rng": 0}, (0.998, 0.981)),
+    "LEV-exact": ({"recipe": PAPER}, (0.998, 0.983)),
+    "LEV-appr": ({"recipe": PAPER, "method": "approx", "rng": 0}, (0.998, 0.981)),
 }
 
 

@@ -1,64 +1,61 @@
-"""What each part of `spectral` contributes, and how it does on a scene that chose nothing.
+"""What each part of `spectral` contributes. It rewrites the table of docs/spectral.md.
 
-python benchmarks/spectral_study.py FOLDER_OF_LABELLED_SCENES
+python benchmarks/spectral_study.py
+
+The labelled sets are those below, in $LEVAR_DATA.
 """
 
-import itertools
-import sys
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from timing import markdown_table, rewrite
 
 import levar
 
-PARTS = {
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("LEVAR_DATA", ROOT.parent / "shared" / "data"))
+SETS = {
+    "ten scenes": "scenes",
+    "MUUFL": "more/muufl-panels.mat",
+    "HAD100": "more/had100-colour",
+    "infrared": "more/infrared",
+    "noisy infrared": "more/infrared-noisy",
+}
+VARIANTS = {
     "as it is": {},
-    "without clutter": {"spectral.CLUTTER_POWER": 0.0},
-    "without `ar`": {"spectral.AR_SHARE": 0.0},
-    "without contrast": {"spectral.AR_SHARE": 1.0},
-    "equal weights on the components": {"innovations.HALF_WEIGHT": np.inf},
-    "4 components": {"innovations.COMPONENTS": 4},
-    "outliers kept in the fit": {"innovations._ORDINARY": np.inf},
-    "target size 1": {"spectral.TARGET_SIZE": 1},
-    "target size 20": {"spectral.TARGET_SIZE": 20},
-}
-GRID = {
-    "spectral.CLUTTER_POWER": (0.6, 0.8, 1.0),
-    "spectral.AR_SHARE": (0.2, 1 / 3, 0.5),
-    "spectral.TARGET_SIZE": (3, 6, 10),
-    "innovations.COMPONENTS": (8, 16, 24),
+    "the smallest size only": {"evidence.SIZES": (6,)},
+    "no clutter": {"evidence.clutter_of": lambda level, core, scale: 0 * level[core]},
+    "no `ar`": {"evidence.AR_SHARE": 0.0, "evidence.WIDE_AR_SHARE": 0.0},
+    "`ar` to the power 1/2": {"evidence.AR_SHARE": 0.5},
+    "light not evened": {"evidence.LIGHT_POWER": 0.0},
+    "no outlines": {"outlines.LIFT": 0.0},
+    "the Gaussian threshold": {"outlines.RANKS": (10**12, 1)},
 }
 
 
-def accuracy(scenes, constants):
-    """(scene, 2): AUC and average precision, with the detector's constants replaced."""
+def figures(constants):
+    """(set, 3): AUC, average precision and object F1, with the detector's constants replaced."""
     with ExitStack() as patches:
         for name, value in constants.items():
-            patches.enter_context(patch(f"levar.detection.detectors.{name}", value))
-        curves = [levar.roc(levar.detect(s, detector="spectral").score, s.truth) for s in scenes]
-    return np.array([(curve.auc, curve.average_precision) for curve in curves])
+            patches.enter_context(patch(f"levar.detection.detectors.spectral.{name}", value))
+        rows = [levar.compare(DATA / at, ["spectral"]).summary["spectral"] for at in SETS.values()]
+    return [[row[name] for name in ("auc", "average_precision", "object_f1")] for row in rows]
 
 
-def report(name, figures):
-    auc, precision = figures.mean(axis=0)
-    print(f"| {name} | {auc:.4f} | {precision:.3f} | {figures[:, 0].min():.3f} |")
-
-
-def main(folder):
-    scenes = [levar.read(path) for path in sorted(Path(folder).glob("*.mat"))]
-    print("| | mean AUC | mean AP | worst AUC |\n|---|---|---|---|")
-    for name, constants in PARTS.items():
-        report(name, accuracy(scenes, constants))
-
-    settings = [dict(zip(GRID, row, strict=True)) for row in itertools.product(*GRID.values())]
-    figures = np.array([accuracy(scenes, constants) for constants in settings])
-    aucs = figures[..., 0]
-    chosen = (aucs.sum(axis=1, keepdims=True) - aucs).argmax(axis=0)  # by the other scenes
-    report("leaving one scene out", figures[chosen, np.arange(len(scenes))])
-    report(f"the worst of the {len(settings)} settings", figures[aucs.mean(axis=1).argmin()])
+def main():
+    table = {name: figures(constants) for name, constants in VARIANTS.items()}
+    values = np.array(list(table.values()))
+    merit = values[..., 1:].sum(axis=2)
+    chosen = (merit.sum(axis=1, keepdims=True) - merit).argmax(axis=0)
+    table["the best of these on the other four sets"] = values[chosen, range(len(SETS))]
+    cells = "{:.3f} / {:.2f} / {:.2f}".format
+    rows = [[name, *(cells(*each) for each in row)] for name, row in table.items()]
+    print(text := markdown_table(["", *SETS], rows))
+    rewrite(ROOT / "docs" / "spectral.md", "parts", text)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
