@@ -16,7 +16,6 @@ from magicgui.widgets import (
 )
 from napari.layers import Layer
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
     QComboBox,
     QLabel,
@@ -241,7 +240,7 @@ class Section(QCollapsible):
     """Labelled widgets under a heading that folds them away."""
 
     def __init__(self, title: str, widgets: Sequence[Widget], *, tooltip: str) -> None:
-        super().__init__(expandedIcon=QIcon(), collapsedIcon=QIcon())  # its own are black on black
+        super().__init__(expandedIcon=" ", collapsedIcon=" ")  # its own are black on black
         self._title = title
         self.toggled.connect(self._name)
         self._name(False)
