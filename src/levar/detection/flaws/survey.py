@@ -116,7 +116,10 @@ def survey(field: Field, fill_guard: bool = False, sensor: bool = False) -> Surv
 def _look_at(field: Field, turned_too: bool) -> _Look:
     """For a lazy field, all of it comes from one read."""
     if not isinstance(field.data, np.ndarray):
+        # If the samples hung on other chunks than the mean, Dask would hold many while it waits.
         field = replace(field, data=as_dask(field), bands=None)
+        grid = channel_mean(field).chunks
+        field = replace(field, data=field.data.rechunk({1: grid[0], 2: grid[1]}, method="tasks"))
     views = _views(field)[: 1 + (turned_too and _can_turn(field))]
     rows = [rows_to_sample(field), *(rows_to_sample(v, elements.ROWS // 2) for v in views[1:])]
     values = [values_in(*each) for each in zip(views, rows, strict=True)]
