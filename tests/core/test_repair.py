@@ -75,7 +75,7 @@ def test_the_real_scenes_keep_every_pixel_and_next_to_every_value(data_dir):
 @pytest.mark.parametrize(
     ("value", "nodata"), [(np.nan, None), (np.inf, None), (0, 0), (-9999, None)]
 )
-def test_missing_values_are_told_to_within_the_noise(value, nodata):
+def test_missing_values_are_estimated_to_within_the_noise(value, nodata):
     cube = with_holes(CUBE, value)
     values, notes = mended(cube, nodata)
     holes = cube != CUBE
@@ -106,7 +106,7 @@ def test_a_missing_colour_follows_the_pixels_around_it():
 
 @pytest.mark.parametrize("rows", [False, True])
 @pytest.mark.parametrize("fault", ["dead", "saturated", "raised", "flickering"])
-def test_bad_elements_are_told_from_the_other_bands(fault, rows):
+def test_bad_elements_are_estimated_from_the_other_bands(fault, rows):
     cube, bad = CUBE.copy(), np.s_[[0, 5, 5, 9, 23], :, [0, 20, 21, 41, 79]]
     flicker = np.random.default_rng(0).normal(0, 2000, cube[bad].shape)
     faults = {"dead": 0, "saturated": 4095, "raised": cube[bad] + 900, "flickering": flicker}
@@ -306,3 +306,23 @@ def test_only_a_scene_that_is_mostly_calm_has_a_busy_share():
     water[:, 10:50, 100:1700:60] += 500
     spots = ndimage.gaussian_filter(water, (0, 0, 2))
     assert busy_share(Field(land)) == busy_share(Field(spots)) == 1
+
+
+def test_past_the_limit_on_bands_only_their_mean_is_scored():
+    cube = with_holes(CUBE[:, :20, :20].repeat(100, axis=0))
+    assert np.isfinite(detect(cube, detector="ar").score).all()
+    with pytest.raises(ValueError, match="2,400 bands"):
+        detect(cube)
+
+
+def test_what_holds_for_every_plane_is_said_once():
+    mask = np.indices((64, 80))[1] < 60
+    (note,) = levar.detect(ground(5), stack=True, mask=mask).notes
+    assert note.startswith("Every plane: 25.0% of the pixels")
+
+
+def test_one_lazy_band_is_surveyed_in_one_read():
+    read = []
+    band = da.from_array(CUBE[:1], 16).map_blocks(lambda a: read.append(a.size) or a, meta=CUBE[:0])
+    survey(Field(band), fill_guard=True, sensor=True)
+    assert sum(read) == band.size

@@ -8,7 +8,8 @@ from levar.base.arrays import is_dask
 from levar.blocks.chunks import loaded_if_small
 from levar.blocks.field import Field
 from levar.detection.detectors import Scored, run_detector
-from levar.detection.flaws.survey import count_in, survey, unscored_note
+from levar.detection.flaws.look import count_in
+from levar.detection.flaws.survey import survey, unscored_note
 from levar.detection.region import region_of
 from levar.engine.channels import channel_mean
 from levar.recipe.settings import DETECTORS, Recipe
@@ -24,14 +25,15 @@ def score_plane(scene: Scene, bands: np.ndarray, recipe: Recipe) -> Scored:
     found = survey(field, bool(recipe.in_force("fill_guard")), repair)
     if detector.band_mean and field.channels > 1:
         found = found.averaged(without_noise=repair)
-    field, notes = found.field, notes + found.notes
+    field, ground, notes = found.field, found.ground, notes + found.notes
+    del found  # it holds an image
     if not is_dask(scene.data):
         field = loaded_if_small(field)
-    if found.ground is not None and not recipe.robust_flatten:
+    if ground is not None and not recipe.robust_flatten:
         # The background is known, and flattening would only put a halo around each spot.
         recipe = recipe.replace(flatten=None)
         if detector.band_mean:  # with no intercept, a flat spot is just more of a bright ground
-            field = Field.of(channel_mean(field) - found.ground)
+            field = Field.of(channel_mean(field) - ground)
     scored = _flatten_and_score(field, recipe)
     score = scored.score
     if (method := recipe.in_force("denoise")) is not None:

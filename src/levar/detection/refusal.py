@@ -48,6 +48,11 @@ def _refuse_settings(recipe: Recipe, options: frozenset[str], bands: int) -> Non
                 f"{name}={getattr(recipe, name)} is too large: the limit is {limit} pixels. "
                 "For anything wider, downsample the image."
             )
+    if bands > MAX_COLUMNS and recipe.detector in ("spectral", "var", "rx"):
+        raise ValueError(
+            f"{bands:,} bands are too many columns for {recipe.detector}; the limit is "
+            f"{MAX_COLUMNS:,}. Choose fewer bands, or the detector ar."
+        )
     if "order" in options and isinstance(recipe.support, str):
         axes = len(recipe.order) if isinstance(recipe.order, tuple) else 2
         neighbours = len(offsets_of(recipe.support, recipe.order, axes))

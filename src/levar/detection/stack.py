@@ -24,7 +24,7 @@ def score_stack(stack: Scene, recipe: Recipe) -> Scored:
         chunks = (1,) * len(stack.stacked) + ("auto",) * 3
         stack = stack.replace(data=da.from_array(stack.data, chunks, name=False))
 
-    scores, thresholds, notes = [], [], []
+    scores, thresholds, said = [], [], {}
     for index in in_turn(list(np.ndindex(stack.stacked))):
         scene = stack.plane(index)
         bands = choose_bands(scene, recipe)
@@ -35,9 +35,12 @@ def score_stack(stack: Scene, recipe: Recipe) -> Scored:
             failure = error
             scored = Scored(np.full(stack.shape, np.nan), 0.0, ("It has nothing to fit.",))
         scores.append(scored.score)
-        notes += [f"Plane {', '.join(map(str, index))}: {note}" for note in scored.notes]
+        said[", ".join(map(str, index))] = scored.notes
     if not thresholds:
         raise failure
+    shared = [note for note in scored.notes if all(note in each for each in said.values())]
+    notes = [f"Every plane: {note}" for note in shared]
+    notes += [f"Plane {at}: {note}" for at in said for note in said[at] if note not in shared]
     # Blank planes have a lower rank, and so a higher threshold, which they do not need.
     return Scored(_stacked(scores).reshape(shape), min(thresholds), tuple(notes))
 

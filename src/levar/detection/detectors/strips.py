@@ -8,7 +8,7 @@ from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import as_dask, compute
 from levar.blocks.field import Field
 
-_WHOLE = 2**15  # a scene of up to this many pixels is its own sample
+_WHOLE_PIXELS, _WHOLE_VALUES = 2**15, 2**23  # a scene within these is its own sample
 _VALUES = 2**19
 _PIXELS = 2**13, 2**16  # at least and at most
 _LEAST_PAIRS = 16
@@ -35,7 +35,7 @@ class Strips:
         field, run = self.field, 32
         pixels = field.pixels if field.mask is None else np.count_nonzero(field.mask)
         every = pixels // _wanted(field)
-        if pixels <= _WHOLE or every < 2:
+        if _is_small(pixels, field) or every < 2:
             return field
         columns = np.arange(field.shape[1])
         # The last column of a run is masked, so that it is no neighbour of the next run.
@@ -72,7 +72,7 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
         return field.data[field.band_index]
     bands = field.band_index
     if isinstance(bands, list):
-        return field.data[np.ix_(bands, rows)]
+        return field.data[np.ix_(np.array(bands), rows)]
     turned = field.data[bands].swapaxes(1, 2)
     if turned.flags.c_contiguous:  # twice as fast, in the order of memory
         return turned.take(rows, axis=2).swapaxes(1, 2)
@@ -85,7 +85,7 @@ def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:
     counts = np.full(height, width) if field.mask is None else np.asarray(field.mask.sum(axis=1))
     filled, pixels = np.flatnonzero(counts), int(counts.sum())
     if pairs is None:
-        share = 1 if pixels <= _WHOLE else _wanted(field) / pixels
+        share = 1 if _is_small(pixels, field) else _wanted(field) / pixels
         pairs = max(int(np.ceil(share * len(filled) / 2)), _LEAST_PAIRS)
     if 2 * pairs >= len(filled):
         return filled if len(filled) else np.arange(1)
@@ -114,3 +114,7 @@ def busy_share(field: Field) -> float:
 
 def _wanted(field: Field) -> int:
     return int(np.clip(_VALUES // field.channels, *_PIXELS))
+
+
+def _is_small(pixels: int, field: Field) -> bool:
+    return pixels <= min(_WHOLE_PIXELS, _WHOLE_VALUES // field.channels)

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from levar.base.arrays import Array, is_dask
-from levar.blocks.chunks import compute
+from levar.base.arrays import Array
+from levar.blocks.field import Field
+from levar.detection.flaws.look import Look
 from levar.detection.flaws.outline import (
+    computed,
     keep_joined,
     loaded,
     outline_of,
@@ -14,10 +16,12 @@ from levar.detection.flaws.outline import (
     run_starts,
     values_at,
 )
+from levar.detection.flaws.repair import values_of
 
 _HIGHEST = float(np.finfo("f4").max)
-_MARKERS = (-999, -9999, -99999, -32767, -32768, -_HIGHEST, _HIGHEST)  # never measured
-_MARKERS += tuple(float(np.float32(each)) for each in (-3.4e38, 9.96921e36))
+_ROUNDED = np.array([-3.4e38, 9.96921e36], "f4").tolist()  # the second is NetCDF's
+_MARKERS = (-999, -9999, -99999, -32767, -32768, -_HIGHEST, _HIGHEST, *_ROUNDED)  # never measured
+_SATURATED = (255, 1023, 4095, 16383, 32767, 65535)
 _SHORTEST_RUN = 16  # equal pixels along the border; shorter runs happen by chance
 _PAST_ANY_TARGET = 48  # pixels in a run
 _CUBE_BANDS, _CUBE_RUN = 8, 8  # no spectrum of so many bands is all zeros, but a target might be
@@ -36,30 +40,34 @@ class Fill:
     is_ground: bool = False
 
 
-def markers_in(values: Array) -> list[float]:
-    """The usual no-data values that are there, but for those that measured values come near."""
-    low, high = _computed([np.nanmin(values), np.nanmax(values)])
+def markers_in(values: Array, low: float, high: float) -> list[float]:
+    """The usual no-data values in `values`, which span `low` to `high`.
+
+    One does not count if measured values come near it, as those of air in a CT scan do.
+    """
     found = []
     for marker in (each for each in _MARKERS if low <= each <= high):
-        equal, near = _computed([(values == marker).sum(), (abs(values / marker - 1) < 0.01).sum()])
+        equal, near = computed([(values == marker).sum(), (abs(values / marker - 1) < 0.01).sum()])
         found += [float(marker)] * bool(2 * equal > near)
     return found
 
 
-def find_fill(image: Array, sample: np.ndarray) -> Fill | None:
-    """The fill in `image`, the mean of the bands. `sample` is (band, ...) values of the scene."""
-    markers, white = markers_in(image), _white_of(sample)
-    sides = _computed([image[0], image[-1], image[:, 0], image[:, -1]])
+def find_fill(look: Look) -> Fill | None:
+    """Markers anywhere; constant areas that run along the border, or that no target could be."""
+    image, sides, sample = look.image, look.sides, look.strips[0].field
+    markers = markers_in(image, look.low, look.high)
+    # What a dropped line could hold.
+    blanks = [0.0] * (look.zeros >= _CUBE_RUN) + [look.high] * (look.high in _SATURATED)
     border = np.empty((2, 0), np.intp)
     if np.isnan(np.concatenate(sides)).any() or _constant_runs(sides):
         outline = outline_of(image == image)
         border, sides = np.concatenate(outline, axis=1), values_at(image, outline)
     at_border = _constant_runs(sides)
     areas = {value: loaded(image == value) for value in markers}
-    for value in dict.fromkeys([*at_border, *_blanks(image)]):
+    for value in dict.fromkeys([*at_border, *blanks]):
         if value not in markers:
             area = loaded(image == value)
-            seeds = [border] * (value in at_border) + _gaps(area, value, len(sample))
+            seeds = [border] * (value in at_border) + _gaps(area, value, sample.channels)
             if sum(each.size for each in seeds):
                 keep_joined(area.view(np.uint8), np.concatenate(seeds, axis=1))
                 if not _is_plateau(profiles(image, area, 1) - value, value, sample):
@@ -69,7 +77,7 @@ def find_fill(image: Array, sample: np.ndarray) -> Fill | None:
         everything = np.logical_or.reduce(list(areas.values()))
         if _is_ground(everything, image):
             return Fill(everything, first, is_ground=True)
-    if white is not None:
+    if areas and (white := _white_of(sample)) is not None:
         areas = {v: area for v, area in areas.items() if _is_frame(image, area, v, white)}
     return Fill(np.logical_or.reduce(list(areas.values())), next(iter(areas))) if areas else None
 
@@ -100,29 +108,16 @@ def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarr
     return wider & loaded(image == image) & ~gone
 
 
-def _computed(things: list[Array]) -> list[Array]:
-    return compute(things) if is_dask(things[0]) else things
-
-
-def _white_of(sample: np.ndarray) -> float | None:
+def _white_of(sample: Field) -> float | None:
     """255 or 1 for an 8-bit picture, however it is stored; else None."""
-    if len(sample) > 4:
+    if sample.channels > 4:
         return None
-    values = sample[np.isfinite(sample)]
+    values = values_of(sample)
+    values = values[~np.isnan(values)]
     white = 1.0 if values.max(initial=0) <= 1 else 255.0
     levels = values * (255 / white)
     whole = (abs(levels - levels.round().clip(0, 255)) < 1e-3).all()
     return white if whole and levels.max(initial=0) > 0.5 else None
-
-
-def _blanks(image: Array) -> list[float]:
-    """What a dropped line could hold: 0, or the highest value of a type."""
-    zeros, high = _computed([(image == 0).sum(), np.nanmax(image)])
-    return [0.0] * bool(zeros >= _CUBE_RUN) + [float(high)] * bool(_is_saturated(high))
-
-
-def _is_saturated(value: float) -> bool:
-    return value in (255, 1023, 4095, 16383, 32767, 65535)
 
 
 def _gaps(area: np.ndarray, value: float, bands: int) -> list[np.ndarray]:
@@ -131,7 +126,7 @@ def _gaps(area: np.ndarray, value: float, bands: int) -> list[np.ndarray]:
         return [run_starts(area, _CUBE_RUN)]
     if value == 0:
         return [run_starts(area, _PAST_ANY_TARGET), run_starts(area, _SHORTEST_RUN, thin=True)]
-    return [run_starts(area, _PAST_ANY_TARGET, thin=True)] if _is_saturated(value) else []
+    return [run_starts(area, _PAST_ANY_TARGET, thin=True)] if value in _SATURATED else []
 
 
 def _constant_runs(sides: list[np.ndarray]) -> list[float]:
@@ -149,12 +144,12 @@ def _constant_runs(sides: list[np.ndarray]) -> list[float]:
     return sorted(longest, key=lambda value: (-longest[value], value))[:_MOST_VALUES]
 
 
-def _is_plateau(jumps: np.ndarray, value: float, sample: np.ndarray) -> bool:
+def _is_plateau(jumps: np.ndarray, value: float, sample: Field) -> bool:
     """Whether an area with such `jumps` at its edge is one level of smooth, rounded values."""
     jumps = np.abs(jumps[np.abs(jumps) > 0])
     if not len(jumps):
         return True
-    whole_numbers = not (sample[:, :, :64] % 1 > 0).any()
+    whole_numbers = not (values_of(sample)[0] % 1 > 0).any()
     one_level = max(1.001 * whole_numbers, 0.02 * abs(value))
     return bool(np.median(jumps) <= min(3.5 * jumps.min(), one_level))
 

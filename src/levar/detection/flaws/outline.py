@@ -12,9 +12,23 @@ Places = tuple[np.ndarray, ...]  # rows and columns
 _PROFILES = 250  # from each of the four sides
 
 
-def loaded(flags: Array) -> np.ndarray:
+def computed(things: list[Array]) -> list[Array]:
+    """Those that are lazy are computed together."""
     checkpoint()
-    return np.ascontiguousarray(compute([flags])[0] if is_dask(flags) else flags)
+    return compute(things) if any(map(is_dask, things)) else things
+
+
+def ends_of(values: Array) -> list[Array]:
+    """The least and the greatest, passing over NaN, and with no warning if all are NaN."""
+    if not is_dask(values):
+        return [end.reduce(values, axis=None) for end in (np.fmin, np.fmax)]
+    import dask.array as da
+
+    return [da.reduction(values, end.reduce, end.reduce, dtype=float) for end in (np.fmin, np.fmax)]
+
+
+def loaded(flags: Array) -> np.ndarray:
+    return np.ascontiguousarray(computed([flags])[0])
 
 
 def values_at(image: Array, places: list[Places]) -> list[np.ndarray]:

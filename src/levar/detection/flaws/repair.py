@@ -34,7 +34,7 @@ def values_of(field: Field, dtype: np.dtype | type = np.float64) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Repair:
-    """The corrections of the `columns` and the `rows`, and the fit that tells missing values."""
+    """The corrections of the `columns` and the `rows`, and the fit that estimates the rest."""
 
     columns: Correction | None = None
     rows: Correction | None = None
@@ -98,8 +98,8 @@ class Repair:
         places = np.argwhere(usable & missing.any(axis=0))
         if len(places):
             fit = self.spectra.centre, self.spectra.spread, self.precision
-            _tell(values, missing, usable, places, *fit, False, values)
-            _tell(values.copy(), missing, usable, places, *fit, True, values)
+            _estimate(values, missing, usable, places, *fit, False, values)
+            _estimate(values.copy(), missing, usable, places, *fit, True, values)
         return values
 
 
@@ -112,7 +112,7 @@ def _working_type(field: Field) -> np.dtype:
 
 
 @summing_kernel
-def _tell(
+def _estimate(
     values: np.ndarray,
     missing: np.ndarray,
     usable: np.ndarray,

@@ -4,34 +4,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.base.arrays import Array, both, is_dask
-from levar.blocks.chunks import as_dask, compute, keep, keep_all
+from levar.base.arrays import Array, both
+from levar.base.limits import MAX_COLUMNS
+from levar.blocks.chunks import keep
 from levar.blocks.field import Field
-from levar.coverage import has_enough, known_mean, may_lack_data, well_covered
-from levar.detection.detectors.strips import (
-    Sampled,
-    Strips,
-    read_strips,
-    rows_to_sample,
-    strips_of,
-    values_in,
-)
+from levar.blocks.threads import run_all
+from levar.coverage import may_lack_data, well_covered
+from levar.detection.detectors.strips import Sampled, Strips, read_strips, rows_to_sample, strips_of
 from levar.detection.flaws import elements
 from levar.detection.flaws.fill import blended_rim, find_fill, markers_in
-from levar.detection.flaws.outline import loaded
+from levar.detection.flaws.look import Look, count_in, look_at, views_of
+from levar.detection.flaws.outline import ends_of, loaded
 from levar.detection.flaws.repair import Correction, Repair, values_of
 from levar.engine.channels import channel_mean
 
 _AXES = "columns", "rows"
 _MOST_FLAGS = 2**28  # pixels: past this, no map of them is held only to look for a rim
-# A sample of columns touches the whole of a file, and is as long as the scene.
-_MOST_TURNED, _MOST_TURNED_SAMPLE = 2**30, 2**25
 _STRIPE_VALUES, _STRIPE_PAIRS = 2**23, 64
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """`field` is mended, and its mask leaves out the fill. `ground` is as in `Fill`."""
+    """`field` is mended, and its mask leaves out fill. `ground` is the value of a flat ground."""
 
     field: Field
     notes: tuple[str, ...] = ()
@@ -48,20 +42,6 @@ class Survey:
         return Survey(Field.of(mean, field.mask), notes, self.ground)
 
 
-@dataclass(frozen=True, eq=False)
-class _Look:
-    """`image` is the mean of the bands that each pixel has, and NaN where those are too few.
-
-    `lacking` counts such pixels in the field's mask, and `partial` the others that lack a band.
-    `strips` are of the field and, if they were asked for, of the field turned.
-    """
-
-    image: Array
-    lacking: int
-    partial: int
-    strips: list[Strips]
-
-
 def unscored_note(count: int, pixels: int, why: str) -> tuple[str, ...]:
     if not count:
         return ()
@@ -76,22 +56,23 @@ def survey(field: Field, fill_guard: bool = False, sensor: bool = False) -> Surv
     """
     if not (fill_guard or sensor or may_lack_data(field.data, field.nodata)):
         return Survey(field)
-    look = _look_at(field, sensor)
+    can_fit = field.channels <= MAX_COLUMNS  # past that, only the mean of the bands is scored
+    sensor &= can_fit
+    look = look_at(field, sensor)
     notes: tuple[str, ...] = ()
     if fill_guard and (marker := _marker_in_some_bands(look.strips[0].field)) is not None:
         covered = well_covered(field := replace(field, nodata=marker))
         field = _with_bands(field, covered)
-        look = _look_at(field, sensor)
+        look = look_at(field, sensor)
         empty = f", which left {(~covered).sum():,} band(s) too empty to use" * (not covered.all())
         notes += (f"The value {marker:g} was taken for no-data{empty}.",)
     why = "they have no data" + " in half or more of the bands" * (field.channels > 1)
-    notes += unscored_note(look.lacking, field.pixels, why + ".")
+    notes += unscored_note(count_in(field) - look.scored, field.pixels, why + ".")
     ground = None
-    if fill_guard and look.lacking < count_in(field):
+    if fill_guard and look.scored:
         field, ground, said = _without_fill(field, look)
         notes += said
-    images = look.image, look.image.T
-    strips = [_usable(*each) for each in zip(_views(field), images, look.strips, strict=False)]
+    strips = look.strips_within(field)
 
     repair, lost, said = _corrections(field, strips) if sensor else (Repair(), None, ())
     notes += said
@@ -101,8 +82,8 @@ def survey(field: Field, fill_guard: bool = False, sensor: bool = False) -> Surv
         field = field.within(~lost)
     sample = strips[0].within(field.mask)
     if look.partial:
-        notes += (f"{look.partial:,} pixel(s) lack some bands, which were told from the others.",)
-    if not look.partial and repair.columns is None and repair.rows is None:
+        notes += (f"{look.partial:,} pixel(s) lack some bands, which were estimated.",)
+    if not (look.partial and can_fit) and repair.columns is None and repair.rows is None:
         return Survey(Sampled(**vars(field), strips=sample), notes, ground, look.image)
 
     lines = sample.rows, np.arange(field.shape[1])
@@ -113,108 +94,41 @@ def survey(field: Field, fill_guard: bool = False, sensor: bool = False) -> Surv
     return Survey(Sampled(**vars(repair.of(field)), strips=mended), notes, ground)
 
 
-def _look_at(field: Field, turned_too: bool) -> _Look:
-    """For a lazy field, all of it comes from one read."""
-    if not isinstance(field.data, np.ndarray):
-        # If the samples hung on other chunks than the mean, Dask would hold many while it waits.
-        field = replace(field, data=as_dask(field), bands=None)
-        grid = channel_mean(field).chunks
-        field = replace(field, data=field.data.rechunk({1: grid[0], 2: grid[1]}, method="tasks"))
-    views = _views(field)[: 1 + (turned_too and _can_turn(field))]
-    rows = [rows_to_sample(field), *(rows_to_sample(v, elements.ROWS // 2) for v in views[1:])]
-    values = [values_in(*each) for each in zip(views, rows, strict=True)]
-    may_be_partial = field.channels > 1 and may_lack_data(field.data, field.nodata)
-    counted = may_be_partial and field.lazy
-    planes = known_mean(field) if counted else channel_mean(field)
-    if is_dask(values[0]) and field.channels > 1:
-        planes, *values = keep_all([planes, *values])
-    elif field.channels > 1:
-        planes = keep(planes)
-    values = compute(values) if is_dask(values[0]) else values
-    strips = [
-        Strips(Field(each, None, field.nodata), lines).within(view.mask)
-        for each, lines, view in zip(values, rows, views, strict=True)
-    ]
-    if not counted:
-        lacking = count_in(field) - count_in(Field.of(planes, planes == planes))
-        if not (lacking and may_be_partial):
-            return _Look(planes, lacking, 0, strips)
-        planes = known_mean(field)
-    mean, present = planes[0], planes[1]
-    usable = has_enough(present, field.channels) & np.isfinite(mean)
-    totals = [usable.sum(), (usable & (present < field.channels)).sum()]
-    scored, partial = map(int, compute(totals) if is_dask(usable) else totals)
-    return _Look(np.where(usable, mean, np.nan), count_in(field) - scored, partial, strips)
-
-
-def count_in(field: Field) -> int:
-    """The pixels in its mask."""
-    if field.mask is None:
-        return field.pixels
-    return int(
-        compute([field.mask.sum()])[0] if is_dask(field.mask) else np.count_nonzero(field.mask)
-    )
-
-
 def _with_bands(field: Field, kept: np.ndarray) -> Field:
     bands = np.arange(field.channels) if field.bands is None else field.bands
     known = None if field.wavelengths is None else field.wavelengths[kept]
     return Field(field.data, field.mask, field.nodata, bands[kept], known)
 
 
-def _can_turn(field: Field) -> bool:
-    sample = field.channels * field.shape[0] * elements.ROWS
-    return field.channels * field.pixels <= _MOST_TURNED and sample <= _MOST_TURNED_SAMPLE
-
-
-def _views(field: Field) -> list[Field]:
-    """The field, and the field with its rows as columns, if that needs no reading."""
-    if not (isinstance(field.data, np.ndarray) or is_dask(field.data)):
-        field = replace(field, data=as_dask(field), bands=None)
-    mask = None if field.mask is None else field.mask.T
-    return [field, replace(field, data=field.data.swapaxes(1, 2), mask=mask)]
-
-
 def _marker_in_some_bands(sample: Field) -> float | None:
     if sample.nodata is not None or sample.channels == 1 or sample.data.dtype.kind in "ub":
         return None
-    values = values_of(sample)
-    for marker in markers_in(values) if np.isfinite(values).any() else ():
-        marked = values == marker
-        if (marked.any(axis=0) & (~marked & ~np.isnan(values)).any(axis=0)).any():
+    stored = np.ma.getdata(sample.data)
+    for marker in markers_in(stored, *map(float, ends_of(stored))):
+        values = values_of(sample)
+        if ((values == marker).any(axis=0) & (abs(values - marker) > 0).any(axis=0)).any():
             return marker
     return None
 
 
-def _without_fill(field: Field, look: _Look) -> tuple[Field, float | None, tuple[str, ...]]:
+def _without_fill(field: Field, look: Look) -> tuple[Field, float | None, tuple[str, ...]]:
     """The field less its fill and any blended rim; the ground's value, if it has one; notes."""
-    fill = find_fill(look.image, values_of(look.strips[0].field))
+    fill = find_fill(look)
     if fill is not None and fill.is_ground:
         return field, fill.value, ()
-    if fill is None and not (look.lacking and field.pixels <= _MOST_FLAGS):
+    if fill is None and (look.scored == count_in(field) or field.pixels > _MOST_FLAGS):
         return field, None, ()
     gone, value = loaded(both(field.mask, look.image != look.image)), field.nodata
     notes: tuple[str, ...] = ()
     if fill is not None:
         field, gone, value = field.within(~fill.area), gone | fill.area, fill.value
         why = f"a constant {value:g} was taken for no-data. Turn off the fill guard to score it."
-        notes += unscored_note(np.count_nonzero(fill.area), field.pixels, why)
+        notes += unscored_note(int(fill.area.sum()), field.pixels, why)
     if (rim := blended_rim(look.image, gone, value)) is not None:
         field = field.within(~rim)
         why = "they are a rim in which no-data was blended with the scene."
-        notes += unscored_note(np.count_nonzero(rim), field.pixels, why)
+        notes += unscored_note(int(rim.sum()), field.pixels, why)
     return field, None, notes
-
-
-def _usable(view: Field, image: Array, strips: Strips) -> Strips:
-    """The strips less the fill; or new ones, if most of these turned out to hold nothing."""
-    masked = strips.within(view.mask)
-    if len(strips.rows) == view.shape[0]:
-        return masked
-    usable = both(masked.field.mask, loaded(np.isfinite(image[strips.rows])))
-    if 4 * np.count_nonzero(usable) >= count_in(strips.field):
-        return masked
-    return read_strips(view, rows_to_sample(view.within(image == image)))
 
 
 def _thinned(values: np.ndarray, like: Strips) -> np.ndarray:
@@ -227,9 +141,8 @@ def _corrections(
     """What mends the elements of the columns and the rows, the lines that are lost, and notes."""
     corrections: dict[str, Correction] = {}
     lost, notes = None, []
-    for axis, view, sample in zip(_AXES, _views(field), strips, strict=False):
-        chosen = np.unique(np.linspace(0, len(sample.rows) - 1, elements.ROWS).round().astype(int))
-        found = elements.inspect(values_of(read_strips(sample.field, chosen).field))
+    inspected = run_all(_inspect, strips)
+    for axis, view, sample, found in zip(_AXES, views_of(field), strips, inspected, strict=False):
         dead = found.dead & ~found.lost
         if found.lost.any():
             lines = found.lost if axis == "columns" else found.lost[:, None]
@@ -244,10 +157,15 @@ def _corrections(
         if dead.any():
             notes.append(
                 f"{dead.sum():,} dead or hot detector element(s), in {dead.any(axis=0).sum():,} "
-                f"of the {axis}, were told from the other bands."
+                f"of the {axis}, were estimated from the other bands."
             )
         corrections[axis] = np.where(dead, np.nan, gain), offset
     return Repair(corrections.get("columns"), corrections.get("rows")), lost, tuple(notes)
+
+
+def _inspect(sample: Strips) -> elements.Elements:
+    rows = np.unique(np.linspace(0, len(sample.rows) - 1, elements.ROWS).round().astype(int))
+    return elements.inspect(values_of(read_strips(sample.field, rows).field))
 
 
 def _evened(view: Field, sample: Strips, found: elements.Elements) -> Correction:
