@@ -68,15 +68,15 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
     """(channel, row, col) as stored; lazy unless the field is a NumPy array."""
     if not isinstance(field.data, np.ndarray):
         return as_dask(field)[:, rows]
-    if len(rows) == field.shape[0]:
-        return field.data[field.band_index]
-    bands = field.band_index
-    if isinstance(bands, list):
-        return field.data[np.ix_(np.array(bands), rows)]
-    turned = field.data[bands].swapaxes(1, 2)
-    if turned.flags.c_contiguous:  # twice as fast, in the order of memory
-        return turned.take(rows, axis=2).swapaxes(1, 2)
-    return field.data[bands][:, rows]
+    data, bands = field.data, field.band_index
+    if isinstance(bands, slice) and (turned := data[bands].swapaxes(1, 2)).flags.c_contiguous:
+        return turned.take(rows, axis=2).swapaxes(1, 2).copy()  # in the order of memory
+    # Row by row, so that bands which lie side by side are parted within the cache.
+    empty = np.ma.empty if np.ma.isMaskedArray(data) else np.empty
+    values = empty((field.channels, len(rows), field.shape[1]), data.dtype)
+    for place, row in enumerate(rows):
+        values[:, place] = data[bands, row]
+    return values
 
 
 def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:

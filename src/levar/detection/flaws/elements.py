@@ -16,7 +16,7 @@ from levar.detection.detectors.components import Spectra
 
 ROWS = 32  # that are looked at
 _SIDE = 3  # an element is compared with those this far to each side, so three in a row can be dead
-_FACTOR = 4.0
+_FACTOR = np.float32(4)
 _USUALLY, _LEAST_ROWS = 0.7, 14  # the share of the rows in which a flaw must show, and how many
 _MOSTLY, _ALWAYS = 0.85, 0.93
 _AGREEMENT = 0.05
@@ -70,7 +70,10 @@ def _tallies(values: np.ndarray) -> np.ndarray:
     """(8, band, col): in how many rows each element does what `inspect` names."""
     bands, rows, width = values.shape
     tallies = np.zeros((8, bands, width), np.float32)
-    here, step = np.empty(width + 2 * _SIDE), np.empty(width + 2 * _SIDE)
+    here, step = (
+        np.empty(width + 2 * _SIDE, values.dtype),
+        np.empty(width + 2 * _SIDE, values.dtype),
+    )
     for band in range(bands):
         known, changes, still = tallies[0, band], tallies[1, band], tallies[2, band]
         loud, apart, peak = tallies[3, band], tallies[4, band], tallies[5, band]
@@ -92,10 +95,10 @@ def _tallies(values: np.ndarray) -> np.ndarray:
             half = tallies[6 + 2 * row // rows, band]
             for i in range(width):
                 own, left, right = here[i + _SIDE], here[i], here[i + 2 * _SIDE]
-                excess, gap = 2 * own - left - right, 2 * _FACTOR * abs(left - right)
-                apart[i] += np.float32(excess > gap) - np.float32(excess < -gap)
+                excess, gap = (own - left) + (own - right), _FACTOR * abs(left - right)
+                apart[i] += np.float32(excess > gap + gap) - np.float32(excess < -gap - gap)
                 left, right = here[i + _SIDE - 1], here[i + _SIDE + 1]
-                bend, gap = 2 * own - left - right, _FACTOR * abs(left - right)
+                bend, gap = (own - left) + (own - right), _FACTOR * abs(left - right)
                 peak[i] += np.float32(bend > gap) - np.float32(bend < -gap)
                 half[i] += np.float32(bend > 0) - np.float32(bend < 0)
     return tallies

@@ -82,7 +82,7 @@ def look_at(field: Field, turned_too: bool) -> Look:
     scored, partial, zeros, low, high, *rest = computed([*counts, *ends_of(image), *sides, *values])
     sides, values = rest[:4], rest[4:]
     strips = [
-        Strips(Field(np.asanyarray(each, order="C"), None, field.nodata), lines).within(view.mask)
+        Strips(Field(each, None, field.nodata), lines).within(view.mask)
         for each, lines, view in zip(values, rows, views, strict=True)
     ]
     return Look(

@@ -74,13 +74,13 @@ class Repair:
 
     def mended(self, field: Field, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The values of a field in memory, which lies in the given rows and columns."""
-        values = values_of(field, _working_type(field))
+        values = values_of(field, working_type(field))
         usable = _usable(values)  # a dead element never costs a pixel its score
         return self._completed(self.corrected(values, rows, columns), usable)
 
     def of(self, field: Field) -> Field:
         """The mended field. If it is too large to copy, each block is mended as it is read."""
-        dtype = _working_type(field)
+        dtype = working_type(field)
         if field.channels * field.pixels * dtype.itemsize > LAZY_BYTES:
             field = replace(field, data=as_dask(field), bands=None)
         data = map_tiles(self._mend_tile, field, 1, field.channels, dtype)
@@ -107,7 +107,8 @@ def _usable(values: np.ndarray) -> np.ndarray:
     return has_enough((values == values).sum(axis=0, dtype=np.uint16), len(values))
 
 
-def _working_type(field: Field) -> np.dtype:
+def working_type(field: Field) -> np.dtype:
+    """The smaller float that holds its values."""
     return np.dtype("f4" if np.can_cast(field.data.dtype, "f4") else "f8")
 
 

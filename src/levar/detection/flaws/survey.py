@@ -15,7 +15,7 @@ from levar.detection.flaws import elements
 from levar.detection.flaws.fill import blended_rim, find_fill, markers_in
 from levar.detection.flaws.look import Look, count_in, look_at, views_of
 from levar.detection.flaws.outline import ends_of, loaded
-from levar.detection.flaws.repair import Correction, Repair, values_of
+from levar.detection.flaws.repair import Correction, Repair, values_of, working_type
 from levar.engine.channels import channel_mean
 
 _AXES = "columns", "rows"
@@ -164,8 +164,10 @@ def _corrections(
 
 
 def _inspect(sample: Strips) -> elements.Elements:
-    rows = np.unique(np.linspace(0, len(sample.rows) - 1, elements.ROWS).round().astype(int))
-    return elements.inspect(values_of(read_strips(sample.field, rows).field))
+    field, count = sample.field, len(sample.rows)
+    if count > elements.ROWS:
+        field = read_strips(field, np.arange(elements.ROWS) * count // elements.ROWS).field
+    return elements.inspect(values_of(field, working_type(field)))
 
 
 def _evened(view: Field, sample: Strips, found: elements.Elements) -> Correction:
