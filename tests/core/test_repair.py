@@ -10,7 +10,7 @@ from levar.blocks import chunks
 from levar.blocks.field import Field
 from levar.detection.detectors.components import fit_spectra
 from levar.detection.detectors.spectral.whitening import whitening_of
-from levar.detection.detectors.strips import busy_share
+from levar.detection.detectors.strips import busy_share, rows_to_sample
 from levar.detection.flaws.survey import survey
 
 NOISE = 1.0
@@ -326,3 +326,21 @@ def test_one_lazy_band_is_surveyed_in_one_read():
     band = da.from_array(CUBE[:1], 16).map_blocks(lambda a: read.append(a.size) or a, meta=CUBE[:0])
     survey(Field(band), fill_guard=True, sensor=True)
     assert sum(read) == band.size
+
+
+@pytest.mark.parametrize("detector", ["spectral", "ar", "var"])
+def test_land_beside_much_water_is_neither_hot_nor_flagged(detector):
+    water = np.random.default_rng(0).normal(480, 0.1, (6, 64, 720))
+    result = detect(np.dstack([CUBE[::4], water]), detector=detector)
+    flagged = levar.segment(result).mask
+    assert flagged[TARGET].any() and flagged[:, :80].mean() < 0.02
+    assert not result.notes
+
+
+@pytest.mark.parametrize("level", [0, 1e-6, 50])
+@pytest.mark.parametrize("bands", [1, 3])
+def test_a_spot_that_the_sample_misses_is_found_on_a_constant_ground(bands, level):
+    cube = np.full((bands, 700, 700), float(level))
+    row = np.setdiff1d(np.arange(300, 400), rows_to_sample(Field(cube)))[0]
+    cube[-1, row, 300] += 0.2 * level or 1e-3
+    assert np.argwhere(levar.segment(detect(cube)).mask).tolist() == [[row, 300]]

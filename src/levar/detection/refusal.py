@@ -33,6 +33,7 @@ def refuse_oversized(scene: Scene, bands: int, planes: int, recipe: Recipe) -> N
     if not scene.field([0]).lazy:
         planes += 0 if recipe.flatten is None else 2 * channels
         planes += min(recipe.components, bands) if "components" in detector.options else 0
+        planes += 3 + min(bands, 12) // 2 if recipe.detector == "spectral" else 0
         check_result(8 * pixels * planes)
 
 
