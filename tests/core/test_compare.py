@@ -72,6 +72,16 @@ def test_one_threshold_rule_holds_for_all():
     assert [row["pixel_precision"] for row in result.rows] == [1, 1]
 
 
+def test_size_limits_hold_for_all_and_points_alone_give_a_figure(tmp_path):
+    marked, detectors = (
+        scene(0).replace(truth=[(10, 10), (30, 40)]),
+        ["paper, airborne", first_band],
+    )
+    result = levar.compare(marked, detectors, recipe=levar.Recipe(min_area=99), out=tmp_path)
+    assert [row["objects"] for row in result.rows] == [0, 0]
+    assert Image.open(tmp_path / "comparison.png").height < 500
+
+
 def test_a_comparison_names_what_is_wrong(folder):
     for detectors, message in (
         (["nope"], "no detector or preset 'nope'"),

@@ -24,9 +24,10 @@ from levar.io.write.tables import write_csv
 from levar.objects.agreement import Agreement, agreement
 from levar.objects.segmentation import segment
 from levar.recipe.presets import PRESETS
-from levar.recipe.settings import DETECTORS, THRESHOLDS, Recipe, as_recipe
+from levar.recipe.settings import DATA, DETECTORS, OBJECTS, SETTINGS, Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.analysis import FOREIGN_PERCENTILE, Analysis
+from levar.workflow.detecting import as_scene
 from levar.workflow.inputs import Input, gather
 
 Contender = str | Recipe | Callable[[Scene], Array | Detection]
@@ -121,8 +122,8 @@ def compare(
         function takes a `Scene`, and returns a score in which higher means more anomalous. Its top
         half percent is flagged, unless it returns ``Detection(score, threshold)``.
     recipe
-        How the files are read, and the settings of each detector that is given by its name. If it
-        sets a threshold, a percentile or a false-alarm rate, that holds for all.
+        How the files are read, and the settings of each detector that is given by its name. What
+        it sets of the bands, the threshold and the size limits holds for the others too.
     truth, region
         For the files, as in `run_batch`.
     out, overwrite
@@ -147,7 +148,7 @@ def compare(
         except (ValueError, TypeError) as error:
             error.add_note(f"The file is {file}.")
             raise
-        if scene.truth is None:
+        if (scene := as_scene(scene, recipe)).truth is None:
             result.unlabelled.append(file)
             continue
         shown = len(result._maps) < _MAPPED and not scene.stacked
@@ -192,13 +193,13 @@ def _named(detectors: Any, recipe: Recipe) -> dict[str, Any]:
     if isinstance(detectors, str | Recipe) or callable(detectors):
         detectors = [detectors]
     is_named = isinstance(detectors, Mapping)
-    threshold = _threshold_of(recipe)
+    shared = _settings_in(recipe, DATA, OBJECTS)
     named: dict[str, Any] = {}
     for given, each in detectors.items() if is_named else ((None, each) for each in detectors):
         if isinstance(each, str):
-            name, contender = each, _recipe_called(each, recipe).replace(**threshold)
+            name, contender = each, _recipe_called(each, recipe).replace(**shared)
         elif isinstance(each, Recipe):
-            name, contender = each.detector, each.replace(**threshold)
+            name, contender = each.detector, each.replace(**shared)
         elif callable(each):
             name, contender = getattr(each, "__name__", type(each).__name__), each
         else:
@@ -213,14 +214,15 @@ def _named(detectors: Any, recipe: Recipe) -> dict[str, Any]:
 def _recipe_called(name: str, recipe: Recipe) -> Recipe:
     if name.lower() in DETECTORS:
         return recipe.replace(detector=name)
-    if name not in PRESETS:
-        known = ", ".join(map(repr, [*DETECTORS, *PRESETS]))
-        raise ValueError(f"There is no detector or preset {name!r}. There are: {known}.")
-    return PRESETS[name]
+    for title, preset in PRESETS.items():
+        if name.lower() == title.lower():
+            return preset
+    known = ", ".join(map(repr, [*DETECTORS, *PRESETS]))
+    raise ValueError(f"There is no detector or preset {name!r}. There are: {known}.")
 
 
-def _threshold_of(recipe: Recipe) -> dict[str, Any]:
-    return {name: value for name, value in recipe.changes().items() if name in THRESHOLDS}
+def _settings_in(recipe: Recipe, *groups: str) -> dict[str, Any]:
+    return {k: value for k, value in recipe.changes().items() if SETTINGS[k].group in groups}
 
 
 def _warm_up(scene: Scene, recipe: Recipe, done: set[tuple[object, ...]]) -> None:
@@ -249,11 +251,10 @@ def _run(contender: Any, scene: Scene, recipe: Recipe) -> Detection:
         )
     if not isinstance(answer, Detection):
         answer = Detection(score, 0.0, Recipe(percentile=FOREIGN_PERCENTILE))
-    threshold = _threshold_of(recipe)
     return replace(
         answer,
         score=score if scene.allowed is None else np.where(scene.allowed, score, np.nan),
-        recipe=answer.recipe.replace(**threshold),
+        recipe=answer.recipe.replace(**_settings_in(recipe, OBJECTS)),
         seconds=seconds,
         given_region=scene.region,
     )

@@ -25,17 +25,21 @@ def draw_comparison(path: Path, curves: dict[str, list[Curve]], images: list[Map
     """Draw a PNG at `path`, which should be a draft."""
     heights = [_MAP_INCHES * np.clip(np.divide(*image.shape), 0.3, 2) + 0.3 for image in images]
     width = max(_MAP_INCHES * (len(curves) + 1), 10)
-    figure = new_figure("Detectors compared", (width, 4.5 + sum(heights)), 130)
+    tops = [4.2] * any(curves.values())  # points give no curves
+    figure = new_figure("Detectors compared", (width, 0.3 + sum(tops + heights)), 130)
     figure.set_layout_engine("constrained")
-    top, *rows = np.ravel(figure.subfigures(1 + len(images), height_ratios=[4.2, *heights]))
-    _draw_curves(curves, *top.subplots(1, 2))
+    rows = []
+    if tops or images:
+        rows = list(np.ravel(figure.subfigures(len(tops + heights), height_ratios=tops + heights)))
+    if tops:
+        _draw_curves(curves, *rows.pop(0).subplots(1, 2))
     for row, image in zip(rows, images, strict=True):
         _draw_maps(row.subplots(1, len(curves) + 1), image)
     save_figure(figure, path)
 
 
 def _draw_curves(curves: dict[str, list[Curve]], roc: Any, precision: Any) -> None:
-    most = max((curve.negatives for each in curves.values() for curve in each), default=10)
+    most = max(curve.negatives for each in curves.values() for curve in each)
     rates, recalls = np.geomspace(1 / most, 1, 300), np.linspace(0.002, 1, 300)
     lines, labels = [], []
     for number, (name, each) in enumerate(curves.items()):
