@@ -263,6 +263,12 @@ def test_a_dead_element_costs_no_pixel_its_score():
     assert np.isfinite(detect(cube).score).all()
 
 
+def test_a_marker_in_a_large_picture_is_no_data():
+    picture = np.random.default_rng(0).normal(100, 9, (1, 600, 600)).round()
+    picture[0, np.setdiff1d(np.arange(300, 400), rows_to_sample(Field(picture)))[0], 7] = -9999
+    assert np.isnan(mended(picture)[0]).sum() == 1
+
+
 def test_a_marker_among_measured_values_is_data():
     air = np.random.default_rng(0).normal(-1000, 10, (64, 80)).round()
     assert np.isfinite(levar.detect(air).score).all()

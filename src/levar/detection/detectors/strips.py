@@ -33,7 +33,7 @@ class Strips:
     def thinned(self) -> Field:
         """As much of them as a fit needs: of a wide scene, short runs of columns."""
         field, run = self.field, 32
-        pixels = field.pixels if field.mask is None else np.count_nonzero(field.mask)
+        pixels = field.pixels if field.mask is None else int(field.mask.sum())
         every = pixels // _wanted(field)
         if _is_small(pixels, field) or every < 2:
             return field

@@ -18,8 +18,9 @@ ROWS = 32  # that are looked at
 _SIDE = 3  # an element is compared with those this far to each side, so three in a row can be dead
 _FACTOR = np.float32(4)
 _USUALLY, _LEAST_ROWS = 0.7, 14  # the share of the rows in which a flaw must show, and how many
-_MOSTLY, _ALWAYS = 0.85, 0.93
-_AGREEMENT = 0.05
+_MOSTLY, _ALWAYS = 0.85, 0.93  # for a lone stripe, and for a stuck element
+_AGREEMENT, _BY_CHANCE = 0.05, 0.4  # the second falls with the root of the width
+_TRACE = 0.4  # of the rows that make a flaw: with fewer, an element is ordinary
 _LARGEST = 20.0  # in a band's standard deviations
 _LEAST_NOISE = 0.002  # of the stripes' variance; it keeps shading wider than 20 columns or so
 
@@ -39,15 +40,15 @@ def inspect(values: np.ndarray) -> Elements:
     if rows <= _LEAST_ROWS or width <= 2 * _SIDE:
         return Elements(np.zeros((bands, width), bool), *np.zeros((2, width), bool))
     known, changes, still, loud, apart, peak, upper, lower = _tallies(values)
-    striped = _agreement(upper, lower, known) > _AGREEMENT + 0.4 / np.sqrt(width)
+    striped = _agreement(upper, lower, known) > _AGREEMENT + _BY_CHANCE / np.sqrt(width)
     often = np.maximum(_USUALLY * known, _LEAST_ROWS)
     apart = np.abs(apart)
     odd = np.maximum(np.maximum(still, loud), 0 if striped else apart) / often
     # A road shows in the next band too, and in many others.
     around = np.pad(odd, ((1, 1), (0, 0)), mode="reflect")
     lesser, greater = np.minimum(around[2:], around[:-2]), np.maximum(around[2:], around[:-2])
-    alone = (lesser < 0.5) & ((greater < 0.5) | (greater >= 1))
-    alone &= 4 * (odd > 0.4).sum(axis=0) < bands + 4
+    alone = (lesser < 1 / 2) & ((greater < 1 / 2) | (greater >= 1))  # or one of a pair
+    alone &= 4 * (odd > _TRACE).sum(axis=0) < bands + 4
     stuck = (still >= often) & (changes <= (1 - _ALWAYS) * known)
     dead = stuck | (odd >= 1) & alone
     lost = ~has_enough(bands - dead.sum(axis=0), bands)
@@ -67,13 +68,16 @@ def _agreement(upper: np.ndarray, lower: np.ndarray, known: np.ndarray) -> float
 
 @kernel
 def _tallies(values: np.ndarray) -> np.ndarray:
-    """(8, band, col): in how many rows each element does what `inspect` names."""
+    """(8, band, col): counts of rows, for each element.
+
+    It is `known`; `changes` from the row before; changes far less (`still`) or far more (`loud`)
+    than the elements to its sides; lies far `apart` from them; is a `peak` between its neighbours;
+    and lies above their mean, in each half of the rows. The last four count -1 for below.
+    """
     bands, rows, width = values.shape
     tallies = np.zeros((8, bands, width), np.float32)
-    here, step = (
-        np.empty(width + 2 * _SIDE, values.dtype),
-        np.empty(width + 2 * _SIDE, values.dtype),
-    )
+    here = np.empty(width + 2 * _SIDE, values.dtype)
+    step = np.empty(width + 2 * _SIDE, values.dtype)
     for band in range(bands):
         known, changes, still = tallies[0, band], tallies[1, band], tallies[2, band]
         loud, apart, peak = tallies[3, band], tallies[4, band], tallies[5, band]

@@ -78,7 +78,7 @@ def find_fill(look: Look) -> Fill | None:
         if _is_ground(everything, image):
             return Fill(everything, first, is_ground=True)
     if areas and (white := _white_of(sample)) is not None:
-        areas = {v: area for v, area in areas.items() if _is_frame(image, area, v, white)}
+        areas = {v: a for v, a in areas.items() if v in markers or _is_frame(image, a, v, white)}
     return Fill(np.logical_or.reduce(list(areas.values())), next(iter(areas))) if areas else None
 
 
