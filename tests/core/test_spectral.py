@@ -117,9 +117,9 @@ def test_contrast_and_clutter_match_plain_numpy(shape, missing):
     rng = np.random.default_rng(1)
     planes = rng.normal(size=(3, *shape)).astype("f4")
     planes[:, rng.random(shape) < missing] = np.nan
-    whole, found = tuple(slice(0, side) for side in shape), np.empty(shape, "f4")
+    whole = tuple(slice(0, side) for side in shape)
     for size, rays, lines in (6, [(3, 6, 12), (2, 4, 8)], (10, 2)), (18, [[24], [18]], (20, 4, 2)):
-        contrast_of(planes, whole, Scale(size), found)
+        found = contrast_of(planes, whole, Scale(size))
         np.testing.assert_allclose(found, plain_contrast(planes, *rays), rtol=1e-5)
         clutter = clutter_of(planes[0], whole, Scale(size))
         np.testing.assert_array_equal(clutter, plain_clutter(planes[0], *lines))
@@ -217,8 +217,10 @@ def test_target_size_is_a_hint():
     cube = ground(shape=(240, 240))
     disc = np.hypot(*np.ogrid[-100:140, -120:120]) < 28
     cube += colour(12) * disc
+    cube[:, 200, 30] += 15
     hinted = spectral(cube, target_size=60)
-    assert (flagged(hinted) == disc).all() and hinted.target_size == 60
+    assert flagged(hinted)[disc].mean() > 0.99 and hinted.target_size == 60
+    assert np.argwhere(flagged(hinted) & ~disc).tolist() == [[200, 30]]
     assert flagged(spectral(cube, target_size=6))[disc].mean() < 0.5
     assert spectral(ground()).target_size is None
 

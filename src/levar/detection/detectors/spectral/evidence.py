@@ -38,17 +38,19 @@ WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
 LIGHT_POWER = 0.5
 FLOOR = 0.1  # the unit of each leverage is its mean
 
+_LIGHT_RADIUS = SMALL // 2  # so that a small target is not taken for light
 _LARGEST = 1e15  # its square fits in float32
 _TILE_PIXELS = 2**15, 2**18  # at least and at most
 
 
 def score(field: Field, recipe: Recipe) -> Scored:
     recipe = _with_room(recipe, field.shape)
-    scales = [Scale(size) for size in ((recipe.target_size,) if recipe.target_size else SIZES)]
+    hint = recipe.target_size
+    scales = [Scale(size) for size in (sorted({min(hint, SMALL), hint}) if hint else SIZES)]
     whitening = whitening_of(field)
     level, notes = _level(field, whitening, scales, recipe)
     final, threshold, width = outlined(level, whitening.freedom)
-    return Scored(final, threshold, notes, target_size=recipe.target_size or width)
+    return Scored(final, threshold, notes, target_size=hint or width)
 
 
 def _with_room(recipe: Recipe, shape: tuple[int, ...]) -> Recipe:
@@ -68,7 +70,7 @@ def _level(
     over = partial(map_tiles, dtype=np.float32, pixels=pixels)
     components = whitening.components
     measure = partial(_measure_tile, components.matrix[:, :-1] @ components.centre, scales)
-    halo = max(scales[-1].reach, scales[0].reach + 4 * _light_radius(scales[0]))
+    halo = max(scales[-1].reach, scales[0].reach + 4 * _LIGHT_RADIUS)
     # The only full read of the cube.
     cues = keep(over(measure, Field(components.of(field, np.float32)), halo, 1 + len(scales)))
     texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
@@ -80,7 +82,7 @@ def _level(
 def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
     """What is added to the AR leverage and to each contrast, so that none has a veto."""
     floor = min(max(whitening.quantum, FLOOR), 1.0)  # one step of rounding is no evidence
-    # With few components, one of a wide scale's eight pixels is often a match by chance.
+    # With few components, a wide scale's few pixels often hold a match by chance.
     chance = 0.2 * whitening.variation / whitening.freedom**2
     return np.array([floor, *(floor + chance * scale.wide for scale in scales)], np.float32)
 
@@ -88,24 +90,19 @@ def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
 def _measure_tile(origin: np.ndarray, scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
     """The brightness, and the contrast at each scale."""
     planes = np.clip(tile.field.data, -_LARGEST, _LARGEST, order="C")
-    for scale, contrast in zip(scales[1:], out[2:], strict=True):
-        contrast_of(planes, tile.core, scale, contrast)
+    for number, scale in enumerate(scales[1:], 2):
+        out[number] = contrast_of(planes, tile.core, scale)
     # Only now, since to the finest scale a wide target is just a change of light.
-    _even_the_light(planes, origin, scales[0])
-    contrast_of(planes, tile.core, scales[0], out[1])
-    out[0] = planes[0][tile.core]
+    _even_the_light(planes, origin)
+    out[0], out[1] = planes[0][tile.core], contrast_of(planes, tile.core, scales[0])
 
 
-def _light_radius(scale: Scale) -> int:
-    return max(scale.size, SMALL) // 2
-
-
-def _even_the_light(planes: np.ndarray, origin: np.ndarray, scale: Scale) -> None:
+def _even_the_light(planes: np.ndarray, origin: np.ndarray) -> None:
     """Divide the spectra by a power of the brightness around them, so that a shadow hides little.
 
     `planes + origin` is zero for a black pixel. It counts as a twentieth of the mean brightness.
     """
-    mean, radius = float(abs(origin[0])), _light_radius(scale)
+    mean, radius = float(abs(origin[0])), _LIGHT_RADIUS
     light = sieved(planes[0] if origin[0] > 0 else -planes[0], radius, 2 * radius, radius)
     gain = np.expm1(-LIGHT_POWER * np.log1p(np.maximum(light, -mean) / (1.05 * mean + 1)))
     for plane, start in zip(planes, origin.tolist(), strict=True):
@@ -122,11 +119,11 @@ def _level_tile(scales: list[Scale], floors: np.ndarray, tile: Tile, out: np.nda
         np.log(evidence, out=evidence)
         evidence *= 1 - share
         evidence += share * texture[window]
-        if number > 1:
+        if scale.wide:
             evidence = sieved(evidence, scale.thinnest, scale.thinnest)
         clutter = clutter_of(evidence, core, scale)
         level = evidence[core] - np.where(np.isinf(clutter), 0, clutter)  # no room: call it average
-        out[...] = level if number == 1 else np.maximum(out, level + _doubt(evidence, core, scale))
+        out[...] = np.maximum(out, level + _doubt(evidence, core, scale)) if scale.wide else level
 
 
 def _doubt(evidence: np.ndarray, core: Core, scale: Scale) -> np.ndarray:

@@ -29,7 +29,7 @@ def outlined(level: Array, freedom: float) -> tuple[Array, float, int | None]:
     """The score, its threshold, and the typical width of what lies above that."""
     field = Field.of(level)
     peaks, seconds = sum_tiles(_count_peaks, field, 1, pixels=_TILE_PIXELS)
-    # A peak with a high neighbour has a threshold of its own, or noisy pixels would raise it.
+    # Pairs of pixels have a threshold of their own, which noisy single pixels do not raise.
     highest = _BIN * np.flatnonzero(seconds).max(initial=0)
     of_pairs = _threshold(seconds, freedom, highest - 1)  # the strongest objects always show
     of_lone_pixels = max(_threshold(peaks, freedom, math.inf), of_pairs)

@@ -5,6 +5,7 @@ All work in float32, pass over NaN, treat the image's edge as NaN, and follow fl
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ SMALL = 6  # pixels: a target up to this size is compared with its nearer neighb
 
 _DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 _ORIENTATIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
-_ZERO, _ONE, _MISSING = np.float32([0, 1, np.inf])
+_ZERO, _ONE, _MISSING = np.float32(0), np.float32(1), np.float32(np.inf)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def around(core: Core, halo: int) -> tuple[Core, Core]:
     return window, tuple(slice(side.start - start, side.stop - start) for side, start in sides)
 
 
-def contrast_of(planes: np.ndarray, core: Core, scale: Scale, out: np.ndarray) -> None:
+def contrast_of(planes: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     """How far each pixel of `core` is from the direction that is most like it.
 
     Along each ray, take the mean squared difference (summed over `planes`) from its valid pixels;
@@ -78,7 +79,9 @@ def contrast_of(planes: np.ndarray, core: Core, scale: Scale, out: np.ndarray) -
     may not have left the target, so it counts only where all are like that. With no valid pixel on
     any ray, the contrast is 1.
     """
+    out = np.empty(planes[0][core].shape, np.float32)
     _contrast(planes, scale.rays, scale.wide, core[0].start, core[1].start, out)
+    return out
 
 
 def clutter_of(level: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
@@ -103,7 +106,7 @@ def whole_rays(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     """For each pixel of `core`, how many of its rays end on a valid pixel."""
     padded = np.pad(valid, scale.reach).view(np.uint8)
     ends = [padded[down:, right:][core] for down, right in scale.rays[:, -1] + scale.reach]
-    return np.sum(ends, axis=0, dtype=np.uint8)
+    return reduce(np.add, ends)
 
 
 def sieved(image: np.ndarray, *radii: int) -> np.ndarray:
