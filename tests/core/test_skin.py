@@ -186,6 +186,16 @@ def test_the_region_is_the_skin_of_a_face_and_can_be_painted_in_its_place(tone):
     np.testing.assert_array_equal(painted.score, levar.detect(face, recipe=SKIN).score)
 
 
+def test_the_region_withstands_blue_light_and_a_wall_of_the_colour_of_skin():
+    face = levar.samples.skin()
+    expected = find_region(face, SKIN)
+    blue = np.uint8(face.data * np.reshape([0.75, 0.9, 1], (3, 1, 1)))
+    wall = (face.data.min(axis=0) > 215) & ~expected
+    wood = np.where(wall, np.uint8([150, 115, 85])[:, None, None], face.data)
+    for data in (blue, wood):
+        assert (find_region(face.replace(data=data), SKIN) != expected).mean() < 0.04
+
+
 def test_a_close_up_is_all_skin_with_its_moles_and_its_shade():
     photo = close_up((2 * blob(99, 99, 12), BROWN), (2 * (COLS / 400) ** 2, GREY))
     for scene in (levar.Scene(photo, channel_axis=-1), levar.Scene(photo[..., 0])):

@@ -26,8 +26,11 @@ _DARK = 0.5  # below the skin nearby; shade comes on more slowly
 _LIPS = 0.09, 0.75, 0.13
 _BROWS = 0.12, 0.75  # darker than the skin nearby by this, with at most this share of its red
 _MIDDLE, _BLANK = 0.35, 0.45  # of the way to the edge; and of the texture there
-_EVEN = 1.5, 0.6
+_EVEN = 1.5, 0.6  # a cell is skin if, within this sigma, this share is
 _HAIR = 5  # a narrower gap in the skin is a single hair or a crease
+_WALL = 0.0055  # where there is colour, nothing rougher is taken for a wall
+_SMOOTHEST = 0.1  # the quantile that stands for the least roughness
+_LEAST_HUE, _CAST = 0.02, 0.2  # shares of the image, and of its middle
 _GREY = 0.3  # with less of the red of the skin nearby, even shine is no skin
 _OTHER_RED, _OTHER_LEVEL = (0.4, 2.5), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
@@ -67,13 +70,16 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
     slope = np.sqrt(sum(change**2 for change in np.gradient(coarse)))
     rough = np.exp(mean(np.log((abs(grey - level) + _GRAIN) * (slope + _GRAIN)) / 2, 2))
 
-    hue = known & (red > 0.04) & (red < 0.9) & (yellow > -red / 4 - 0.01) & (yellow < 1.7 * red)
-    coloured = hue.sum() > 0.02 * known.sum()
-    sample = rough[hue & (rough > _FLAT) if coloured else _middle(known)]
-    least = np.quantile(sample, 0.1) if len(sample) else _GRAIN
-    if not coloured:  # what must stand in for the hue: a backdrop has next to no texture
-        blank = known & (rough < _GRAIN + _BLANK * (least - _FLAT))
-        hue = known & (_areas(blank) < _LEAST_PIECE * known.sum())
+    red, yellow = _without_cast(red, yellow, level, known)
+    hue = known & _has_hue(red, yellow)
+    coloured = hue.sum() > _LEAST_HUE * known.sum()
+    hue = hue if coloured else known
+    # A wall may have the hue too, but has next to no texture.
+    least = np.quantile(rough[_middle(hue)], _SMOOTHEST)
+    blank = rough < min(_GRAIN + _BLANK * (least - _FLAT), _WALL if coloured else np.inf)
+    hue = hue & (_areas(hue & blank) < _LEAST_PIECE * known.sum())
+    if coloured and hue.any():
+        least = np.quantile(rough[hue], _SMOOTHEST)
     limit = max(_SMOOTH, _ROUGHER * least)
     smooth = hue & (rough < limit) & (slope < limit)
     plain, other = _main_pieces(smooth, red if coloured else None, level)
@@ -100,6 +106,21 @@ def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
     held = np.bincount(pieces[plain & (pieces > 0)], minlength=count + 1)
     skin &= ndimage.maximum_filter((held > _LEAST_PIECE * held.max())[pieces], 7)
     return skin | (_areas(known & ~skin) < _WIDEST_SPOT * skin.sum())
+
+
+def _has_hue(red: np.ndarray, yellow: np.ndarray) -> np.ndarray:
+    """From pink to olive, at any tone. `red` is red over green; `yellow`, green over blue."""
+    return (red > 0.04) & (red < 0.9) & (yellow > -red / 4 - 0.01) & (yellow < 1.7 * red)
+
+
+def _without_cast(
+    red: np.ndarray, yellow: np.ndarray, level: np.ndarray, known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """With the highlights made no bluer than white, if that shows much more skin in the middle."""
+    highlights, middle = known & (level >= np.quantile(level[known], 0.95)), _middle(known)
+    balanced = [each - min(np.median(each[highlights]), 0) for each in (red, yellow)]
+    before, after = (_has_hue(a[middle], b[middle]).mean() for a, b in ((red, yellow), balanced))
+    return (balanced[0], balanced[1]) if after > before + _CAST else (red, yellow)
 
 
 def _main_pieces(

@@ -41,7 +41,7 @@ def score(field: Field, recipe: Recipe) -> Scored:
     pigments = pigments_of(field, recipe.look_for)
     means, shares, valid = reduced(field, step, pigments.mix)
     if not shares.any():
-        raise NothingToFitError("There is no valid pixel to look for spots in. Check the region.")
+        raise NothingToFitError("No pixel is left to look for spots in. Check the region.")
     if all(np.array_equal(means[0], other) for other in means[1:]):
         pigments, means = pigments_of(field, recipe.look_for, grey=True), means[:1]
 
