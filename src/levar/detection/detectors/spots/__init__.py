@@ -62,8 +62,9 @@ def score(field: Field, recipe: Recipe) -> Scored:
         spots = spots[(widths >= low) & (widths <= high) & np.take(wanted, spots["pigment"])]
         _draw(*(spots[name].copy() for name in ("score", "place", "radii")), image)
 
-    columns = *spots["place"].T, np.take(pigments.names, spots["pigment"]), spots["contrast"]
-    table = np.asarray(np.rec.fromarrays(columns, names="row,col,colour,contrast"))
+    table = np.empty(len(spots), [("row", "d"), ("col", "d"), ("colour", "U6"), ("contrast", "d")])
+    (table["row"], table["col"]), table["contrast"] = spots["place"].T, spots["contrast"]
+    table["colour"] = np.take(pigments.names, spots["pigment"])
     return Scored(image, THRESHOLD, (_NO_COLOUR,) * ("dark" in pigments.names), spots=table)
 
 

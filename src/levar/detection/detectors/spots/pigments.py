@@ -9,14 +9,15 @@ from levar.detection.light import GAMMA, is_photograph
 
 # Absorbance in a photograph's red, green and blue: blood, and melanin.
 _IN_PHOTOGRAPH = (0.3, 1.0, 0.85), (0.75, 1.0, 1.15)
-# The absorption of blood that is three quarters oxygenated, per cm, at these wavelengths in nm.
-# Rounded from S. Prahl's compilation of haemoglobin's spectrum.
-_BLOOD = {400: 1400, 420: 2500, 450: 390, 470: 155, 500: 112, 520: 140, 540: 276, 560: 203}
-_BLOOD |= {580: 250, 590: 96, 600: 33, 620: 12, 660: 5.6, 730: 3, 760: 4.4, 800: 4.3, 920: 6}
-_BLOOD |= {1000: 4.4}
+# Wavelengths in nm, and the absorption per cm of blood that is three quarters oxygenated: rounded
+# from the tables of SIMPA (DKFZ, MIT licence). The first two are a rough sketch of the Soret peak.
+_BLOOD = (
+    (400, 420, 450, 470, 500, 520, 540, 560, 580, 590, 600, 620, 660, 730, 760, 800, 920, 1000),
+    (1400, 2500, 390, 155, 112, 140, 276, 203, 250, 96, 33, 12, 5.6, 3, 4.4, 4.3, 6, 4.4),
+)
 _MELANIN_POWER = -3.33
 _VIVID = 2.2  # many cameras make a mole's colour this much stronger
-_NOISE = 0.0006
+_NOISE = 0.0006  # of any plane
 _BLOTCHES = 0.0006  # JPEG's errors of colour on white; they grow as a photograph gets darker
 _GREEN = 550
 _BLUE = 470  # what returns of bluer light is mostly shine, above all from dark skin
@@ -61,7 +62,7 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
         used = deep if len(deep) >= max(len(known) // 2, 3) else rising
         groups = np.array_split(used, min(len(used), _MOST_BANDS))
         mix = np.array([mix[group].mean(axis=0) for group in groups])
-        spectra = absorbances(known) @ mix.T
+        spectra = _absorbances(known) @ mix.T
         weights = spectra.sum(axis=0)  # bands in which no pigment shows tell only of shade
     basis, triangle = np.linalg.qr((np.vstack([np.ones(len(mix)), spectra]) * weights).T)
     basis = (basis * np.where(np.diag(triangle) < 0, -1, 1)).T * weights / np.linalg.norm(weights)
@@ -71,9 +72,9 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
     return Pigments(mix, -gamma * basis, names, directions, _BLOTCHES * photograph)
 
 
-def absorbances(wavelengths: np.ndarray) -> np.ndarray:
+def _absorbances(wavelengths: np.ndarray) -> np.ndarray:
     """(blood, melanin), 1 in green. In scattering skin, it goes as the root of the absorption."""
     places = np.append(wavelengths, _GREEN)
-    blood = np.exp(np.interp(places, list(_BLOOD), np.log(list(_BLOOD.values()))))
+    blood = np.exp(np.interp(places, _BLOOD[0], np.log(_BLOOD[1])))
     both = np.sqrt([blood, np.maximum(places, 1.0) ** _MELANIN_POWER])
     return both[:, :-1] / both[:, -1:]
