@@ -15,6 +15,7 @@ from spotted import read_table, snapshot, spotted, write_mat
 import levar
 from levar import Recipe
 from levar.io.write.overview import OUTLINE, outlined
+from levar.workflow.exporting import update_result
 from levar.workflow.kept import Kept
 
 AR = Recipe(detector="ar", pixel_size=2)
@@ -139,6 +140,24 @@ def test_the_users_own_columns_and_files_stay(scenes, out):
     (out / "report.html").write_text("mine")
     assert levar.run_batch(scenes, out, AR, overwrite=True).report_path.name == "report-2.html"
     assert (out / "report.html").read_text() == "mine"
+
+
+def test_a_summary_that_a_spreadsheet_saved_is_followed_or_named(tmp_path):
+    for seed, name in enumerate(["007", "008"]):
+        write_mat(tmp_path / f"{name}.mat", seed)
+    path = levar.run_batch(tmp_path, out := tmp_path / "out", AR).summary_path
+    path.write_text(path.read_text().replace("\n00", "\n"))
+    (out / "objects.csv").write_text("mine")
+    update_result(corrected(tmp_path / "007.mat"), out, "007", reviewed=True)
+    assert counts(out, ["name", "objects"]) == ["007 2", "008 3"]
+    assert (out / "objects.csv").read_text() == "mine"
+    path.write_text(path.read_text().replace(",", ";"))
+    with pytest.raises(ValueError, match="saved in another form"):
+        update_result(corrected(tmp_path / "008.mat"), out, "008", reviewed=True)
+    assert [row["objects"] for row in levar.run_batch(tmp_path, out, AR, resume=True).rows] == [
+        2,
+        2,
+    ]
 
 
 def test_two_batches_cannot_write_one_folder(scenes, out):

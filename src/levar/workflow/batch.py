@@ -165,11 +165,12 @@ class _Batch:
     def run(self, item: Input, name: str) -> tuple[Record, bool]:
         """The input's record, and whether it had to be analysed."""
         origin, earlier = fingerprint(item.files()), Record.find(self.folder, name)
-        recipe, work, overwrite, reviewed = self.recipe, Work(), self.overwrite, False
+        common = recipe = self.recipe  # the folder's, and the image's own
+        work, overwrite, reviewed = Work(), self.overwrite, False
         if earlier is not None:
-            same_image = earlier.is_of(
-                item.path, map(fingerprint, [item.own_files(), item.files()])
-            )
+            prints = map(fingerprint, [item.own_files(), item.files()])
+            variables = {earlier.recipe.get("variable"), recipe.variable} - {None}
+            same_image = len(variables) < 2 and earlier.is_of(item.path, prints)
             if same_image:
                 work = Work.in_result(self.folder, name, earlier)
             elif earlier.review:
@@ -184,6 +185,7 @@ class _Batch:
             reviewed = same_image and earlier.reviewed and (same_recipe or not overwrite)
             if reviewed:
                 recipe = earlier.read_recipe()
+                common = common if same_recipe else earlier.read_batch_recipe()
             if self.resume and (reviewed or (same_input and same_recipe)):
                 if (same_input or not overwrite) and self._is_finished(item, name, earlier, work):
                     return earlier, False
@@ -198,9 +200,11 @@ class _Batch:
         with stage(0.8):
             scene, work = work.read(item, recipe, kept=self.kept, lazy=self.lazy)
             recipe = work.fitted(recipe)
+            if earlier and earlier.review and not reviewed:
+                scene.notes += ("Its decisions were made under other settings.",)
             analysis = Analysis.run(scene, recipe).replace(review=work.review)
-            if recipe.taught != self.recipe.taught:  # the review taught it
-                unaided = recipe.replace(taught=self.recipe.taught)
+            if recipe.taught != common.taught:  # the review taught it
+                unaided = recipe.replace(taught=common.taught)
                 analysis.unaided = Analysis.run(scene, unaided).detection
             analysis.work_out("found", "curve")
         if fingerprint(item.files()) != origin:
@@ -214,7 +218,7 @@ class _Batch:
             overwrite=overwrite,
             reviewed=reviewed,
             origin=origin,
-            batch_recipe=self.recipe.to_dict(),
+            batch_recipe=common.to_dict(),
             by_hand=work.region is not None or work.marks is not None,
         )
         return Record.load(self.folder / (name + RECORD)), True

@@ -90,15 +90,13 @@ def update_result(analysis: Analysis, folder: Path, name: str, *, reviewed: bool
         raise FileExistsError(f"{edited[0]} has changes of yours. Rename it, and try again.")
     format = next(kind for kind in FORMATS if map_endings(kind, "score")[0] in earlier.files)
     overview, reviewed = "_overview.png" in earlier.files, reviewed or earlier.reviewed
-    with summary.following(folder, name, None):
-        write_result(
-            analysis,
-            folder,
-            name,
-            format=format,
-            overview=overview,
-            overwrite=True,
-            reviewed=reviewed,
+    options: dict[str, Any] = {"format": format, "overview": overview, "origin": earlier.origin}
+    with summary.following(folder, name, analysis.scene.path if analysis.scene else None) as lists:
+        write_result(analysis, folder, name, overwrite=True, reviewed=reviewed, **options)
+    if not lists:
+        raise ValueError(
+            f"The summary in {folder} is gone, or was saved in another form. Run the folder again, "
+            "and choose Resume."
         )
     return Record.load(folder / (name + RECORD))
 

@@ -18,7 +18,7 @@ SIDE = 700
 CHIPS = 8
 PICTURE_BYTES = 32_000  # so that a page of 1,000 images stays near 50 MB
 
-_MARK = b'<meta name="generator" content="levar">'
+MARK = '<meta name="generator" content="levar">'
 
 # The columns of the summary that are shown, if filled: heading and format.
 _SHOWN = {
@@ -78,11 +78,6 @@ def write_report(
     )
     with atomic.writing(path, overwrite=True) as draft, draft.open("wb") as file:
         file.writelines(part.encode(errors="replace") for part in page)
-
-
-def is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return _MARK in file.read(200)
 
 
 def _methods(record: Record) -> str:

@@ -16,7 +16,7 @@ from levar.io.write.tables import as_cell, read_cells, write_cells
 from levar.workflow.analysis import Analysis
 from levar.workflow.record import RECORD, Record, data_file
 from levar.workflow.reopening import reopen
-from levar.workflow.report import is_report, write_report
+from levar.workflow.report import MARK, write_report
 
 Row = dict[str, Any]
 
@@ -33,6 +33,11 @@ COLUMNS = (
 )
 _ONLY_IF_FILLED = {*_SCALED, *_MATCHED, *_OWN}
 
+_FIRST_COLUMNS = {
+    "objects": ("name", "label"),
+    "planes": ("name", "plane"),
+    "skipped": ("file", "reason"),
+}
 _OF_A_BATCH = re.compile(r"(summary|objects|planes|skipped)(-\d+)?\.csv|report(-\d+)?\.html")
 _LOCK_SECONDS = 30  # how long an export waits for another to finish with the summary
 
@@ -106,7 +111,7 @@ class Summary:
         cells = {as_cell(str(file)) for file in files}
         for number in count(1):
             summary = cls(folder / ("summary.csv" if number == 1 else f"summary-{number}.csv"))
-            if not summary._others_are_ours():
+            if not all(map(summary._is_ours, [*_FIRST_COLUMNS, "report"])):
                 continue
             if overwrite or not summary.path.exists():
                 break
@@ -121,7 +126,7 @@ class Summary:
 
     @property
     def report(self) -> Path:
-        return self._beside("report").with_suffix(".html")
+        return self._beside("report")
 
     def cells(self) -> list[dict[str, str]]:
         return read_cells(self.path, "name", "status", "objects", "file") or []
@@ -130,12 +135,15 @@ class Summary:
         """Its rows, with the figures that each result has now."""
         folder, rows = self.path.parent, []
         names = (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
-        name_in = {as_cell(name): name for name in names}
+        records = {name: record for name in names if (record := Record.find(folder, name))}
+        # By the file too, since a spreadsheet saves the name 007 as 7.
+        name_in = {as_cell(record.source): name for name, record in records.items()}
+        name_in |= {as_cell(name): name for name in records}
         for cells in self.cells():
-            name = name_in.get(cells["name"], cells["name"])
+            name = name_in.get(cells["name"]) or name_in.get(cells["file"]) or cells["name"]
             row = summary_row(cells["file"], name, cells["status"], notes=cells.get("notes"))
-            if row["status"] == "done" and (record := Record.find(folder, name)):
-                row |= record.figures
+            if row["status"] == "done":
+                row |= records[name].figures if name in records else {"status": "not run"}
             rows.append(row)
         return rows
 
@@ -165,29 +173,34 @@ class Summary:
             for name in records
             for cells in read_cells(folder / f"{name}_objects.csv", "label") or ()
         ]
-        _write(self._beside("objects"), objects, "name", "label")
         planes = [{"name": n, **plane} for n, r in records.items() for plane in r.planes or ()]
         if skipped is None:
             skipped = read_cells(self._beside("skipped"), "file", "reason") or []
-        for kind, table in {"planes": planes, "skipped": skipped}.items():
-            if table:
-                _write(self._beside(kind), [_cells(row) for row in table])
+        tables = {
+            "objects": objects,
+            "planes": [*map(_cells, planes)],
+            "skipped": [*map(_cells, skipped)],
+        }
+        for kind in filter(self._is_ours, tables):
+            if tables[kind] or kind == "objects":
+                _write(self._beside(kind), tables[kind], *_FIRST_COLUMNS[kind])
             else:
                 self._beside(kind).unlink(missing_ok=True)
-        write_report(self.report, rows, records, skipped)
+        if self._is_ours("report"):
+            write_report(self.report, rows, records, skipped)
 
     def _beside(self, kind: str) -> Path:
-        return self.path.with_name(self.path.name.replace("summary", kind))
+        path = self.path.with_name(self.path.name.replace("summary", kind))
+        return path.with_suffix(".html") if kind == "report" else path
 
-    def _others_are_ours(self) -> bool:
-        """Whether no file of the user's has the name of one that goes with summary.csv."""
-        starts = {"objects": b"name,label", "planes": b"name,plane", "skipped": b"file,reason"}
-        for kind, start in starts.items():
-            if self._beside(kind).exists():
-                with self._beside(kind).open("rb") as file:
-                    if start not in file.read(len(start) + 3):
-                        return False
-        return not self.report.exists() or is_report(self.report)
+    def _is_ours(self, kind: str) -> bool:
+        """Whether that file is missing, or starts as we write it. Else it is the user's."""
+        if not self._beside(kind).exists():
+            return True
+        with self._beside(kind).open("rb") as file:
+            return (
+                MARK if kind == "report" else ",".join(_FIRST_COLUMNS[kind])
+            ).encode() in file.read(200)
 
 
 def name_of(folder: Path, source: Path | None) -> str | None:
@@ -199,7 +212,7 @@ def name_of(folder: Path, source: Path | None) -> str | None:
 
 
 @contextmanager
-def following(folder: Path, name: str, source: Path | None) -> Iterator[None]:
+def following(folder: Path, name: str, source: Path | None) -> Iterator[list[Summary]]:
     """Bring each summary that lists it up to date with the result that the block writes."""
 
     def lists(row: Row) -> bool:
@@ -207,7 +220,7 @@ def following(folder: Path, name: str, source: Path | None) -> Iterator[None]:
 
     summaries = [each for each in Summary.all(folder) if any(map(lists, each.cells()))]
     with atomic.locked(folder, _LOCK_SECONDS) if summaries else nullcontext():
-        yield
+        yield summaries
         for summary in summaries:
             record, rows = Record.load(folder / (name + RECORD)), summary.rows()
             for row in filter(lists, rows):
@@ -215,8 +228,7 @@ def following(folder: Path, name: str, source: Path | None) -> Iterator[None]:
                 if row["name"] == name or record.reviewed or row["status"] != "done":
                     file = row["file"] if _is(row["file"], source) else source or row["file"]
                     row |= summary_row(file, name, "done", **record.figures)
-            if summary._others_are_ours():
-                summary.write(rows)
+            summary.write(rows)
 
 
 def _is(file: str, source: Path | None) -> bool:
