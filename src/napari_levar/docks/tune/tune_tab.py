@@ -6,8 +6,7 @@ from magicgui.widgets import CheckBox, FloatSpinBox
 
 from napari_levar.docks.tune import rules
 from napari_levar.docks.tune.follower import Follower
-from napari_levar.docks.tune.histogram import Histogram
-from napari_levar.docks.tune.slider import ThresholdSlider
+from napari_levar.docks.tune.slider import Histogram, ThresholdSlider
 from napari_levar.layers.pairing import truth_reader
 from napari_levar.layers.scenes import can_be_truth
 from napari_levar.qt.controls import (
