@@ -18,7 +18,7 @@ from napari_levar.qt.worker import Job, Runner
 from napari_levar.session import carry, steps
 from napari_levar.session.history import History
 from napari_levar.session.shortlist import Shortlist
-from napari_levar.session.teaching import Teaching
+from napari_levar.session.taught_map import Teaching
 
 PAUSE_MS = 60  # the worker starts once a drag has rested this long
 UNSCORED = "Pixels outside the scored area cannot be flagged. Change the region, and run again."
