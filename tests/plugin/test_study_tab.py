@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.io import savemat
 from spotted import SPOTS, read_table, spotted, write_mat
 
@@ -62,6 +63,7 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
     for name in "ab":
         assert dock.inputs.image.value.name == name
         press(tab.mark)
+        assert not tuner.tuning.mask_layer.visible
         for spot in SPOTS:
             viewer.layers.selection.active.add(np.add(spot, 0.3))
         press(tab.next)
@@ -128,6 +130,38 @@ def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tm
     press(tuner.study.run)
     assert "earlier settings" in asked[0][1]
     assert "3 skipped" in tuner.activity.status.value
+
+
+def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, answer, tmp_path):
+    for seed in range(2):
+        photo = levar.samples.skin(seed, size=240, spots=3).data.transpose(1, 2, 0)
+        Image.fromarray(photo).save(tmp_path / f"{seed}.png")
+    dock.set_recipe(levar.PRESETS["Skin"])
+    answer("folder", tmp_path, out := tmp_path / "out", out)
+    press(tuner.study.run)
+    found, other = map(int, summary(out, "valid_pixels"))
+    layer = dock.viewer.layers["0 region"]
+    layer.data_setitem(np.nonzero(np.pad(np.ones((9, 9)), (2, 229))), 1)
+    assert layer.data.sum() == found + 81
+    press(tuner.study.next)
+    expected = [str(found + 81), str(other)]
+    assert summary(out, "valid_pixels") == expected
+    dock.set_recipe(dock.recipe().replace(threshold=6))
+    answer("decide", "Replace")
+    press(tuner.study.run)
+    assert summary(out, "valid_pixels") == expected
+    assert (tuner.tuning.name, tuner.tuning.found.valid_pixels) == ("0", found + 81)
+    assert dock.recipe().region == "skin"
+
+
+def test_the_tab_opens_the_detect_dock_that_it_needs(viewer, add_dock, wait_until, images):
+    from npe2 import PluginManager
+
+    PluginManager.instance().discover()
+    tab = add_dock(TuneWidget).study
+    tab.open_folder(images)
+    wait_until(lambda: tab.stepper.tuning and not tab.stepper.busy)
+    assert tab.stepper.tuning.name == "a"
 
 
 def test_truth_in_the_files_serves_and_a_bad_file_is_named(tuner, press, answer, images):

@@ -4,6 +4,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Points
@@ -53,6 +54,7 @@ class StudyTab(Follower):
         self._images: Path | list[Path] | None = None
         self._summary: Summary | None = None
         self._marks: dict[str, int] = {}  # by file
+        self._hidden: WeakSet[Any] = WeakSet()  # layers, while spots are marked
         self._listed: list[Any] = []  # what the table shows
         self.stepper = Stepper(viewer, activity, self._detect)
         self.saver = Saver(activity, self._recipe, lambda: self.tuning, self._show_report)
@@ -151,6 +153,10 @@ class StudyTab(Follower):
         )
         self._list(marks)
 
+    def hideEvent(self, event: Any) -> None:
+        if not event.spontaneous():  # another tab is chosen
+            self._stop_marking()
+
     def open_folder(self, folder: str | PathLike[str]) -> None:
         """Start a study of the images in `folder`, or go on with the one whose results it has."""
         folder, recipe = Path(folder), self._detect().form.recipe()
@@ -241,14 +247,27 @@ class StudyTab(Follower):
             if not isinstance(layer := dock.inputs.truth.value, Points):
                 none = np.empty((0, len(grid_axes(image, band_axis))), int)
                 dock.inputs.truth.value = layer = dock.drawn.add(none, "truth")
-            _show_results(dock.tuning(), False)  # marks that follow the detector would flatter it
+            self._stop_marking()
+            if (tuning := dock.tuning()) is not None:  # marks that it guided would flatter it
+                results = (tuning.score_layer, *tuning.layers.values())
+                self._hidden.update(each for each in results if each is not None and each.visible)
+            for each in self._hidden:
+                each.visible = False
             self._viewer.layers.selection.active, layer.visible, layer.mode = layer, True, "add"
             self._activity.status.say(
                 "Click on each true spot. Delete takes the last mark back, and holding Space lets "
                 "you move the image."
             )
 
+    def _stop_marking(self) -> None:
+        for layer in self._hidden:
+            layer.visible = True
+        if self._hidden and isinstance(marks := self._viewer.layers.selection.active, Points):
+            marks.mode = "pan_zoom"
+        self._hidden.clear()
+
     def _pick(self) -> None:
+        self._stop_marking()
         with self._activity.reporting():
             tunings, tuning = Workspace.of(self._viewer).tunings, self.tuning
             if tuning is not None and tuning.own is not None and tuning.own.foreign:
@@ -265,7 +284,6 @@ class StudyTab(Follower):
                     dock.set_recipe(dock.form.recipe().replace(threshold=study.threshold))
                 if tuning is not None:
                     tuning.update(threshold=study.threshold)
-                    _show_results(tuning, True)
                 facts = (line for line in str(study).splitlines() if line != study.verdict)
                 self._activity.status.say(" ".join(facts))
                 (self.verdict.say if study.reliable else self.verdict.complain)(study.verdict)
@@ -293,12 +311,6 @@ class StudyTab(Follower):
 
     def _hand_over(self, part: str) -> None:
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(getattr(self._summary, part))))
-
-
-def _show_results(tuning: Any, shown: bool) -> None:
-    for layer in (tuning.score_layer, *tuning.layers.values()) if tuning else ():
-        if layer is not None:
-            layer.visible = shown
 
 
 def _count(truth: Any) -> int:
