@@ -252,3 +252,15 @@ def test_bad_input_is_named(lesson):
     for damage in ({"bands": [3, 1]}, {"accepted": [[1, 2]]}, {"reach": 1e9}, {"colour": 1}):
         with pytest.raises(ValueError, match=r"taught is not as levar\.teach made it"):
             levar.Recipe(taught={**taught.recipe.taught, **damage})
+
+
+def test_one_aircraft_and_one_roof_teach_a_real_scene(data_dir):
+    scene = levar.read(data_dir / "scenes" / "san-diego.mat")
+    first = levar.detect(scene)
+    table = levar.segment(first).table
+    peaks = np.c_[table["peak_row"], table["peak_col"]]
+    true = scene.truth[*peaks.T]
+    taught = levar.teach(scene, first, accepted=peaks[true][:1], rejected=peaks[~true][:1])
+    before, after = (levar.roc(each, scene.truth).average_precision for each in (first, taught))
+    assert after > max(before + 0.15, 0.8)
+    assert levar.agreement(levar.segment(taught), scene.truth).matches == 3

@@ -49,7 +49,8 @@ class Teacher:
         heights = picked(self._own.score[None], *at)[0]
         if lesson is None:
             return heights
-        return heights * np.exp(Verdict(self._looks, lesson)(picked(self._looks.everywhere, *at)))
+        looks = picked(self._looks.everywhere, *at)
+        return heights * np.exp(Verdict(self._looks, lesson).for_ranking(looks))
 
     @reports_progress
     def taught(self, review: Review, *, progress: Progress | None = None) -> Detection:

@@ -205,6 +205,10 @@ class Verdict:
         net = self._net(looks)
         return np.maximum(net - self._toll, np.minimum(net, 0) - self._unlike)
 
+    def for_ranking(self, looks: np.ndarray) -> np.ndarray:
+        """The same with the whole toll: to come last in a list loses an object nothing."""
+        return self._net(looks) - self._toll
+
     def _net(self, looks: np.ndarray) -> np.ndarray:
         alike, count = likeness(self._examples, self._sized, looks), self._count
         deepest = (alike[count:] * self._depths).max(axis=0, initial=0)
