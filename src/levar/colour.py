@@ -14,9 +14,12 @@ TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (850, 650, 550)  # nm, shown as red
 NEAR_NM = 60  # a band further away than this does not stand for a colour
 TRIED = 4  # bands that are looked at for each colour
 ALIKE = 0.35  # true colours whose ranges overlap by this share get one stretch, to keep hues
+DARK = 0.15  # a picture whose median lies lower in its contrast has its shadows brightened
 SAMPLED_PIXELS = 256**2
 CLIPPED = 0.02  # the share of the pixels at each end that does not set the contrast
 HEADROOM = (-0.1, 0.2)  # as shares of the contrast, so that what is darker or brighter still shows
+
+_BRIGHTER = (255 * np.linspace(0, 1, 256) ** 0.6).astype(np.uint8)
 
 Window = tuple[slice, slice]
 
@@ -31,6 +34,7 @@ class Picture:
     scene: Scene
     bands: tuple[int, ...]
     limits: np.ndarray
+    brightened: bool = False
 
     dtype, ndim = np.dtype(np.uint8), 3
 
@@ -40,11 +44,15 @@ class Picture:
         bands = colour_bands(scene, false=false)
         if is_photograph(scene):
             return cls(scene, bands, np.array([(0.0, 255.0)] * 3))
-        limits = np.array([contrast(band) for band in sample(scene, bands)])
+        values = sample(scene, bands)
+        limits = np.array([contrast(band) for band in values])
         (least, low), (high, most) = np.sort(limits, axis=0)[[0, -1]].T
         if scene.wavelengths is not None and high - low > ALIKE * (most - least):
             limits[:] = least, most
-        return cls(scene, bands, limits + np.diff(limits) * HEADROOM)
+        green = (values[1] - limits[1, 0]) / np.ptp(limits[1])
+        green = green[(green >= 0) & (green <= 1)]
+        is_dark = green.size and np.median(green) < DARK  # water, or a scan beside a white ruler
+        return cls(scene, bands, limits + np.diff(limits) * HEADROOM, bool(is_dark))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -55,7 +63,8 @@ class Picture:
         return 3 * self.shape[0] * self.shape[1]
 
     def __getitem__(self, window: tuple[slice, ...]) -> np.ndarray:
-        return _painted(_read(self.scene, self.bands, (window[0], window[1])), self.limits)
+        picture = _painted(_read(self.scene, self.bands, (window[0], window[1])), self.limits)
+        return _BRIGHTER[picture] if self.brightened else picture
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:, :], dtype)

@@ -58,6 +58,12 @@ def test_a_photograph_is_shown_as_it_is_and_a_window_is_part_of_the_whole():
     np.testing.assert_array_equal(lazy[5:50:3, 10:], whole[5:50:3, 10:])
 
 
+def test_a_bright_corner_does_not_leave_the_rest_black():
+    data = cube(3)
+    data[:, :9] *= 2
+    assert np.median(Picture.of(Scene(data))) > 50
+
+
 def test_grey_stays_grey_where_the_bands_are_alike():
     data = cube(3) + np.float32([4, 0, -4])[:, None, None]
     data[:, 9, 9] = 1000
@@ -68,7 +74,7 @@ def test_a_chip_in_shadow_has_its_own_contrast():
     data = cube(3)
     data[:, :30] /= 50
     picture, window = Picture.of(Scene(data)), np.s_[:20, :20]
-    assert np.ptp(picture[window]) < 3
+    assert np.ptp(picture[window]) < 5
     assert np.ptp(picture.chip(window)) > 150
 
 

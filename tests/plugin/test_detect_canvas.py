@@ -16,6 +16,7 @@ from napari_levar.docks.model.model_dock import ModelWidget
 from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import scene_layers
 from napari_levar.qt.window import camera_of, canvas_size, corner_text
+from napari_levar.session import running
 
 
 def share_of_canvas(viewer, shape):
@@ -182,6 +183,20 @@ def test_the_found_region_is_outlined_measured_and_can_be_painted(viewer, dock, 
     run(dock)
     np.testing.assert_array_equal(np.isfinite(score(dock)), region.data)
     assert dock.recipe().region == levar.PRESETS["Skin"].region
+
+
+def test_the_region_of_a_large_photograph_is_a_coarser_layer(viewer, dock, run, monkeypatch):
+    monkeypatch.setattr(running, "REGION_SIDE", 100)
+    image, _ = viewer.open_sample("napari-levar", "skin")
+    image.scale, dock.buttons.preset.value = (2, 3), "Skin"
+    run(dock)
+    region, found = viewer.layers[f"{image.name} region"], np.isfinite(score(dock))
+    assert max(region.data.shape) <= 101
+    region.paint((0, 0), 1)
+    run(dock)
+    assert dock.inputs.region.value is region
+    assert np.isfinite(score(dock))[0, 0]
+    assert (np.isfinite(score(dock)) != found).mean() < 0.02
 
 
 @pytest.mark.soak

@@ -33,7 +33,7 @@ def show_run(
     if source is not None:
         bring_forward(viewer, source)
         Canvas.of(viewer).show_by_band(source, band_axis)
-        _show_region(viewer, source, on_image, outcome.region)
+        _show_region(viewer, source, band_axis, outcome)
     for role in ("residuals", "sampled"):  # of the AR model dock: they cover the image
         if (layer := overlays.layer(viewer, role)) is not None:
             layer.visible = False
@@ -57,17 +57,22 @@ def show_run(
     return tuning
 
 
-def _show_region(viewer: Any, source: Layer, placer: Any, region: np.ndarray | None) -> None:
-    overlays = Overlays.of(source)
+def _show_region(viewer: Any, source: Layer, band_axis: int | None, outcome: Outcome) -> None:
+    overlays, region = Overlays.of(source), outcome.region
     if region is None:
         overlays.remove(viewer, "region")
         return
     look = {"name": f"{source.name} region", "colormap": one_colour(REGION_COLOUR), "opacity": 0.8}
+    placer = partial(_coarser, band_axis=band_axis, step=outcome.region_step)
     layer = overlays.put(viewer, "region", [region], placer, **look)
     layer.metadata.update({FOUND: True, PAIR: source.metadata.get(PAIR)})
-    # About two pixels of the screen, where the whole image is shown.
-    layer.contour = max(round(max(region.shape[-2:]) / 400), 1)
-    layer.brush_size = max(layer.brush_size, max(region.shape[-2:]) // 30)
+    side = max(region.shape[-2:])
+    layer.contour, layer.brush_size = 1 + side // 700, max(layer.brush_size, side // 30)
+
+
+def _coarser(source: Layer, band_axis: int | None, step: int) -> dict[str, Any]:
+    place = placement(source, band_axis)
+    return place | {"scale": np.array([*place["scale"][:-2], *step * place["scale"][-2:]])}
 
 
 def _follow_threshold(reference: "weakref.ref[Tuning]") -> None:

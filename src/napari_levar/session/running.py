@@ -14,6 +14,7 @@ from levar.detection.drawing import Drawing
 from napari_levar.layers.display import MULTISCALE_SIDE
 
 NOTES_SHOWN = 5
+REGION_SIDE = 1500  # napari takes seconds to outline a larger layer
 SMALL_PIXELS = 2048**2  # a lazy score up to this size is loaded, so that its mask can be painted
 
 
@@ -24,7 +25,8 @@ class Outcome:
     analysis: Analysis
     levels: list[Array]  # the score's pyramid, or just the score
     voxels: np.ndarray | None  # for the bands from the first used to the last
-    region: np.ndarray | None  # the one that the run found by itself
+    region: np.ndarray | None  # the one that the run found by itself, on a grid of `region_step`
+    region_step: int
     text: str = ""
 
 
@@ -55,12 +57,18 @@ def prepare(analysis: Analysis) -> Outcome:
         score = score.compute()
         analysis = analysis.replace(detection=dataclasses.replace(analysis.detection, score=score))
     large = is_dask(score) or max(score.shape[-2:]) > MULTISCALE_SIDE
-    is_found = analysis.recipe.region != "all" and not large
+    step, region = math.ceil(max(score.shape[-2:]) / REGION_SIDE), None
+    if analysis.recipe.region != "all" and not is_dask(score):
+        rows, columns = (
+            np.arange(0, side + step - 1, step).clip(max=side - 1) for side in score.shape[-2:]
+        )
+        region = np.isfinite(score[..., rows[:, None], columns]).view(np.uint8)
     return Outcome(
         analysis.work_out("summary", "curve"),
         pyramid(score) if large else [score],
         _voxels(analysis.detection),
-        np.isfinite(score).view(np.uint8) if is_found else None,
+        region,
+        step,
     )
 
 
