@@ -20,7 +20,8 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 def read(path: str | list[str]) -> list[LayerData]:
     _watch_canvas()
-    return [layer for one in _paths(path) for layer in _ask_and_read(File(one))]
+    first, *more = _paths(path)  # napari gives several for "Open Files as Stack"
+    return _ask_and_read(File(first, more=more))
 
 
 def airfield() -> list[LayerData]:

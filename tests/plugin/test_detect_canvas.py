@@ -54,6 +54,16 @@ def test_the_other_views_are_one_choice_away(viewer, dock, settle):
     assert dock.view.value == "Single band"
 
 
+def test_the_colour_picture_follows_its_cube(viewer, dock, settle, qtbot):
+    cube, truth = viewer.open_sample("napari-levar", "airfield")
+    cube.data = cube.data[:, :90]
+    settle(dock)
+    assert viewer.layers[1].data.shape == (90, 200, 3)
+    viewer.layers.remove(cube)
+    qtbot.wait(5)
+    assert list(viewer.layers) == [truth]
+
+
 def test_undeclared_fill_does_not_set_the_contrast(viewer, dock, settle, tmp_path):
     cube = spotted_cube()[0]
     cube[:, :10] = -9999

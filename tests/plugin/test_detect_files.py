@@ -126,6 +126,12 @@ def test_a_turned_photograph_is_upright_by_every_route(viewer, dock, run, tmp_pa
     assert theirs.visible == (dock.inputs.image.value is theirs) == (orientation == 1)
 
 
+def test_a_file_that_the_user_splits_is_left_as_it_is(viewer, dock, tmp_path):
+    layers = viewer.open(write_geotiff(tmp_path / "a.tif"), plugin="napari", channel_axis=2)
+    assert list(viewer.layers) == layers
+    assert all(layer.visible for layer in layers)
+
+
 def test_the_canvas_takes_every_kind_of_file_that_napari_does_not(viewer, tmp_path):
     for name in ("a.h5", "b.he5", "c.nc"):
         with h5py.File(tmp_path / name, "w") as file:

@@ -1,6 +1,7 @@
 """The controls that say which layers are analysed."""
 
 import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -189,9 +190,10 @@ class Inputs:
 
     def _read_again(self, layer: Layer | None) -> None:
         """Open a file that napari has misread in our own way, and hide napari's layer."""
-        if layer is not None and layer.visible and is_misread(layer):
-            layer.visible = False
-            add_layers(self._viewer, File(Path(layer.source.path)).layers())
+        with suppress(ValueError, TypeError, OSError):  # this runs inside the user's own `open`
+            if layer is not None and layer.visible and is_misread(layer):
+                layers, layer.visible = File(Path(layer.source.path)).layers(), False
+                add_layers(self._viewer, layers)
 
     def _take_painted_region(self, event: Any) -> None:
         image, layer = self.image.value, event.source

@@ -1,12 +1,14 @@
 """How a cube is looked at: in colour or band by band, and with or without what lies on it."""
 
 import weakref
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.layers import Layer
 from psygnal import Signal
+from qtpy.QtCore import QTimer
 
 from levar.base.arrays import Array
 from levar.colour import contrast, sample
@@ -16,6 +18,7 @@ from napari_levar.layers.scenes import (
     ORIGIN,
     ROLE,
     full_data,
+    is_source,
     origin_of,
     placement,
     stated_wavelengths,
@@ -49,6 +52,7 @@ class Canvas:
         layers.inserted.connect(self._dress, position="last")
         for event in (layers.inserted, layers.removed, layers.reordered):
             event.connect(self.refresh, position="last")
+        layers.removed.connect(self._undress)
         viewer.dims.events.point.connect(self._follow_slider)
         viewer.bind_key(BARE_KEY, _toggle_bare, overwrite=True)
         guard_gl_context(viewer)
@@ -165,6 +169,16 @@ class Canvas:
             self.go_to_a_band(layer)
             if origin.picture:
                 self.show_colours(layer, 0, origin.picture, COLOUR)
+
+    def _undress(self, event: Any) -> None:
+        """A cube's views go with it, but later: napari may be in the middle of a removal."""
+        if is_source(event.value) and Overlays.of(event.value).layers():
+            QTimer.singleShot(0, partial(self._remove_views, event.value))
+
+    def _remove_views(self, source: Layer) -> None:
+        with suppress(ReferenceError):  # the viewer is gone too
+            for role in VIEWS if source not in self._viewer.layers else ():
+                Overlays.of(source).remove(self._viewer, role)
 
     def _follow_slider(self) -> None:
         dims = self._viewer.dims

@@ -27,6 +27,7 @@ PAIR = "levar_pair"  # the same text on an image and on the truth that came with
 FOUND = "levar_found"  # on the region that a run found by itself
 
 MOVES = ("scale", "translate", "rotate", "shear", "affine", "units")  # a layer's events
+TIFFS = (".tif", ".tiff")
 BAND_LABELS = {"band", "bands", "channel", "channels", "c", "wavelength", "lambda"}
 
 
@@ -88,22 +89,24 @@ def origin_of(layer: Layer) -> Origin | None:
     if layer not in _FILE_ORIGINS:
         _FILE_ORIGINS[layer] = None
         with suppress(ValueError, TypeError, OSError):  # then the layer is all there is to know
-            if format_of(Path(path)):
+            is_plain = layer.source.reader_plugin == "napari" or path.lower().endswith(TIFFS)
+            if is_plain and format_of(Path(path)):
                 _FILE_ORIGINS[layer] = Origin(levar.read(path, lazy=True, truth_variable=""))
     return _FILE_ORIGINS[layer]
 
 
 def is_misread(layer: Layer) -> bool:
     """Whether napari shows a file otherwise than it is meant, as it does a turned photograph."""
-    if ORIGIN in layer.metadata or (origin := origin_of(layer)) is None:
+    is_naparis = ORIGIN not in layer.metadata and layer.source.reader_plugin == "napari"
+    if not is_naparis or (origin := origin_of(layer)) is None:
         return False
-    ours = origin.scene
-    theirs = _as_scene(without_alpha(layer)[0], guess_band_axis(layer))
-    if ours.stacked or ours.shape != theirs.shape or ours.band_count > theirs.band_count:
+    ours, theirs = origin.scene, _as_scene(without_alpha(layer)[0], guess_band_axis(layer))
+    if np.prod(ours.data.shape) != np.prod(theirs.data.shape):
+        return False  # the user has split or cropped it
+    if ours.data.shape != theirs.data.shape or ours.stacked:
         return ours.band_count > 1 or ours.shape != theirs.shape
     patch = (..., *(slice(side // 3, side // 3 + 64) for side in ours.shape))
-    same_bands = ours.data.shape == theirs.data.shape
-    return same_bands and not np.array_equal(ours.data[patch], theirs.data[patch], equal_nan=True)
+    return not np.array_equal(ours.data[patch], theirs.data[patch], equal_nan=True)
 
 
 def stated_wavelengths(layer: Layer) -> np.ndarray | None:

@@ -11,7 +11,7 @@ import levar
 from levar import Analysis, Recipe, Scene
 from napari_levar.qt import kernels
 from napari_levar.qt.activity import Activity
-from napari_levar.qt.worker import Runner
+from napari_levar.qt.worker import Job, Runner
 
 # The compiler holds Python's lock, so the window is left to draw itself and new layers first.
 START_MS, RESUME_MS = 300, 2000
@@ -27,7 +27,7 @@ class WarmUp(QObject):
         super().__init__(parent)
         kernels.allow_layers_in_workers()
         self._activity = activity
-        self._first: list[partial[None]] = []
+        self._first: list[Job] = []
         self._runner, self._timer = Runner(self), QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self._start)
@@ -61,7 +61,8 @@ class WarmUp(QObject):
 
     def _start(self) -> None:
         later = (for_runs, kernels.for_paths, kernels.for_drawing)
-        if steps := [*self._first, *(step for step in later if not step.done)]:
+        steps: list[Job] = [*self._first, *(step for step in later if not step.done)]
+        if steps:
             self._runner.start(lambda: [step() for step in steps], lambda _: None, lambda _: None)
         self._first = []
 

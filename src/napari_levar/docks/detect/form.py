@@ -128,7 +128,7 @@ class Form:
 
     def _settings(self) -> dict[str, Any]:
         mode = self.band_mode.value
-        settings = {"bands": COLOURS.get(mode), "wavelengths": None}
+        settings: dict[str, Any] = {"bands": COLOURS.get(mode), "wavelengths": None}
         if mode == AS_GIVEN:
             settings = dict.fromkeys(settings, AS_GIVEN)
         for name, control in self.controls.items():

@@ -21,7 +21,7 @@ from levar.workflow.record import result_name
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.opening import File, add_layers, answers_in, joined_layers
 from napari_levar.layers.display import LayerData, outline_layer, scene_layers
-from napari_levar.layers.scenes import ORIGIN, PAIR, full_data, grid_axes, placement_on
+from napari_levar.layers.scenes import ORIGIN, PAIR, TIFFS, full_data, grid_axes, placement_on
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
 from napari_levar.qt.worker import Job
@@ -239,7 +239,7 @@ class Dropping(QObject):
 
 
 def _is_more_than_a_picture(path: Path) -> bool:
-    if path.suffix.lower() in (".tif", ".tiff"):
+    if path.suffix.lower() in TIFFS:
         with suppress(ValueError, OSError):
             scene = levar.read(path, lazy=True)
             return scene.nodata is not None or scene.band_count > 1

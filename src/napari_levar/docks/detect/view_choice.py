@@ -11,7 +11,7 @@ from levar.recipe.settings import Recipe
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.layers.canvas import BARE_KEY, COLOUR, FALSE_COLOUR, SINGLE_BAND, Canvas
 from napari_levar.layers.display import picture_levels
-from napari_levar.layers.scenes import ORIGIN, origin_of, scene_of
+from napari_levar.layers.scenes import ORIGIN, full_data, origin_of, scene_of
 from napari_levar.qt.activity import Activity
 from napari_levar.qt.controls import Choice, set_quietly, set_shown, tip
 from napari_levar.qt.worker import Runner
@@ -29,7 +29,7 @@ class ViewChoice(Choice):
             choices=[COLOUR, FALSE_COLOUR, SINGLE_BAND], label="Show", tooltip=tip(hint)
         )
         self._inputs, self._activity, self._canvas = inputs, activity, Canvas.of(viewer)
-        self._shown_for: tuple[int, Any] = (0, None)  # the image's id, and its typed range
+        self._shown_for: tuple[Any, ...] = (0, None)  # the image's id, then what its colours need
         self.runner = Runner(activity.parent)
         self.changed.connect(self._show)
         self._canvas.changed.connect(self._follow_canvas)
@@ -37,7 +37,8 @@ class ViewChoice(Choice):
     def follow_image(self, ends: tuple[float, float] | None) -> None:
         """`ends` are the wavelengths that the user typed for its first and last band."""
         source, band_axis = self._inputs.image.value, self._inputs.band_axis.value
-        before, self._shown_for = self._shown_for, (id(source), ends)
+        data = None if source is None else full_data(source)
+        before, self._shown_for = self._shown_for, (id(source), ends, band_axis, id(data))
         if before[0] != id(source):
             self.runner.cancel()
         is_cube = source is not None and band_axis is not None and not source.rgb
@@ -56,7 +57,7 @@ class ViewChoice(Choice):
         elif is_file and source not in _COLOURED:
             _COLOURED.add(source)
             self._show(COLOUR)
-        elif before[0] == id(source) and before[1] != ends:
+        elif before[0] == id(source) and before != self._shown_for:
             self._show(self.value)
 
     def _scene(self) -> Any:
