@@ -42,4 +42,4 @@ from .workflow.study import Study as Study
 from .workflow.study import study as study
 
 __version__: str
-from .workflow.teaching import teach as teach
+from .workflow.examples import teach as teach
