@@ -85,7 +85,7 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     components = whitening_of(Field(cube)).components
     planes, origin = components.of(Field(cube)), components.matrix[:, :-1] @ components.centre
     light = ndimage.grey_closing(ndimage.grey_opening(planes[0], 7), 7)
-    gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.5
+    gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.4
     planes = (planes + origin[:, None, None]) * gain - origin[:, None, None]
     ar = pooled_leverage(Field(planes[:1]), levar.Recipe(), pattern_only=True).score
     contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8))
@@ -96,7 +96,7 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     raised = np.minimum(own, ndimage.maximum_filter(own, footprint=ring, mode="constant"))
     for _ in range(3):
         raised = np.minimum(ndimage.maximum_filter(raised, 3), 2 * own)
-    expected = np.maximum(own, raised**0.9 * own**0.1)
+    expected = np.maximum(own, raised**0.8 * own**0.2)
     np.testing.assert_allclose(spectral(cube, target_size=6).score, expected, rtol=5e-3)
 
 
@@ -361,6 +361,9 @@ def test_accuracy_on_real_data(data_dir, files, least):
         truth = imread(marks) > 0 if scene.truth is None else scene.truth
         result = levar.detect(scene, detector="spectral")
         curves.append(levar.roc(result, truth))
+        for rival in ("rx", "ar") if files.startswith("scenes") else ():
+            theirs = levar.roc(levar.detect(scene, detector=rival), truth).auc
+            assert curves[-1].auc >= theirs - 0.005, path.name
         agreements.append(levar.agreement(levar.segment(result), truth))
     ranks = np.mean([(curve.auc, curve.average_precision) for curve in curves], axis=0)
     pooled = sum(agreements[1:], agreements[0])

@@ -35,7 +35,7 @@ from levar.recipe.settings import Recipe
 SIZES = (SMALL, 18, 40)
 AR_SHARE = 1 / 3
 WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
-LIGHT_POWER = 0.5
+LIGHT_POWER = 0.4
 FLOOR = 0.1  # the unit of each leverage is its mean
 
 _LIGHT_RADIUS = SMALL // 2  # so that a small target is not taken for light

@@ -16,7 +16,7 @@ from levar.blocks.tiles import Tile, map_tiles, sum_tiles
 
 LIFT = math.log(2)  # a pixel joins an object at half the threshold,
 STEPS = 3  # if it lies this close to it
-OWN_SHARE = 0.1  # of a raised pixel's level, so that a peak stays a peak
+OWN_SHARE = 0.2  # of a raised pixel's level, so that a peak stays a peak
 
 RANKS = (200, 50)  # the background's peaks through which its tail is drawn
 FALSE_OBJECTS = 0.3  # in a scene, if that tail goes on
