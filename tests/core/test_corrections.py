@@ -154,6 +154,8 @@ def test_a_summary_that_a_spreadsheet_saved_is_followed_or_named(tmp_path):
     path.write_text(path.read_text().replace(",", ";"))
     with pytest.raises(ValueError, match="saved in another form"):
         update_result(corrected(tmp_path / "008.mat"), out, "008", reviewed=True)
+    with pytest.warns(UserWarning, match="saved in another form"):
+        levar.export(corrected(tmp_path / "008.mat"), out, overwrite=True)
     assert [row["objects"] for row in levar.run_batch(tmp_path, out, AR, resume=True).rows] == [
         2,
         2,

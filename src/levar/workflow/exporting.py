@@ -26,6 +26,10 @@ from levar.workflow.report import preview
 MASK_NODATA = 255
 ROC_ROWS = 100_000  # a spreadsheet holds about a million
 
+_NOT_LISTED = (
+    "The summary in {} lacks this image, or was saved in another form. Run the folder again, and "
+    "resume."
+)
 _NOT_IN_NAMES = '<>:"/\\|?*' + "".join(map(chr, range(32)))
 _WITH_UNIT = {
     "area": "area_pixels",
@@ -76,8 +80,10 @@ def export(
             f"Replacing it would lose {lost:,} decision(s)."
         )
     options = {"format": format, "overview": overview, "overwrite": overwrite}
-    with summary.following(folder, name, source):
+    with summary.following(folder, name, source) as lists:
         paths = write_result(analysis, folder, name, reviewed=reviewed, **options)  # type: ignore[arg-type]
+    if earlier and earlier.batch_recipe and summary.Summary.all(folder) and not lists:
+        warnings.warn(_NOT_LISTED.format(folder), stacklevel=3)
     if lost > 0:
         warnings.warn(f"The replaced result {name} had {lost:,} more decision(s).", stacklevel=3)
     return paths
@@ -94,10 +100,7 @@ def update_result(analysis: Analysis, folder: Path, name: str, *, reviewed: bool
     with summary.following(folder, name, analysis.scene.path if analysis.scene else None) as lists:
         write_result(analysis, folder, name, overwrite=True, reviewed=reviewed, **options)
     if not lists:
-        raise ValueError(
-            f"The summary in {folder} is gone, or was saved in another form. Run the folder again, "
-            "and choose Resume."
-        )
+        raise ValueError(_NOT_LISTED.format(folder))
     return Record.load(folder / (name + RECORD))
 
 
