@@ -56,7 +56,7 @@ def measure(
 
 def described(detection: Detection, table: Columns, runs: Runs, labels: np.ndarray) -> Columns:
     """The columns that follow from what the detection knows. `labels` has one for each run."""
-    columns, scale = peak_bands(detection, table), detection.pixel_size
+    columns, scale = _peak_bands(detection, table), detection.pixel_size
     width = 2 * np.sqrt(table["area"] / np.pi)  # of a disc of the same area
     if detection.recipe.detector == "spots":
         columns |= _of_spots(detection.spots, table, width)
@@ -92,7 +92,7 @@ def _roundness(runs: Runs, objects: np.ndarray, table: Columns) -> np.ndarray:
     return np.sqrt((tall + wide - spread) / (tall + wide + spread))
 
 
-def peak_bands(detection: Detection, table: Columns) -> Columns:
+def _peak_bands(detection: Detection, table: Columns) -> Columns:
     """The band (and wavelength) that scores highest at each object's peak, if bands are scored."""
     voxels = detection.voxel_score
     if voxels is None or "plane" in table:
