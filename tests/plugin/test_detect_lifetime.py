@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import runpy
 import subprocess
 import sys
 import threading
@@ -21,7 +22,7 @@ from levar.base.progress import checkpoint, stage
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.launch import open_window
 from napari_levar.qt import kernels
-from napari_levar.session import running
+from napari_levar.session import running, warm_up
 from napari_levar.session.warm_up import for_runs
 
 
@@ -209,6 +210,26 @@ def test_the_first_result_waits_for_neither_the_warm_up_nor_the_roc_layer(
     settle(dock)
     assert dock.tuning().roc_layer in viewer.layers
     assert viewer.layers.selection.active is dock.tuning().mask_layer
+
+
+def test_the_warm_up_rehearses_the_chosen_image(viewer, dock, monkeypatch, wait_until):
+    runs, real = [], levar.Analysis.run
+    monkeypatch.setattr(levar.Analysis, "run", lambda *a, **k: runs.append(a) or real(*a, **k))
+    monkeypatch.setattr(warm_up, "_rehearsed", set())
+    monkeypatch.setattr(warm_up, "START_MS", 0)
+    monkeypatch.setattr(warm_up, "REHEARSED_VALUES", 6 * 30 * 30)
+    viewer.add_image(np.moveaxis(spotted_cube()[0], 0, -1).copy())
+    dock.form.detector.value = "rx"
+    wait_until(lambda: not dock._warming_up.busy)
+    scene, recipe = runs[0]
+    assert (scene.data.shape, scene.data.strides[0], recipe.detector) == ((6, 30, 30), 4, "rx")
+    assert len(viewer.layers) == 1
+
+
+def test_an_old_napari_is_named_before_anything_is_connected(monkeypatch):
+    monkeypatch.setattr("napari.__version__", "0.5.6")
+    with pytest.raises(ImportError, match=r"0\.6 or later, not 0\.5\.6"):
+        runpy.run_path(napari_levar.__file__)
 
 
 def test_the_two_manifests_are_one_file():

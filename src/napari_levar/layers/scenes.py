@@ -212,11 +212,6 @@ def is_as_opened(layer: Layer, band_axis: int | None) -> bool:
     return bool(origin and full_data(layer) is origin.shown and band_axis == origin.band_axis)
 
 
-def scene_in_stack(layer: Layer, band_axis: int | None, plane: tuple[int, ...]) -> Scene:
-    """The cube or image behind one plane of a stack's score. Nothing is read."""
-    return scene_of(layer, band_axis).plane(plane)
-
-
 def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
     """The layer's axes that a result has too."""
     return [axis for axis in range(layer.ndim) if axis != band_axis]

@@ -15,7 +15,7 @@ from magicgui.widgets import (
     Widget,
 )
 from napari.layers import Layer
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import (
     QComboBox,
     QLabel,
@@ -248,6 +248,7 @@ class Section(QCollapsible):
         self.addWidget(self.body.native)
         self.toggleButton().setToolTip(tip(tooltip))
         self.toggleButton().setStyleSheet("QPushButton { text-align: left; background: none }")
+        self.toggleButton().setIconSize(QSize(0, 0))
         self.setDuration(0)
         for layout in (self.layout(), self.content().layout()):
             layout.setContentsMargins(0, 0, 0, 0)
