@@ -350,3 +350,40 @@ def test_a_spot_that_the_sample_misses_is_found_on_a_constant_ground(bands, leve
     row = np.setdiff1d(np.arange(300, 400), rows_to_sample(Field(cube)))[0]
     cube[-1, row, 300] += 0.2 * level or 1e-3
     assert np.argwhere(levar.segment(detect(cube)).mask).tolist() == [[row, 300]]
+
+
+@pytest.mark.parametrize("value", [-1, 32767, 65535])
+@pytest.mark.parametrize("where", [np.s_[10:22, 10:22], np.s_[50, 10:70]])
+def test_inner_fill_need_not_be_zero(value, where):
+    cube, gap = CUBE.copy(), np.zeros(CUBE.shape[1:], bool)
+    cube[:, *where], gap[where] = value, True
+    assert (np.isnan(mended(cube)[0][0]) == gap).all()
+
+
+@pytest.mark.parametrize(("value", "nodata"), [(0, None), (-9999, np.nan)])
+def test_strewn_markers_are_no_data(value, nodata):
+    values, notes = mended(with_holes(CUBE, value, 0.003), nodata)
+    assert f"{value} was taken for no-data" in notes
+    assert rms(values - CUBE) < NOISE
+
+
+def test_zeros_that_were_measured_are_data():
+    counts = np.random.default_rng(0).poisson(3, CUBE.shape)
+    for cube in counts, (CUBE - 470).clip(0):
+        assert "no-data" not in mended(cube)[1]
+
+
+@pytest.mark.parametrize(("sky", "scale"), [(255, 1), (200, 257)])
+def test_sky_is_scored_when_it_is_burnt_out_or_saved_in_16_bits(sky, scale):
+    picture = np.random.default_rng(0).normal(100, 3, (70, 90)).astype("u2")
+    picture[:30] = sky
+    assert not np.isnan(mended(picture[None] * scale)[0]).any()
+
+
+@pytest.mark.parametrize("bands", [np.s_[12:], np.s_[4:5]])
+def test_the_band_average_undoes_other_units(bands):
+    cube = CUBE.copy()
+    cube[bands] *= 1000
+    result = detect(cube, detector="ar")
+    assert "in other units" in result.notes[0]
+    np.testing.assert_allclose(result.score, detect(CUBE, detector="ar").score, rtol=1e-6)

@@ -24,7 +24,7 @@ def score_plane(scene: Scene, bands: np.ndarray, recipe: Recipe) -> Scored:
     repair = bool(recipe.in_force("repair"))
     found = survey(field, bool(recipe.in_force("fill_guard")), repair)
     if detector.band_mean and field.channels > 1:
-        found = found.averaged(without_noise=repair)
+        found = found.averaged(balanced=repair)
     field, ground, notes = found.field, found.ground, notes + found.notes
     del found  # it holds an image
     if not is_dask(scene.data):

@@ -22,9 +22,10 @@ _HIGHEST = float(np.finfo("f4").max)
 _ROUNDED = np.array([-3.4e38, 9.96921e36], "f4").tolist()  # the second is NetCDF's
 _MARKERS = (-999, -9999, -99999, -32767, -32768, -_HIGHEST, _HIGHEST, *_ROUNDED)  # never measured
 _SATURATED = (255, 1023, 4095, 16383, 32767, 65535)
+_BLANKS = (-1, 32767, 65535)  # besides 0, what fills a gap if the scene lies all to one side of it
 _SHORTEST_RUN = 16  # equal pixels along the border; shorter runs happen by chance
 _PAST_ANY_TARGET = 48  # pixels in a run
-_CUBE_BANDS, _CUBE_RUN = 8, 8  # no spectrum of so many bands is all zeros, but a target might be
+_CUBE_BANDS, _CUBE_RUN = 8, 8  # no spectrum of so many bands is all blank, but a target might be
 _MOST_VALUES = 4
 _GROUND_SHARE = 0.75
 _LARGEST_SPOT = 400  # inner pixels; a larger piece that varies is an image, and the ground its fill
@@ -52,12 +53,28 @@ def markers_in(values: Array, low: float, high: float) -> list[float]:
     return found
 
 
+def has_dropouts(cube: np.ndarray) -> bool:
+    """Whether lone zeros are strewn over most bands of a cube, far below what was measured."""
+    if len(cube) < _CUBE_BANDS:
+        return False
+    zeros = cube == 0
+    lone = zeros[:, 1:, 1:] & ~zeros[:, :-1, 1:] & ~zeros[:, 1:, :-1]
+    lone &= 2 * zeros.sum(axis=0, dtype=np.uint16)[1:, 1:] < len(cube)
+    if (count := np.count_nonzero(lone)) < _SHORTEST_RUN or lone.any(axis=(1, 2)).mean() < 0.5:
+        return False
+    # Clipped values, and low counts, have the next levels up for company.
+    measured = cube[cube > 0]
+    low = max(np.median(measured[::17]) / 20, 2 * (not (measured[::17] % 1).any()))
+    return bool(np.count_nonzero(measured <= low) < count / 4)
+
+
 def find_fill(look: Look) -> Fill | None:
     """Markers anywhere; constant areas that run along the border, or that no target could be."""
     image, sides, sample = look.image, look.sides, look.strips[0].field
     markers = markers_in(image, look.low, look.high)
     # What a dropped line could hold.
-    blanks = [0.0] * (look.zeros >= _CUBE_RUN) + [look.high] * (look.high in _SATURATED)
+    blanks = [0.0] * (look.zeros >= _CUBE_RUN)
+    blanks += [end for end in (look.low, look.high) if end in (*_BLANKS, *_SATURATED)]
     border = np.empty((2, 0), np.intp)
     if np.isnan(np.concatenate(sides)).any() or _constant_runs(sides):
         outline = outline_of(image == image)
@@ -109,12 +126,13 @@ def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarr
 
 
 def _white_of(sample: Field) -> float | None:
-    """255 or 1 for an 8-bit picture, however it is stored; else None."""
+    """The value of white in an 8-bit picture, however it is stored; else None."""
     if sample.channels > 4:
         return None
     values = values_of(sample)
     values = values[~np.isnan(values)]
-    white = 1.0 if values.max(initial=0) <= 1 else 255.0
+    top = values.max(initial=0)
+    white = 1.0 if top <= 1 else 255.0 if top <= 255 else 65535.0
     levels = values * (255 / white)
     whole = (abs(levels - levels.round().clip(0, 255)) < 1e-3).all()
     return white if whole and levels.max(initial=0) > 0.5 else None
@@ -122,11 +140,11 @@ def _white_of(sample: Field) -> float | None:
 
 def _gaps(area: np.ndarray, value: float, bands: int) -> list[np.ndarray]:
     """Places in the parts of `area` that cannot be targets, wherever they lie."""
-    if value == 0 and bands >= _CUBE_BANDS:
+    if value in (0, *_BLANKS) and bands >= _CUBE_BANDS:
         return [run_starts(area, _CUBE_RUN)]
     if value == 0:
         return [run_starts(area, _PAST_ANY_TARGET), run_starts(area, _SHORTEST_RUN, thin=True)]
-    return [run_starts(area, _PAST_ANY_TARGET, thin=True)] if value in _SATURATED else []
+    return [run_starts(area, _PAST_ANY_TARGET, thin=True)] if value in (-1, *_SATURATED) else []
 
 
 def _constant_runs(sides: list[np.ndarray]) -> list[float]:
@@ -157,9 +175,10 @@ def _is_plateau(jumps: np.ndarray, value: float, sample: Field) -> bool:
 def _is_frame(image: Array, area: np.ndarray, value: float, white: float) -> bool:
     """Whether a flat area of a picture is fill, and not sky or shadow.
 
-    Fill is black or white, ends in a cliff, and has nothing lying in it.
+    Fill is black or white, ends in a cliff, and has nothing lying in it. White that stays off the
+    bottom edge is sky.
     """
-    if value not in (0, white):
+    if not (value == 0 or (value == white and area[-1].any())):
         return False
     lines = np.ma.masked_invalid(profiles(image, area, 4))
     cliff, slope = (np.ma.median(abs(lines[:, 1] - other)) for other in (value, lines[:, 3]))

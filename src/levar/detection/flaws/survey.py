@@ -12,7 +12,7 @@ from levar.blocks.threads import run_all
 from levar.coverage import may_lack_data, well_covered
 from levar.detection.detectors.strips import Sampled, Strips, read_strips, rows_to_sample, strips_of
 from levar.detection.flaws import elements
-from levar.detection.flaws.fill import blended_rim, find_fill, markers_in
+from levar.detection.flaws.fill import blended_rim, find_fill, has_dropouts, markers_in
 from levar.detection.flaws.look import Look, count_in, look_at, views_of
 from levar.detection.flaws.outline import ends_of, loaded
 from levar.detection.flaws.repair import Correction, Repair, values_of, working_type
@@ -20,6 +20,7 @@ from levar.engine.channels import channel_mean
 
 _AXES = "columns", "rows"
 _MOST_FLAGS = 2**28  # pixels: past this, no map of them is held only to look for a rim
+_OTHER_UNITS = 20  # times the contrast of all fainter bands
 _STRIPE_VALUES, _STRIPE_PAIRS = 2**23, 64
 
 
@@ -32,13 +33,20 @@ class Survey:
     ground: float | None = None
     known_mean: Array | None = None
 
-    def averaged(self, without_noise: bool) -> "Survey":
-        """With the mean of the mended bands as its field."""
+    def averaged(self, balanced: bool) -> "Survey":
+        """With the mean of the mended bands as its field. If `balanced`, none may take it over."""
         field, mean, notes = self.field, self.known_mean, self.notes
-        if without_noise and (noise := _loud_noise(strips_of(field).field)).any():
-            field, mean = _with_bands(field, ~noise), None
-            notes += (f"{noise.sum():,} band(s) of loud noise were left out of the average.",)
-        mean = keep(channel_mean(field)) if mean is None else mean
+        weights = _weights(strips_of(field).field) if balanced else np.ones(field.channels)
+        if count := np.count_nonzero(weights == 0):
+            notes += (f"{count:,} band(s) of loud noise were left out of the average.",)
+        if count := np.count_nonzero(weights % 1):
+            notes += (f"{count:,} band(s) in other units were scaled down for the average.",)
+        if (weights < 1).any():
+            shares = weights / np.count_nonzero(weights)
+            groups = [shares == share for share in np.unique(shares[shares > 0])]
+            mean = keep(sum(channel_mean(_with_bands(field, g)) * shares[g].sum() for g in groups))
+        elif mean is None:
+            mean = keep(channel_mean(field))
         return Survey(Field.of(mean, field.mask), notes, self.ground)
 
 
@@ -101,14 +109,17 @@ def _with_bands(field: Field, kept: np.ndarray) -> Field:
 
 
 def _marker_in_some_bands(sample: Field) -> float | None:
-    if sample.nodata is not None or sample.channels == 1 or sample.data.dtype.kind in "ub":
+    if sample.channels == 1 or not np.isnan(sample.marker):
         return None
     stored = np.ma.getdata(sample.data)
-    for marker in markers_in(stored, *map(float, ends_of(stored))):
+    low, high = map(float, ends_of(stored))
+    if np.isinf([low, high]).any():
+        low, high = map(float, ends_of(stored := values_of(sample)))
+    for marker in markers_in(stored, low, high):
         values = values_of(sample)
         if ((values == marker).any(axis=0) & (abs(values - marker) > 0).any(axis=0)).any():
             return marker
-    return None
+    return 0.0 if low == 0 and has_dropouts(stored) else None
 
 
 def _without_fill(field: Field, look: Look) -> tuple[Field, float | None, tuple[str, ...]]:
@@ -181,13 +192,27 @@ def _evened(view: Field, sample: Strips, found: elements.Elements) -> Correction
     return elements.even_out(values, found, spectra)
 
 
-def _loud_noise(sample: Field) -> np.ndarray:
-    """The bands that, unlike most, have no pattern in space, and that change far more than most."""
+def _weights(sample: Field) -> np.ndarray:
+    """For the band average: 0 for loud noise, a power of ten for bands in other units, else 1.
+
+    Noise, unlike most bands, has no pattern in space, and changes far more than most.
+    """
     rows = np.unique(np.linspace(0, sample.shape[0] - 1, 6).astype(int)[1:-1])
     values = read_strips(sample, rows).field.floats().reshape(sample.channels, -1)
     values = values.compress(~np.isnan(values[0]), axis=1)[:, :2048]
+    weights = np.ones(sample.channels)
     if (half := values.shape[1] // 2) < 32:
-        return np.zeros(sample.channels, bool)
+        return weights
     near, far = (np.median(abs(values[:, k : k + half] - values[:, :half]), 1) for k in (1, half))
     random = near > 0.6 * far
-    return random & (near > 3 * np.median(near)) & (2 * random.sum() < len(random))
+    ranked = np.sort(far[~random & (far > 0)])
+    gaps = ranked[1:] / ranked[:-1]
+    # Bands that water absorbs are faint too, but they are few, and fade by degrees.
+    gaps[: len(ranked) // 5] = 0
+    if gaps.max(initial=0) > _OTHER_UNITS:
+        lower, upper = np.split(ranked, [gaps.argmax() + 1])
+        power = np.round(np.log10(np.median(upper) / np.median(lower)))
+        weights[far > np.sqrt(lower[-1] * upper[0])] = 10**-power
+    near = near * weights
+    weights[random & (near > 3 * np.median(near)) & (2 * random.sum() < len(random))] = 0
+    return weights
