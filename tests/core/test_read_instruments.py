@@ -163,6 +163,7 @@ def test_enmap(tmp_path, ending, bands):
 
 
 def test_hdf5_filters(tmp_path):
+    hdf5plugin.register("blosc", force=True)  # netCDF4 brings one that h5py cannot write with
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("cube", data=CUBE, **hdf5plugin.Blosc())
     code = f"import levar, sys; assert levar.read(sys.argv[1]).data.sum() == {CUBE.sum()}"

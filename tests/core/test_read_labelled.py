@@ -133,13 +133,56 @@ def test_gdals_netcdf_is_the_geotiff_that_it_was_made_from(tmp_path, options, ba
     assert_array_equal(scene.data[..., 3:20:4, [1, 5]], CUBE[:bands].squeeze()[..., 3:20:4, [1, 5]])
     assert_array_equal(scene.truth, marks[0])
     assert scene.georeference.transform == GRID[:6]
+    assert rasterio.CRS.from_wkt(scene.georeference.crs).to_epsg() == 32633
 
 
-def test_a_truth_that_runs_the_other_way_is_turned(tmp_path):
-    scene_array().sortby("y").to_netcdf(tmp_path / "a.nc")
+@pytest.mark.parametrize("route", ["NetCDF-4", "classic", "Zarr 2", "DataArray"])
+def test_a_crs_that_hangs_on_a_character(tmp_path, route):
+    array = scene_array()
+    array = array.assign_coords(spatial_ref=((), np.array(b"", "S1"), array.spatial_ref.attrs))
+    assert rasterio.CRS.from_wkt(ROUTES[route](array, tmp_path).georeference.crs).to_epsg() == 32633
+
+
+@pytest.mark.parametrize(
+    "attrs", [{"proj:epsg": 32633}, {"_CRS": {"wkt": pyproj.CRS(32633).to_wkt()}}]
+)
+def test_a_crs_as_stac_and_gdals_zarr_state_it(tmp_path, attrs):
+    array = scene_array().drop_vars("spatial_ref").drop_encoding().assign_attrs(attrs)
+    assert pyproj.CRS(ROUTES["Zarr 2"](array, tmp_path).georeference.crs).to_epsg() == 32633
+
+
+@pytest.mark.parametrize("name", ["nodatavals", "fill_value", "NoDataValue"])
+def test_other_names_for_no_data(name):
+    assert levar.Scene(scene_array().assign_attrs({name: (-1,) * 6})).nodata == -1
+
+
+@pytest.mark.parametrize("name", ["depth", "plev", "time_counter", "acquisition_time", "datetime"])
+def test_other_names_for_time_and_depth(name):
+    assert levar.Scene(xr.DataArray(CUBE, dims=(name, "y", "x"))).stacked == (6,)
+
+
+def test_a_map_is_laid_on_the_image_by_its_own_axes(tmp_path):
+    array, right = scene_array()[..., :24], CUBE[0, :, :24] > 120
+    marks = (array[0] > 120).astype("u1").where(array.y > 3_999_960, 255).rio.write_nodata(255)
+    flipped = marks[::-1, ::-1].T
+    assert_array_equal(levar.Scene(array, truth=flipped).truth, right)
+    assert_array_equal(levar.Scene(array).within(flipped).region, right)
+    dataset = xr.Dataset({"cube": array, "truth": marks.drop_vars("wavelength").T})
+    assert_array_equal(ROUTES["NetCDF-4"](dataset, tmp_path).truth, right)
+
+
+@pytest.mark.parametrize("axis", "xy")
+def test_a_truth_that_runs_the_other_way_is_turned(tmp_path, axis):
+    scene_array().isel({axis: slice(None, None, -1)}).to_netcdf(tmp_path / "a.nc")
     truth = geotiff(tmp_path / "t.tif", (CUBE[:1] > 120).astype("u1"))
     scene = levar.read(tmp_path / "a.nc", truth=truth)
     assert scene.truth[brightest(scene)]
+
+
+def test_a_band_axis_that_cannot_apply_is_named(tmp_path):
+    np.save(tmp_path / "a.npy", CUBE[0])
+    for path in geotiff(tmp_path / "a.tif", CUBE), tmp_path / "a.npy":
+        assert "channel_axis=1 is not used" in levar.read(path, channel_axis=1).notes[0]
 
 
 def test_a_turned_grid_keeps_its_place_through_xarray(tmp_path):

@@ -1,7 +1,7 @@
 """An image's axes, wavelengths and bad bands, from its attributes and the arrays beside it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -106,18 +106,17 @@ def _roles(image: Variable, others: list[Variable]) -> list[str]:
 
 
 def beside(image: Variable, others: list[Variable], axes: Axes) -> list[Variable]:
-    """The other arrays, the nearest group first, and turned if the image is stored (col, row)."""
+    """The other arrays, the nearest group first, and with their rows where the image's are."""
     groups = image.name.split("/")[:-1]
     near = sorted(others, key=lambda each: -sum(map(str.__eq__, each.name.split("/"), groups)))
-    if axes.grid[0] < axes.grid[1]:
-        return near
-    upright = tuple(image.axis_names[axis] for axis in axes.grid)
-    return [
-        replace(each, array=each.array.transpose((1, 0)), axis_names=upright)
-        if each.array.ndim == 2 and each.axis_names != upright
-        else each
-        for each in near
-    ]
+    upright = tuple(image.axis_names[axis] for axis in axes.grid if image.axis_names)
+
+    def is_turned(each: Variable) -> bool:
+        if each.array.ndim != 2 or each.axis_names == upright:
+            return False
+        return each.axis_names[::-1] == upright or axes.grid[0] > axes.grid[1]
+
+    return [each.turned(upright) if is_turned(each) else each for each in near]
 
 
 def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str]) -> dict[str, Any]:

@@ -15,7 +15,10 @@ from levar.labelled.variable import Variable
 _DEGREES = r"lon|longitude|lat|latitude"
 _METRE = 1e9  # in nm. Without a CRS, coordinates in less are those of a microscope or a bench.
 _OFF_GRID = 0.02  # of a pixel: coordinates further than this from an even grid are not one
-_CRS_NAMES = ("crs_wkt", "spatial_ref", "crs", "epsg_code", "epsg code", "esri_pe_string")
+_CRS_NAMES = (
+    *("crs_wkt", "spatial_ref", "crs", "_crs", "esri_pe_string"),
+    *("epsg", "epsg_code", "epsg code", "proj:wkt2", "proj:code", "proj:epsg"),
+)
 
 
 def placed(
@@ -161,6 +164,8 @@ def _stated_transform(holders: list[Variable]) -> Transform | None:
 def _stated_crs(holders: list[Variable], notes: list[str]) -> str | None:
     for each in holders:
         stated = each.attribute(*_CRS_NAMES) or None
+        if isinstance(stated, dict):  # as GDAL's Zarr has it
+            stated = stated.get("wkt") or stated.get("url") or stated.get("projjson", stated)
         if stated is None and each.attribute("grid_mapping_name") is None:
             continue
         from pyproj import CRS

@@ -3,22 +3,27 @@
 import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from levar.base.arrays import Array
+from levar.blocks.field import has_data
 
-_NODATA_NAMES = ("_fillvalue", "missing_value", "nodata", "data_ignore_value", "data ignore value")
+_NODATA_NAMES = (
+    *("_fillvalue", "missing_value", "data_ignore_value", "data ignore value", "fill_value"),
+    *("fillvalue", "nodata", "no_data", "nodatavals", "nodatavalue", "nodata_value"),
+)
 RANGE_NAMES = ("valid_range", "valid_min", "valid_max")
 # What NetCDF writes where nothing was written. Bytes have no such value.
 _DEFAULT_FILL = {"f4": 15 * 2.0**119, "f8": 15 * 2.0**119, "i2": -32767, "u2": 65535}
 _DEFAULT_FILL |= {"i4": -(2**31) + 1, "u4": 2**32 - 1}
 _ROLES = {
     "band": r"[cse]|(n_?)?bands?|channels?|wave(length|number)s?|wl|wvl|lambda|spectral",
-    "plane": r"[tz]|(valid_)?times?|dates?|years?|months?|days?|frames?|steps?|slices?|levels?",
+    "plane": r"[tz]|(.+_|date)?(time|date|depth)s?(_.+|stamp)?|years?|months?|days?|hours?|frames?"
+    r"|steps?|slices?|p?lev|(.+_)?levels?|altitude",
     "row": r"yc?|ydim|rows?|lines?|lat|latitude|northing|height|downtrack|projection_y_coordinate",
     "col": r"xc?|xdim|cols?|columns?|samples?|lon|longitude|easting|width|crosstrack"
     r"|projection_x_coordinate",
@@ -95,6 +100,11 @@ class Variable:
             value = value.ravel()[0]
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
+    def turned(self, axis_names: tuple[str, ...] = ()) -> "Variable":
+        """A map with its two axes swapped."""
+        names = axis_names or self.axis_names[::-1]
+        return replace(self, array=self.array.transpose((1, 0)), axis_names=names)
+
     def on_grid(self, grid: tuple[int, ...]) -> bool:
         return self.sides == tuple(side for side in grid if side != 1)
 
@@ -137,9 +147,9 @@ class Variable:
         nodata, unify = self.missing()
         values = np.asarray(self.array)
         values = unify(values) if unify else values
-        if nodata is None or not (gaps := values == nodata).any():
+        if nodata is None or (known := has_data(values, nodata)).all():
             return values
-        return np.where(gaps, np.float32("nan"), values)
+        return np.where(known, values, np.float32("nan"))
 
     def unpacked(self) -> np.ndarray:
         """`values`, with the scale and offset applied."""

@@ -74,10 +74,16 @@ def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, An
 
 
 def aligned(flags: Any, coordinates: Coordinates | None) -> Any:
-    """A mask that is a DataArray too, with its axes in the order of the scene's."""
-    if coordinates and is_labelled(flags) and {*flags.dims} <= {*coordinates.dims}:
-        return flags.transpose(*coordinates.dims, missing_dims="ignore")
-    return flags
+    """A mask that is a DataArray too, laid out as the scene is. Its no-data marks nothing."""
+    if not is_labelled(flags):
+        return flags
+    if coordinates and {*flags.dims} <= {*coordinates.dims}:
+        flags = flags.transpose(*coordinates.dims, missing_dims="ignore")
+        for dim in {*flags.dims} & {*flags.coords} & {*coordinates.coords}:
+            own, wanted = flags[dim].values, coordinates.coords[dim].values
+            if (own[0] < own[-1]) != (wanted[0] < wanted[-1]):
+                flags = flags.isel({dim: slice(None, None, -1)})
+    return Variable("", flags.values, dict(_attributes(flags))).values
 
 
 def _attributes(array: Any) -> Iterator[tuple[str, Any]]:

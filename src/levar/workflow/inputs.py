@@ -62,7 +62,7 @@ class Input:
                 raise
             scene = read(recipe.replace(variable=None))
             scene.notes += (str(error),)
-        return scene, None if self.region is None else _read_region(self.region, scene.shape)
+        return scene, None if self.region is None else _read_region(self.region, scene)
 
 
 class Inputs(list[Input]):
@@ -184,13 +184,13 @@ def _named_like(item: Input, folder: Listing, kind: str) -> list[Path]:
     ]
 
 
-def _read_region(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+def _read_region(path: Path, scene: Scene) -> np.ndarray:
     """The pixels that are not zero. Unlike truth, they may well be most of the image."""
     reader = reader_for(path)
     held = reader.variables(path, Choices()) if hasattr(reader, "variables") else []
     if sum(len(variable.sides) > 1 for variable in held) > 1:
         raise ValueError(f"The region file {path.name} holds several arrays; it must hold one.")
     try:
-        return read_truth(path, shape, variable="bright")
+        return read_truth(path, scene.shape, variable="bright", georeference=scene.georeference)
     except ValueError as error:
         raise ValueError(str(error).replace("The truth in", "The region in")) from None

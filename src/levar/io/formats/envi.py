@@ -93,7 +93,7 @@ def read(path: Path, choices: Choices) -> Scene:
         return _read_esri(path, header, text, choices)
     if re.search(r"(?im)^\s*file type\s*=.*spectral library", text):
         raise FileContentError(f"{header.name} is a spectral library: it lists spectra, no image.")
-    notes: list[str] = []
+    notes = choices.axis_note()
     stated = parse(text, header, notes)
     needed = int(stated.tags["header_offset"]) + math.prod(stated.shape) * stated.dtype.itemsize
     needed += _frame_bytes(stated, header)
@@ -214,7 +214,7 @@ def _read_esri(path: Path, header: Path, text: str, choices: Choices) -> Scene:
         cube = LazyArray(gdal.GdalSource(data, dataset, list(dataset.indexes)))
         skipped = re.search(r"(?i)skipbytes\s+(\d+)", text)
         check_complete(data, data.stat().st_size, cube.nbytes + int(skipped[1] if skipped else 0))
-        notes: list[str] = []
+        notes = choices.axis_note()
         # No standard, but several cameras list their wavelengths here.
         values = re.search(r"(?im)^\s*wavelengths?[\s={]+([-+\d\s.,]+)", text)
         unit = re.search(r"(?i)wavelength[ _]?units?[ \t=]+(\S+)", text)

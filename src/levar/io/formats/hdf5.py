@@ -60,7 +60,9 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
                 _axis_names(dataset),
                 netcdf=path.suffix.lower() in (".nc", ".nc4"),
             )
-            for dataset in filter(_holds_numbers, found)
+            for dataset in found
+            if _holds_numbers(dataset)
+            or (_is_text(dataset) and "grid_mapping_name" in dataset.attrs)
             # NetCDF keeps an empty dataset for each dimension.
             if "not a netCDF variable" not in str(dataset.attrs.get("NAME"))
         ]

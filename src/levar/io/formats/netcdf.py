@@ -60,9 +60,10 @@ def _described(path: Path, file: Any, choices: Choices) -> list[Variable]:
         for group, dataset in groups.items():
             for short, each in dataset.variables.items():
                 name = f"{group}/{short}".strip("/")
-                if each.dtype.kind not in "biufcOU" or not each.size:
+                # GDAL hangs the CRS on a single character.
+                if (each.size > 1 and each.dtype.kind not in "biufcOU") or not each.size:
                     continue
-                if each.ndim < 2:
+                if each.ndim < 2 or each.size == 1:
                     array = each.values
                 elif file is None:
                     array = LazyArray(ClassicSource(path, name, each))

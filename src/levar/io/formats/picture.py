@@ -16,7 +16,7 @@ _DRIVERS = {"PNG": "PNG", "JPEG": "JPEG", "MPO": "JPEG", "BMP": "BMP"}  # Pillow
 def read(path: Path, choices: Choices) -> Scene:
     """Grey or (3, row, col). Alpha is not a band: wholly transparent pixels are not valid."""
     refuse_variable(path, choices)
-    notes = []
+    notes = choices.axis_note()
     with open_picture(path) as picture:
         driver = _DRIVERS.get(str(picture.format))
         if getattr(picture, "n_frames", 1) > 1 and driver == "PNG":

@@ -80,8 +80,11 @@ def _channels_and_size(
         names = [_channel_name(each.attrib) for each in pixels.findall("{*}Channel")]
         if not (width := pixels.get("PhysicalSizeX")):
             return names, None
-        height, unit = pixels.get("PhysicalSizeY", width), pixels.get("PhysicalSizeXUnit", "um")
-        return names, (float(width), float(height), unit)
+        unit = pixels.get("PhysicalSizeXUnit", "um")
+        ratio = (nanometres_per(pixels.get("PhysicalSizeYUnit", unit)) or 1) / (
+            nanometres_per(unit) or 1
+        )
+        return names, (float(width), float(pixels.get("PhysicalSizeY", width)) * ratio, unit)
     about, page = file.imagej_metadata or {}, series.keyframe
     names = np.ravel(about.get("Labels", [])).tolist()[: about.get("channels")]
     unit = about.get("unit") or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit, "")
@@ -105,7 +108,7 @@ def _channel_name(about: dict[str, str]) -> str:
 def _one_page(
     dataset: DatasetReader, file: tifffile.TiffFile, path: Path, choices: Choices
 ) -> Scene:
-    notes: list[str] = []
+    notes = choices.axis_note()
     gdal.checked_shape(dataset, path)
     bands = list(dataset.indexes)
     stored = LazyArray(gdal.GdalSource(path, dataset, bands))

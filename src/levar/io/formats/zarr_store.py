@@ -51,6 +51,8 @@ def _walk(node: Any, path: Path, shared: dict[str, Any]) -> Iterator[Variable]:
             yield Variable(node.path, stored, attributes, _axis_names(node) or ())
         elif node.dtype.kind in "OUT" and node.ndim == 1 and node.size <= MAX_BANDS:
             yield Variable(node.path, np.array([str(name) for name in node[:]]))
+        elif not node.ndim:  # it may hold the CRS
+            yield Variable(node.path, np.array(""), attributes)
         return
     attributes = shared | inherited(node.attrs)
     members = dict(sorted(node.members(), key=lambda pair: pair[0]))

@@ -24,6 +24,11 @@ class Choices:
     def stays_on_disk(self, nbytes: int) -> bool:
         return nbytes > limits.LAZY_BYTES if self.lazy is None else self.lazy
 
+    def axis_note(self) -> list[str]:
+        """For a file that leaves no choice of the band axis."""
+        note = f"channel_axis={self.channel_axis} is not used: the file leaves no choice of axes."
+        return [] if self.channel_axis is None else [note]
+
 
 class FileContentError(ValueError):
     """A file opened, but does not hold what is needed. The message is meant for the user."""

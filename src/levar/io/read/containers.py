@@ -29,7 +29,7 @@ def scene_from(
     if not image.is_real:
         raise FileContentError(f"{path.name} holds complex numbers. Save their magnitude instead.")
     others = [each for each in variables if each is not image and each.array.dtype.kind != "c"]
-    notes: list[str] = []
+    notes = choices.axis_note() if image.array.ndim == 2 else []
     if choices.lazy is None and not choices.stays_on_disk(image.array.nbytes):
         image.array = np.asarray(image.array)  # its values may be sampled, which is quicker so
     axes = _axes(image, others, path, choices, usual_axis, notes)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from levar.georeference import Georeference
 from levar.io.formats.instruments import add_enmap_facts
 from levar.io.formats.on_disk import plain_errors, settle
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError
@@ -52,7 +53,7 @@ def read(
         The truth map, in `truth` if that is given and else in `path`. "" means no truth.
     channel_axis
         The band axis of a stored array (for MATLAB, in MATLAB's order, counted from 0).
-        Formats that state their band axis ignore it.
+        Formats that state their band axis do not use it, and a note says so.
     wavelength_range
         The wavelengths of the first and the last band in nm, for a file that has none.
     truth
@@ -150,21 +151,27 @@ def read_with(
     return scene
 
 
-def read_truth(path: File, shape: tuple[int, ...], *, variable: str | None = None) -> np.ndarray:
+def read_truth(
+    path: File,
+    shape: tuple[int, ...],
+    *,
+    variable: str | None = None,
+    georeference: Georeference | None = None,
+) -> np.ndarray:
     """Read the truth of an image of `shape` (rows, columns) from a file of any format.
 
     A map gives booleans, in which nonzero marks an anomaly, and a CSV file one (row, col) for each
     point. `variable` names the map in a file that holds several; for a picture it may be "dark"
-    (marks on white) or "bright" (marks on black).
+    (marks on white) or "bright" (marks on black). Given the image's `georeference`, a map that is
+    stored the other way up is turned.
     """
     with plain_errors(file := located(path)):
-        return truth_in(file, tuple(shape), variable)
+        return truth_in(file, tuple(shape), variable, georeference)
 
 
 def _add_truth(scene: Scene, path: Path, variable: str | None) -> None:
-    with plain_errors(path):
-        marks = truth_in(path, scene.stacked + scene.shape, variable, scene.georeference)
-    scene.truth = marks
+    shape = scene.stacked + scene.shape
+    scene.truth = read_truth(path, shape, variable=variable, georeference=scene.georeference)
 
 
 def _located(path: File | Sequence[File]) -> list[Path]:

@@ -1,7 +1,7 @@
 """Truth, from a map stored beside the image or from a file of its own; and the valid pixels."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from levar.base import limits
 from levar.base.arrays import Array, as_mask
 from levar.base.points import checked_truth
+from levar.blocks.field import has_data
 from levar.georeference import Georeference
 from levar.io.formats.instruments import main_cube
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, contents, named
@@ -202,16 +203,19 @@ def truth_in(
     else:
         scene = reader.read(path, Choices())
         marks, own = _in_a_raster(scene, path, shape, name), scene.georeference
+    if not (own and own.transform and place and place.transform):
+        return marks
     # One of the two may be stored from south to north, as NetCDF often is.
-    ways = [each.transform[4] for each in (own, place) if each and each.transform]
-    return marks[..., ::-1, :] if len(ways) == 2 and ways[0] * ways[1] < 0 else marks
+    down, across = (-1 if own.transform[at] * place.transform[at] < 0 else 1 for at in (4, 0))
+    return marks[..., ::down, ::across]
 
 
 def _among(
     variables: list[Variable], path: Path, shape: tuple[int, ...], name: str | None
 ) -> tuple[np.ndarray, Georeference | None]:
     main_cube(variables, path)  # which turns a map of GDAL's upright
-    variables = [_upright(each) for each in variables]
+    sideways = [v for v in variables if [*map(role_of, v.axis_names)] == ["col", "row"]]
+    variables = [each.turned() if each in sideways else each for each in variables]
     arrays = [each for each in variables if len(each.sides) > 1] or variables
     if len(arrays) == 1 and (name in (None, "dark", "bright") or not arrays[0].name):
         chosen = arrays[0]
@@ -232,19 +236,12 @@ def _among(
     return marks, place
 
 
-def _upright(variable: Variable) -> Variable:
-    if [role_of(name) for name in variable.axis_names] != ["col", "row"]:
-        return variable
-    turned = variable.array.transpose((1, 0))
-    return replace(variable, array=turned, axis_names=variable.axis_names[::-1])
-
-
 def _in_a_raster(scene: Scene, path: Path, shape: tuple[int, ...], side: str | None) -> np.ndarray:
     if scene.shape != shape[-2:]:
         raise _wrong_size("", path, scene.shape, shape[-2:])
     if len(shape) > 2 and scene.data.size == np.prod(shape):  # a map for each plane
         values = np.asarray(scene.data).reshape(shape)
-        return as_mask(values, shape) & (values != scene.nodata)
+        return as_mask(values, shape) & has_data(values, scene.nodata)
     if scene.band_count > 4 or scene.stacked:
         count = scene.data.size // np.prod(scene.shape)
         raise FileContentError(f"{path.name} has {count} bands; a truth map has one.")
@@ -259,8 +256,7 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
         shown = np.array(scene.declared_valid)
         if shown.mean() < 0.5 and (values[:, shown] == values[:, shown][:, :1]).all():
             return shown  # painted in one colour on a transparent layer
-    if scene.nodata is not None:
-        shown &= (values != scene.nodata).any(axis=0)
+    shown &= has_data(values, scene.nodata).any(axis=0)
     if format_of(path) == "picture":
         from levar.io.formats.picture import open_picture, turn_upright
 
