@@ -30,7 +30,7 @@ def column(path, name):
 @pytest.mark.parametrize("large", [False, True])
 def test_a_cube_gets_its_order_tables_picture_and_residuals(fit, tmp_path, monkeypatch, large):
     if large:
-        monkeypatch.setattr("levar.workflow.modelling.LAZY_BYTES", 1000)
+        monkeypatch.setattr("levar.models.fitting.LAZY_BYTES", 1000)
     image = levar.simulate((120, 100), (2, 1), coefficients=[0.15] * 5, rng=0).data
     savemat("cube.mat", {"data": np.dstack([image, 3 * image, image**2, image**2, image])})
     assert "BIC chooses order (2, 1)" in fit("cube.mat --bands 0-1 --max-order 4,3 --out out")

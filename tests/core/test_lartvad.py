@@ -41,7 +41,7 @@ def test_the_solver_finds_the_minimum(monkeypatch):
 
     best = minimize(cost, np.full(60, 0.3), method="L-BFGS-B", options={"maxfun": 12_000}).x
     monkeypatch.setattr(lartvad, "_TOLERANCE", 1e-4)
-    found = lartvad.residual_norms(cube, atoms, 10.0, lambda share: None)
+    found = lartvad.residual_norms(cube, atoms, 10.0)
     np.testing.assert_allclose(found, residuals(best.reshape(3, 4, 5)), atol=0.02)
 
 

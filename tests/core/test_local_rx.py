@@ -95,7 +95,8 @@ def test_rings_with_few_pixels_flag_only_the_anomaly(bands, window, valid_share)
     np.testing.assert_array_equal(np.isfinite(result.score), mask)
     assert np.nanargmax(result.score) == 30 * 60 + 30
     assert (result.score > result.threshold).sum() <= 1
-    assert bool(result.notes) == (window == (3, 5))
+    own_notes = [note for note in result.notes if "outside the region" not in note]
+    assert bool(own_notes) == (window == (3, 5))
 
 
 def test_singular_rings_are_measured_against_the_scene():
