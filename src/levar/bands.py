@@ -4,9 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from levar.base.arrays import Array
-from levar.blocks.chunks import settled
-from levar.engine.channels import channel_mean
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
@@ -46,11 +43,6 @@ def asked_bands(scene: Scene, recipe: Recipe) -> np.ndarray:
             if not recipe.wavelengths_optional:
                 raise ValueError(*error.args) from None
     return good
-
-
-def band_image(scene: Scene, recipe: Recipe) -> Array:
-    """The mean of the chosen bands, with NaN for no-data. Lazy for a scene too large to hold."""
-    return settled(channel_mean(scene.field(choose_bands(scene, recipe))), scene.data)
 
 
 def _by_wavelength(

@@ -217,9 +217,11 @@ def test_frame_offsets_are_read_right_or_refused(tmp_path, interleave):
             levar.read(write(tmp_path, pack=framed, **keys | wrong))
 
 
-@pytest.mark.parametrize("height", [30, 20])
-def test_a_grid_turns_about_its_tie_pixel(tmp_path, height):
-    info = f"{{UTM, 5.5, 3.5, 500000, 4000000, 30, {height}, 11, North, WGS-84, rotation=40}}"
+@pytest.mark.parametrize(
+    ("height", "key"), [(30, "rotation="), (20, "rotation="), (20, "Rotation = ")]
+)
+def test_a_grid_turns_about_its_tie_pixel(tmp_path, height, key):
+    info = f"{{UTM, 5.5, 3.5, 500000, 4000000, 30, {height}, 11, North, WGS-84, {key}40}}"
     place = levar.read(write(tmp_path, map_info=info)).georeference
     turn = np.exp(1j * np.radians(40))
     for row, col, step in ((2, 4, 0), (2, 5, 30 * turn), (3, 4, -1j * height * turn)):
@@ -230,6 +232,8 @@ def test_pixel_size_and_default_bands(tmp_path):
     scene = levar.read(write(tmp_path, pixel_size="{2.5e-5, 2.5e-5}", default_bands="{3, 2, 1}"))
     assert (scene.pixel_size, scene.display_bands) == (0.025, (2, 1, 0))
     assert levar.read(write(tmp_path, pixel_size="{2, 2, units=Millimeters}")).pixel_size == 2
+    bench = {"map_info": "{Arbitrary, 1, 1, 0, 0, 1, 1, 0, North}", "pixel_size": "{2e-3, 2e-3}"}
+    assert levar.read(write(tmp_path, **bench)).pixel_size == 2
     scene = levar.read(write(tmp_path, pixel_size="{1, 2}", default_bands="{9}"))
     assert (scene.pixel_size, scene.display_bands) == (None, None)
     assert "not square" in scene.notes[0]

@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import levar
-from levar.io.read.folders import list_scenes, truth_beside
+from levar.io.read.folders import list_scenes, truths_beside
 from levar.io.read.registry import SUFFIXES
 from levar.workflow.inputs import gather
 
@@ -55,7 +55,7 @@ def test_other_layouts(data_dir):
     scene = levar.read(folder / "muufl-with-wavelengths.mat")
     assert (scene.data.shape, scene.truth, len(scene.wavelengths)) == ((72, 51, 88), None, 72)
     assert 0.86 < scene.declared_valid.mean() < 0.87
-    scene = levar.read(folder / "SDData.hdr", truth=truth_beside(folder / "SDData.hdr"))
+    scene = levar.read(folder / "SDData.hdr", truth=truths_beside(folder / "SDData.hdr")[0])
     assert (scene.truth.sum(), len(scene.good_bands)) == (77, 189)
 
 
@@ -124,7 +124,8 @@ def test_list_scenes(tmp_path):
 )
 def test_truth_beside(tmp_path, names, expected):
     touch(tmp_path, f"a1.mat {names}")
-    assert truth_beside(tmp_path / "a1.mat") == (expected and tmp_path / expected)
+    found = truths_beside(tmp_path / "a1.mat")
+    assert found == [tmp_path / expected] if expected else len(found) != 1
 
 
 def test_a_matlab_file_needs_no_other_library(tmp_path):

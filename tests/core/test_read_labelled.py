@@ -177,6 +177,15 @@ def test_a_truth_that_runs_the_other_way_is_turned(tmp_path, axis):
     truth = geotiff(tmp_path / "t.tif", (CUBE[:1] > 120).astype("u1"))
     scene = levar.read(tmp_path / "a.nc", truth=truth)
     assert scene.truth[brightest(scene)]
+    assert not scene.notes
+    moved = geotiff(truth, (CUBE[:1] > 120).astype("u1"), GRID * rasterio.Affine.translation(5, 0))
+    assert "another place" in levar.read(tmp_path / "a.nc", truth=moved).notes[0]
+
+
+def test_joining_scenes_with_different_no_data_reads_nothing():
+    parts = [levar.Scene(scene_array().chunk()[k : k + 3], nodata=CUBE[k, 0, 0]) for k in (0, 3)]
+    joined = levar.join(parts).data
+    assert np.argwhere(np.isnan(joined.compute()))[:, 0].tolist() == [0, 3]
 
 
 def test_a_band_axis_that_cannot_apply_is_named(tmp_path):

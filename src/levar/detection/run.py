@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from levar.bands import asked_bands, choose_bands
-from levar.base.arrays import is_dask
-from levar.blocks.chunks import compute, settled
+from levar.blocks.chunks import settled
 from levar.detection.detectors import Scored
+from levar.detection.flaws.outline import computed, ends_of
 from levar.detection.plane import score_plane
 from levar.detection.refusal import refuse_oversized
 from levar.detection.result import Detection
@@ -67,8 +67,7 @@ def _skipped_notes(asked: np.ndarray, used: np.ndarray) -> tuple[str, ...]:
 
 def _from_zero_to_one(scored: Scored) -> Scored:
     """The paper's scaling. The threshold follows, and is above 1 if nothing passes it."""
-    ends = [np.nanmin(scored.score), np.nanmax(scored.score)]
-    low, high = map(float, compute(ends) if is_dask(scored.score) else ends)
+    low, high = map(float, computed(ends_of(scored.score)))
     span = high - low if high - low > 1e-9 * abs(high) else 1.0  # not rounding noise, stretched
     voxels = None if scored.voxel_score is None else (scored.voxel_score - low) / span
     score, threshold = (scored.score - low) / span, (scored.threshold - low) / span

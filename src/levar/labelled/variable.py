@@ -34,6 +34,10 @@ def size_text(shape: tuple[int, ...]) -> str:
     return " x ".join(str(side) for side in shape)
 
 
+def with_nan(values: np.ndarray, nodata: float | None) -> np.ndarray:
+    return np.where(has_data(values, nodata), values, np.float32("nan"))
+
+
 def role_of(*names: Any) -> str:
     """The kind of axis that the first telling name stands for: band, plane, row, col or none."""
     pairs = ((role, name) for name in names for role in _ROLES)
@@ -147,9 +151,8 @@ class Variable:
         nodata, unify = self.missing()
         values = np.asarray(self.array)
         values = unify(values) if unify else values
-        if nodata is None or (known := has_data(values, nodata)).all():
-            return values
-        return np.where(known, values, np.float32("nan"))
+        complete = nodata is None or has_data(values, nodata).all()
+        return values if complete else with_nan(values, nodata)
 
     def unpacked(self) -> np.ndarray:
         """`values`, with the scale and offset applied."""

@@ -11,7 +11,7 @@ from levar.blocks.field import Field, has_data
 from levar.blocks.jit import kernel, summing_kernel
 from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
-from levar.coverage import has_enough
+from levar.coverage import has_enough, may_lack_data
 from levar.detection.detectors.components import Spectra, fit_spectra
 
 _RIDGE = 1e-5
@@ -25,7 +25,7 @@ def values_of(field: Field, dtype: np.dtype | type = np.float64) -> np.ndarray:
     """A copy of a field in memory, with NaN for each value that is missing or outside its mask."""
     stored = field.data[field.band_index]
     values = np.ma.getdata(stored).astype(dtype, order="C")
-    if stored.dtype.kind == "f" or field.nodata is not None or np.ma.is_masked(stored):
+    if may_lack_data(stored, field.nodata):
         np.copyto(values, np.nan, where=~has_data(stored, field.nodata))
     if field.mask is not None:
         np.copyto(values, np.nan, where=~field.mask)

@@ -51,11 +51,12 @@ class Header:
         """The keywords of `Scene` that the header gives."""
         shown = [int(n) - 1 for n in listed(self.tags.get("default_bands", "")) if n.isdecimal()]
         usable = len(shown) in (1, 3) and set(shown) <= set(range(bands))
+        on_earth = self.georeference and "arbitrary" not in self.tags.get("map_info", "").lower()
         return {
             "wavelengths": self._wavelengths(bands, notes),
             "good_bands": good_flags(listed(self.tags.get("bbl")), bands, notes),
             "display_bands": tuple(shown) if usable else None,
-            "pixel_size": None if self.georeference else self._pixel_size(notes),
+            "pixel_size": None if on_earth else self._pixel_size(notes),
             "nodata": self.nodata,
             "georeference": self.georeference,
         }
@@ -273,6 +274,7 @@ def _opened(text: str, header: Path) -> Iterator[DatasetReader]:
     """
     text = re.sub(r"(?m)^[ \t]*;.*", "", text)
     text = re.sub(r"=\s*\{", "= {", text)
+    text = re.sub(r"(?i),\s*(rotation|units)\s*=\s*", lambda key: f", {key[1].lower()}=", text)
     if unclosed := re.search(r"(?m)^([^=\n]*)= \{[^}]*(\Z|\n[\w ]+= \{)", text):
         raise FileContentError(f"In {header.name}, {unclosed[1].strip()!r} lacks its closing }}.")
     text = re.sub(r"(?m)^.{3000,}", lambda line: "\n".join(re.findall(".{1,3000}", line[0])), text)

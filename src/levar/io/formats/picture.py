@@ -7,7 +7,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from levar.georeference import Georeference
 from levar.io.read.choices import Choices, FileContentError, refuse_variable
-from levar.io.read.registry import WORLD_FILES
+from levar.io.read.registry import has_map_sidecar
 from levar.scene import Scene
 
 _DRIVERS = {"PNG": "PNG", "JPEG": "JPEG", "MPO": "JPEG", "BMP": "BMP"}  # Pillow's name: GDAL's
@@ -90,7 +90,7 @@ def _read_deep_colour(path: Path) -> np.ndarray:
 
 def _georeference(path: Path, driver: str) -> Georeference | None:
     """The place on a map, from a world file beside the picture."""
-    if not any(map(Path.exists, [Path(f"{path}.aux.xml"), *map(path.with_suffix, WORLD_FILES)])):
+    if not has_map_sidecar(path):
         return None
     from levar.io.formats import gdal
 

@@ -17,7 +17,7 @@ from rasterio.io import DatasetReader
 
 from levar.base.arrays import Array
 from levar.io.formats import envi, gdal
-from levar.io.formats.on_disk import LazyArray, RawSource, Selection, Source, settle
+from levar.io.formats.on_disk import LazyArray, RawSource, Selection, settle
 from levar.io.read.choices import (
     AmbiguousFileError,
     Choices,
@@ -27,7 +27,7 @@ from levar.io.read.choices import (
     refuse_variable,
 )
 from levar.io.read.containers import scene_from
-from levar.io.read.registry import WORLD_FILES, Siblings
+from levar.io.read.registry import Siblings, has_map_sidecar
 from levar.labelled.conventions import good_flags
 from levar.labelled.units import named_wavelengths, nanometres_per, pixel_size
 from levar.labelled.variable import Variable
@@ -211,8 +211,7 @@ def _scene_of_stack(
     few_pages = shape[0] <= min(shape[-1], max(16, min(shape[-2:]) // 2))
     unnamed = Choices(None, None, choices.channel_axis, choices.lazy)
     scene = scene_from([image], path, unnamed, usual_axis=0 if few_pages else None)
-    sidecars = [Path(f"{path}.aux.xml"), *map(path.with_suffix, WORLD_FILES)]
-    if any(code in file.pages.first.tags for code in _GDAL_TAGS) or any(map(Path.exists, sidecars)):
+    if any(code in file.pages.first.tags for code in _GDAL_TAGS) or has_map_sidecar(path):
         with gdal.open_raster(path, "GTiff") as dataset:
             if scene.shape == dataset.shape:
                 scene.nodata, scene.georeference = dataset.nodata, gdal.georeference(dataset)
@@ -250,9 +249,8 @@ def _needs_no_codec(page: Any) -> bool:
 
 
 def _from_pages(path: Path, pages: list[Any], counts: tuple[int, ...], names: str) -> Variable:
-    source: Source = PagesSource(path, pages, counts)
-    array = LazyArray(source)
-    if source.shape[-3] == 1:
+    array = LazyArray(PagesSource(path, pages, counts))
+    if array.shape[-3] == 1:
         return Variable("", array.squeeze((len(counts),)), axis_names=tuple(names and names + "YX"))
     return Variable("", array, axis_names=tuple(names and names + "SYX"))
 

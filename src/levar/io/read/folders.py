@@ -130,7 +130,7 @@ def list_scenes(folder: str | Path) -> list[Path]:
 
 def band_files(folder: Path) -> list[Path]:
     """The files of `folder` that may be the bands of one cube, in natural order."""
-    scenes = Listing(folder).scenes
+    scenes = list_scenes(folder)
     return naturally(p for p in scenes if not re.fullmatch(_NOT_A_BAND, scene_name(p), re.I))
 
 
@@ -149,12 +149,6 @@ def truths_beside(path: Path) -> list[Path]:
     name = scene_name(path)
     inside = Listing(path).truths_of(name) if is_folder(path) else []
     return Listing(path.parent, name).truths_of(name) + inside
-
-
-def truth_beside(path: str | Path) -> Path | None:
-    """The truth of `path`, if just one file is named so."""
-    found = truths_beside(Path(path).expanduser())
-    return found[0] if len(found) == 1 else None
 
 
 def _owners(path: Path, patterns: tuple[str, ...]) -> set[str]:

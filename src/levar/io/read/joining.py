@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from levar.base import limits
-from levar.base.arrays import Array, both
+from levar.base.arrays import Array, both, is_dask
 from levar.base.points import is_points
-from levar.blocks.field import has_data
 from levar.io.formats.on_disk import LazyArray, gathered
 from levar.labelled.units import named_wavelengths
-from levar.labelled.variable import size_text
+from levar.labelled.variable import size_text, with_nan
 from levar.scene import Scene
 
 _MOST_PREVIEWS = 3  # colour pictures in a folder of bands
@@ -140,7 +139,11 @@ def _stacked(parts: list[Scene], bands: list[np.ndarray], as_nan: bool) -> Array
             slice(kept[0], kept[-1] + 1) if run else kept
         ]
         if as_nan and part.nodata is not None:
-            piece = np.where(has_data(piece, part.nodata), piece, np.float32("nan"))
+            piece = (
+                piece.map_blocks(with_nan, part.nodata)
+                if is_dask(piece)
+                else with_nan(piece, part.nodata)
+            )
         pieces.append(piece)
     masked = any(np.ma.isMaskedArray(piece) for piece in pieces)
     return np.ma.concatenate(pieces) if masked else np.concatenate(pieces)

@@ -166,12 +166,14 @@ def read_truth(
     stored the other way up is turned.
     """
     with plain_errors(file := located(path)):
-        return truth_in(file, tuple(shape), variable, georeference)
+        return truth_in(file, tuple(shape), variable, georeference, [])
 
 
 def _add_truth(scene: Scene, path: Path, variable: str | None) -> None:
-    shape = scene.stacked + scene.shape
-    scene.truth = read_truth(path, shape, variable=variable, georeference=scene.georeference)
+    shape, notes = scene.stacked + scene.shape, list(scene.notes)
+    with plain_errors(path):
+        scene.truth = truth_in(path, shape, variable, scene.georeference, notes)
+    scene.notes = tuple(notes)
 
 
 def _located(path: File | Sequence[File]) -> list[Path]:

@@ -103,8 +103,7 @@ def _first_column(scene: Scene, unstated: float) -> float:
     place = scene.georeference
     if place and place.transform and not place.crs and place.transform[:2] == (1, 0):
         return round(place.transform[2])
-    if scene.path and (header := Siblings.of(scene.path).with_partner(scene.path)[0]):
-        text = header.read_text(errors="replace") if header.suffix.lower() == ".hdr" else ""
-        if start := re.search(r"(?im)^\s*x start\s*=\s*(\d+)", text):
-            return int(start[1]) - 1
-    return unstated
+    header = scene.path and Siblings.of(scene.path).header_of(scene.path)
+    text = header.read_text(errors="replace") if header else ""
+    start = re.search(r"(?im)^\s*x start\s*=\s*(\d+)", text)
+    return int(start[1]) - 1 if start else unstated

@@ -24,9 +24,20 @@ _MODULES = {
 _FORMATS = {suffix: name for name, suffixes in _MODULES.items() for suffix in suffixes}
 SUFFIXES = tuple(_FORMATS)
 
-WORLD_FILES = (".wld", ".tfw", ".tifw", ".pgw", ".pngw", ".jgw", ".jpgw", ".jpegw", ".bpw", ".bmpw")
+_WORLD_FILES = (
+    ".wld",
+    ".tfw",
+    ".tifw",
+    ".pgw",
+    ".pngw",
+    ".jgw",
+    ".jpgw",
+    ".jpegw",
+    ".bpw",
+    ".bmpw",
+)
 # What programs keep beside an image, under its name.
-SIDECARS = (*WORLD_FILES, ".blw", ".bqw", ".hdr", ".xml", ".aux", ".prj", ".ovr", ".msk", ".rrd")
+SIDECARS = (*_WORLD_FILES, ".blw", ".bqw", ".hdr", ".xml", ".aux", ".prj", ".ovr", ".msk", ".rrd")
 _NOT_DATA = {
     *SIDECARS,
     *(".sta", ".stx", ".enp", ".clr", ".roi", ".qml", ".kml", ".lcf", ".times", ".md5"),
@@ -95,6 +106,11 @@ def located(path: str | os.PathLike[str]) -> Path:
         if not siblings.data_files(found):
             return next(iter(siblings.named(found.stem, _MODULES["tiff"])), found)
     return found.parent if found.name in _ZARR_MARKERS else found
+
+
+def has_map_sidecar(path: Path) -> bool:
+    """Whether a world file, or GDAL's own, lies beside an image."""
+    return any(map(Path.exists, [Path(f"{path}.aux.xml"), *map(path.with_suffix, _WORLD_FILES)]))
 
 
 def is_folder(path: Path) -> bool:

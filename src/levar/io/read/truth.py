@@ -185,7 +185,11 @@ def _valid_by(found: Map, data: Array) -> np.ndarray | None:
 
 
 def truth_in(
-    path: Path, shape: tuple[int, ...], name: str | None, place: Georeference | None = None
+    path: Path,
+    shape: tuple[int, ...],
+    name: str | None,
+    place: Georeference | None,
+    notes: list[str],
 ) -> np.ndarray:
     """The truth in a file of its own, for an image of `shape` that lies at `place`."""
     if path.suffix.lower() == ".csv":
@@ -207,6 +211,10 @@ def truth_in(
         return marks
     # One of the two may be stored from south to north, as NetCDF often is.
     down, across = (-1 if own.transform[at] * place.transform[at] < 0 else 1 for at in (4, 0))
+    corners = np.array([[0, shape[-2] - 1], [0, shape[-1] - 1]])
+    apart = np.subtract(own.xy(corners[0, ::down], corners[1, ::across]), place.xy(*corners))
+    if np.hypot(*apart).max() > np.hypot(place.transform[0], place.transform[3]):
+        notes.append(f"{path.name} states another place than the image; it is used pixel by pixel.")
     return marks[..., ::down, ::across]
 
 
