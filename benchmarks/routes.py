@@ -1,17 +1,19 @@
 """The same analysis through Python, the command and the widget; and start-up."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy.io import savemat
-from scoring import size_of, textured
+from scoring import photograph, size_of, textured
 from timing import best_time, spoken
 
 import levar
@@ -20,16 +22,11 @@ COMMAND = str(Path(sys.executable).with_name("levar"))
 SKIN = levar.PRESETS["Skin"].changes()
 ANALYSES = [
     ((100, 100, 189), "uint16", {}),
-    ((100, 100, 189), "uint16", {"detector": "spectral"}),
-    ((100, 100, 189), "uint16", {"detector": "local-rx"}),
-    ((100, 100, 189), "uint16", {"detector": "lartvad"}),
     ((31, 1024, 1024), "float32", {}),
     ((31, 1024, 1024), "float32", {"method": "approx"}),
-    ((31, 1024, 1024), "float32", {"detector": "spectral"}),
-    ((31, 1024, 1024), "float32", {"detector": "var"}),
-    ((31, 1024, 1024), "float32", {"detector": "ar3d"}),
+    ((31, 1024, 1024), "float32", {"detector": "ar"}),
     ((31, 1024, 1024), "float32", {"detector": "rx"}),
-    ((31, 1024, 1024), "float32", SKIN),
+    ((2304, 3072, 3), "uint8", SKIN),
     ((613, 1777, 57), "uint16", {}),
     ((8192, 8192), "uint16", {}),
 ]
@@ -55,9 +52,9 @@ def in_window(name, argument=None, **variables):
 
 def routes(folder):
     paths = [folder / f"{size_of(shape)}.npy" for shape, _, _ in ANALYSES]
-    for path, (shape, dtype, _) in zip(paths, ANALYSES, strict=True):
+    for path, (shape, dtype, settings) in zip(paths, ANALYSES, strict=True):
         if not path.exists():
-            np.save(path, textured(shape, dtype))
+            np.save(path, photograph(*shape[:2]) if settings is SKIN else textured(shape, dtype))
     jobs = [(str(path), settings) for path, (_, _, settings) in zip(paths, ANALYSES, strict=True)]
     clicks = in_window("analyses", jobs)
     for path, (shape, dtype, settings), widget in zip(paths, ANALYSES, clicks, strict=True):
@@ -69,6 +66,22 @@ def routes(folder):
         name = "Skin preset" if settings is SKIN else f"`{recipe.detector}`"
         name += ", LEV-appr" * (recipe.method == "approx")
         yield [f"{name}, {size_of(shape)} {dtype}", *map(spoken, (python, command, widget))]
+
+
+def cancelling():
+    """The longest time from a cancel, at several moments of a run, until the run has stopped."""
+    image, waits = textured((512, 512)), []
+    for order, moment in itertools.product((1, 5, 10, 15), (0.01, 0.2, 0.5, 1, 2, 3)):
+        asked = time.perf_counter() + moment
+
+        def stop(share, asked=asked):
+            if time.perf_counter() > asked:
+                raise levar.Cancelled
+
+        with suppress(levar.Cancelled):
+            levar.detect(image, order=order, progress=stop)
+        waits.append(time.perf_counter() - asked)
+    return max(waits)
 
 
 def start_up(folder):
@@ -91,6 +104,12 @@ def start_up(folder):
         spoken(seconds),
     ]
     yield ["The window's longest pause during it", spoken(frozen)]
+    (ready, seconds) = in_window(
+        "later_run", str(scene), NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder)
+    )
+    yield ["Instead, from the window's opening until a file's kernels are ready", spoken(ready)]
+    yield ["The first Run after that", spoken(seconds)]
+    yield ["The longest wait for Cancel, at orders 1 to 15 on 512x512", spoken(cancelling())]
     step, frozen = in_window("dragging")
     yield ["One step of a threshold drag on 4096x4096, until the mask is updated", spoken(step)]
     yield ["The window's longest pause while the objects are then counted", spoken(frozen)]

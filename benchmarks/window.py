@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication
 
 import levar
 from napari_levar.launch import open_window
+from napari_levar.session.warm_up import is_cold
 
 
 def wait_for(condition):
@@ -57,6 +58,15 @@ def first_run(_):
     _, dock = open_window()
     idle(0.5)
     yield from click_run(dock)
+
+
+def later_run(path):
+    start = time.perf_counter()
+    _, dock = open_window(path)
+    settle(dock)
+    wait_for(lambda: not is_cold())
+    yield time.perf_counter() - start
+    yield click_run(dock)[0]
 
 
 def dragging(_):

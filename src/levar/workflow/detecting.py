@@ -66,10 +66,9 @@ def detect(
     recipe = as_recipe(recipe, **settings)
     scene = as_scene(data, recipe, channel_axis=channel_axis, given=settings).within(mask)
     detection = score_scene(scene, recipe)
-    if not isinstance(data, Scene):  # moving a stored array's axes made a Dask array of it
-        detection = replace(
-            detection, score=settled(detection.score, data.data if hasattr(data, "dims") else data)
-        )
+    if not isinstance(data, Scene) and not is_labelled(data):
+        # Moving a stored array's axes made a Dask array of it, which the user did not give.
+        detection = replace(detection, score=settled(detection.score, data))
     return with_threshold(detection, scene)
 
 
