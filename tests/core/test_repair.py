@@ -387,3 +387,12 @@ def test_the_band_average_undoes_other_units(bands):
     result = detect(cube, detector="ar")
     assert "in other units" in result.notes[0]
     np.testing.assert_allclose(result.score, detect(CUBE, detector="ar").score, rtol=1e-6)
+
+
+@pytest.mark.parametrize("detector", ["spectral", "ar"])
+def test_a_stack_takes_the_median_threshold_of_its_planes_that_are_not_blank(detector):
+    planes = [np.random.default_rng(0).standard_t(tail, (6, 48, 48)) for tail in (2, 3, 50)]
+    own = [detect(plane, detector=detector).threshold for plane in planes]
+    stack = np.stack([*planes, *np.ones((4, 6, 48, 48))])
+    assert levar.detect(stack, channel_axis=1, detector=detector).threshold == np.median(own)
+    assert detector == "ar" or min(own) < np.median(own)
