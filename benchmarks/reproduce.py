@@ -157,9 +157,10 @@ def slides(images, quick):
             orders.insert(0, found.order)
         draw_lsar(images / f"lsar-{''.join(filter(str.isalnum, name)).lower()}.png", name, found)
         exact_seconds = best_time(partial(levar.select_order, series, highest), 0.1)
+        by_seed = ", ".join(map(str, orders)) if len(set(orders)) > 1 else f"always {orders[0]}"
         rows.append(
             [
-                *(name, f"{len(series):,}", f"{found.sample_size:,}", ", ".join(map(str, orders))),
+                *(name, f"{len(series):,}", f"{found.sample_size:,}", by_seed),
                 *(str(found.exact.order), f"{found.residual_ratio.max():.4f}"),
                 *(spoken(seconds), spoken(exact_seconds)),
             ]
