@@ -28,7 +28,7 @@ def _cases():
     image, short = made.data, series.data[:500_000]
 
     yield (
-        "fit, 500,000 points, order 50 (target 50x)",
+        "fit, 500,000 points, order 50",
         partial(levar.fit, short, 50),
         "statsmodels AutoReg",
         lambda: AutoReg(short, 50, trend="n").fit(),
@@ -54,7 +54,7 @@ def _cases():
         partial(plain_residuals, image, 5),
     )
     yield (
-        "select_order to (7, 7), 1000x1000 (target 0.67x)",
+        "select_order to (7, 7), 1000x1000",
         partial(levar.select_order, image, 7),
         "one levar.fit at (7, 7)",
         partial(levar.fit, image, 7),
@@ -66,7 +66,7 @@ def _cases():
         partial(plain_selection, image, 7),
     )
     yield (
-        "lsar, 2,000,000 points, to order 100 (target 5x)",
+        "lsar, 2,000,000 points, to order 100",
         partial(levar.lsar, series.data, 100, sample_size=SAMPLE, rng=0),
         "the slides' algorithm in NumPy",
         partial(plain_lsar, series.data, 100, SAMPLE),

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import levar
+from levar.recipe.settings import SETTINGS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,6 +24,11 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", CODE.sub("", text_of(page)), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if CODE.search(text_of(p))], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -34,8 +40,20 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text_of(page))
-    assert not [target for target in targets if not (page.parent / target).exists()]
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors_of(target), f"{file}#{anchor}"
+
+
+def test_the_table_of_settings_has_every_choice_and_no_unknown_name():
+    recipes = text_of(ROOT / "docs" / "results.md").split("## What is written")[0]
+    table = "".join(line for line in recipes.splitlines() if line.startswith("|"))
+    listed = re.findall(r"`([a-z_]+)([^`]*`(?: \([^)]*\))?)", table)
+    assert [name for name, _ in listed] == list(SETTINGS)
+    for name, values in listed:
+        for choice in SETTINGS[name].kind.choices or ():
+            assert f'"{choice}"' in values, name
 
 
 def test_docstring_examples(tmp_path, monkeypatch):
