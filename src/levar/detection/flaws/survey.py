@@ -20,7 +20,7 @@ from levar.engine.channels import channel_mean
 
 _AXES = "columns", "rows"
 _MOST_FLAGS = 2**28  # pixels: past this, no map of them is held only to look for a rim
-_OTHER_UNITS = 20  # times the contrast of all fainter bands
+_OTHER_UNITS = 1.5  # powers of ten
 _STRIPE_VALUES, _STRIPE_PAIRS = 2**23, 64
 
 
@@ -205,14 +205,21 @@ def _weights(sample: Field) -> np.ndarray:
         return weights
     near, far = (np.median(abs(values[:, k : k + half] - values[:, :half]), 1) for k in (1, half))
     random = near > 0.6 * far
-    ranked = np.sort(far[~random & (far > 0)])
-    gaps = ranked[1:] / ranked[:-1]
-    # Bands that water absorbs are faint too, but they are few, and fade by degrees.
-    gaps[: len(ranked) // 5] = 0
-    if gaps.max(initial=0) > _OTHER_UNITS:
-        lower, upper = np.split(ranked, [gaps.argmax() + 1])
-        power = np.round(np.log10(np.median(upper) / np.median(lower)))
-        weights[far > np.sqrt(lower[-1] * upper[0])] = 10**-power
+    if (patterned := ~random & (far > 0)).any():
+        powers = _powers_of_ten(np.log10(far[patterned]))
+        weights = 10 ** -powers[(np.cumsum(patterned) - 1).clip(0)]
     near = near * weights
     weights[random & (near > 3 * np.median(near)) & (2 * random.sum() < len(random))] = 0
     return weights
+
+
+def _powers_of_ten(contrasts: np.ndarray) -> np.ndarray:
+    """How far each band's unit is off, by where the log `contrasts` leap and then stay high."""
+    steps = np.diff(contrasts, prepend=contrasts[0])
+    powers = np.cumsum(np.where(abs(steps) > _OTHER_UNITS, steps.round(), 0))
+    levels = {power: np.median(contrasts[powers == power]) for power in np.unique(powers)}
+    # Bands that water absorbs are faint too, but they are few.
+    long = [power for power in levels if 5 * (powers == power).sum() >= len(powers)]
+    base = min(long or levels, key=levels.__getitem__)
+    louder = [power for power in levels if levels[power] - levels[base] > _OTHER_UNITS]
+    return np.where(np.isin(powers, louder), powers - base, 0).clip(0)
