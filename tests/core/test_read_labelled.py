@@ -169,6 +169,25 @@ def test_a_map_is_laid_on_the_image_by_its_own_axes(tmp_path):
     assert_array_equal(levar.Scene(array).within(flipped).region, right)
     dataset = xr.Dataset({"cube": array, "truth": marks.drop_vars("wavelength").T})
     assert_array_equal(ROUTES["NetCDF-4"](dataset, tmp_path).truth, right)
+    dated = dataset.expand_dims(time=1).transpose("x", "time", "y", ...)
+    assert_array_equal(ROUTES["Zarr 2"](dated, tmp_path).truth, right)
+    assert_array_equal(levar.read_truth(tmp_path / "a.zarr", right.shape, variable="truth"), right)
+
+
+def test_longitudes_and_latitudes_are_known_by_their_units():
+    lon, lat = np.meshgrid(10 + np.arange(30) ** 1.2 / 100, 50 + np.arange(24) / 100)
+    coords = {"XLONG": (("j", "i"), lon, {"units": "degree_east"})}
+    coords["nav_lat"] = (("j", "i"), lat, {"units": "degrees_north"})
+    place = levar.Scene(xr.DataArray(CUBE, coords, ("band", "j", "i"))).georeference
+    assert_allclose(place.lonlat(10, 20), (lon[10, 20], lat[10, 20]))
+
+
+def test_a_crs_that_was_left_behind_is_named():
+    array = scene_array().drop_vars("spatial_ref").assign_attrs(grid_mapping="spatial_ref")
+    assert "'spatial_ref', which is not there" in levar.Scene(array).notes[0]
+    assert (
+        pyproj.CRS(levar.Scene(array.assign_coords(epsg=32633)).georeference.crs).to_epsg() == 32633
+    )
 
 
 @pytest.mark.parametrize("axis", "xy")

@@ -1,7 +1,7 @@
 """An image's axes, wavelengths and bad bands, from its attributes and the arrays beside it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -106,17 +106,21 @@ def _roles(image: Variable, others: list[Variable]) -> list[str]:
 
 
 def beside(image: Variable, others: list[Variable], axes: Axes) -> list[Variable]:
-    """The other arrays, the nearest group first, and with their rows where the image's are."""
+    """The other arrays, the nearest group first, and with their axes in the image's order."""
     groups = image.name.split("/")[:-1]
     near = sorted(others, key=lambda each: -sum(map(str.__eq__, each.name.split("/"), groups)))
-    upright = tuple(image.axis_names[axis] for axis in axes.grid if image.axis_names)
-
-    def is_turned(each: Variable) -> bool:
-        if each.array.ndim != 2 or each.axis_names == upright:
-            return False
-        return each.axis_names[::-1] == upright or axes.grid[0] > axes.grid[1]
-
-    return [each.turned(upright) if is_turned(each) else each for each in near]
+    if not image.axis_names:
+        return near
+    order = [image.axis_names[axis] for axis in axes.order]
+    if axes.grid[0] > axes.grid[1]:  # a map without names is taken to be stored as the image is
+        stored = tuple(order[:-3:-1])
+        near = [
+            replace(each, axis_names=stored)
+            if each.array.ndim == 2 and {*each.axis_names} != {*stored}
+            else each
+            for each in near
+        ]
+    return [each.ending_in(order) if {*order[-2:]} <= {*each.axis_names} else each for each in near]
 
 
 def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str]) -> dict[str, Any]:

@@ -31,6 +31,8 @@ def placed(
     stated, crs = _stated_transform(holders), _stated_crs(holders, notes)
     planar = _pair(others, grid, in_degrees=False, on_a_map=bool(stated or crs))
     degrees = _pair(others, grid, in_degrees=True, on_a_map=True)
+    if not (crs or degrees) and mapping != "None" and holders[0] is image:
+        notes.append(f"The coordinate system is in {mapping!r}, which is not there.")
     if planar and (crs or not degrees):
         x, y, unit = planar
         if not crs and (nanometres_per(unit) or _METRE) < _METRE:
@@ -84,7 +86,7 @@ def _pair(
         if each.role not in ("row", "col") or each.role in found or not each.is_real:
             continue
         stated = each.attribute("units")
-        if in_degrees != (each.is_called(_DEGREES) or str(stated).startswith("degrees_")):
+        if in_degrees != (each.is_called(_DEGREES) or bool(each.degrees)):
             continue
         shape = along.get(each.axis_names or (each.short_name,))
         if on_a_map and not (shape or each.axis_names or height == width):  # its length tells
@@ -164,6 +166,8 @@ def _stated_transform(holders: list[Variable]) -> Transform | None:
 def _stated_crs(holders: list[Variable], notes: list[str]) -> str | None:
     for each in holders:
         stated = each.attribute(*_CRS_NAMES) or None
+        if each.short_name == "epsg" and not each.sides:  # as stackstac has it
+            stated = np.asarray(each.array).item()
         if isinstance(stated, dict):  # as GDAL's Zarr has it
             stated = stated.get("wkt") or stated.get("url") or stated.get("projjson", stated)
         if stated is None and each.attribute("grid_mapping_name") is None:

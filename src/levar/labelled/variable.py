@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -82,8 +82,14 @@ class Variable:
         """The kind of axis along which this would be a coordinate."""
         if " since " in str(self.attribute("units")) or self.array.dtype.kind in "mM":
             return "plane"
-        stated = self.attribute("axis"), self.attribute("standard_name")
+        stated = self.attribute("axis"), self.attribute("standard_name"), self.degrees
         return role_of(*stated, self.short_name, re.sub("(?i)_[a-z]+$", "", self.short_name))
+
+    @property
+    def degrees(self) -> str:
+        """Either "lon" or "lat", if its unit says so."""
+        unit = re.fullmatch(r"degrees?_?(e|east|n|north)", str(self.attribute("units")).lower())
+        return {"e": "lon", "n": "lat"}[unit[1][0]] if unit else ""
 
     @property
     def packing(self) -> tuple[float, float]:
@@ -104,10 +110,15 @@ class Variable:
             value = value.ravel()[0]
         return value.decode(errors="replace") if isinstance(value, bytes) else value
 
-    def turned(self, axis_names: tuple[str, ...] = ()) -> "Variable":
-        """A map with its two axes swapped."""
-        names = axis_names or self.axis_names[::-1]
-        return replace(self, array=self.array.transpose((1, 0)), axis_names=names)
+    def ending_in(self, last: Sequence[str]) -> "Variable":
+        """With those of its axes that are named in `last` moved to the end, in that order."""
+        names = self.axis_names
+        ranks = [last.index(name) if name in last else -1 for name in names]
+        if ranks == sorted(ranks):
+            return self
+        order = np.argsort(ranks, kind="stable").tolist()
+        array, names = self.array.transpose(order), tuple(names[at] for at in order)
+        return replace(self, array=array, axis_names=names)
 
     def on_grid(self, grid: tuple[int, ...]) -> bool:
         return self.sides == tuple(side for side in grid if side != 1)

@@ -38,7 +38,8 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
         # One array of a dataset, whose coordinates lie beside it.
         found = list(_walk(zarr.open(path.parent, mode="r"), path.parent, {}))
         if any(each.name == path.name for each in found):
-            return [v for v in found if v.name == path.name or v.array.ndim < 2 or v.role]
+            beside = [v for v in found if v.array.ndim < 2 or v.role in ("row", "col")]
+            return [v for v in found if v.name == path.name or v in beside]
     return list(_walk(node, path, {}))
 
 

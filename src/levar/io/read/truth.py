@@ -222,8 +222,7 @@ def _among(
     variables: list[Variable], path: Path, shape: tuple[int, ...], name: str | None
 ) -> tuple[np.ndarray, Georeference | None]:
     main_cube(variables, path)  # which turns a map of GDAL's upright
-    sideways = [v for v in variables if [*map(role_of, v.axis_names)] == ["col", "row"]]
-    variables = [each.turned() if each in sideways else each for each in variables]
+    variables = [_upright(each) for each in variables]
     arrays = [each for each in variables if len(each.sides) > 1] or variables
     if len(arrays) == 1 and (name in (None, "dark", "bright") or not arrays[0].name):
         chosen = arrays[0]
@@ -242,6 +241,12 @@ def _among(
     if len(set(names := chosen.axis_names[-2:])) == 2:
         place, _ = placed(chosen, variables, dict(zip(names, shape[-2:], strict=True)), [])
     return marks, place
+
+
+def _upright(variable: Variable) -> Variable:
+    by_role = {role_of(name): name for name in variable.axis_names}
+    grid = [by_role[role] for role in ("row", "col") if role in by_role]
+    return variable.ending_in(grid) if len(grid) == 2 else variable
 
 
 def _in_a_raster(scene: Scene, path: Path, shape: tuple[int, ...], side: str | None) -> np.ndarray:
