@@ -224,3 +224,18 @@ def test_a_long_strip_is_folded_in_colour_and_no_object_is_lost(tall):
     assert max(picture.shape[:2]) < 1.5 * min(picture.shape[:2])
     assert tuple(picture[0, 0]) == (200, 120, 90)
     assert label((picture == OUTLINE).all(axis=-1), np.ones((3, 3)))[1] == 10
+
+
+@pytest.mark.parametrize("change", [('"version": 2', '"version": 3'), ("\n}", "")])
+def test_a_record_that_cannot_be_read_is_never_replaced(scenes, out, change):
+    levar.export(corrected(scenes / "a.mat"), out, overwrite=True)
+    record = out / "a_work.json"
+    record.write_text(record.read_text().replace(*change))
+    before = {name: data for name, data in snapshot(out).items() if name.startswith("a_")}
+    with pytest.raises(ValueError, match="may hold a review"):
+        levar.export(levar.analyse(scenes / "a.mat", AR), out, overwrite=True)
+    ((path, why),) = levar.run_batch(scenes, out, AR, overwrite=True).failures
+    assert (path.name, "may hold a review" in why) == ("a.mat", True)
+    assert before.items() <= snapshot(out).items()
+    record.write_bytes(b"")  # as a power cut leaves it, with nothing to lose
+    assert not levar.run_batch(scenes, out, AR, overwrite=True).failures

@@ -164,7 +164,7 @@ class _Batch:
 
     def run(self, item: Input, name: str) -> tuple[Record, bool]:
         """The input's record, and whether it had to be analysed."""
-        origin, earlier = fingerprint(item.files()), Record.find(self.folder, name)
+        origin, earlier = fingerprint(item.files()), Record.to_replace(self.folder, name)
         common = recipe = self.recipe  # the folder's, and the image's own
         work, overwrite, reviewed = Work(), self.overwrite, False
         if earlier is not None:

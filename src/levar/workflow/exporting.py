@@ -71,7 +71,7 @@ def export(
     folder, scene = Path(folder).expanduser(), analysis.scene
     source = scene.path if scene else None
     name = safe_name(name or summary.name_of(folder, source) or (scene.name if scene else "result"))
-    earlier = Record.find(folder, name)
+    earlier = Record.to_replace(folder, name)
     review = analysis.review or Review()
     lost = review.over(earlier.read_review()).decisions - review.decisions if earlier else 0
     if lost > 0 and not overwrite:

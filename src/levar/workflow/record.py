@@ -86,6 +86,16 @@ class Record:
         except (OSError, ValueError):
             return None
 
+    @classmethod
+    def to_replace(cls, folder: Path, name: str) -> "Record | None":
+        """As `find`, but one that cannot be read is an error, as it may hold a review."""
+        path = folder / (name + RECORD)
+        try:
+            return cls.load(path) if path.is_file() and path.stat().st_size else None
+        except ValueError as error:
+            advice = "It may hold a review, so it is not replaced. Move it away to start afresh."
+            raise ValueError(f"{error} {advice}") from None
+
     @property
     def reviewed(self) -> bool:
         return self.figures["reviewed"]
