@@ -202,3 +202,27 @@ def test_marks_and_a_region_come_back_with_their_image(viewer, dock, settle, qtb
     dock.inputs.region.native.activated.emit(0)
     dock.drawn.settle()
     assert Kept.of(images / "a.mat", (40, 50)).describe() == "2 mark(s)"
+
+
+def test_an_image_without_spots_has_a_say_in_the_threshold(viewer, tuner, press, answer, images):
+    tab = tuner.study
+    answer("folder", images, images)
+    press(tab.folder)
+    press(tab.mark)
+    viewer.layers.selection.active.add(SPOTS)
+    press()
+    assert not tab.clean.enabled
+    press(tab.next)
+    press(tab.mark)  # and no click
+    press(tab.pick)
+    assert "from 1 image" in tuner.activity.status.value
+    press(tab.clean)
+    press(tab.folder)
+    press(tab.next)
+    assert (tab.marked.value, tab.clean.native.isChecked()) == ("3 marks in 2 images", True)
+    press(tab.pick)
+    assert "from 2 image" in tuner.activity.status.value
+    assert "too poor" in tab.verdict.value  # the three objects of "b" now count as false
+    press(tab.clean)
+    assert tab.marked.value == "3 marks in 1 image"
+    assert not Kept.of(images / "b.mat", (40, 50))

@@ -1,7 +1,7 @@
 """Going through the images of a study, and keeping its table equal to the screen."""
 
-import gc
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -116,11 +116,8 @@ class Stepper(QObject):
 
     def _open(self, dock: DetectWidget, index: int) -> None:
         record, path, work = self._record(index), self.rows[index]["file"], Work()
-        self.index, self._saved, self._failed = (
-            index,
-            None,
-            None,
-        )  # so that a bad file can be passed
+        self.index = index  # first, so that a bad file can be passed
+        self._saved = self._failed = None
         if record is None:  # the threshold carries over, but not what one image's review taught
             recipe = dock.recipe().replace(taught=dock.form.recipe().taught)
         elif not record.is_of(Path(path), [record.origin or ""]):
@@ -225,11 +222,7 @@ def _remove(viewer: Any, image: Any) -> None:
     tunings = [each for each in Workspace.of(viewer).tunings if each.source_layer is image]
     made = [image, *Overlays.of(image).layers(), *(x for t in tunings for x in t.layers.values())]
     layers = [x for x in viewer.layers if x in made or x.metadata.get(PAIR) == image.metadata[PAIR]]
-    gc.freeze()  # napari collects all garbage at each removal, in a third of a second; once will do
-    try:
-        while len(layers) > 1:
-            viewer.layers.remove(layers.pop())
-    finally:
-        gc.unfreeze()
-    for layer in layers:
-        viewer.layers.remove(layer)
+    # Or napari collects all garbage, and lays out every layer, after each. An older one must.
+    with getattr(viewer.layers, "batched_update", nullcontext)():
+        for layer in reversed(layers):
+            viewer.layers.remove(layer)

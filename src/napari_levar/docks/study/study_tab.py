@@ -53,7 +53,7 @@ class StudyTab(Follower):
         self._viewer, self._activity = viewer, activity
         self._images: Path | list[Path] | None = None
         self._summary: Summary | None = None
-        self._marks: dict[str, int] = {}  # by file
+        self._marks: dict[str, int] = {}  # by file; 0 for an image that has no spots
         self._hidden: WeakSet[Any] = WeakSet()  # layers, while spots are marked
         self._listed: list[Any] = []  # what the table shows
         self.stepper = Stepper(viewer, activity, self._detect)
@@ -69,6 +69,12 @@ class StudyTab(Follower):
         self.mark = button(
             "Mark", "Click on each true spot. The marks are kept with the image.", self._mark
         )
+        self.clean = button(
+            "No spots",
+            "This image has no true spot, so all that is found in it counts as false.",
+            self._switch_clean,
+        )
+        self.clean.native.setCheckable(True)
         self.marked, self.verdict, self.progress, self.place = (Note() for _ in range(4))
         hint = f"Best for counting finds the marked objects best. {rules.TRUTH_RULES_HELP}"
         self.rule, self.rate = Choice(choices=RULES, tooltip=tip(hint)), rules.rate_box()
@@ -106,12 +112,12 @@ class StudyTab(Follower):
     def _arrange(self) -> None:
         self._rows = [
             self.scale,
-            row(self.mark, self.marked),
+            row(self.mark, self.clean, self.marked),
             row(self.rule, self.rate, self.pick),
             row(self.run, self.save),
             row(self.summary, self.report),
         ]
-        self._rows[1].native.layout().setStretch(1, 1)
+        self._rows[1].native.layout().setStretch(2, 1)
         self._titles = [Note(text) for text in STEPS]
         layout = vertical(self, margin=4)
         layout.addWidget(self.folder.native)
@@ -133,11 +139,7 @@ class StudyTab(Follower):
         set_shown(self.rate, self.rule.value == "rate")
         if self.tuning is not None and own:
             self.scale.follow(self.tuning.recipe.pixel_size or own.detection.pixel_size)
-            if index is not None and _is_of(own, rows[index]):
-                self._marks[rows[index]["file"]] = _count(own.truth)
-        marks = [self._marks.get(each["file"], 0) for each in rows]
-        counted = f"{plural(sum(marks), 'mark')} in {plural(sum(map(bool, marks)), 'image')}"
-        self.marked.say(counted if any(marks) else "")
+        marks = self._count_marks(idle)
         reviewed = sum(bool(each["reviewed"]) for each in rows)
         self.progress.say(f"{reviewed:,} of {len(rows):,} reviewed." if self._summary else "")
         for note in (self.verdict, self.progress):
@@ -152,6 +154,27 @@ class StudyTab(Follower):
             "" if index is None else f" {index + 1} of {len(rows)}: {rows[index]['name']}"
         )
         self._list(marks)
+
+    def _count_marks(self, idle: bool) -> list[int | None]:
+        """Those of each image, brought up to date with the open one."""
+        file, own = self._open_file(), self.tuning and self.tuning.own
+        truth = own.truth if own else None
+        if file and is_points(truth) and np.size(truth):
+            self._marks[file] = len(truth)  # type: ignore[arg-type]
+        elif self._marks.get(file):  # they were taken back, which does not make it clean
+            del self._marks[file]
+        self.clean.enabled = bool(idle and file and (truth is None or not np.size(truth)))
+        self.clean.native.setChecked(self._marks.get(file) == 0)
+        made = self._marks.values()
+        counted = f"{plural(sum(made), 'mark')} in {plural(len(made), 'image')}"
+        self.marked.say(counted if made else "")
+        return [self._marks.get(each["file"]) for each in self.stepper.rows]
+
+    def _open_file(self) -> str:
+        """The study's file whose result is on the screen, or ""."""
+        index, own = self.stepper.index, self.tuning and self.tuning.own
+        file = "" if index is None else self.stepper.rows[index]["file"]
+        return file if own and own.scene and str(own.scene.path) == file else ""
 
     def hideEvent(self, event: Any) -> None:
         if not event.spontaneous():  # another tab is chosen
@@ -169,7 +192,8 @@ class StudyTab(Follower):
             kept = {str(each.source): each for each in reversed(Kept.all())}
             mine = [(at, r, kept[r["file"]]) for at, r in enumerate(rows) if r["file"] in kept]
             lagging = [at for at, r, work in mine if summary and _lags(folder, r, work)]
-            return summary, rows, {r["file"]: _count(work.marks) for _, r, work in mine}, lagging
+            marks = {r["file"]: work.marks for _, r, work in mine}
+            return summary, rows, {f: len(m) for f, m in marks.items() if is_points(m)}, lagging  # type: ignore[arg-type]
 
         def start(found: tuple[Summary | None, list[Row], dict[str, int], list[int]]) -> None:
             summary, rows, self._marks, lagging = found
@@ -192,7 +216,7 @@ class StudyTab(Follower):
             first = next((at for at, each in enumerate(rows) if not each["reviewed"]), 0)
         self.stepper.take(rows, summary.path.parent if summary else None, first)
 
-    def _list(self, marks: list[int]) -> None:
+    def _list(self, marks: list[int | None]) -> None:
         rows, index = self.stepper.rows, self.stepper.index
         names = ("name", "objects", "automatic_objects", "reviewed", "status")
         listed = [marks, *([each[name] for each in rows] for name in names)]
@@ -201,7 +225,7 @@ class StudyTab(Follower):
             states = zip(reviewed, status, strict=True)
             state = ["yes" if yes else "failed" * (how == "failed") for yes, how in states]
             counts = [
-                ("Marks", [count or None for count in marks], "The true spots that you marked."),
+                ("Marks", marks, "The true spots that you marked."),
                 ("Count", objects, "The number of objects, with your corrections."),
                 ("Auto", automatic, "The number of objects before your corrections."),
             ]
@@ -243,10 +267,7 @@ class StudyTab(Follower):
     def _mark(self) -> None:
         with self._activity.reporting():
             dock = self._detect()
-            image, band_axis = dock.inputs.chosen()
-            if not isinstance(layer := dock.inputs.truth.value, Points):
-                none = np.empty((0, len(grid_axes(image, band_axis))), int)
-                dock.inputs.truth.value = layer = dock.drawn.add(none, "truth")
+            layer = _marks_layer(dock)
             self._stop_marking()
             if (tuning := dock.tuning()) is not None:  # marks that it guided would flatter it
                 results = (tuning.score_layer, *tuning.layers.values())
@@ -258,6 +279,22 @@ class StudyTab(Follower):
                 "Click on each true spot. Delete takes the last mark back, and holding Space lets "
                 "you move the image."
             )
+
+    def _switch_clean(self) -> None:
+        """It takes a button: an empty layer of marks may only mean that nobody has begun."""
+        file, clean = self._open_file(), self.clean.native.isChecked()
+        self._stop_marking()
+        with self._activity.reporting():
+            dock = self._detect()
+            dock.inputs.image.value = self.stepper.image
+            layer = _marks_layer(dock) if clean else None
+            dock.drawn.settle()
+            if (kept := dock.drawn.kept()) is not None:
+                kept.keep(marks=layer and layer.data)
+            self._marks.pop(file, None)
+            self._marks.update({file: 0} if clean else {})
+            dock.inputs.pick_truth(layer)
+        self.refresh()
 
     def _stop_marking(self) -> None:
         for layer in self._hidden:
@@ -313,8 +350,12 @@ class StudyTab(Follower):
         QDesktopServices.openUrl(QUrl.fromLocalFile(str(getattr(self._summary, part))))
 
 
-def _count(truth: Any) -> int:
-    return len(truth) if is_points(truth) else 0
+def _marks_layer(dock: DetectWidget) -> Points:
+    """That of the chosen image, which is added if it has none."""
+    if not isinstance(dock.inputs.truth.value, Points):
+        none = np.empty((0, len(grid_axes(*dock.inputs.chosen()))), int)
+        dock.inputs.truth.value = dock.drawn.add(none, "truth")
+    return dock.inputs.truth.value
 
 
 def _lags(results: Path, row: Row, kept: Kept) -> bool:
@@ -322,7 +363,3 @@ def _lags(results: Path, row: Row, kept: Kept) -> bool:
     if (record := Record.find(results, row["name"])) is None:
         return False
     return Work.in_result(results, row["name"], record).lacks(kept, tuple(record.shape))
-
-
-def _is_of(analysis: levar.Analysis, row: Row) -> bool:
-    return analysis.scene is not None and str(analysis.scene.path) == row["file"]
