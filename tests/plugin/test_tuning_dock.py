@@ -476,3 +476,30 @@ def test_the_docks_fit_a_laptop_and_follow_the_theme(viewer, add_dock, airfield,
         viewer.theme = theme
         colour = tuner.tune.histogram.plot.backgroundBrush().color()
         assert colour.getRgb()[:3] == get_theme(theme).background.as_rgb_tuple()
+
+
+def test_a_click_for_a_missed_target_always_says_what_it_did(viewer, tuner, reviewing, rest, qtbot):
+    marks, tuning = viewer.add_points(ndim=2), tuner.tuning
+    marks.mode = "add"
+    reviewing.missed.native.click()
+    viewer.scene.camera.center, viewer.scene.camera.zoom = (48, 48), 2
+    count, free = tuning.found.count, ndimage.distance_transform_edt(~tuning.found.mask)[9:-9, 9:-9]
+    clear = np.add(np.unravel_index(free.argmax(), free.shape), 9)
+    for pixel, said in ((clear, "Accepted"), ((-9, 48), "outside"), (clear, "counted already")):
+        canvas, point = on_canvas(viewer, pixel)
+        qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=point)
+        rest(tuner)
+        assert said in reviewing.note.value
+        assert (tuning.found.count, len(marks.data)) == (count + 1, 0)
+    tuner.score.value = viewer.add_image(np.eye(9))
+    assert not reviewing.missed.native.isChecked()
+
+
+def test_hidden_markers_follow_a_shorter_list(viewer, tuner, reviewing, rest):
+    markers = tuner.tuning.layers["markers"]
+    markers.visible = False
+    tuner.tuning.decide([1, 2], "rejected")
+    rest(tuner)
+    viewer.scene.camera.zoom *= 2
+    markers.visible = True
+    assert len(markers.data) == tuner.tuning.found.count + 1  # the chosen one keeps its ring

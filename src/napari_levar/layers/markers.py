@@ -43,7 +43,7 @@ class Markers:
         centres, areas, self._states = (each[self._ranks] for each in (centres, areas, states))
         self._sizes = _sizes(areas)
         if not np.array_equal(layer.data, centres):
-            layer.data, layer.selected_data = centres, set()
+            self._put(centres)
         if len(centres):
             kinds, kind_of = np.unique(self._states, return_inverse=True)
             layer.border_color = transform_color([COLOURS[kind] for kind in kinds])[kind_of]
@@ -53,7 +53,12 @@ class Markers:
     def clear(self) -> None:
         """Empty the layer. Removing it could upset a removal that is under way."""
         if self.layer is not None and len(self.layer.data):
-            self.layer.data = np.empty((0, self.layer.ndim))
+            self._put(np.empty((0, self.layer.ndim)))
+
+    def _put(self, centres: np.ndarray) -> None:
+        self.layer.data, self.layer.selected_data = centres, set()
+        if not self.layer.visible:  # or napari goes on drawing points that are gone, and raises
+            self.layer.set_view_slice()
 
     def _follow_zoom(self) -> None:
         layer = self.layer

@@ -25,7 +25,7 @@ def progress(tuning: Tuning) -> str:
     if tuning.found is None:
         return "There are no objects yet."
     accepted, undecided, rejected = map(tuning.shortlist.tally.get, ("accepted", "", "rejected"))
-    rejected_too = f" ({rejected:,} rejected)" if rejected else ""
+    rejected_too = f" ({rejected:,} ✗)" if rejected else ""  # the word would not fit the dock
     return f"{_objects(tuning)}: {accepted:,} accepted, {undecided:,} undecided{rejected_too}"
 
 

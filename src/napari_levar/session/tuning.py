@@ -201,10 +201,13 @@ class Tuning(QObject):
         if np.isnan(found.score[pixel]):
             self.say(UNSCORED)
             return
-        review = self.review.copy()
+        review, where = self.review.copy(), "row {}, column {}".format(*pixel[-2:])
+        record = self.shortlist.record_at(pixel)
+        counted = record is not None and self.shortlist.decisions[record] != "rejected"
         review.accept_at(found, pixel)
         self.shortlist.choose([])
         self.set_review(review)
+        self.say(f"Accepted the target at {where}{', which was counted already' * counted}.")
 
     def say(self, note: str) -> None:
         self.note = note

@@ -93,7 +93,7 @@ class ReviewTab(Follower):
             "Missed (M)",
             "While this is pressed, a click on the image accepts a target that was missed, and "
             "teaching then finds more like it.",
-            lambda: None,
+            self._free_the_mouse,
         )
         self.missed.native.setCheckable(True)
         self.teach = CheckBox(
@@ -129,6 +129,7 @@ class ReviewTab(Follower):
         self.objects.changed.disconnect(self._show_choice)
         self.objects.picked.disconnect(self._go_to_current)
         self.objects.choose([])
+        self.missed.native.setChecked(False)  # or a click to choose would add to the next image
         self.objects = Shortlist() if tuning is None else tuning.shortlist
         self.objects.changed.connect(self._show_choice)
         self.objects.picked.connect(self._go_to_current)
@@ -222,18 +223,28 @@ class ReviewTab(Follower):
             self.spectrum.hide_pixel()
 
     def _click(self, position: Any, adding: bool) -> None:
-        if self.tuning is None or (pixel := self._pixel_at(position)) is None:
+        if self.tuning is None:
             return
-        objects, record = self.objects, self.objects.record_at(pixel)
-        if self.missed.native.isChecked():
+        pixel, missed = self._pixel_at(position), self.missed.native.isChecked()
+        if pixel is None:
+            if missed:
+                self.tuning.say("Nothing was added: that is outside the image.")
+            return
+        if missed:
             self.tuning.accept_pixel(pixel)
             return
+        objects, record = self.objects, self.objects.record_at(pixel)
         if record is None:  # zoomed out, an object is smaller than the ring that is aimed at
             reach = markers.LEAST_SIZE / camera_of(self._viewer).zoom
             record = objects.nearest(pixel, reach / geometry.pixel_side(self.tuning.score_layer))
         if record is not None:
             others = np.flatnonzero(objects.chosen) if adding else np.arange(0)
             objects.choose(np.setxor1d(others, [record]))
+
+    def _free_the_mouse(self) -> None:
+        """With a brush or a marks layer in hand, the click would be theirs."""
+        if self.missed.native.isChecked() and (layer := self.mouse.tool_in_use()) is not None:
+            layer.mode = "pan_zoom"
 
     def _choose_within(self, first: Any, second: Any) -> None:
         if self.tuning is not None and self.objects.found is not None:
