@@ -264,3 +264,11 @@ def test_one_aircraft_and_one_roof_teach_a_real_scene(data_dir):
     before, after = (levar.roc(each, scene.truth).average_precision for each in (first, taught))
     assert after > max(before + 0.15, 0.8)
     assert levar.agreement(levar.segment(taught), scene.truth).matches == 3
+
+
+def test_an_accepted_aircraft_raises_no_specks_of_noise(data_dir):
+    scene = levar.read(data_dir / "scenes" / "abu-airport-4.mat")
+    first = levar.detect(scene)
+    top = levar.segment(first).table[0]
+    taught = levar.teach(scene, first, accepted=[(top["peak_row"], top["peak_col"])])
+    assert first.score[levar.segment(taught).mask].min() > first.threshold / 4

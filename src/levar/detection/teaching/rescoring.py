@@ -26,6 +26,7 @@ RIVALS_HELD = 0.85  # the share of them that acceptances must not lift
 DOUBT = 3  # so many decisions lower other objects half as far as very many would
 MARGIN = 0.3  # a rejection sinks its like this far, and by twice its own height over the threshold
 PLAIN = 6  # times the threshold; a stronger object, with its blur, is lifted less
+NOISE = 4  # times the typical score; a lower one is lifted less, unless an example is as faint
 
 _PICTURE_COLOURS = 4
 _MOST_STEPS = 24
@@ -106,6 +107,9 @@ def _rescore_tile(
         batch: Any = scored[first : first + _BATCH] if few else slice(first, first + _BATCH)
         gains.ravel()[batch] = verdict(looks[:, batch])
     _spare_the_plain(own, gains, PLAIN * threshold)
+    # Some pixels of noise point the way of any example, and would cross the threshold as specks.
+    evidence = np.fmin(own / verdict.noise, 1)
+    np.multiply(gains, evidence**2, out=gains, where=gains > 0, casting="same_kind")
     score = own * np.exp(gains * (own > 0))
     _keep_whole(own, score, threshold / 2, steps)
     out[...] = score[tile.core]
@@ -182,6 +186,8 @@ class Verdict:
         accepted, rejected = (examples_in(looks, lesson, kind) for kind in ("accepted", "rejected"))
         rows = np.vstack([accepted, rejected])
         self._examples, self._sized, self._count = looks.of(rows), rows[:, WIDTH] > 0, len(accepted)
+        faintest = accepted[:, HEIGHT].min(initial=1) * looks.threshold
+        self.noise = float(max(min(NOISE * looks.typical, faintest / 2), 1e-30))
         # A score whose threshold lies close to its background is moved in smaller steps.
         span = np.log(max(looks.threshold, 1e-30) / looks.typical) / USUAL_SPAN
         step = np.clip(span, *SPAN_LIMITS)
