@@ -21,7 +21,15 @@ from levar.workflow.record import result_name
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.opening import File, add_layers, answers_in, joined_layers
 from napari_levar.layers.display import LayerData, outline_layer, scene_layers
-from napari_levar.layers.scenes import ORIGIN, PAIR, TIFFS, full_data, grid_axes, placement_on
+from napari_levar.layers.scenes import (
+    ORIGIN,
+    PAIR,
+    TIFFS,
+    full_data,
+    grid_axes,
+    origin_of,
+    placement_on,
+)
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
 from napari_levar.qt.worker import Job
@@ -91,10 +99,12 @@ class Loader:
             placement_on(image, axes),
         )
 
-        pair = image.metadata.get(PAIR)
+        pair, origin = image.metadata.get(PAIR), origin_of(image)
 
         def read() -> LayerData:
-            truth = levar.read_truth(file.path, shape, variable=file.answers.get("truth_variable"))
+            variable = file.answers.get("truth_variable")
+            on_map = origin.scene.georeference if origin else None
+            truth = levar.read_truth(file.path, shape, variable=variable, georeference=on_map)
             return outline_layer(truth, f"{file.path.stem} (truth)", "truth", pair)
 
         def add(truth: LayerData) -> None:
