@@ -21,14 +21,16 @@ GRIDS = {
 }
 
 
-def exported(folder, place):
+def exported(folder, place, rejected=()):
     """A ring with an island, two pixels that meet at a corner, and one in the image's corner."""
     score = np.zeros((20, 30))
     score[3:10, 4:12], score[4:9, 5:11], score[6, 7] = 9, 0, 8
     score[[14, 15, 19], [20, 21, 29]] = 7, 7, 6
     scene = levar.Scene(score, georeference=place, name="a")
     analysis = levar.Analysis.of_score(score, scene).replace(threshold=1)
-    levar.export(analysis, folder)
+    review = levar.Review()
+    review.decide(analysis.found, list(rejected), "rejected")
+    levar.export(analysis.replace(review=review), folder)
     features = json.loads((folder / "a_objects.geojson").read_text())["features"]
     return analysis.found, features, read_table(folder / "a_objects.csv")
 
@@ -60,6 +62,25 @@ def test_each_polygon_lies_on_its_pixels(tmp_path, monkeypatch, grid, crs):
         x, y = (np.array(ring) - ring[0]).T
         turns.append(np.sign(x[:-1] @ y[1:] - x[1:] @ y[:-1]))
     assert turns == [1, -1]
+
+
+@pytest.mark.parametrize(("rejected", "left"), [([1, 3], [2, 4]), ([1, 2, 3, 4], [])])
+def test_rejected_objects_stay_off_the_map(tmp_path, rejected, left):
+    _, features, rows = exported(tmp_path, levar.Georeference(*GRIDS["rotated"]), rejected)
+    assert [f["properties"]["label"] for f in features if f["geometry"]] == left
+    assert (len(features), len(rows)) == (len(left), 4)
+
+
+def test_a_truth_file_that_runs_the_other_way_is_turned(tmp_path):
+    image, south_up = np.random.default_rng(0).random((20, 30)), (30, 0, 5e5, 0, 30, 4e6 - 600)
+    stored = np.zeros((1, 20, 30), np.uint8)
+    stored[0, 2, 5] = 1
+    grid = {"transform": rasterio.Affine(*south_up), "crs": "EPSG:32611", "dtype": "uint8"}
+    with rasterio.open(tmp_path / "t.tif", "w", "GTiff", 30, 20, 1, **grid) as file:
+        file.write(stored)
+    scene = levar.Scene(image, georeference=levar.Georeference(*GRIDS["north up"]))
+    analysis = levar.analyse(scene, detector="ar", truth=tmp_path / "t.tif")
+    assert np.argwhere(analysis.truth).tolist() == [[17, 5]]
 
 
 def test_a_swath_is_placed_by_its_own_degrees_and_reopens_so(tmp_path):

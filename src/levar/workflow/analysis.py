@@ -8,7 +8,6 @@ import time
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import levar
@@ -245,8 +244,8 @@ def analyse(
     with stage(0.8):
         analysis = Analysis.run(scene, recipe, mask=mask)
     if isinstance(truth, str | PathLike):
-        shape = analysis.detection.score.shape[-2:]
-        truth = levar.read_truth(Path(truth), shape, variable=recipe.truth_variable)
+        shape, place = analysis.detection.score.shape[-2:], scene.georeference
+        truth = levar.read_truth(truth, shape, variable=recipe.truth_variable, georeference=place)
     if truth is not None:
         analysis.truth = truth
     analysis.review = review.copy() if isinstance(review, levar.Review) else review

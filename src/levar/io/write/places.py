@@ -43,7 +43,7 @@ def map_columns(table: np.ndarray, place: Georeference | None) -> dict[str, np.n
 def write_geojson(
     path: Path, found: Segmentation, columns: Mapping[str, np.ndarray], place: Georeference
 ) -> None:
-    """One feature for each object, with its row of `columns`. `path` should be a draft."""
+    """One feature for each object that counts, with its row of `columns`. `path` is a draft."""
     outlines = list(_outlines(found))
     corners = np.concatenate([np.empty((0, 2)), *(r for _, rings in outlines for r in rings)])
     degrees = np.column_stack(place.lonlat(corners[:, 1] - 0.5, corners[:, 0] - 0.5))  # type: ignore[arg-type]
@@ -63,7 +63,7 @@ def write_geojson(
         geometry = {"type": "MultiPolygon", "coordinates": parts} if parts else None
         return json.dumps({"type": "Feature", "properties": row, "geometry": geometry})
 
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    rows = zip(*(column[found.kept].tolist() for column in columns.values()), strict=True)
     features = ",\n".join(map(feature, rows))
     path.write_text(f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n', "utf-8")
 
@@ -90,10 +90,12 @@ def _outlines(found: Segmentation) -> Iterator[tuple[int, list[np.ndarray]]]:
     _, first = np.unique(found.run_labels, return_index=True)
     planes, rows, _ = locate(found.runs.starts[first])
     bands = (planes * found.score.shape[-2] + rows - rows % _ROWS_AT_ONCE)[found.run_labels - 1]
-    for band in in_turn(np.unique(bands), 0.3):
-        runs: Runs = found.runs[bands == band]
+    kept = found.kept[found.run_labels - 1]
+    for band in in_turn(np.unique(bands[kept]), 0.3):
+        chosen = kept & (bands == band)
+        runs: Runs = found.runs[chosen]
         window = runs.bounds(0, found.score.shape)
-        labels = runs.shifted(-origin(window)).draw(window.shape, found.run_labels[bands == band])
+        labels = runs.shifted(-origin(window)).draw(window.shape, found.run_labels[chosen])
         corner = rasterio.Affine.translation(window.columns.start, window.rows.start)
         for polygon, label in shapes(labels, labels > 0, transform=corner):
             yield int(label), [np.array(ring) for ring in polygon["coordinates"]]
