@@ -47,6 +47,8 @@ class Scene:
         The bands that the file wants shown: one, or red, green and blue.
     coordinates
         Those of an `xarray.DataArray`, for the way back.
+    parts
+        The files of its bands, where they were named one by one. It then has no `path`.
     georeference, name, path, notes
         The place on a map, a name to show, the file read, and remarks on how it was read.
     """
@@ -68,6 +70,7 @@ class Scene:
         georeference: Georeference | None = None,
         name: str = "image",
         path: Path | None = None,
+        parts: tuple[Path, ...] = (),
         notes: tuple[str, ...] = (),
     ) -> None:
         stated = scene_arguments(data, channel_axis) if is_labelled(data) else {}
@@ -93,7 +96,7 @@ class Scene:
         self.nodata = nodata
         self.georeference = georeference
         self.name = stated.pop("name", name) if name == "image" else name
-        self.path = path
+        self.path, self.parts = path, parts
         self.notes = (*stated.pop("notes", ()), *notes)
         vars(self).update({key: fact for key, fact in stated.items() if vars(self)[key] is None})
 

@@ -241,6 +241,7 @@ def _described(analysis: Analysis) -> dict[str, Any]:
     grid = place and place.transform and [*map(float, place.transform)]
     return {
         "made_by": levar.__version__,
+        "parts": [*map(str, analysis.scene.parts if analysis.scene else ())] or None,
         "shape": list(analysis.detection.score.shape),
         "foreign": analysis.foreign,
         "recipe": recipe,

@@ -42,6 +42,7 @@ class Record:
 
     made_by: str | None = None  # the version of levar
     source: str | None  # the input's path
+    parts: list[str] | None = None  # or those of its bands, which were named one by one
     image: str | None = None  # the input's likeness
     origin: str | None  # the fingerprint of the input, truth and region files; batches only
     files: dict[str, str]  # {ending: fingerprint}

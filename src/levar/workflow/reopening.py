@@ -29,8 +29,9 @@ class SavedWork:
     """An exported analysis, ready for more tuning and review.
 
     `score` is exactly the exported one, and lazy if it is large. `review` is empty if nothing
-    was reviewed. `source` is where the input was; it need not be there any more. `version` is
-    that of the levar that made it, if it said. A `foreign` score was made by another program.
+    was reviewed. `source` is where the input was; it need not be there any more. A cube whose
+    bands were named one by one has their files as `parts` instead. `version` is that of the levar
+    that made it, if it said. A `foreign` score was made by another program.
     """
 
     score: Array
@@ -44,6 +45,7 @@ class SavedWork:
     pixel_size: float | None = None
     version: str | None = None
     foreign: bool = False
+    parts: tuple[Path, ...] = ()
 
     def analysis(self, scene: Scene | None = None) -> Analysis:
         """The analysis as it was exported, with the image `scene` if that is at hand."""
@@ -51,7 +53,7 @@ class SavedWork:
         detection = Detection(self.score, self.default_threshold, self.recipe, **known)  # type: ignore[arg-type]
         if scene is None:  # the score stands in, to say where the image was
             planes = self.score[..., None, :, :]
-            place = {"georeference": self.georeference, "path": self.source}
+            place = {"georeference": self.georeference, "path": self.source, "parts": self.parts}
             name = scene_name(self.source) if self.source else "result"
             scene = Scene(planes, channel_axis=-3, name=name, **place)  # type: ignore[arg-type]
         work = {"truth": self.truth, "region": self.region, "review": self.review}
@@ -101,6 +103,7 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
         pixel_size=record.pixel_size,
         version=record.made_by,
         foreign=record.foreign,
+        parts=tuple(map(Path, record.parts or ())),
     )
 
 

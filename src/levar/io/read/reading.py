@@ -195,7 +195,7 @@ def _scene_in(paths: list[Path], choices: Choices) -> Scene:
             )
         each = replace(choices, truth_variable="", lazy=True)
         scene = cube_of_bands((_scene_in([file], each) for file in paths), folder)
-        scene.data = settle(scene.data, choices)
+        scene.data, scene.parts = settle(scene.data, choices), () if folder else tuple(paths)
         return scene
     reader = reader_for(path)
     with plain_errors(path):
