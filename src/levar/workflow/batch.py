@@ -136,9 +136,13 @@ def run_batch(
 
 def last_recipe(folder: Path) -> Recipe | None:
     """That of the latest result in `folder`, as its batch was given it."""
-    paths = sorted(folder.glob("*" + RECORD), key=lambda path: -path.stat().st_mtime)
-    records = (Record.find(folder, path.name.removesuffix(RECORD)) for path in paths)
-    return next((each.read_batch_recipe() for each in records if each and each.batch_recipe), None)
+    records = reversed(_by_date(folder))
+    return next((each.read_batch_recipe() for _, each in records if each.batch_recipe), None)
+
+
+def _by_date(folder: Path) -> list[tuple[str, Record]]:
+    named = Record.all(folder).items()
+    return sorted(named, key=lambda each: (folder / (each[0] + RECORD)).stat().st_mtime)
 
 
 def _is_ours(path: Path, folder: Path) -> bool:
@@ -252,16 +256,8 @@ def result_names(inputs: list[Input], folder: Path) -> list[str]:
 
     An input keeps the name that it got in an earlier batch. No name leads to a file that is read.
     """
-    records = {
-        name: record
-        for name in (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
-        if (record := Record.find(folder, name))
-    }
-
-    def standing(named: tuple[str, Record]) -> tuple[bool, float]:
-        """Of two results of one input, the reviewed one counts, and then the later one."""
-        return named[1].reviewed, (folder / (named[0] + RECORD)).stat().st_mtime
-
+    # Of two results of one input, the reviewed one counts, and then the later one.
+    records = sorted(_by_date(folder), key=lambda named: named[1].reviewed)
     place = folder.resolve()
     read = {
         (result_name(file) or "").casefold()
@@ -272,7 +268,7 @@ def result_names(inputs: list[Input], folder: Path) -> list[str]:
     # The result of an input that has since moved leaves its name open, to be resumed or replaced.
     owners = {
         name: Path(record.source).resolve()
-        for name, record in sorted(records.items(), key=standing)
+        for name, record in records
         if record.source and Path(record.source).exists()
     }
     earlier = {source: name for name, source in owners.items() if name.casefold() not in read}

@@ -88,6 +88,12 @@ class Record:
             return None
 
     @classmethod
+    def all(cls, folder: Path) -> dict[str, "Record"]:
+        """Those in `folder` that can be read, by name."""
+        names = (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
+        return {name: record for name in names if (record := cls.find(folder, name))}
+
+    @classmethod
     def to_replace(cls, folder: Path, name: str) -> "Record | None":
         """As `find`, but one that cannot be read is an error, as it may hold a review."""
         path = folder / (name + RECORD)

@@ -133,9 +133,7 @@ class Summary:
 
     def rows(self) -> list[Row]:
         """Its rows, with the figures that each result has now."""
-        folder, rows = self.path.parent, []
-        names = (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
-        records = {name: record for name in names if (record := Record.find(folder, name))}
+        records, rows = Record.all(self.path.parent), []
         # By the file too, since a spreadsheet saves the name 007 as 7.
         name_in = {as_cell(record.source): name for name, record in records.items()}
         name_in |= {as_cell(name): name for name in records}
