@@ -159,8 +159,8 @@ class StudyTab(Follower):
         """Those of each image, brought up to date with the open one."""
         file, own = self._open_file(), self.tuning and self.tuning.own
         truth = own.truth if own else None
-        if file and is_points(truth) and np.size(truth):
-            self._marks[file] = len(truth)  # type: ignore[arg-type]
+        if file and truth is not None and is_points(truth) and len(truth):
+            self._marks[file] = len(truth)
         elif self._marks.get(file):  # they were taken back, which does not make it clean
             del self._marks[file]
         self.clean.enabled = bool(idle and file and (truth is None or not np.size(truth)))
