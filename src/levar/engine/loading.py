@@ -6,6 +6,7 @@ import numpy as np
 
 from levar.blocks.field import Field
 from levar.blocks.jit import inlined, kernel
+from levar.engine.lanes import prefetch
 
 
 class _Memory:
@@ -129,9 +130,14 @@ def _load(
     valid: np.ndarray,
     trial: bool,
 ) -> bool:
+    side_by_side = block_lines == 1 and 1 < step <= 4 * len(channels)
     for top in range(0, len(sources), block_lines):
         for left in range(0, length, block_length):
             count = np.uintp(min(block_length, length - left))
+            if side_by_side:  # strides defeat the processor's own reading ahead
+                first = channels[0] + sources[top] + left * step
+                for at in range(first, first + np.int64(count) * step, 64 // values.itemsize):
+                    prefetch(values, at)
             for k in range(len(channels)):
                 plane, middle = planes[k], centre[k]
                 for line in range(top, min(top + block_lines, len(sources))):

@@ -69,6 +69,8 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
     if not isinstance(field.data, np.ndarray):
         return as_dask(field)[:, rows]
     data, bands = field.data, field.band_index
+    if len(rows) == field.shape[0]:
+        return data[bands]
     if isinstance(bands, slice) and (turned := data[bands].swapaxes(1, 2)).flags.c_contiguous:
         return turned.take(rows, axis=2).swapaxes(1, 2).copy()  # in the order of memory
     # Row by row, so that bands which lie side by side are parted within the cache.
