@@ -170,6 +170,12 @@ def test_the_files_of_its_bands_are_one_cube(viewer, dock, run, settle, answer, 
     np.testing.assert_array_equal(viewer.layers[0].data[:], cube)
     run(dock)
     np.testing.assert_array_equal(copied_script(dock, settle)["score"], score(dock))
+    dock.saver.export(tmp_path / "out", name="bands", overview=False)
+    settle(dock)
+    viewer.layers.clear()
+    dock.loader.reopen(tmp_path / "out" / "bands_score.tif")
+    settle(dock)
+    np.testing.assert_array_equal(viewer.layers[0].data[:], cube)
 
 
 def test_other_files_dropped_on_the_canvas_are_left_to_napari(viewer, dock, qtbot, tmp_path):

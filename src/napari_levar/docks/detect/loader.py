@@ -202,11 +202,13 @@ def _saved_work(path: Path) -> tuple[running.Outcome, list[LayerData], str]:
     saved, name = levar.reopen(path), result_name(path) or path.stem
     answers = answers_in(saved.recipe)
     scene, image = None, []
-    if saved.source is not None:
+    first, *more = saved.parts or [saved.source]
+    if first is not None:
         with suppress(ValueError, OSError):
-            source = File(saved.source, {**answers, "truth_variable": ""}).read()
-            if source.shape == saved.score.shape[-2:]:
-                scene, image = source, scene_layers(source, reading=answers)
+            file = File(first, {**answers, "truth_variable": ""}, saved.parts[1:])
+            if (source := file.read()).shape == saved.score.shape[-2:]:
+                code = file.code() if more else None
+                scene, image = source, scene_layers(source, reading=answers, code=code)
     return running.prepare(saved.analysis(scene)), image, name
 
 
