@@ -430,7 +430,7 @@ def test_a_decision_moves_no_button(tuner, reviewing, rest):
     assert reviewing.note.value.startswith("Cleared")
 
 
-def test_san_diego_takes_eight_clicks(
+def test_san_diego_takes_nine_clicks(
     viewer, dock, add_dock, data_dir, tmp_path, answer, settle, rest, qtbot
 ):
     answer("file_to_open", data_dir / "scenes" / "san-diego.mat")
@@ -443,13 +443,14 @@ def test_san_diego_takes_eight_clicks(
     tab, truth = tuner.review, tuner.tuning.own.truth
     qtbot.waitUntil(tab.gallery.isVisible)
     table = tuner.tuning.found.table
-    first, *_, last = np.flatnonzero(truth[table["peak_row"], table["peak_col"]])
+    first, second, third = np.flatnonzero(truth[table["peak_row"], table["peak_col"]])
     keys = Qt.KeyboardModifier
-    for row, key in ((first, keys.NoModifier), (last, keys.ShiftModifier)):  # 4, 5
+    for row in (first, second, third):  # 4, 5, 6
+        key = keys.NoModifier if row == first else keys.ControlModifier
         qtbot.mouseClick(
             tab.gallery.viewport(), Qt.MouseButton.LeftButton, key, tab.gallery.cell(row).center()
         )
-    for button in (tab.accept, tab.rest, tuner.export):  # 6, 7, 8
+    for button in (tab.accept, tab.rest, tuner.export):  # 7, 8, 9
         button.native.click()
     rest(tuner)
     labels, count = ndimage.label(
