@@ -5,7 +5,7 @@ from weakref import WeakSet
 
 import numpy as np
 from napari.layers import Labels, Layer
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 from levar.base.arrays import both
 from levar.workflow.kept import Kept, Work
@@ -14,6 +14,7 @@ from napari_levar.docks.opening import add_layers
 from napari_levar.layers.display import outline_layer
 from napari_levar.layers.scenes import FOUND, PAIR, ROLE, origin_of, placement_on, scene_of
 from napari_levar.qt.activity import Activity
+from napari_levar.qt.worker import pause
 
 PAUSE_MS = 150
 
@@ -31,9 +32,7 @@ class Drawn(QObject):
         self._painted: WeakSet[Layer] = WeakSet()
         self._unsaved: dict[tuple[str, Kept], tuple[Kept, list[Any], bool]] = {}
         self.region_edits = 0
-        self._pause = QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self.settle)
+        self._pause = pause(self, self.settle)
         for chooser in (inputs.truth, inputs.region, inputs.left_out):
             chooser.changed.connect(self._watch)
             chooser.native.activated.connect(self._picked)

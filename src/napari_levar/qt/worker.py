@@ -21,6 +21,14 @@ LEAST_THREADS = 16
 STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 KiB, which is too little for the compiler
 
 
+def pause(parent: QObject, action: Callable[[], object]) -> QTimer:
+    """A timer that acts once, however often it is started meanwhile."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.timeout.connect(action)
+    return timer
+
+
 def sentence(error: BaseException) -> str:
     """What to tell the user about an error. A fault of ours is logged with its traceback."""
     if not isinstance(error, ValueError | TypeError | OSError | MemoryError):

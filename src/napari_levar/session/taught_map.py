@@ -3,13 +3,13 @@
 from functools import partial
 
 import numpy as np
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from levar import Analysis, Detection, Review, Segmentation
 from levar.base.arrays import Array, is_dask
 from levar.blocks.pyramid import pyramid
 from levar.objects.teacher import RECENT, Teacher
-from napari_levar.qt.worker import Runner
+from napari_levar.qt.worker import Runner, pause
 
 PAUSE_MS = 80  # before the map is made, so that the list is reordered and drawn first
 
@@ -25,9 +25,7 @@ class Teaching(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.on = True
-        self.runner, self._pause = Runner(self), QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self._teach)
+        self.runner, self._pause = Runner(self), pause(self, self._teach)
         self.start(None, multiscale=False)
 
     @property

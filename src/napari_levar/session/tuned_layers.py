@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from qtpy.QtCore import QTimer
 
 from napari_levar.layers.markers import Markers
 from napari_levar.layers.mask import MaskLayer
 from napari_levar.layers.roc_shapes import RocShapes
 from napari_levar.layers.scenes import full_data
-from napari_levar.qt.worker import Runner
+from napari_levar.qt.worker import Runner, pause
 from napari_levar.session.tuning import Tuning
 
 MARKERS_SHOWN = 1000  # from the top of the list; more would slow every key
@@ -25,9 +24,7 @@ class TunedLayers:
         self._drawn: dict[str, Any] = {}
         tuning.take_painting = self._mask.take_painting
         tuning.changed.connect(self._follow)
-        self._later = QTimer(tuning)  # one key changes the list several times
-        self._later.setSingleShot(True)
-        self._later.timeout.connect(self._draw_markers)
+        self._later = pause(tuning, self._draw_markers)  # one key changes the list several times
         tuning.shortlist.changed.connect(self._later.start)
         viewer.layers.events.removed.connect(self._layer_removed)
         viewer.layers.events.inserted.connect(self._list_layers)

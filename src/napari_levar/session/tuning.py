@@ -14,7 +14,7 @@ from napari_levar.layers.geometry import pixel_area
 from napari_levar.layers.pairing import scene_as_read, scene_under
 from napari_levar.layers.scenes import MOVES, full_data, unwrapped
 from napari_levar.layers.strokes import Painting
-from napari_levar.qt.worker import Job, Runner
+from napari_levar.qt.worker import Job, Runner, pause
 from napari_levar.session import carry, steps
 from napari_levar.session.history import History
 from napari_levar.session.shortlist import Shortlist
@@ -63,9 +63,7 @@ class Tuning(QObject):
         self._new_truth: Callable[[], Array | None] | None = None
         self._overruled = self._preparing = self._sweeping = False
         self.teaching.changed.connect(self._taught)
-        self._runner, self._pause = Runner(self), QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self._work)
+        self._runner, self._pause = Runner(self), pause(self, self._work)
         for name in ("data", *MOVES):
             getattr(score_layer.events, name).connect(self._outdate)
         self._pause.start(0)  # a score from elsewhere is never given to `show`

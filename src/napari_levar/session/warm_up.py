@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from qtpy.QtCore import QObject, QTimer
+from qtpy.QtCore import QObject
 
 import levar
 from levar import Analysis, Recipe, Scene
 from napari_levar.qt import kernels
 from napari_levar.qt.activity import Activity
-from napari_levar.qt.worker import Job, Runner
+from napari_levar.qt.worker import Job, Runner, pause
 
 # The compiler holds Python's lock, so the window is left to draw itself and new layers first.
 START_MS, RESUME_MS = 300, 2000
@@ -28,9 +28,7 @@ class WarmUp(QObject):
         kernels.allow_layers_in_workers()
         self._activity = activity
         self._first: list[Job] = []
-        self._runner, self._timer = Runner(self), QTimer(self)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self._start)
+        self._runner, self._timer = Runner(self), pause(self, self._start)
         self._timer.start(START_MS)
         activity.runner.busy_changed.connect(self._give_way)
 

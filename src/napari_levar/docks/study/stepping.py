@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject, Signal
 
 from levar import __version__ as VERSION
 from levar.workflow.exporting import update_result
@@ -18,7 +18,7 @@ from napari_levar.docks.opening import answers_in
 from napari_levar.layers.overlays import Overlays
 from napari_levar.layers.scenes import PAIR
 from napari_levar.qt.activity import Activity
-from napari_levar.qt.worker import Runner
+from napari_levar.qt.worker import Runner, pause
 from napari_levar.session import carry
 from napari_levar.session.tuning import Tuning
 from napari_levar.session.workspace import Workspace
@@ -47,9 +47,7 @@ class Stepper(QObject):
         self._checked = self._opening = self._is_old = False
         self._saved: tuple[Any, ...] | None = None  # as from `_state`
         self._failed: tuple[Any, ...] | None = None
-        self._writer, self._pause = Runner(self), QTimer(self)
-        self._pause.setSingleShot(True)
-        self._pause.timeout.connect(self._proceed)
+        self._writer, self._pause = Runner(self), pause(self, self._proceed)
         activity.runner.busy_changed.connect(self._soon)
 
     @property
