@@ -27,7 +27,10 @@ SETS = {
 VARIANTS = {
     "as it is": {},
     "the smallest size only": {"evidence.SIZES": (6,)},
-    "no clutter": {"evidence.clutter_of": lambda level, core, scale: 0 * level[core]},
+    "no clutter": {
+        "evidence.clutter_of": lambda level, core, *_: 0 * level[core],
+        "evidence.WINDING_SCORE": np.inf,
+    },
     "no `ar`": {"evidence.AR_SHARE": 0.0, "evidence.WIDE_AR_SHARE": 0.0},
     "`ar` to the power 1/2": {"evidence.AR_SHARE": 0.5},
     "light not evened": {"evidence.LIGHT_POWER": 0.0},

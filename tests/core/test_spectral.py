@@ -9,7 +9,12 @@ import levar
 from levar.blocks.field import Field
 from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.spectral.outlines import outlined
-from levar.detection.detectors.spectral.surroundings import Scale, clutter_of, contrast_of
+from levar.detection.detectors.spectral.surroundings import (
+    Scale,
+    clutter_of,
+    contrast_of,
+    winding_of,
+)
 from levar.detection.detectors.spectral.whitening import whitening_of
 
 DIRECTIONS = [(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b]
@@ -121,8 +126,64 @@ def test_contrast_and_clutter_match_plain_numpy(shape, missing):
     for size, rays, lines in (6, [(3, 6, 12), (2, 4, 8)], (10, 2)), (18, [[24], [18]], (20, 4, 2)):
         found = contrast_of(planes, whole, Scale(size))
         np.testing.assert_allclose(found, plain_contrast(planes, *rays), rtol=1e-5)
-        clutter = clutter_of(planes[0], whole, Scale(size))
+        clutter = clutter_of(planes[0], whole, Scale(size), (np.array(shape) - 1) / 2)
         np.testing.assert_array_equal(clutter, plain_clutter(planes[0], *lines))
+
+
+@pytest.mark.parametrize("missing", [0, 0.3])
+def test_clutter_and_winding_on_cells_match_plain_numpy(missing):
+    rng = np.random.default_rng(1)
+    level = rng.normal(size=(105, 90)).astype("f4")
+    level[rng.random(level.shape) < missing] = np.nan
+    where = (slice(0, 105), slice(0, 90)), Scale(40), (52, 44.5)
+    expected = plain_clutter(level[1::3, 1::3], 12, 2).repeat(3, 0).repeat(3, 1)
+    np.testing.assert_array_equal(clutter_of(level, *where), expected)
+
+    cells = np.nanmax(level.reshape(21, 5, 18, 5), axis=(1, 3))
+    expected = np.full(cells.shape, -np.inf)
+    for heading in range(4):
+        ahead, lasts = np.rot90([[1, 1, 1], [0, 0, 0], [0, 0, 0]], heading), cells
+        for _ in range(12):
+            onward = ndimage.maximum_filter(lasts, footprint=ahead, mode="constant", cval=-np.inf)
+            lasts = np.minimum(cells, onward)
+        expected = np.maximum(expected, lasts)
+    np.testing.assert_array_equal(winding_of(level, *where), expected.repeat(5, 0).repeat(5, 1))
+
+
+@pytest.mark.parametrize("width", [4, 6, 10])
+@pytest.mark.parametrize(("bands", "height"), [(1, 30), (8, -15)])
+def test_the_wide_sizes_flag_no_road_at_any_angle_or_bend(width, bands, height):
+    rng = np.random.default_rng(width)
+    down, right = np.indices((200, 200)) - 100
+    roads = [down * np.cos(angle) - right * np.sin(angle) for angle in np.radians([8, 35, 76, 125])]
+    roads += [np.hypot(down + 0.8 * bend, right + 0.6 * bend) - bend for bend in (300, 120)]
+    roads += [np.hypot(down, right) - 70, down - 15 * np.sin(right / 20)]
+    for distance in roads:
+        road = abs(distance) < width / 2
+        # A wide target of the same stuff, away from the road, must still be found.
+        room = ndimage.distance_transform_edt(~road)[50:150, 50:150]
+        row, column = np.unravel_index(room.argmax(), room.shape)
+        target = np.zeros_like(road)
+        target[row + 43 : row + 58, column + 43 : column + 58] = True
+        cube = rng.normal(100, 1, (bands, 200, 200)) + height * (road | target)
+        found, smallest = spectral(cube), spectral(cube, target_size=6)
+        assert flagged(found)[target].all()
+        # The smallest size may flag bits of a thin road, at a threshold that differs a little.
+        assert flagged(found)[road].sum() <= flagged(smallest)[road].sum() + 10
+
+
+@pytest.mark.parametrize("target_size", [None, 8, 30, 60])
+def test_tiles_do_not_show(target_size, monkeypatch):
+    cube = ground(3, (403, 452))
+    down, right = np.indices(cube.shape[1:])
+    cube += colour(3) * (abs(down - 200 - 60 * np.sin(right / 50)) < 5)
+    scores = []
+    for pixels in 2**12, 2**20:
+        monkeypatch.setattr(
+            "levar.detection.detectors.spectral.evidence._TILE_PIXELS", [pixels] * 2
+        )
+        scores.append(spectral(cube, target_size=target_size).score)
+    np.testing.assert_allclose(*scores, rtol=1e-5)
 
 
 @pytest.mark.parametrize("height", [25, -25])

@@ -5,10 +5,12 @@
 
 `contrast` is the leverage of a pixel's spectral differences from its surroundings, `ar` the pooled
 leverage of the brightness, and `clutter` the evidence that lasts along a line through the pixel.
-Each pixel keeps its best score among surroundings of three sizes.
+Each pixel keeps its best score among surroundings of three sizes. For the wide ones, the line may
+also wind.
 """
 
-from functools import partial
+import math
+from functools import partial, reduce
 
 import numpy as np
 
@@ -18,16 +20,17 @@ from levar.blocks.field import Field
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
-from levar.detection.detectors.spectral.outlines import outlined
+from levar.detection.detectors.spectral.cells import Core
+from levar.detection.detectors.spectral.outlines import least_threshold, outlined
 from levar.detection.detectors.spectral.surroundings import (
     SMALL,
-    Core,
     Scale,
     around,
     clutter_of,
     contrast_of,
     sieved,
     whole_rays,
+    winding_of,
 )
 from levar.detection.detectors.spectral.whitening import Whitening, whitening_of
 from levar.recipe.settings import Recipe
@@ -37,6 +40,7 @@ AR_SHARE = 1 / 3
 WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
 LIGHT_POWER = 0.4
 FLOOR = 0.1  # the unit of each leverage is its mean
+WINDING_SCORE = 0.5  # what a winding road may still score, as a share of the least threshold
 
 _LIGHT_RADIUS = SMALL // 2  # so that a small target is not taken for light
 _LARGEST = 1e15  # its square fits in float32
@@ -75,7 +79,9 @@ def _level(
     cues = keep(over(measure, Field(components.of(field, np.float32)), halo, 1 + len(scales)))
     texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
     cues[0] = np.minimum(texture.score, _LARGEST**2, out=None if is_dask(cues) else texture.score)
-    compare = partial(_level_tile, scales, _floors(whitening, scales))
+    # A path that may bend finds high evidence by chance, too, so it is not taken at its full level.
+    handicap = math.log(WINDING_SCORE * least_threshold(whitening.freedom))
+    compare = partial(_level_tile, scales, _floors(whitening, scales), handicap, field.shape)
     return keep(over(compare, Field(cues), scales[-1].halo)), texture.notes
 
 
@@ -109,21 +115,48 @@ def _even_the_light(planes: np.ndarray, origin: np.ndarray) -> None:
         plane += gain * (plane + start)
 
 
-def _level_tile(scales: list[Scale], floors: np.ndarray, tile: Tile, out: np.ndarray) -> None:
+def _level_tile(
+    scales: list[Scale],
+    floors: np.ndarray,
+    handicap: float,
+    shape: tuple[int, ...],
+    tile: Tile,
+    out: np.ndarray,
+) -> None:
     # In logarithms throughout.
     texture = np.log(tile.field.data[0] + floors[0])
-    for number, scale in enumerate(scales, 1):
+    evidences = [
+        _evidence(contrast + floor, texture, scale)
+        for contrast, floor, scale in zip(tile.field.data[1:], floors[1:], scales, strict=True)
+    ]
+    sides = zip(shape, tile.origin, tile.core, strict=True)
+    middle = np.array([(size - 1) / 2 - at + side.start for size, at, side in sides])
+    if wide := evidences[1:]:
+        # Where a line runs along the rays of one size, it still shows at the other.
+        winding = winding_of(reduce(np.maximum, wide), tile.core, scales[-1], tuple(middle))
+        winding -= handicap
+    for scale, whole in zip(scales, evidences, strict=True):
         window, core = around(tile.core, scale.halo)
-        share = WIDE_AR_SHARE if scale.wide else AR_SHARE
-        evidence = tile.field.data[number][window] + floors[number]
-        np.log(evidence, out=evidence)
-        evidence *= 1 - share
-        evidence += share * texture[window]
+        evidence = whole[window]
         if scale.wide:
             evidence = sieved(evidence, scale.thinnest, scale.thinnest)
-        clutter = clutter_of(evidence, core, scale)
-        level = evidence[core] - np.where(np.isinf(clutter), 0, clutter)  # no room: call it average
-        out[...] = np.maximum(out, level + _doubt(evidence, core, scale)) if scale.wide else level
+        clutter = clutter_of(evidence, core, scale, tuple(middle - [side.start for side in window]))
+        clutter[np.isinf(clutter)] = 0  # no room: call it average
+        if scale.wide:
+            level = evidence[core] - np.maximum(clutter, winding, out=clutter)
+            level += _doubt(evidence, core, scale)
+            np.maximum(out, level, out=out)
+        else:
+            np.subtract(evidence[core], clutter, out=out)
+
+
+def _evidence(contrast: np.ndarray, texture: np.ndarray, scale: Scale) -> np.ndarray:
+    """In place of `contrast`."""
+    share = WIDE_AR_SHARE if scale.wide else AR_SHARE
+    np.log(contrast, out=contrast)
+    contrast *= 1 - share
+    contrast += share * texture
+    return contrast
 
 
 def _doubt(evidence: np.ndarray, core: Core, scale: Scale) -> np.ndarray:

@@ -42,9 +42,14 @@ def outlined(level: Array, freedom: float) -> tuple[Array, float, int | None]:
     return score, threshold, round(2 * area / runs) if area else None
 
 
+def least_threshold(freedom: float) -> float:
+    """A score above nearly all of a Gaussian texture, by simulation."""
+    return 3 + 22 / freedom
+
+
 def _threshold(counts: np.ndarray, freedom: float, most: float) -> float:
     """From the histogram of the peaks. All levels are logarithms."""
-    gaussian = math.log(3 + 22 / freedom)  # above nearly all of a Gaussian texture, by simulation
+    gaussian = math.log(least_threshold(freedom))
     # The background's peaks thin out steadily. Where that stops, targets begin.
     start, width = round(gaussian / _BIN), round(0.5 / _BIN)
     coarse = np.add.reduceat(counts, np.arange(start - width, _BINS, width))

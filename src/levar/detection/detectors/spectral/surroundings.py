@@ -10,8 +10,7 @@ from functools import reduce
 import numpy as np
 
 from levar.blocks.jit import inlined, kernel, summing_kernel
-
-Core = tuple[slice, ...]
+from levar.detection.detectors.spectral.cells import Cells, Core, Point
 
 SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
 
@@ -46,6 +45,11 @@ class Scale:
     def line(self) -> int:
         """How far a line of clutter runs each way from its centre."""
         return round(self.reach * 5 / 6)
+
+    @property
+    def stride(self) -> int:
+        """How many pixels apart a line is sampled."""
+        return max(self.reach // 12, 1)
 
     @property
     def spread(self) -> int:
@@ -84,22 +88,41 @@ def contrast_of(planes: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     return out
 
 
-def clutter_of(level: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
+def clutter_of(level: np.ndarray, core: Core, scale: Scale, middle: Point) -> np.ndarray:
     """For each pixel of `core`, the highest level that lasts all along a line through or beside it.
 
     This is a morphological opening. A line needs its centre and one end on valid pixels, so that an
     edge cannot make a line of a spot. The clutter is minus infinity where no line fits.
+    An odd stride needs only the lines through the centres of cells of that side.
     """
-    canvas, inner = _canvas(level, core, scale.halo, scale.line + scale.spread)
-    flat, stride = canvas.ravel(), max(scale.reach // 12, 1)
+    cells = Cells(scale.stride if scale.stride % 2 else 1, middle)
+    stride, spread = scale.stride // cells.side, scale.spread // cells.side
+    line = scale.line // cells.side
+    canvas, inner = _canvas(
+        cells.centres(level), cells.holding(core), 2 * line + spread, line + spread
+    )
+    flat = canvas.ravel()
     opened, *work = np.full((3, flat.size), _MISSING)
     for down, right in _ORIENTATIONS:
         step = stride * (down * canvas.shape[1] + right)  # in the flat canvas, that makes a line
-        count = round(scale.line // stride / math.hypot(down, right))
+        count = round(line // stride / math.hypot(down, right))
         lines = _least_along(flat, step, count, work)
         _negate_where_lines_fit(flat, step * count, lines)
         np.minimum(opened, _least_along(lines, step, count, work), out=opened)
-    return -_least_around(opened.reshape(canvas.shape), scale.spread)[inner]
+    return cells.to_pixels(-_least_around(opened.reshape(canvas.shape), spread)[inner], core)
+
+
+def winding_of(level: np.ndarray, core: Core, scale: Scale, middle: Point) -> np.ndarray:
+    """For each pixel of `core`, the highest level that lasts along a path out of any target.
+
+    The path starts in the pixel's cell, and takes each cell's highest level. It heads up, down,
+    left or right, and at each step may move one cell aside, so it follows any angle and bend.
+    """
+    cells = Cells(max(scale.reach // 9, 3) | 1, middle)
+    steps = math.ceil(1.3 * scale.reach / cells.side)
+    highest = np.fmax(cells.highest(level), -_MISSING)
+    paths = (np.rot90(_lasting(np.rot90(highest, k).copy(), steps), -k) for k in range(4))
+    return cells.to_pixels(reduce(np.maximum, paths)[cells.holding(core)], core)
 
 
 def whole_rays(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
@@ -171,6 +194,21 @@ def _negate_where_lines_fit(flat: np.ndarray, half: int, lines: np.ndarray) -> N
     for i in range(len(after)):
         unfit = (centre[i] == _MISSING) | ((flat[i] == _MISSING) & (after[i] == _MISSING))
         out[i] = _MISSING if unfit else -out[i]
+
+
+@kernel
+def _lasting(level: np.ndarray, steps: int) -> np.ndarray:
+    """The highest level that lasts from each cell for so many steps down, straight or aslant."""
+    height, width = level.shape
+    lasts = np.full((height + 1, width + 2), -_MISSING)
+    for step in range(steps + 1):
+        for row in range(height):
+            own, below, out = level[row], lasts[row + 1], lasts[row, 1:]
+            for i in range(width):
+                onward = below[i] if below[i] > below[i + 1] else below[i + 1]
+                onward = onward if onward > below[i + 2] else below[i + 2]
+                out[i] = own[i] if (step == 0) | (own[i] < onward) else onward
+    return lasts[:-1, 1:-1]
 
 
 @summing_kernel

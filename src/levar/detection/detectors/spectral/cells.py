@@ -1,0 +1,59 @@
+"""A coarse grid of square cells, on which what is wide costs little to follow."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+Core = tuple[slice, ...]
+Point = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cells with an odd `side`, over a window in which the image's middle lies at `middle`.
+
+    They are symmetric about that, so every tile and every flip of an image has the same cells.
+    """
+
+    side: int
+    middle: Point
+
+    def centres(self, image: np.ndarray) -> np.ndarray:
+        """The pixel at the centre of each cell; NaN where that lies outside."""
+        return self._filled(image)[self.side // 2 :: self.side, self.side // 2 :: self.side]
+
+    def highest(self, image: np.ndarray) -> np.ndarray:
+        """The highest valid pixel of each cell."""
+        image = self._filled(image)
+        for _ in range(2):
+            image = reduce(np.fmax, (image[k :: self.side] for k in range(self.side))).T
+        return image
+
+    def holding(self, core: Core) -> Core:
+        """The cells that hold the pixels of `core`."""
+        sides = zip(core, self._overhang, strict=True)
+        return tuple(
+            slice((s.start + n) // self.side, -(-(s.stop + n) // self.side)) for s, n in sides
+        )
+
+    def to_pixels(self, values: np.ndarray, core: Core) -> np.ndarray:
+        """From the `values` of the cells that hold `core`, those of its pixels."""
+        if self.side == 1:
+            return values
+        for axis in 1, 0:
+            pixels = np.arange(core[axis].start, core[axis].stop)
+            cells = (pixels + self._overhang[axis]) // self.side
+            values = values.take(cells - cells[0], axis)
+        return values
+
+    @property
+    def _overhang(self) -> list[int]:
+        """How far before the window the first cell starts: so far that whole cells are mirrored."""
+        half = (self.side + 1) // 2  # twice this is 1, modulo the side
+        return [-round(2 * at + 1) * half % self.side for at in self.middle]
+
+    def _filled(self, image: np.ndarray) -> np.ndarray:
+        sides = zip(self._overhang, image.shape, strict=True)
+        pads = [(before, -(before + size) % self.side) for before, size in sides]
+        return np.pad(image, pads, constant_values=np.nan) if self.side > 1 else image
