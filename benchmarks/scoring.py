@@ -91,7 +91,7 @@ def mixed(shape, dtype="float32"):
 
 def photograph(rows, columns):
     """The synthetic face, enlarged, with a camera's noise: (row, col, 3) uint8."""
-    face = Image.fromarray(np.moveaxis(levar.samples.skin().data, 0, -1))
+    face = Image.fromarray(np.moveaxis(levar.samples.skin(bands=None).data, 0, -1))
     large = np.asarray(face.resize((columns, rows), Image.BICUBIC))
     noise = 2 * np.random.default_rng(0).standard_normal(large.shape, np.float32)
     return (large + noise).clip(0, 255).astype("u1")

@@ -64,7 +64,7 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
 
 
 def skin(
-    seed: int = 0, *, size: int = 480, bands: int | None = None, spots: int = 8, tone: str = "light"
+    seed: int = 0, *, size: int = 480, bands: int | None = 31, spots: int = 8, tone: str = "light"
 ) -> Scene:
     """A drawn face with hair, shine, and red and brown spots. It shows no person and no disease.
 
@@ -75,7 +75,7 @@ def skin(
     size
         The side of the image in pixels, at least 64. The spots keep their size.
     bands
-        For a float32 reflectance cube in place of a photograph: how many cover 400 to 1000 nm.
+        How many cover 400 to 1000 nm; or None, for a colour photograph.
     spots
         How many spots to draw, red and brown in turn; a small image gets as many as fit.
     tone
@@ -84,7 +84,7 @@ def skin(
     Returns
     -------
     Scene
-        uint8 (red, green, blue) or a cube, with a `pixel_size` and the spots as `truth`.
+        float32 reflectance or uint8 (red, green, blue), with `pixel_size` and the spots as `truth`.
     """
     if tone not in _MELANIN:
         raise ValueError(f"tone must be {' or '.join(map(repr, _MELANIN))}, not {tone!r}.")

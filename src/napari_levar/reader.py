@@ -31,7 +31,7 @@ def airfield() -> list[LayerData]:
 
 def skin() -> list[LayerData]:
     _watch_canvas()
-    return scene_layers(levar.samples.skin(), code="levar.samples.skin()")
+    return scene_layers(levar.samples.skin(bands=None), code="levar.samples.skin(bands=None)")
 
 
 def _paths(path: str | list[str]) -> list[Path]:

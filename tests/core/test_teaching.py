@@ -196,7 +196,7 @@ def test_a_rejected_example_stays_in_the_table_once_it_has_sunk(lesson):
 
 
 def test_spots_on_skin_keep_their_outlines_and_a_faint_rejection_spares_the_strong():
-    face = levar.samples.skin()
+    face = levar.samples.skin(bands=None)
     first = levar.detect(face, recipe=levar.PRESETS["Skin"])
     table = levar.segment(first).table
     places = np.c_[table["peak_row"], table["peak_col"]]

@@ -114,7 +114,7 @@ def test_the_skin_preset_and_a_tuned_threshold(viewer, dock, run, settle):
     viewer.open_sample("napari-levar", "skin")
     dock.buttons.preset.value = "Skin"
     run(dock)
-    expected = levar.analyse(levar.samples.skin(), levar.PRESETS["Skin"])
+    expected = levar.analyse(levar.samples.skin(bands=None), levar.PRESETS["Skin"])
     np.testing.assert_array_equal(dock.tuning().mask_layer.data, expected.found.mask)
 
     dock.slider.number.setValue(7.5)

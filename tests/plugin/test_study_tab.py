@@ -134,7 +134,7 @@ def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tm
 
 def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, answer, tmp_path):
     for seed in range(2):
-        photo = levar.samples.skin(seed, size=240, spots=3).data.transpose(1, 2, 0)
+        photo = levar.samples.skin(seed, size=240, spots=3, bands=None).data.transpose(1, 2, 0)
         Image.fromarray(photo).save(tmp_path / f"{seed}.png")
     dock.set_recipe(levar.PRESETS["Skin"])
     answer("folder", tmp_path, out := tmp_path / "out", out)
