@@ -176,7 +176,7 @@ def test_a_painted_object_has_a_width_but_no_colour():
 
 @pytest.mark.parametrize("tone", ["light", "medium", "dark"])
 def test_the_region_is_the_skin_of_a_face_and_can_be_painted_in_its_place(tone):
-    face = levar.samples.skin(tone=tone)
+    face = levar.samples.skin(bands=None, tone=tone)
     region = find_region(face, SKIN)
     eye, brow, lips, hair, wall = (226, 173), (191, 173), (370, 240), (50, 240), (9, 9)
     assert not any(region[place] for place in (eye, brow, lips, hair, wall))
@@ -187,7 +187,7 @@ def test_the_region_is_the_skin_of_a_face_and_can_be_painted_in_its_place(tone):
 
 
 def test_the_region_withstands_blue_light_and_a_wall_of_the_colour_of_skin():
-    face = levar.samples.skin()
+    face = levar.samples.skin(bands=None)
     expected = find_region(face, SKIN)
     blue = np.uint8(face.data * np.reshape([0.75, 0.9, 1], (3, 1, 1)))
     wall = (face.data.min(axis=0) > 215) & ~expected
