@@ -1,5 +1,7 @@
 """What every detector promises, and the definitions of rx, var and ar3d."""
 
+import itertools
+
 import numpy as np
 import pytest
 import spectral
@@ -96,6 +98,18 @@ def test_rx_equals_spectral_python():
 def test_rx_on_real_scenes(data_dir, name):
     cube = levar.read(data_dir / "scenes" / f"{name}.mat").data
     np.testing.assert_allclose(run(cube, "rx").score, spectral_rx(cube), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f4", "f8"])
+@pytest.mark.parametrize("shape", [(21, 37, 263), (19, 45, 7), (7, 9, 30)])
+def test_rx_is_the_same_however_the_cube_lies_in_memory(dtype, shape):
+    cube = np.random.default_rng(0).integers(-120, 120, shape).astype(dtype)
+    bands = [band for band in range(len(cube)) if band != 9]
+    expected = spectral_rx(cube[bands])
+    for axes in itertools.permutations(range(3)):
+        stored = cube.transpose(axes).copy().transpose(np.argsort(axes))
+        score = run(stored, "rx", bands=bands, repair=False).score
+        np.testing.assert_allclose(score, expected, rtol=1e-8)
 
 
 def test_rx_with_a_singular_covariance():

@@ -141,10 +141,10 @@ def _orthonormalise(
                     shared -= lower[k, i] * lower[j, i]
                 lower[k, j] = share = shared / lower[j, j]
                 pivot -= share * share
-                for rows in (weights, sources):
-                    row, earlier = rows[k], rows[j]
-                    for i in range(j + 1):
-                        row[i] -= share * earlier[i]
+                for i in range(j + 1):
+                    weights[k, i] -= share * weights[j, i]
+                for i in range(j + 1):
+                    sources[k, i] -= share * sources[j, i]
                 weights[k, width] -= share * weights[j, width]
         doubt = noise = 0.0
         for i in range(len(energy)):

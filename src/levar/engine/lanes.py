@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, register_model
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers on x86: four such sums keep both multipliers busy, with registers to spare.
 LANES = 16 if "+avx512f" in _FEATURES else 8
+TURNED = 8  # the side of the square that `turn` transposes
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -35,13 +36,15 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _DOUBLES)
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [index]), _stored(context, array_type).as_pointer())
+def _pointer(
+    context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int = LANES
+) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), _stored(context, kind, count).as_pointer())
 
 
-def _stored(context: Any, array_type: Any) -> Any:
-    return ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+def _stored(context: Any, kind: Any, count: int = LANES) -> Any:
+    return ir.VectorType(context.get_data_type(kind.dtype), count)
 
 
 @intrinsic
@@ -64,6 +67,35 @@ def store(_: Any, array: Any, index: Any, values: Any) -> Any:
         builder.store(builder.fptrunc(args[2], _stored(context, array)), pointer, align=1)
 
     return types.void(array, types.intp, _lanes), build
+
+
+@intrinsic
+def turn(_: Any, array: Any, index: Any, step: Any, out: Any, place: Any, stride: Any) -> Any:
+    """out[place + k * stride + i] = array[index + i * step + k], for i and k below TURNED.
+
+    `array` holds any real type, and `out` float64.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def line(kind: Any, where: Any, number: int) -> Any:
+            memory, first, apart = where
+            at = builder.add(first, builder.mul(apart, apart.type(number)))
+            return _pointer(context, builder, kind, memory, at, TURNED)
+
+        stored, doubles = (_stored(context, kind, TURNED) for kind in (array, out))
+        lines = [builder.load(line(array, args[:3], i), align=1, typ=stored) for i in range(TURNED)]
+        # Three perfect shuffles transpose eight lines of eight.
+        zipped = [k // 2 + TURNED * (k % 2) for k in range(2 * TURNED)]
+        halves = [ir.VectorType(cgutils.int32_t, TURNED)(zipped[k:][:TURNED]) for k in (0, TURNED)]
+        for _ in range(3):
+            pairs = zip(lines[: TURNED // 2], lines[TURNED // 2 :], strict=True)
+            lines = [builder.shuffle_vector(*pair, half) for pair in pairs for half in halves]
+        whole = builder.sitofp if getattr(array.dtype, "signed", False) else builder.uitofp
+        widen = builder.fpext if isinstance(array.dtype, types.Float) else whole
+        for k, values in enumerate(lines):
+            builder.store(widen(values, doubles), line(out, args[3:], k), align=1)
+
+    return types.void(array, types.intp, types.intp, out, types.intp, types.intp), build
 
 
 @intrinsic

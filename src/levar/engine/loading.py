@@ -6,7 +6,7 @@ import numpy as np
 
 from levar.blocks.field import Field
 from levar.blocks.jit import inlined, kernel
-from levar.engine.lanes import prefetch
+from levar.engine.lanes import TURNED, prefetch, turn
 
 
 class _Memory:
@@ -96,8 +96,8 @@ def _typical_pixel(
 ) -> None:
     """The median of three valid pixels near the middle, so that one hot pixel cannot be it."""
     a = b = c = -1
-    for turn in range(len(sources)):
-        line = (turn + len(sources) // 2) % len(sources)
+    for tried in range(len(sources)):
+        line = (tried + len(sources) // 2) % len(sources)
         for place in range(length):
             i = (place + length // 2) % length
             usable, at = valid[targets[line] + i], sources[line] + i * step
@@ -111,6 +111,40 @@ def _typical_pixel(
                     x, y, z = np.float64(plane[a]), np.float64(plane[b]), np.float64(plane[c])
                     centre[k] = max(min(x, y), min(max(x, y), z))
                 return
+
+
+@kernel
+def _copy_runs(
+    values: np.ndarray,
+    sources: np.ndarray,
+    here: int,
+    step: int,
+    planes: np.ndarray,
+    targets: np.ndarray,
+    there: int,
+    length: int,
+) -> None:
+    """Run k starts at `values[here + sources[k]]`, and goes to `planes.flat[there + targets[k]:]`.
+
+    Runs that lie side by side are turned a square at a time; the last squares overlap.
+    """
+    flat, done = planes.ravel(), 0
+    while done < len(sources):
+        k = max(min(done, len(sources) - TURNED), 0)
+        square, apart = min(len(sources), length) >= TURNED, 0
+        for j in range(1, TURNED if square else 0):
+            apart = targets[k + 1] - targets[k]
+            square &= sources[k + j] == sources[k] + j and targets[k + j] == targets[k] + j * apart
+        k = k if square else done
+        source, target = here + sources[k], there + targets[k]
+        if square:
+            for start in range(0, length, TURNED):
+                i = min(start, length - TURNED)
+                turn(values, source + i * step, step, flat, target + i, apart)
+        else:
+            for i in range(length):
+                flat[np.uintp(target + i)] = values[np.uintp(source + i * step)]
+        done = k + (TURNED if square else 1)
 
 
 @kernel
@@ -131,16 +165,25 @@ def _load(
     trial: bool,
 ) -> bool:
     side_by_side = block_lines == 1 and 1 < step <= 4 * len(channels)
+    plane_starts = planes.shape[1] * np.arange(len(channels))
     for top in range(0, len(sources), block_lines):
+        bottom = min(top + block_lines, len(sources))
         for left in range(0, length, block_length):
-            count = np.uintp(min(block_length, length - left))
+            size = min(block_length, length - left)
+            count = np.uintp(size)
             if side_by_side:  # strides defeat the processor's own reading ahead
                 first = channels[0] + sources[top] + left * step
-                for at in range(first, first + np.int64(count) * step, 64 // values.itemsize):
+                for at in range(first, first + size * step, 64 // values.itemsize):
                     prefetch(values, at)
+                here, there = sources[top] + left * step, targets[top] + left
+                _copy_runs(values, channels, here, step, planes, plane_starts, there, size)
             for k in range(len(channels)):
                 plane, middle = planes[k], centre[k]
-                for line in range(top, min(top + block_lines, len(sources))):
+                if step != 1 and not side_by_side:
+                    here, there = channels[k] + left * step, plane_starts[k] + left
+                    starts, ends = sources[top:bottom], targets[top:bottom]
+                    _copy_runs(values, starts, here, step, planes, ends, there, size)
+                for line in range(top, bottom):
                     source = np.uintp(channels[k] + sources[line] + left * step)
                     target = np.uintp(targets[line] + left)
                     flaws = 0
@@ -150,8 +193,6 @@ def _load(
                             plane[target + i] = scale * value - middle
                             flaws += _is_missing(value, marker)
                     else:
-                        for i in range(count):
-                            plane[target + i] = values[source + i * np.uintp(step)]
                         for i in range(count):
                             value = plane[target + i]
                             plane[target + i] = scale * value - middle

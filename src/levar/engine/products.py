@@ -13,7 +13,7 @@ from levar.blocks.threads import scratch
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 
 _PANEL_VALUES = 2**16
-_RUN, _GROUP = 384, 24  # rows and columns that are multiplied while they are in the cache
+_RUN, _GROUP = 512, 48  # rows and columns that are multiplied while they are in the cache
 
 
 def padded(count: int) -> int:

@@ -70,7 +70,7 @@ class Design:
 
     @property
     def tile_pixels(self) -> int:
-        usual = TILE_PIXELS if self.width > 16 else 2 * TILE_PIXELS  # light work, larger tiles
+        usual = TILE_PIXELS if self.width > 16 else 3 * TILE_PIXELS  # light work, larger tiles
         by_memory = TILE_VALUES // self.source.channels
         return max(min(usual, by_memory, _TILE_WORK // self.width**2), 1024)
 
