@@ -4,19 +4,22 @@ It does not depend on any band's unit, and no pixel can weigh much in it, howeve
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.blocks.jit import summing_kernel
-from levar.blocks.threads import one_blas_thread
+from levar.blocks.threads import one_blas_thread, run_all
 from levar.detection.detectors.strips import strips_of
 from levar.engine.channels import project, spectra_of
 from levar.engine.gram import NothingToFitError
+from levar.engine.products import cross_products, rows_of
 
 FAR = 6.0  # standard deviations, in any one band
 _MOST_ROUNDS = 8
+_PART = 2560  # pixels that a thread multiplies at a time
 _FAINTEST = 1e-9  # a share of the variance below this is rounding noise
 # No band is trusted as if its noise were below these shares of its variance.
 _LEAST_NOISE, _LEAST_NOISE_IN_MEAN = 1e-3, 1e-2
@@ -84,10 +87,11 @@ def fit_spectra(values: np.ndarray) -> Spectra:
     centre, spread, reach = _without_outliers(pixels, valid)
     # A far pixel is drawn in, not dropped: a strong target's colour is worth a component.
     shrink = np.where(valid, FAR / np.maximum(reach, FAR), 0.0)
-    _standardise(pixels, centre, spread, shrink)
-    mean = pixels.sum(axis=1) / valid.sum()
+    mean = _standardise(pixels, centre, spread, shrink) / valid.sum()
+    rows, cuts = rows_of(pixels, len(pixels)), [*range(0, len(valid), _PART), len(valid)]
+    products = sum(run_all(lambda part: cross_products(*rows, *part), pairwise(cuts)))
+    covariance = products / valid.sum() - np.outer(mean, mean)
     with one_blas_thread():
-        covariance = pixels @ pixels.T / valid.sum() - np.outer(mean, mean)
         unique = 1 / np.linalg.inv(covariance + _FAINTEST * np.eye(len(mean))).diagonal()
     grid = valid.reshape(values.shape[1:])
     across = np.pad(grid[:, 1:] & grid[:, :-1], ((0, 0), (0, 1))).ravel()
@@ -133,10 +137,12 @@ def _moments(pixels: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarr
     for k in range(len(pixels)):
         band, total, squares = pixels[k], 0.0, 0.0
         for i in range(len(used)):
-            total += band[i] if used[i] else 0.0
+            value = band[i]  # read whether used or not, so that the loop has no branch
+            total += value if used[i] else 0.0
         mean = total / count
         for i in range(len(used)):
-            squares += (band[i] - mean) ** 2 if used[i] else 0.0
+            square = (band[i] - mean) ** 2
+            squares += square if used[i] else 0.0
         means[k], deviations[k] = mean, np.sqrt(squares / count)
     return means, deviations
 
@@ -155,11 +161,17 @@ def _reach(pixels: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.nda
 @summing_kernel
 def _standardise(
     pixels: np.ndarray, centre: np.ndarray, spread: np.ndarray, shrink: np.ndarray
-) -> None:
+) -> np.ndarray:
+    """In place. Returns each band's sum."""
+    sums = np.empty(len(pixels))
     for k in range(len(pixels)):
-        band, middle, unit = pixels[k], centre[k], 1 / spread[k]
+        band, middle, unit, total = pixels[k], centre[k], 1 / spread[k], 0.0
         for i in range(len(shrink)):
-            band[i] = (band[i] - middle) * unit * shrink[i] if shrink[i] > 0 else 0.0
+            value = (band[i] - middle) * unit * shrink[i]
+            band[i] = value = value if shrink[i] > 0 else 0.0
+            total += value
+        sums[k] = total
+    return sums
 
 
 @summing_kernel
@@ -168,6 +180,6 @@ def _squared_steps(pixels: np.ndarray, step: int, used: np.ndarray) -> np.ndarra
     for k in range(len(pixels)):
         here, there, total = pixels[k], pixels[k, step:], 0.0
         for i in range(len(there)):
-            total += (here[i] - there[i]) ** 2 if used[i] else 0.0
+            total += (here[i] - there[i]) ** 2 * used[i]
         sums[k] = total
     return sums

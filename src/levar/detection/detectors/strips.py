@@ -7,9 +7,11 @@ import numpy as np
 from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import as_dask, compute
 from levar.blocks.field import Field
+from levar.blocks.threads import run_all
 
 _WHOLE_PIXELS, _WHOLE_VALUES = 2**15, 2**23  # a scene within these is its own sample
 _VALUES = 2**19
+_PART_VALUES = 2**17  # that a thread reads at a time
 _PIXELS = 2**13, 2**16  # at least and at most
 _LEAST_PAIRS = 16
 _STRETCH = 64  # pixels: longer than any target
@@ -34,8 +36,9 @@ class Strips:
         """As much of them as a fit needs: of a wide scene, short runs of columns."""
         field, run = self.field, 32
         pixels = field.pixels if field.mask is None else int(field.mask.sum())
-        every = pixels // _wanted(field)
-        if _is_small(pixels, field) or every < 2:
+        every = round(pixels / _wanted(field))
+        whole = 4 * np.count_nonzero(np.diff(self.rows) > 1) <= len(self.rows)  # not pairs of rows
+        if (whole and _is_small(pixels, field)) or every < 2:
             return field
         columns = np.arange(field.shape[1])
         # The last column of a run is masked, so that it is no neighbour of the next run.
@@ -71,13 +74,19 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
     data, bands = field.data, field.band_index
     if len(rows) == field.shape[0]:
         return data[bands]
-    if isinstance(bands, slice) and (turned := data[bands].swapaxes(1, 2)).flags.c_contiguous:
-        return turned.take(rows, axis=2).swapaxes(1, 2).copy()  # in the order of memory
-    # Row by row, so that bands which lie side by side are parted within the cache.
     empty = np.ma.empty if np.ma.isMaskedArray(data) else np.empty
     values = empty((field.channels, len(rows), field.shape[1]), data.dtype)
-    for place, row in enumerate(rows):
-        values[:, place] = data[bands, row]
+    # Always in the order of memory, so that the values are turned within the cache.
+    if isinstance(bands, slice) and (turned := data[bands].swapaxes(1, 2)).flags.c_contiguous:
+
+        def read(part: slice) -> None:
+            values[part] = turned[part].take(rows, axis=2).swapaxes(1, 2)
+
+        step = max(_PART_VALUES // values[0].size, 1)
+        run_all(read, (slice(k, k + step) for k in range(0, len(values), step)))
+    else:
+        for place, row in enumerate(rows):
+            values[:, place] = data[bands, row].copy(order="K")
     return values
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field
+from levar.blocks.jit import kernel
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
@@ -111,8 +112,16 @@ def _even_the_light(planes: np.ndarray, origin: np.ndarray) -> None:
     mean, radius = float(abs(origin[0])), _LIGHT_RADIUS
     light = sieved(planes[0] if origin[0] > 0 else -planes[0], radius, 2 * radius, radius)
     gain = np.expm1(-LIGHT_POWER * np.log1p(np.maximum(light, -mean) / (1.05 * mean + 1)))
-    for plane, start in zip(planes, origin.tolist(), strict=True):
-        plane += gain * (plane + start)
+    _add_gain(planes, origin.astype(np.float32), gain)
+
+
+@kernel
+def _add_gain(planes: np.ndarray, origin: np.ndarray, gain: np.ndarray) -> None:
+    for row in range(len(gain)):
+        for k in range(len(planes)):
+            line, factors, start = planes[k, row], gain[row], origin[k]
+            for i in range(len(line)):
+                line[i] += factors[i] * (line[i] + start)
 
 
 def _level_tile(

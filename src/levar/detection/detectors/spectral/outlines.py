@@ -66,7 +66,7 @@ def _count_peaks(tile: Tile) -> np.ndarray:
     """Histograms of the local maxima, and of the highest neighbour of each."""
     level = _framed(tile)
     own, second = level[1:-1, 1:-1][tile.core], _highest_neighbour(level)[1:-1, 1:-1][tile.core]
-    at = np.nonzero((own >= second) & (own > 0))
+    at = divmod(np.flatnonzero((own >= second) & (own > 0)), own.shape[1])
     bins = [np.clip(values[at] / _BIN, 0, _BINS - 1).astype(int) for values in (own, second)]
     return np.array([np.bincount(each, minlength=_BINS) for each in bins])
 

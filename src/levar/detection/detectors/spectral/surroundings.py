@@ -215,18 +215,29 @@ def _lasting(level: np.ndarray, steps: int) -> np.ndarray:
 def _contrast(
     planes: np.ndarray, rays: np.ndarray, two: bool, top: int, left: int, out: np.ndarray
 ) -> None:
-    length = out.shape[1]
-    work = np.empty((6, length), np.float32)
-    squares, totals, counts = work[0], work[1], work[2]
-    least, second, cut_short = work[3], work[4], work[5]
-    for row in range(len(out)):
+    length, reach, forward = out.shape[1], rays[0, -1, 1], len(rays) // 2
+    # A distance serves both of its pixels, so those along the forward rays are kept for some rows.
+    kept = np.empty((forward, rays.shape[1], reach + 1, length + reach), np.float32)
+    work = np.empty((5, length), np.float32)
+    totals, counts, least, second, cut_short = work[0], work[1], work[2], work[3], work[4]
+    for row in range(-reach, len(out)):
+        for ray in range(forward):
+            for k in range(rays.shape[1]):
+                down, right = rays[ray, k, 0], rays[ray, k, 1]
+                if row + down >= 0:
+                    line = kept[ray, k, row % (down + 1), : length + abs(right)]
+                    _squared_differences(planes, top + row, left - max(right, 0), down, right, line)
+        if row < 0:
+            continue
         for i in range(length):
             least[i] = second[i] = cut_short[i] = _MISSING
         for ray in range(len(rays)):
             for i in range(length):
                 totals[i] = counts[i] = _ZERO
             for k in range(rays.shape[1]):
-                _squared_differences(planes, top + row, left, rays[ray, k], squares)
+                down, right = rays[ray, k, 0], rays[ray, k, 1]
+                upper = (row + min(down, 0)) % (abs(down) + 1)
+                squares = kept[ray % forward, k, upper, max(right, 0) :]
                 for i in range(length):
                     known = not math.isnan(squares[i])
                     totals[i] += squares[i] if known else _ZERO
@@ -245,20 +256,20 @@ def _contrast(
 
 @inlined
 def _squared_differences(
-    planes: np.ndarray, row: int, left: int, offset: np.ndarray, out: np.ndarray
+    planes: np.ndarray, row: int, left: int, down: int, right: int, out: np.ndarray
 ) -> None:
-    """Of a run of pixels from the run at `offset`; NaN where that lies outside."""
-    other, shift = row + offset[0], left + offset[1]
-    first, last = max(-shift, 0), min(planes.shape[2] - shift, len(out))
-    if not 0 <= other < planes.shape[1]:
+    """Of a run of pixels from the run so far `down` and `right`; NaN where either lies outside."""
+    height, width = planes.shape[1:]
+    first, last = max(-left - min(right, 0), 0), min(width - left - max(right, 0), len(out))
+    if row < 0 or row + down >= height:
         last = first
     for i in range(len(out)):
-        out[i] = 0.0 if first <= i < last else np.nan
+        out[i] = _ZERO if first <= i < last else np.float32(np.nan)
     if first >= last:
         return
-    flat, total, size = planes.ravel(), out[first:], planes[0].size
-    here = flat[row * planes.shape[2] + left + first :]
-    there = flat[other * planes.shape[2] + shift + first :]
+    flat, total, size = planes.ravel(), out[first:], height * width
+    here = flat[row * width + left + first :]
+    there = here[down * width + right :]
     fours = len(planes) // 4 * 4
     for k in range(0, fours, 4):  # four planes a sweep spare loads and stores of the total
         for i in range(last - first):

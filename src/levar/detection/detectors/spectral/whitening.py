@@ -48,12 +48,13 @@ def whitening_of(field: Field) -> Whitening:
     apart = max(min(_APART, max(sample.shape) // 3), 1)
     with one_blas_thread():
         # The rim of a wide target can pass for ordinary, but its steps are among the longest.
-        whitener = _whitener(steps[:, _usual(_lengths(_whitener(steps) @ steps))])
+        whitener = _whitener(_usual(steps, _lengths(_whitener(steps) @ steps)))
         whitener *= np.sqrt(_weights(len(planes)))[:, None]
         near, far = _lengths(whitener @ steps), whitener @ _differences(planes, strips.rows, apart)
-        freedom = _freedom(far[:, _usual(_lengths(far))])
+        distances = _lengths(far)
+        freedom = _freedom(_usual(far, distances))
     quantum = float(near.min(initial=np.inf, where=near > _RIDGE))
-    variation = float(np.median(_lengths(far))) if far.size else 0.0
+    variation = float(np.median(distances)) if far.size else 0.0
     components = replace(principal, matrix=whitener @ principal.matrix)
     return Whitening(components, freedom, quantum, variation)
 
@@ -83,9 +84,10 @@ def _lengths(differences: np.ndarray) -> np.ndarray:
     return np.einsum("kn,kn->n", differences, differences)
 
 
-def _usual(lengths: np.ndarray) -> np.ndarray:
+def _usual(differences: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """All but the longest hundredth. Those of rounded values tie, and stay together."""
-    return lengths <= (1.000001 * np.quantile(lengths, 0.99) if len(lengths) else 0)
+    longest = 1.000001 * np.quantile(lengths, 0.99) if len(lengths) else 0
+    return differences.compress(lengths <= longest, axis=1)
 
 
 def _freedom(differences: np.ndarray) -> float:
