@@ -28,6 +28,7 @@ COMPARISON = ["case", "levar", "alternative", "its time", "speed-up", "limit"]
 
 def compared(cases):
     for case in (Case(*each) for each in cases):
+        case.ours()  # compiling is timed under start-up
         ours, theirs = (best_time(f, pause=case.pause) for f in (case.ours, case.alternative))
         ratio = f"{theirs / ours:.2f}x" if theirs < 100 * ours else f"{theirs / ours:,.0f}x"
         yield [

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from levar.base.arrays import as_integer
-from levar.base.limits import check_memory
+from levar.base.limits import as_integer, check_memory
 from levar.scene import Scene
 
 _MELANIN = {"light": 0.6, "medium": 1.2, "dark": 2.0}  # each tone's absorbance of green light

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from levar.base.limits import as_integer as as_integer
 from levar.base.limits import check_result
 
 # A NumPy or Dask array, or anything else with shape, dtype and slicing (Zarr, HDF5, a lazy file).

@@ -53,8 +53,8 @@ def fit(
 
     A cube is averaged over its bands. A series is centred, and --out also plots its PACF.
     """
-    from levar.base.arrays import as_integer
     from levar.base.atomic import refuse_existing
+    from levar.base.limits import as_integer
     from levar.io.read.series_file import holds_series, read_series
     from levar.workflow import modelling
     from levar.workflow.exporting import safe_name

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from levar.bands import choose_bands
-from levar.base.arrays import Array, as_array, as_integer, as_mask, both, is_dask
+from levar.base.arrays import Array, as_array, as_mask, both, is_dask
+from levar.base.limits import as_integer
 from levar.base.progress import checkpoint
 from levar.blocks.chunks import compute
 from levar.blocks.field import Field

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.base.arrays import as_integer
-from levar.base.limits import MAX_PIXELS, check_memory
+from levar.base.limits import MAX_PIXELS, as_integer, check_memory
 from levar.base.progress import in_turn
 from levar.blocks.chunks import in_memory
 from levar.blocks.threads import run_all

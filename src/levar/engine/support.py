@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.base.arrays import as_integer
-from levar.base.limits import MAX_OFFSETS
+from levar.base.limits import MAX_OFFSETS, as_integer
 
 Order = int | Sequence[int]
 Support = str | ArrayLike

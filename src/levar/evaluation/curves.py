@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from levar.base.arrays import Array, as_integer, is_dask
+from levar.base.arrays import Array, is_dask
+from levar.base.limits import as_integer
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.jit import kernel
 from levar.blocks.threads import run_all

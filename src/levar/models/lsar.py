@@ -7,8 +7,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from levar.base.arrays import Array, as_array, as_integer
-from levar.base.limits import check_memory
+from levar.base.arrays import Array, as_array
+from levar.base.limits import as_integer, check_memory
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import in_memory
 from levar.blocks.field import Field

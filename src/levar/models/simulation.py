@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.base.arrays import as_array, as_integer
-from levar.base.limits import check_memory
+from levar.base.arrays import as_array
+from levar.base.limits import as_integer, check_memory
 from levar.blocks.jit import kernel
 from levar.blocks.threads import run_all
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store

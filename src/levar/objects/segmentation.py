@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from levar.base.arrays import Array, as_integer
-from levar.base.limits import MAX_PLANES, MAX_SIDE
+from levar.base.arrays import Array
+from levar.base.limits import MAX_PLANES, MAX_SIDE, as_integer
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.threads import run_all
 from levar.detection.result import Detection

@@ -9,6 +9,7 @@ import numpy as np
 from levar.base import atomic
 from levar.base.arrays import Array
 from levar.engine.support import Order, Support, offsets_of
+from levar.georeference import Georeference
 from levar.io.write import model_plots
 from levar.io.write.maps import write_map
 from levar.io.write.tables import write_csv
@@ -18,7 +19,7 @@ from levar.models.lsar import SeriesFit, lsar
 from levar.models.model import Model
 from levar.models.selection import Selection, select_order
 from levar.recipe.settings import Recipe
-from levar.scene import Georeference, Scene
+from levar.scene import Scene
 
 USUAL_MAX_ORDER = 7
 _ENDINGS = (

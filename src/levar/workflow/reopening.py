@@ -12,11 +12,12 @@ import numpy as np
 import levar
 from levar.base.arrays import Array
 from levar.detection.result import Detection
+from levar.georeference import Georeference
 from levar.io.packing import unpack_truth
 from levar.io.read.registry import scene_name
 from levar.io.write.maps import FORMATS
 from levar.recipe.settings import Recipe
-from levar.scene import Georeference, Scene
+from levar.scene import Scene
 from levar.workflow.analysis import Analysis
 from levar.workflow.record import RECORD, Record, result_name
 

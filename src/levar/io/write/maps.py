@@ -19,7 +19,7 @@ import numpy as np
 
 from levar.base.arrays import Array, is_dask
 from levar.base.progress import in_turn
-from levar.scene import Georeference
+from levar.georeference import Georeference
 
 # The suffixes of each format's files. The first holds the pixels.
 FORMATS = {"geotiff": (".tif",), "envi": (".img", ".hdr"), "zarr": (".zarr",)}
