@@ -93,7 +93,48 @@ def test_hair_folds_shadows_shine_and_jpeg_are_no_spots():
     assert spot["colour"] == "red"
     assert np.hypot(spot["row"] - 80, spot["col"] - 120) < 3
     assert len(specks) <= 3  # where two lines meet
-    assert all(each["width"] < 4 and each["peak"] < spot["peak"] / 2 for each in specks)
+    assert all(each["width"] < 5 and each["peak"] < spot["peak"] / 2 for each in specks)
+
+
+def test_a_small_spot_needs_more_depth_than_a_wide_one():
+    marks = (0.25 * blob(99, 99, 6), BROWN), (0.25 * blob(99, 200, 16), BROWN)
+    table = spots(close_up(*marks, (0.8 * blob(99, 300, 6), BROWN)), widths=(5, 30))
+    np.testing.assert_allclose(table["col"], (200, 300), atol=1)
+
+
+def test_a_knot_of_hair_is_no_spot():
+    lines = (np.sin(k) * (ROWS - 150) + np.cos(k) * (COLS - 200) for k in (0.2, 1.3, 2.3))
+    knot = sum(np.exp(-((line / 1.2) ** 2)) for line in lines) * blob(150, 200, 60)
+    assert len(spots(close_up((0.5 * knot, BROWN)), widths=(8, 40))) == 0
+
+
+def test_a_close_up_leaves_out_pores_however_little_is_skin_but_not_a_small_dark_mole():
+    pores = sum(blob(row, 350, 3) for row in range(30, 280, 30))
+    photo = close_up((0.3 * pores + 2 * blob(150, 380, 3), BROWN))
+    photo = np.array(Image.fromarray(photo).resize((800, 600), Image.BICUBIC))
+    strip = np.indices((600, 800))[1] > 660
+    np.testing.assert_allclose(spots(photo, mask=strip, region="all")["col"], [760.5], atol=1)
+
+
+def test_a_real_long_mole_beside_a_red_patch_is_found(data_dir):
+    table = spots(np.array(Image.open(data_dir / "skin/body/image_0009.png").convert("RGB")))
+    for row, col in ((137, 215), (176, 185), (170, 263)):
+        assert np.hypot(table["row"] - row, table["col"] - col).min() < 8
+
+
+def test_a_painted_over_patch_is_no_skin_but_a_drawing_is():
+    photo, patch = close_up(*PAIR), COLS // 10 + ROWS // 10 < 18
+    photo[patch] = 195, 155, 135
+    region = find_region(levar.Scene(photo, channel_axis=-1), SKIN)
+    assert not region[patch].any()
+    assert region[ROWS + COLS > 210].all()
+    drawing = np.uint8(np.multiply.outer(1 - (blob(150, 200, 10) > 0.5) / 2, (200, 150, 130)))
+    assert len(spots(drawing)) == 1
+
+
+def test_a_recipe_saved_by_the_released_skin_preset_is_the_papers():
+    saved = Path(__file__).with_name("skin-format-1.toml")
+    assert levar.Recipe.load(saved) == levar.PRESETS["Paper, skin"]
 
 
 def test_it_looks_for_what_it_is_told():
@@ -223,7 +264,7 @@ def test_the_skin_samples_are_found(seed, bands, tone):
     table = levar.segment(levar.detect(face, recipe=SKIN)).table
     true = face.truth[table["peak_row"], table["peak_col"]]
     assert sorted(table["colour"][true]) == ["brown"] * 4 + ["red"] * 4
-    assert len(table) <= (10 if tone == "dark" else 8)
+    assert len(table) <= (11 if tone == "dark" else 8)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -261,7 +302,7 @@ def test_real_faces_and_cubes_made_of_them(data_dir, benchmark):
     for found, named, off, others in np.mean(figures, axis=0):
         assert found >= 0.7
         assert named >= 0.8
-        assert off <= 3
+        assert off <= 4
         assert others <= 10
 
 

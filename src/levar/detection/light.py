@@ -17,7 +17,7 @@ _BLACK = 0.03  # of the bright level: it is added, or the darkest pixels' noise 
 _STRIP_VALUES = 2**20
 
 
-def is_photograph(field: Field) -> bool:
+def is_rgb(field: Field) -> bool:
     """Three bands without wavelengths are red, green and blue. A fourth is not used."""
     return field.wavelengths is None and field.channels in (3, 4)
 

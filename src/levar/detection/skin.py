@@ -13,7 +13,7 @@ from scipy import ndimage
 from levar.blocks.field import Field
 from levar.blocks.threads import run_all
 from levar.detection.blur import block_sums, gaussian
-from levar.detection.light import GAMMA, is_photograph, logarithm, reduced
+from levar.detection.light import GAMMA, is_rgb, logarithm, reduced
 
 _SIDE = 340
 _RGB = (590, 700), (510, 580), (430, 500)  # in nm, to make a colour picture of a cube
@@ -31,6 +31,7 @@ _HAIR = 5  # a narrower gap in the skin is a single hair or a crease
 _WALL = 0.0055  # where there is colour, nothing rougher is taken for a wall
 _SMOOTHEST = 0.1  # the quantile that stands for the least roughness
 _LEAST_HUE, _CAST = 0.02, 0.2  # shares of the image, and of its middle
+_LEAST_PHOTOGRAPH = 0.1  # the share of an image that has texture
 _GREY = 0.3  # with less of the red of the skin nearby, even shine is no skin
 _OTHER_RED, _OTHER_LEVEL = (0.4, 2.5), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
@@ -44,22 +45,33 @@ def find_skin(field: Field) -> np.ndarray:
     if min(known.shape) < 16 or not known.any():
         return valid
     logs = logarithm(means, known)
-    if not is_photograph(field) and field.data.dtype != np.uint8:
+    if not is_rgb(field) and field.data.dtype != np.uint8:
         logs /= GAMMA
-    skin = _skin(logs, known)
+    painted = _painted(logs, known)
+    skin = _skin(logs, known & ~painted) & ~painted
     valid &= skin.repeat(step, 1)[:, : valid.shape[1]].repeat(step, 0)[: len(valid)]
     return valid
 
 
 def _to_rgb(field: Field) -> np.ndarray:
     """Weights for red, green and blue; or three times the mean, where the bands have no colour."""
-    if is_photograph(field):
+    if is_rgb(field):
         return np.eye(3, field.channels)
     if (known := field.wavelengths) is not None:
         inside = np.array([(known >= low) & (known <= high) for low, high in _RGB])
         if inside.any(axis=1).all():
             return inside / inside.sum(axis=1, keepdims=True)
     return np.full((3, field.channels), 1 / field.channels)
+
+
+def _painted(logs: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Wide areas of exactly one colour, such as a cover over a face; but none in a drawing."""
+    same = [(change == 0).all(axis=0) for change in (np.diff(logs, axis=1), np.diff(logs, axis=2))]
+    flat = known & np.pad(same[0][:, 1:] & same[1][1:], (1, 0), "edge")
+    if not flat.any():
+        return flat
+    wide = ndimage.maximum_filter(_areas(flat) > _LEAST_PIECE * known.sum(), 7)
+    return wide & ((known & ~wide & ~flat).sum() > _LEAST_PHOTOGRAPH * known.sum())
 
 
 def _skin(logs: np.ndarray, known: np.ndarray) -> np.ndarray:

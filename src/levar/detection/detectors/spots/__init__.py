@@ -1,7 +1,8 @@
 """Small round spots of a given colour, each found at its own size.
 
-A spot's score is its depth in its pigment, over the spread of that in the skin around it. It is
-drawn at that score within its outline, so a threshold picks spots and leaves their areas alone.
+A spot's score is its depth in its pigment, over the spread of that in the skin around it, or
+over the least that shows at its size if that is more. It is drawn at that score within its outline,
+so a threshold picks spots and leaves their areas alone.
 """
 
 import math
@@ -15,19 +16,21 @@ from levar.blocks.field import Field
 from levar.blocks.jit import kernel
 from levar.blocks.threads import run_all
 from levar.detection.detectors import Scored
-from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in
+from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in, widths_of
 from levar.detection.detectors.spots.glow import add_glow
 from levar.detection.detectors.spots.levels import Levels, levels_of, step_for
 from levar.detection.detectors.spots.pigments import Pigments, pigments_of
-from levar.detection.light import logarithm, reduced
+from levar.detection.light import is_rgb, logarithm, reduced
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 
-THRESHOLD = 4.5
+THRESHOLD = 4.3
 # The default widths: with a scale, or else as shares of the picture's side. A close-up shows pores
-# that a whole face does not, so where there is a region, they follow the root of its area.
+# that a whole face does not, so where there is a region, they follow its size.
 _MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.0028, 0.05), (0.0075, 0.06)
+_CUT = (0, 1, 4), (0, 1, 1.4)  # in sides: of the frame that a region touches, and its size
 _WIDEST_AT_LEAST = 24  # pixels, by default
+_LEEWAY = 0.7  # of a least width that is only a guess: so narrow a spot counts if it is deep
 _APART = 1.4  # radii: nearer than this, two spots are one
 _STRIP_CELLS = 2**17
 _NO_COLOUR = "Red and brown need colour, or bands with wavelengths, so all dark spots are marked."
@@ -56,10 +59,12 @@ def score(field: Field, recipe: Recipe) -> Scored:
     if glowing:
         spots = add_glow(levels, corner, image)
     else:
-        spots = _once_each(_search(levels, pigments, corner))
+        spots = _once_each(_search(levels, pigments, low, corner))
         wanted = [name in recipe.look_for or name == "dark" for name in pigments.names]
-        widths = _widths(spots)
-        spots = spots[(widths >= low) & (widths <= high) & np.take(wanted, spots["pigment"])]
+        widths = widths_of(spots)
+        guessed = recipe.widths is None and recipe.pixel_size is None
+        least = _LEEWAY * low if guessed and pigments.photograph else low
+        spots = spots[(widths >= least) & (widths <= high) & np.take(wanted, spots["pigment"])]
         _draw(*(spots[name].copy() for name in ("score", "place", "radii")), image)
 
     table = np.empty(len(spots), [("row", "d"), ("col", "d"), ("colour", "U6"), ("contrast", "d")])
@@ -78,7 +83,7 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
     else:
         low, high = (share * math.sqrt(field.pixels) for share in _OF_SIDE)
         if field.mask is not None and not glowing:
-            side = math.sqrt(np.count_nonzero(np.asarray(field.mask)))
+            side = _side_of(np.asarray(field.mask), is_rgb(field))
             low, high = max(low, _OF_REGION[0] * side), _OF_REGION[1] * side
         high = max(high, _WIDEST_AT_LEAST, 5 * low)
     if high < 2 or low > min(field.shape):
@@ -89,33 +94,36 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
     return max(low, 0.5), min(high, max(field.shape))
 
 
+def _side_of(region: np.ndarray, only_skin: bool) -> float:
+    """The root of its area, or more if skin runs out of the frame, as in a close-up."""
+    cut = only_skin * (region[[0, -1]].sum() + region[:, [0, -1]].sum())  # clothes do in any case
+    frame = math.sqrt(region.size)
+    return max(math.sqrt(np.count_nonzero(region)), frame * float(np.interp(cut / frame, *_CUT)))
+
+
 def _box(shares: np.ndarray, grid: int) -> tuple[slice, ...]:
     """Around the valid cells. It starts on a `grid`, so that no level shifts with the region."""
     lines = (np.flatnonzero(shares.any(axis=axis)) for axis in (1, 0))
     return tuple(slice(max(at[0] // grid - 1, 0) * grid, at[-1] + grid + 1) for at in lines)
 
 
-def _search(levels: Levels, pigments: Pigments, corner: np.ndarray) -> np.ndarray:
+def _search(levels: Levels, pigments: Pigments, low: float, corner: np.ndarray) -> np.ndarray:
     found = [np.empty(0, SPOT)]
     for level, detail, sharp in levels:
         height, width = level.inside.shape
         rows = max(_STRIP_CELLS // width, 1)
         strips = [range(top, min(top + rows, height)) for top in range(0, height, rows)]
-        found += run_all(partial(spots_in, level, detail, sharp, pigments), strips)
+        found += run_all(partial(spots_in, level, detail, sharp, pigments, low), strips)
     spots = np.concatenate(found)
     spots["place"] += corner
     return spots
-
-
-def _widths(spots: np.ndarray) -> np.ndarray:
-    return 2 * np.sqrt((spots["radii"] ** 2).mean(axis=1))
 
 
 def _once_each(spots: np.ndarray) -> np.ndarray:
     """Highest first, less those that lie in a higher one, or around it."""
     spots = spots[np.argsort(-spots["score"], kind="stable")]
     places = spots["place"]
-    near = KDTree(places).query_ball_point(places, _APART * _widths(spots) / 2 + 1)
+    near = KDTree(places).query_ball_point(places, _APART * widths_of(spots) / 2 + 1)
     kept = np.ones(len(spots), bool)
     for spot, others in enumerate(near):
         if kept[spot]:

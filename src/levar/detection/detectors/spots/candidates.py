@@ -21,8 +21,12 @@ _AROUND = 2.5, 11.0  # the skin whose texture is measured
 _LEAST_SEEN = 10  # of its points must be in the region
 _LEAST_RADIUS = 0.75  # in pixels, so that every outline holds one
 _STEPS = 14  # along a ray, out to the outer ring
-_FLOOR = 0.02  # in units of pigment: however even the skin, a spot must be plain to see
+# Depths, in units of pigment.
+_FLOOR, _GREY_FLOOR = 0.02, 0.045  # the spread of the most even skin; and without help of colour
+_VISIBLE = 0.013, 0.05  # a unit of score takes the first, and at the least width the second too
+_RAGGED = 0.36  # a knot of hair varies around its centre by more than this share of its depth
 _DARK_GAIN = 1.5  # a spot's depth is at most this many times what its darkness tells
+_GREY_GAIN = 1.17  # darkness alone raises a score at most so much: a nostril has no pigment
 _DETAIL_GAIN = 1.8  # makes the detail's noise about that of a centre less its ring
 
 _angles = 2 * np.pi * np.arange(RAYS) / RAYS
@@ -34,11 +38,12 @@ _SPIRAL = np.linspace(*_AROUND, len(_turns))[:, None] * np.c_[np.sin(_turns), np
 
 
 def spots_in(
-    level: Level, detail: Level, sharp: Level, pigments: Pigments, rows: range
+    level: Level, detail: Level, sharp: Level, pigments: Pigments, narrowest: float, rows: range
 ) -> np.ndarray:
     """The `SPOT`s that peak in these `rows` of `detail`, which is `level` less a wider blur.
 
-    Their outlines are taken from `sharp`.
+    Their outlines are taken from `sharp`. In a photograph, a spot must be the deeper, the nearer
+    its width is to `narrowest`: the eye, too, needs more contrast in what is small.
     """
     count, _, width = detail.planes.shape
     peaks = np.empty(((len(rows) + 1) * (width + 1) // 2, 2))
@@ -60,14 +65,17 @@ def spots_in(
     filters = np.linalg.solve(noise, directions.T[None])
     variances = 1 / (filters * directions.T).sum(axis=1)
     filters *= variances[:, None]
-    inner, outer = _depths(rings @ filters.astype(np.float32))
-    depths = np.minimum(np.minimum(outer, _INNER_GAIN * inner), deepest)
-    scores = np.fmax.reduce((depths / np.sqrt(variances + _FLOOR**2))[:, :2], axis=1)
-    scores *= np.isfinite(rings[:, -RAYS:, 0]).mean(axis=1)  # at the rim, less is known
+    pigment = rings @ filters.astype(np.float32)
+    depths = np.minimum(_depth(pigment), deepest)
+    # A very dark mole has little colour, and a neighbour of another colour misleads the filter.
+    grey = _depth(rings[..., :1]) / np.sqrt(noise[:, 0, :1] + _GREY_FLOOR**2)
+    scores = (depths / np.sqrt(variances + _FLOOR**2))[:, :2]
+    scores = np.fmax(scores, np.minimum(grey, _GREY_GAIN * scores))
+    known = np.isfinite(rings[:, -RAYS:, 0]).mean(axis=1)  # at the rim, less is known
 
-    kept = np.flatnonzero(scores > _LEAST_SCORE)
+    kept = np.flatnonzero(np.fmax.reduce(scores, axis=1) * known > _LEAST_SCORE)
     spots = np.empty(len(kept), SPOT)
-    spots["score"], spots["place"] = scores[kept], places[kept]
+    spots["place"] = places[kept]
     spots["pigment"] = (depths / np.sqrt(variances))[kept].argmax(axis=1)
     profiles = sharp.at(places[kept], sigma * _PROFILES)
     profiles = profiles.reshape(len(kept), _STEPS + 1, RAYS, count)
@@ -76,7 +84,26 @@ def spots_in(
     blur = sharp.step**2 * (sharp.sigma**2 + 1 / 4) - 1 / 4  # with the cells' and interpolation's
     spots["radii"] = np.sqrt(np.maximum(radii**2 - blur, _LEAST_RADIUS**2))
     spots["contrast"] = 1 - np.exp(-abs(_heights(profiles[..., 0])[:, :2].mean(axis=(1, 2))))
-    return spots
+
+    ragged = heights[:, 1 : _STEPS // 2].std(axis=2).mean(axis=1)
+    ragged /= _RAGGED * abs(heights[:, :2].mean(axis=(1, 2))) + 1e-9
+    scores = scores[kept] / np.hypot(1, ragged**3)[:, None]
+    if pigments.photograph:  # other bands show what the eye does not
+        both = (pigment[kept, :, :2] + rings[kept, :, :1] / directions[:2, 0]) / 2
+        unit = _VISIBLE[0] + _VISIBLE[1] * (narrowest / widths_of(spots)) ** 2
+        visible = (both[:, 0] - np.nanmean(both[:, -RAYS:], axis=1)) / unit[:, None]
+        scores = np.minimum(scores, visible)
+    spots["score"] = np.fmax.reduce(scores, axis=1) * known[kept]
+    return spots[spots["score"] > _LEAST_SCORE]
+
+
+def widths_of(spots: np.ndarray) -> np.ndarray:
+    return 2 * np.sqrt((spots["radii"] ** 2).mean(axis=1))
+
+
+def _depth(values: np.ndarray) -> np.ndarray:
+    inner, outer = _depths(values)
+    return np.minimum(outer, _INNER_GAIN * inner)
 
 
 def _depths(values: np.ndarray) -> np.ndarray:

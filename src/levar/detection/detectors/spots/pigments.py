@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from levar.blocks.field import Field
-from levar.detection.light import GAMMA, is_photograph
+from levar.detection.light import GAMMA, is_rgb
 
 # Absorbance in a photograph's red, green and blue: blood, and melanin.
 _IN_PHOTOGRAPH = (0.3, 1.0, 0.85), (0.75, 1.0, 1.15)
@@ -36,18 +36,18 @@ class Pigments:
     basis: np.ndarray
     names: tuple[str, ...]
     directions: np.ndarray
-    blotches: float = 0.0
+    photograph: bool = False
 
     def least_noise(self, darkness: np.ndarray) -> np.ndarray:
         """(place, plane, plane): the covariance that the planes have even on the plainest skin."""
         colour = np.diag(np.arange(len(self.basis)) > 0)
-        blotches = self.blotches * np.exp(2 * darkness / GAMMA)
+        blotches = self.photograph * _BLOTCHES * np.exp(2 * darkness / GAMMA)
         return _NOISE**2 * np.eye(len(colour)) + blotches[:, None, None] ** 2 * colour
 
 
 def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
     """`grey` says that the bands, although several, are all alike."""
-    photograph, known = is_photograph(field), field.wavelengths
+    photograph, known = is_rgb(field), field.wavelengths
     gamma = GAMMA if photograph or field.data.dtype == np.uint8 else 1.0
     mix = np.eye(3, field.channels) if photograph else np.eye(field.channels)
     if look_for == "bright" or grey or field.channels == 1 or not (photograph or known is not None):
@@ -69,7 +69,7 @@ def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
     red, brown = spectra @ basis.T
     vivid = np.append(brown[0], _VIVID * brown[1:])
     names, directions = ("red", "brown", "brown"), np.array([red, brown, vivid])
-    return Pigments(mix, -gamma * basis, names, directions, _BLOTCHES * photograph)
+    return Pigments(mix, -gamma * basis, names, directions, photograph)
 
 
 def _absorbances(wavelengths: np.ndarray) -> np.ndarray:
