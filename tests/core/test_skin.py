@@ -264,7 +264,8 @@ def test_the_skin_samples_are_found(seed, bands, tone):
     table = levar.segment(levar.detect(face, recipe=SKIN)).table
     true = face.truth[table["peak_row"], table["peak_col"]]
     assert sorted(table["colour"][true]) == ["brown"] * 4 + ["red"] * 4
-    assert len(table) <= (11 if tone == "dark" else 8)
+    assert true[:8].all()
+    assert len(table) <= (12 if tone == "dark" else 8)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -302,7 +303,7 @@ def test_real_faces_and_cubes_made_of_them(data_dir, benchmark):
     for found, named, off, others in np.mean(figures, axis=0):
         assert found >= 0.7
         assert named >= 0.8
-        assert off <= 4
+        assert off <= 3
         assert others <= 10
 
 

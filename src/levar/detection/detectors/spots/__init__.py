@@ -24,7 +24,7 @@ from levar.detection.light import is_rgb, logarithm, reduced
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 
-THRESHOLD = 4.3
+THRESHOLD = 4.2
 # The default widths: with a scale, or else as shares of the picture's side. A close-up shows pores
 # that a whole face does not, so where there is a region, they follow its size.
 _MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.0028, 0.05), (0.0075, 0.06)

@@ -71,7 +71,8 @@ def spots_in(
     grey = _depth(rings[..., :1]) / np.sqrt(noise[:, 0, :1] + _GREY_FLOOR**2)
     scores = (depths / np.sqrt(variances + _FLOOR**2))[:, :2]
     scores = np.fmax(scores, np.minimum(grey, _GREY_GAIN * scores))
-    known = np.isfinite(rings[:, -RAYS:, 0]).mean(axis=1)  # at the rim, less is known
+    # At the rim, less is known.
+    known = np.isfinite(detail.at(places, sigma * _RINGS[-RAYS:])[..., 0]).mean(axis=1)
 
     kept = np.flatnonzero(np.fmax.reduce(scores, axis=1) * known > _LEAST_SCORE)
     spots = np.empty(len(kept), SPOT)
