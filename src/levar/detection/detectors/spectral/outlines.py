@@ -21,6 +21,7 @@ OWN_SHARE = 0.2  # of a raised pixel's level, so that a peak stays a peak
 RANKS = (200, 50)  # the background's peaks through which its tail is drawn
 FALSE_OBJECTS = 0.3  # in a scene, if that tail goes on
 
+_CALM, _ENOUGH = 0.5, 2000  # a level, and the peaks above it that make a tail trusted
 _BIN, _BINS = 0.01, 4000
 _TILE_PIXELS = 2**16
 
@@ -58,7 +59,8 @@ def _threshold(counts: np.ndarray, freedom: float, most: float) -> float:
     low, high = _BIN * (end - np.searchsorted(above, RANKS))
     tail = high + (high - low) * math.log(RANKS[1] / FALSE_OBJECTS, RANKS[0] / RANKS[1])
     # In a small scene, or in many components, the tail is mostly the targets themselves.
-    trust = min(above[-1] / (10 * RANKS[0]), 1) / freedom**2
+    # Calm water has many low peaks, which tell nothing of the land's tail.
+    trust = min(counts[round(_CALM / _BIN) : end].sum() / _ENOUGH, 1) / freedom**2
     return max(gaussian, min(gaussian + trust * (tail - gaussian), most))
 
 
