@@ -343,6 +343,14 @@ def test_land_beside_much_water_is_neither_hot_nor_flagged(detector):
     assert not result.notes
 
 
+def test_much_water_does_not_raise_the_threshold_above_a_towns_many_targets(data_dir):
+    town = levar.read(data_dir / "scenes" / "abu-urban-4.mat")
+    land = np.asarray(town.data[::4], float)
+    water = np.random.default_rng(0).normal(0, 0.003 * land.mean(), (len(land), 100, 800))
+    flagged = levar.segment(detect(np.dstack([water + 0.1 * land.mean(), land]))).mask
+    assert flagged[:, 800:][town.truth].mean() > 0.5
+
+
 @pytest.mark.parametrize("level", [0, 1e-6, 50])
 @pytest.mark.parametrize("bands", [1, 3])
 def test_a_spot_that_the_sample_misses_is_found_on_a_constant_ground(bands, level):
