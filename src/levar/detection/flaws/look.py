@@ -6,7 +6,7 @@ import numpy as np
 
 from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import as_dask, keep, keep_all
-from levar.blocks.field import Field
+from levar.blocks.field import Field, has_data
 from levar.coverage import has_enough, known_mean, may_lack_data
 from levar.detection.detectors.strips import Strips, read_strips, rows_to_sample, values_in
 from levar.detection.flaws.elements import ROWS
@@ -65,12 +65,14 @@ def look_at(field: Field, turned_too: bool) -> Look:
     rows = [rows_to_sample(field), *(rows_to_sample(view, ROWS // 2) for view in views[1:])]
     values = [values_in(*each) for each in zip(views, rows, strict=True)]
     may_be_partial = field.channels > 1 and may_lack_data(field.data, field.nodata)
-    image = known_mean(field) if may_be_partial and field.lazy else channel_mean(field)
+    # Counting the bands is slower, but a second read is slower still.
+    counted = may_be_partial and (field.lazy or not has_data(values[0], field.nodata).all())
+    image = known_mean(field) if counted else channel_mean(field)
     if field.channels > 1:  # one band is as quick to read again
         image, *values = (
             keep_all([image, *values]) if is_dask(values[0]) else [keep(image), *values]
         )
-    if may_be_partial and not field.lazy and np.count_nonzero(image == image) < count_in(field):
+    if may_be_partial and not counted and np.count_nonzero(image == image) < count_in(field):
         image = known_mean(field)
     partial = 0
     if image.ndim == 3:
