@@ -60,9 +60,8 @@ def logarithm(means: np.ndarray, known: np.ndarray) -> np.ndarray:
     low, high = np.quantile(sample, [0.01, 0.9])
     bright = float(max(high, high - low) or abs(sample).max() or 1.0)
     white = 16.0 ** math.ceil(math.log(bright, 16))
-    means += _BLACK * bright - 2 * min(
-        low, 0
-    )  # where a dark level was subtracted, the noise is signed
+    # Where a dark level was subtracted, the noise is signed.
+    means += _BLACK * bright - 2 * min(low, 0)
     means /= white
     return np.log(np.maximum(means, _BLACK * bright / white, out=means), out=means)
 
