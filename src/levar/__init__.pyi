@@ -40,6 +40,6 @@ from .workflow.reopening import SavedWork as SavedWork
 from .workflow.reopening import reopen as reopen
 from .workflow.study import Study as Study
 from .workflow.study import study as study
+from .workflow.teach import teach as teach
 
 __version__: str
-from .workflow.examples import teach as teach

@@ -63,8 +63,22 @@ def test_clean_images_points_and_regions_count_by_object(tmp_path):
     row = result.summary["_mine $"]
     assert [row[name] for name in ("true_objects", "matches", "unscored_objects")] == [3, 2, 1]
     assert (row["left_out_objects"], row["auc"], len(result.curves["paper"])) == (1, 1, 1)
-    assert "left 1 true object(s) unscored" in str(result)
+    assert "_mine $: 1 true object(s) lie on pixels without a score" in str(result)
+    assert "paper: 1 true object(s) lie outside the region" in str(result)
     assert Image.open(tmp_path / "comparison.png").width > 1000
+
+
+def test_a_function_may_work_in_place_and_give_a_mask():
+    def mask(scene):
+        scene.data[...] -= 108
+        return scene.data[0] > 0
+
+    given = scene(0)
+    given.truth[20:24, 20:24], given.data[0, 20:24, 20:24] = True, 115  # over 0.5% in all
+    before = given.data.copy()
+    row = levar.compare(given, [mask]).summary["mask"]
+    assert (row["pixel_precision"], row["pixel_recall"]) == (1, 1)
+    assert (given.data == before).all()
 
 
 def test_one_threshold_rule_holds_for_all():
@@ -97,6 +111,10 @@ def test_a_comparison_names_what_is_wrong(folder):
     assert "mine, and the file is" in caught.value.__notes__[0]
     with pytest.raises(ValueError, match="None of the 1 image"):
         levar.compare(folder / "c.mat")
+    with pytest.raises(TypeError, match="paths of files or folders, not a ndarray"):
+        levar.compare([scene(0).data])
+    with pytest.raises(ValueError, match="truth and region apply to files"):
+        levar.compare(scene(0), region="region.png")
 
 
 def test_the_command_writes_one_table_and_one_figure(folder):
@@ -104,8 +122,9 @@ def test_the_command_writes_one_table_and_one_figure(folder):
         command = [sys.executable, "-m", "levar", "compare", "scenes", "-o", "out", *more]
         return subprocess.run(command, cwd=folder.parent, capture_output=True, text=True)
 
-    (folder.parent / "mine.py").write_text("def first(scene):\n    return scene.data[0]\n")
-    done = run("-d", "rx", "-d", "mine.py:first")
+    (folder / "beside.py").write_text("def first(scene):\n    return scene.data[0]\n")
+    (folder / "mine.py").write_text("from beside import first\n")
+    done = run("-d", "rx", "-d", "scenes/mine.py:first")
     assert "mine.py:first    1.0000" in done.stdout, done.stderr
     out = folder.parent / "out"
     assert sorted(file.name for file in out.iterdir()) == ["comparison.csv", "comparison.png"]

@@ -75,6 +75,64 @@ def test_figures_with_decisions_stand_beside_the_detectors_own(scenes, out):
     assert float(row["objects_per_cm2"]) == pytest.approx(2 / 80)
 
 
+def test_a_review_that_is_changed_in_place_is_counted(scenes, out):
+    analysis = levar.reopen(out / "a_work.json").analysis()
+    assert analysis.agreement.matches == 3
+    analysis.review.decide(analysis.found, 1, "rejected")
+    assert analysis.agreement.matches == 2
+    levar.export(analysis, out, overwrite=True)
+    assert counts(out)[0] == "2 3 True"
+
+
+def test_reopened_work_is_exported_as_it_was(tmp_path):
+    picture = np.full((60, 60, 3), (200, 150, 130), np.uint8)
+    picture[np.hypot(*np.indices((60, 60)) - 30) < 3] = (110, 70, 50)
+    Image.fromarray(picture).save(tmp_path / "a.png")
+    first, again = tmp_path / "first", tmp_path / "again"
+    analysis = levar.analyse(tmp_path / "a.png", detector="spots", mask=np.indices((60, 60))[0] > 5)
+    levar.export(analysis, first)
+    levar.export(levar.reopen(first / "a_mask.tif").analysis(), again)
+    assert read_table(again / "a_objects.csv")[0]["colour"] == "brown"
+    assert (again / "a_work.json").read_text() == (first / "a_work.json").read_text()
+
+
+def test_reopened_work_does_not_pass_for_that_of_a_changed_image(scenes, out):
+    levar.export(corrected(scenes / "a.mat"), out, overwrite=True)
+    write_mat(scenes / "a.mat", seed=7)
+    levar.export(levar.reopen(out / "a_mask.tif").analysis(), out, overwrite=True)
+    assert "another image" in levar.run_batch(scenes, out, AR, overwrite=True).failures[0][1]
+
+
+def add_a_column(out, separator=","):
+    lines = (out / "summary.csv").read_text().splitlines()
+    lines = [f"{line},{cell}" for line, cell in zip(lines, ["group", "x", "y"], strict=True)]
+    (out / "summary.csv").write_text("\n".join(lines).replace(",", separator))
+
+
+@pytest.mark.parametrize("how", ["resume", "overwrite"])
+def test_added_columns_follow_moved_inputs(scenes, out, how):
+    add_a_column(out)
+    report = levar.run_batch(scenes.rename(scenes.with_name("moved")), out, AR, **{how: True})
+    assert (report.summary_path.name, counts(out, ["group"])) == ("summary.csv", ["x", "y"])
+
+
+def test_running_one_image_again_costs_the_others_nothing(scenes, out):
+    add_a_column(out)
+    levar.run_batch(scenes / "a.mat", out, AR.replace(min_area=9), overwrite=True)
+    assert counts(out, ["objects", "group"]) == ["0 x", "3 y"]
+
+
+def test_a_summary_that_was_saved_with_semicolons_is_not_replaced(scenes, out):
+    add_a_column(out, ";")
+    assert levar.run_batch(scenes, out, AR, overwrite=True).summary_path.name == "summary-2.csv"
+    assert (out / "summary.csv").read_text().endswith(";y")
+
+
+def test_the_summary_tells_of_truth_outside_the_region(scenes, out):
+    levar.export(levar.analyse(scenes / "a.mat", AR, mask=LEFT), out, overwrite=True)
+    assert "1 true object(s) lie outside the region" in counts(out, ["notes"])[0]
+
+
 def test_replacing_a_review_says_what_is_at_stake(scenes, out):
     levar.export(corrected(scenes / "a.mat"), out, overwrite=True)
     plain = levar.analyse(scenes / "a.mat", AR)

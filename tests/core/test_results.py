@@ -213,3 +213,18 @@ def test_an_analysis_redoes_only_what_a_change_outdates(scene):
     unlabelled = first.replace(truth=None)
     assert unlabelled.curve is unlabelled.agreement is None
     assert unlabelled.detection is first.detection
+
+
+def test_a_detection_has_the_threshold_that_segment_uses(tmp_path):
+    scene = levar.samples.airfield()
+    by_truth = levar.detect(scene, detector="rx", threshold="youden")
+    level = levar.segment(by_truth.score, threshold="youden", truth=scene.truth).threshold
+    assert by_truth.threshold == levar.segment(by_truth).threshold == level
+    analysis = levar.analyse(scene, detector="rx", percentile=90)
+    saved = levar.reopen(levar.export(analysis, tmp_path)[0]).analysis()
+    level = pytest.approx(np.percentile(by_truth.score, 90))
+    assert analysis.detection.threshold == saved.detection.threshold == level
+    with pytest.raises(ValueError, match="Another detector needs a new score"):
+        analysis.replace(detector="ar")
+    with pytest.raises(TypeError, match="not a Detection"):
+        levar.export(by_truth, tmp_path)

@@ -131,7 +131,7 @@ def test_agreement_by_pixel_and_by_object():
     assert (result.object_precision, result.object_recall) == (1 / 2, 1 / 3)
     assert (result.object_f1, result.false_objects, result.unscored_objects) == (2 / 5, 1, 1)
     assert str(result).startswith("Found 1 of 3 true object(s), with 1 false\n")
-    assert "1 of the missed lie on pixels without a score" in str(result)
+    assert "1 true object(s) lie on pixels without a score" in str(result)
     assert levar.agreement(levar.segment(da.from_array(score, 5)), truth) == result
 
     review = levar.Review()

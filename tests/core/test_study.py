@@ -83,7 +83,7 @@ def test_files_and_finished_analyses_share_one_study(tmp_path, monkeypatch):
     study = levar.study(members, recipe)
     assert (study.held_out.matches, study.held_out.found_objects) == (8, 8)
     assert study.unlabelled == [tmp_path / "b.npy"]
-    assert "1 mark(s) lie outside the region" in str(study)
+    assert "1 true object(s) lie outside the region" in str(study)
     assert levar.analyse(images[3], study.recipe).found.count == 3
 
 

@@ -33,7 +33,7 @@ def as_array(data: object, name: str = "The image", wanted: str = "an array of n
     array: Array = data if stored and not hasattr(data, "dims") else np.asanyarray(data)
     if isinstance(array, np.matrix):
         array = np.asarray(array)
-    if array is not data and not array.shape and array.dtype.kind in "OSU":
+    if array is not data and array.dtype.kind in "OSU":
         raise TypeError(f"{name} must be {wanted}, not {reprlib.repr(data)}.")
     if np.dtype(array.dtype).kind not in "biuf":
         hint = " Take the magnitude first." if np.dtype(array.dtype).kind == "c" else ""

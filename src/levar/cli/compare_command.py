@@ -1,6 +1,7 @@
 """`levar compare`: judge several detectors on labelled images."""
 
 import runpy
+import sys
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,10 +11,10 @@ import typer
 import levar
 from levar.cli.flags import Files, RecipeFile, RegionFile, Truth, build_recipe, with_flags
 from levar.cli.messages import progress_bar, say
-from levar.recipe.settings import DATA, OBJECTS, READING, SETTINGS, Recipe
+from levar.recipe.settings import DATA, OBJECTS, READING, Recipe, settings_in
 
 
-@with_flags([name for name, each in SETTINGS.items() if each.group in (READING, DATA, OBJECTS)])
+@with_flags(settings_in(READING, DATA, OBJECTS))
 def compare(
     files: Files,
     out: Annotated[
@@ -63,9 +64,12 @@ def compare(
 def _contender(text: str) -> Any:
     if text.lower().endswith(".toml"):
         return Recipe.load(text)
+    if text.endswith(".py"):
+        raise ValueError(f"Name the function in {text} too, as {text}:NAME.")
     source, _, name = text.rpartition(":")
     if not source:
         return text
+    sys.path.insert(0, str(Path(source).absolute().parent))  # as Python does for a script
     is_file = source.endswith(".py")
     names = runpy.run_path(source) if is_file else vars(import_module(source))
     if not callable(function := names.get(name)):

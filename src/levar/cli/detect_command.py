@@ -96,8 +96,6 @@ def _outcome(row: dict[str, Any]) -> str:
         text += f", {row['false_objects']:,} of them false"
     if row["auc"] is not None:
         text += f", AUC {row['auc']:.4f}, average precision {row['average_precision']:.3f}"
-        if row["unscored_share"] is not None:
-            text += f", {100 * row['unscored_share']:.3g}% of the pixels unscored"
     if row["includes"]:
         text += f". With {row['includes']}; the detector alone has {row['detector_objects']:,}"
     return f"{text}. {row['notes']}".rstrip()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from levar.recipe.presets import PRESETS
+from levar.recipe.presets import PRESETS, preset_called
 from levar.recipe.settings import SETTINGS, Recipe, as_recipe
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -41,7 +41,9 @@ def with_flags(names: Collection[str]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         *own, _ = signature.parameters.values()
-        added = [_parameter(name) for name in SETTINGS if name in names and name != "taught"]
+        added = [
+            _parameter(name) for name in SETTINGS if name in names and SETTINGS[name].kind.typed
+        ]
         command.__signature__ = signature.replace(parameters=[*own, *added])  # type: ignore[attr-defined]
         return command
 
@@ -54,7 +56,9 @@ def build_recipe(
     """The saved recipe, the preset or the defaults, changed by the flags that were given."""
     if file and preset:
         raise ValueError("Give only one of --recipe and --preset.")
-    recipe = Recipe.load(file) if file else _preset(preset) if preset else None
+    recipe = Recipe.load(file) if file else None
+    if preset and (recipe := preset_called(preset)) is None:
+        raise ValueError(f"--preset must be {' or '.join(map(repr, PRESETS))}, not {preset!r}.")
     changes = {name: parsed(name, text) for name, text in flags.items() if text is not None}
     return as_recipe(recipe, **changes | ({"truth_variable": ""} if no_truth else {}))
 
@@ -81,11 +85,3 @@ def parsed(name: str, text: str | bool | None, *, like: str | None = None) -> An
     """The value of a flag, written as for the setting `name`, or else for `like`."""
     is_text = isinstance(text, str)
     return SETTINGS[like or name].parse(str(text), f"--{_spelled(name)}") if is_text else text
-
-
-def _preset(wanted: str) -> Recipe:
-    for name, recipe in PRESETS.items():
-        words = name.lower().split(", ")  # "paper" is the first that starts so
-        if wanted.lower() in (name.lower(), words[0], "-".join(words)):
-            return recipe
-    raise ValueError(f"--preset must be {' or '.join(map(repr, PRESETS))}, not {wanted!r}.")

@@ -11,7 +11,7 @@ from levar.detection.result import Detection
 def as_score(source: Detection | Array) -> Array:
     """A NumPy or Dask array of floats with NaN where masked. Chunks hold one plane each."""
     given = source.score if isinstance(source, Detection) else source
-    score = sliceable(as_array(given, "The score"))
+    score = sliceable(as_array(given, "The score", "an array, or the result of levar.detect"))
     check_size(1, score.shape[-2:], "The score")
     if not is_dask(score) and not isinstance(score, np.memmap):
         check_result(5 * score.size)  # a mask and labels

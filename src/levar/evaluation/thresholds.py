@@ -44,8 +44,6 @@ def choose_threshold(
         The answer when the recipe sets none of them, or the score has no finite pixel.
     truth
         The known anomalies, which "f1", "youden" and a false-alarm rate need.
-    progress
-        Called with the share done.
     """
     rule, rate = recipe.threshold, recipe.false_alarm_rate
     if rule is not None and not isinstance(rule, str):

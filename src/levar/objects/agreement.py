@@ -84,6 +84,15 @@ class Agreement:
     def pixel_recall(self) -> float:
         return _share(self.matched_pixels, self.true_pixels)
 
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences on the truth that could not be found."""
+        sentences = (
+            (self.unscored_objects, "lie on pixels without a score, and count as missed"),
+            (self.left_out_objects, "lie outside the region, and are left out"),
+        )
+        return [f"{count:,} true object(s) {fate}." for count, fate in sentences if count]
+
     def row(self) -> dict[str, float]:
         """The figures for a table."""
         return {"objects": self.found_objects, **{name: getattr(self, name) for name in _COLUMNS}}
@@ -105,10 +114,7 @@ class Agreement:
                 f"By pixel: precision {percent(self.pixel_precision)}, "
                 f"recall {percent(self.pixel_recall)}"
             )
-        if self.unscored_objects:
-            lines.append(f"{self.unscored_objects:,} of the missed lie on pixels without a score")
-        if self.left_out_objects:
-            lines.append(f"Left out: {self.left_out_objects:,} true object(s) outside the region")
+        lines += self.caveats
         if helps := ["your decisions"] * self.decided + ["teaching"] * self.taught:
             lines.append(f"These figures include {' and '.join(helps)}")
         return "\n".join(lines)

@@ -81,6 +81,9 @@ class Review:
 
         Pass ``example=False`` for objects that nobody has looked at, so that they teach nothing.
         """
+        if not hasattr(found, "run_labels"):
+            kind = type(found).__name__
+            raise TypeError(f"found must be from levar.segment, or analysis.found, not {kind}.")
         if decision not in (ACCEPTED, REJECTED, ""):
             raise ValueError(f"decision must be 'accepted', 'rejected' or '', not {decision!r}.")
         labels, count = np.ravel(label), len(found.table)
@@ -146,6 +149,11 @@ class Review:
             for mark in self._marks
         )
         return [mark for mark in marks if mark.runs]
+
+    @property
+    def marks(self) -> tuple[Mark, ...]:
+        """All that it holds. It is the very same tuple until the review changes."""
+        return self._marks
 
     @property
     def decisions(self) -> int:

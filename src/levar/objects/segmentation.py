@@ -19,7 +19,7 @@ from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review, re
 from levar.objects.runs import Runs
 from levar.objects.scanning import draw, runs_above, valid_part
 from levar.objects.table import as_table, described, measure
-from levar.recipe.settings import Recipe, as_recipe
+from levar.recipe.settings import THRESHOLDS, Recipe, as_recipe
 
 DEFAULT_THRESHOLD = 4.0
 
@@ -164,8 +164,7 @@ def segment(
         raise TypeError(f"review must be a levar.Review, not {type(review).__name__}.")
     review = Review() if review is None else review.copy()  # the user may go on editing it
 
-    default = detection.default_threshold if isinstance(detection, Detection) else DEFAULT_THRESHOLD
-    level = choose_threshold(score, recipe, default=default, truth=truth)
+    level = _level(detection, score, recipe, truth)
     above, valid_pixels = runs_above(score, level)
     kept, rejected = _edit(above, score, level, recipe, review)
     runs, objects, count = _number(kept, rejected)
@@ -211,6 +210,18 @@ def _settings(detection: Detection | Array, recipe: Recipe | None, **given: Any)
     own = detection.recipe if isinstance(detection, Detection) else None
     recipe = as_recipe(own if recipe is None else recipe)
     return recipe.replace(**{name: value for name, value in given.items() if value is not None})
+
+
+def _level(
+    detection: Detection | Array, score: Array, recipe: Recipe, truth: Array | None
+) -> float:
+    if not isinstance(detection, Detection):
+        return choose_threshold(score, recipe, default=DEFAULT_THRESHOLD, truth=truth)
+    same_rule = all(getattr(recipe, name) == getattr(detection.recipe, name) for name in THRESHOLDS)
+    was_chosen = detection.threshold != detection.default_threshold
+    if recipe.needs_truth and truth is None and same_rule and was_chosen:
+        return detection.threshold  # by the truth of its scene
+    return choose_threshold(score, recipe, default=detection.default_threshold, truth=truth)
 
 
 def _edit(

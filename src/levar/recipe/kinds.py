@@ -13,6 +13,7 @@ from os import PathLike, fspath
 from typing import Any
 
 from levar.base.limits import MAX_BANDS, MAX_COLUMNS, as_integer
+from levar.recipe.lesson import as_lesson
 
 Check = Callable[[Any, str], Any]
 
@@ -26,7 +27,7 @@ class Kind:
 
     `parse` and `show` turn typed text into a value and back. `form` is a short example of it, and
     `wanted` says it in words. A control is made from `choices` (value: label), or from the `number`
-    type and its `limits`; without those it is a text box.
+    type and its `limits`; without those it is a text box. One that is not `typed` has no flag.
     """
 
     check: Check
@@ -37,6 +38,7 @@ class Kind:
     choices: Mapping[str, str] | None = None
     number: type | None = None
     limits: tuple[float, float] = (-math.inf, math.inf)
+    typed: bool = True
 
 
 def plain(value: Any) -> Any:
@@ -254,6 +256,7 @@ def _threshold(value: Any, name: str) -> float | str:
 
 
 NAME = Kind(_text)
+LESSON = Kind(as_lesson, typed=False)
 PATH = Kind(_path, form="FILE")
 SWITCH = Kind(_switch, number=bool)
 AXIS = whole(-(2**31), "AXIS")

@@ -27,3 +27,12 @@ PRESETS: dict[str, Recipe] = {
         fill_holes=True,
     ),
 }
+
+
+def preset_called(wanted: str) -> Recipe | None:
+    """By its name in any case, or as typed in a command: paper, skin or paper-skin."""
+    for name, recipe in PRESETS.items():
+        words = name.lower().split(", ")  # "paper" is the first that starts so
+        if wanted.lower() in (name.lower(), words[0], "-".join(words)):
+            return recipe
+    return None

@@ -12,7 +12,7 @@ from typing import Any
 
 from levar.recipe import kinds, stored
 from levar.recipe.kinds import Kind, between, ends, one_of, positive, whole
-from levar.recipe.lesson import Lesson, as_lesson
+from levar.recipe.lesson import Lesson
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ _LEVERAGE = ("spectral", "ar", "var", "ar3d")
 
 # The groups of settings. READING applies to files alone, and OBJECTS leaves the score as it is.
 READING, DATA, DETECTOR, CLEANING, OBJECTS = "Reading", "Data", "Detector", "Cleaning", "Objects"
-TEACHING = "Teaching"  # made by `teach`, so it has no flag and no control
+TEACHING = "Teaching"
 
 # At most one setting of each is in force.
 THRESHOLDS = ("threshold", "percentile", "false_alarm_rate")
@@ -267,7 +267,7 @@ class Recipe:
         "mean", one_of({"mean": "The detector's", "unit": "From 0 to 1"}), CLEANING, "Score scale",
         "In the detector's own unit, a threshold means the same from image to image.")
     taught: Lesson | None = _setting(  # noqa: RUF009
-        None, Kind(as_lesson), TEACHING, "Taught", "The examples that rescore the image.")
+        None, kinds.LESSON, TEACHING, "Taught", "The examples that rescore the image.")
 
     threshold: float | str | None = _setting(
         None, kinds.THRESHOLD, OBJECTS, "Threshold",
@@ -323,6 +323,11 @@ class Recipe:
         """The settings that differ from the defaults."""
         return {name: now for name, now in vars(self).items() if now != SETTINGS[name].default}
 
+    @property
+    def needs_truth(self) -> bool:
+        """Whether its threshold is chosen by a truth map."""
+        return self.threshold in ("f1", "youden") or self.false_alarm_rate is not None
+
     def in_force(self, name: str) -> Any:
         """The value of a setting, or None where it does not apply."""
         return getattr(self, name) if SETTINGS[name].applies(self) else None
@@ -361,6 +366,14 @@ SETTINGS: dict[str, Setting] = {
     field.name: field.metadata["setting"] for field in dataclasses.fields(Recipe)
 }
 _DEFAULT = Recipe()
+
+
+def settings_in(*groups: str) -> tuple[str, ...]:
+    """The names of the settings of these groups."""
+    return tuple(name for name, setting in SETTINGS.items() if setting.group in groups)
+
+
+SCORING = settings_in(READING, DATA, DETECTOR, CLEANING, TEACHING)  # those that shape the score
 
 
 def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:

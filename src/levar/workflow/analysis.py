@@ -17,9 +17,9 @@ from levar.base.progress import Progress, reports_progress, stage
 from levar.detection import run
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import ScoreSummary, summarise
-from levar.recipe.settings import Recipe, as_recipe
+from levar.recipe.settings import SCORING, Recipe, as_recipe
 from levar.scene import Scene
-from levar.workflow.detecting import Image, as_scene
+from levar.workflow.detecting import Image, as_scene, with_threshold
 
 if TYPE_CHECKING:
     from levar import Agreement, Curve, Detection, Review, Segmentation
@@ -28,12 +28,12 @@ if TYPE_CHECKING:
 FOREIGN_PERCENTILE = 99.5
 
 # What each step is worked out from. A change to one of these outdates it.
-_OBJECTS = {"detection", "recipe", "scene", "truth", "review", "pixel_area"}
+_OBJECTS = {"detection", "recipe", "scene", "truth", "review", "_marks", "pixel_area"}
 _MADE_FROM = {
     "summary": {"detection"},
     "_judged": {"detection", "truth", "region"},
-    "found": _OBJECTS,
-    "agreement": _OBJECTS | {"found", "region"},
+    "_found": _OBJECTS,
+    "_agreement": _OBJECTS | {"region"},
 }
 
 
@@ -106,8 +106,11 @@ class Analysis:
         for field in dataclasses.fields(self):
             if field.name in changes:
                 setattr(other, field.name, changes.pop(field.name))
-        if changes:
-            other.recipe = other.recipe.replace(**changes)
+        recipe = other.recipe.replace(**changes)
+        for name in changes.keys() & set(SCORING) - {"pixel_size", "taught"}:
+            if getattr(recipe, name) != getattr(other.detection.recipe, name):
+                raise ValueError(f"Another {name} needs a new score. Give it to levar.analyse.")
+        other.recipe = recipe
         return other
 
     def work_out(self, *steps: str) -> Analysis:
@@ -116,23 +119,17 @@ class Analysis:
             getattr(self, step)
         return self
 
-    @cached_property
+    @property
     def found(self) -> Segmentation:
         """The objects, with the review applied."""
-        return levar.segment(
-            self.detection,
-            recipe=self.recipe,
-            truth=self.full_truth,
-            review=self.review,
-            pixel_area=self.pixel_area,
-        )
+        self._follow_review()
+        return self._found
 
-    @cached_property
+    @property
     def agreement(self) -> Agreement | None:
         """The precision and recall of `found`. None without truth."""
-        if self.truth is None:
-            return None
-        return levar.agreement(self.found, self.truth, mask=self.region)
+        self._follow_review()
+        return self._agreement
 
     @cached_property
     def summary(self) -> ScoreSummary:
@@ -187,6 +184,26 @@ class Analysis:
             return None
         return self.detection.default_threshold if recipe.threshold is None else recipe.threshold
 
+    def _follow_review(self) -> None:
+        """A review may be changed in place, which outdates the objects just as a new one does."""
+        self._marks = getattr(self.review, "marks", None)
+
+    @cached_property
+    def _found(self) -> Segmentation:
+        return levar.segment(
+            self.detection,
+            recipe=self.recipe,
+            truth=self.full_truth,
+            review=self.review,
+            pixel_area=self.pixel_area,
+        )
+
+    @cached_property
+    def _agreement(self) -> Agreement | None:
+        if self.truth is None:
+            return None
+        return levar.agreement(self.found, self.truth, mask=self.region)
+
     @cached_property
     def _judged(self) -> tuple[Curve | None, str]:
         if (truth := self.full_truth) is None:
@@ -210,7 +227,8 @@ class Analysis:
         parts += ["taught"] * bool(self.detection.untaught)
         parts += [] if self.agreement is None else [f"{self.agreement.false_objects:,} false"]
         parts += [] if self.curve is None else [f"AUC {self.curve.auc:.4f}"]
-        return f"<Analysis{name} by {maker}: {', '.join(parts)}>"
+        caveats = self.agreement.caveats if self.agreement else []
+        return "\n".join([f"<Analysis{name} by {maker}: {', '.join(parts)}>", *caveats])
 
 
 @reports_progress
@@ -247,7 +265,8 @@ def analyse(
         shape, place = analysis.detection.score.shape[-2:], scene.georeference
         truth = levar.read_truth(truth, shape, variable=recipe.truth_variable, georeference=place)
     if truth is not None:
-        analysis.truth = truth
+        analysis.truth = scene.aligned(truth)
+    analysis.detection = with_threshold(analysis.detection, analysis.full_truth)
     analysis.review = review.copy() if isinstance(review, levar.Review) else review
     return analysis.work_out("found", "curve")
 

@@ -50,6 +50,7 @@ class BatchReport:
         text += f", with {sum(row['objects'] for row in done):,} object(s)"
         if reviewed := [row["decisions"] for row in done if row["reviewed"]]:
             text += f"; {len(reviewed):,} reviewed, with {sum(reviewed):,} decision(s)"
+        text += f"; {len(self.failures):,} failed" * bool(self.failures)
         return f"{text}. The summary is {self.summary_path}."
 
 
@@ -103,11 +104,9 @@ def run_batch(
         named = list(zip(inputs, result_names(inputs, folder), strict=True))
         if not (overwrite or resume):
             batch.refuse_existing(named)
-        summary = Summary.choose(
-            folder, [item.path for item in inputs], overwrite=overwrite, resume=resume
-        )
-        listed = [{"file": str(path), "reason": reason} for path, reason in ignored]
         rows = [summary_row(item.path, name, "not run") for item, name in named]
+        summary = Summary.choose(folder, rows, overwrite=overwrite, resume=resume)
+        listed = [{"file": str(path), "reason": reason} for path, reason in ignored]
         failures, skipped = [], []
         try:
             for index, (item, name) in enumerate(in_turn(named, 1)):
@@ -130,6 +129,7 @@ def run_batch(
                 with suppress(OSError):
                     summary.write([_as_it_stands(row, folder) for row in rows], listed)
             raise
+        summary.update_others(rows)
         summary.write(rows, listed)
     return BatchReport(rows, failures, summary.path, skipped, ignored)
 
@@ -156,6 +156,17 @@ def _as_it_stands(row: Row, folder: Path) -> Row:
 
 
 @dataclass(frozen=True)
+class _Plan:
+    """How one input is to be run: with its own `recipe`, which may be the `common` one, tuned."""
+
+    recipe: Recipe
+    common: Recipe
+    work: Work
+    overwrite: bool
+    reviewed: bool = False
+
+
+@dataclass(frozen=True)
 class _Batch:
     folder: Path
     recipe: Recipe
@@ -169,48 +180,16 @@ class _Batch:
     def run(self, item: Input, name: str) -> tuple[Record, bool]:
         """The input's record, and whether it had to be analysed."""
         origin, earlier = fingerprint(item.files()), Record.to_replace(self.folder, name)
-        common = recipe = self.recipe  # the folder's, and the image's own
-        work, overwrite, reviewed = Work(), self.overwrite, False
-        if earlier is not None:
-            prints = map(fingerprint, [item.own_files(), item.files()])
-            variables = {earlier.recipe.get("variable"), recipe.variable} - {None}
-            same_image = len(variables) < 2 and earlier.is_of(item.path, prints)
-            if same_image:
-                work = Work.in_result(self.folder, name, earlier)
-            elif earlier.review:
-                raise ValueError(
-                    f"The result {name} has {earlier.figures['decisions']:,} decision(s), which "
-                    f"were made on another image than {item.path.name} is now. Move its files "
-                    f"out of {self.folder} to analyse the image afresh."
-                )
-            same_input = earlier.origin == origin or (same_image and earlier.origin is None)
-            same_recipe = recipe in (earlier.read_batch_recipe(), earlier.read_recipe())
-            # A reviewed result keeps what the person tuned, unless another recipe is to replace it.
-            reviewed = same_image and earlier.reviewed and (same_recipe or not overwrite)
-            if reviewed:
-                recipe = earlier.read_recipe()
-                common = common if same_recipe else earlier.read_batch_recipe()
-            if self.resume and (reviewed or (same_input and same_recipe)):
-                if (same_input or not overwrite) and self._is_finished(item, name, earlier, work):
-                    return earlier, False
-                if not overwrite and (edited := earlier.edited(self.folder, name)):
-                    raise FileExistsError(f"{edited[0]} was changed after it was written.")
-                overwrite = True
-            elif self.resume and not overwrite:
-                how = "with another recipe" if same_input else "from other input, or by hand"
-                raise FileExistsError(f"The result {name} in {self.folder} was made {how}.")
-        if not overwrite:
+        if earlier is None:
+            plan = _Plan(self.recipe, self.recipe, Work(), self.overwrite)
+        elif (renewal := self._renewal(item, name, earlier, origin)) is None:
+            return earlier, False
+        else:
+            plan = renewal
+        if not plan.overwrite:
             self.refuse_existing([(item, name)])
         with stage(0.8):
-            scene, work = work.read(item, recipe, kept=self.kept, lazy=self.lazy)
-            recipe = work.fitted(recipe)
-            if earlier and earlier.review and not reviewed:
-                scene.notes += ("Its decisions were made under other settings.",)
-            analysis = Analysis.run(scene, recipe).replace(review=work.review)
-            if recipe.taught != common.taught:  # the review taught it
-                unaided = recipe.replace(taught=common.taught)
-                analysis.unaided = Analysis.run(scene, unaided).detection
-            analysis.work_out("found", "curve")
+            analysis, work = self._analyse(item, plan)
         if fingerprint(item.files()) != origin:
             raise ValueError(f"{item.path.name} changed while it was analysed. Run it again.")
         write_result(
@@ -219,10 +198,10 @@ class _Batch:
             name,
             format=self.format,
             overview=self.overview,
-            overwrite=overwrite,
-            reviewed=reviewed,
+            overwrite=plan.overwrite,
+            reviewed=plan.reviewed,
             origin=origin,
-            batch_recipe=common.to_dict(),
+            batch_recipe=plan.common.to_dict(),
             by_hand=work.region is not None or work.marks is not None,
         )
         return Record.load(self.folder / (name + RECORD)), True
@@ -238,6 +217,48 @@ class _Batch:
                 raise
             kept = f"The results hold {decisions:,} decision(s), which a new run keeps."
             raise FileExistsError(f"{error} {kept}") from None
+
+    def _renewal(self, item: Input, name: str, earlier: Record, origin: str) -> _Plan | None:
+        """How to make an earlier result again. None if it stands as it is."""
+        prints = map(fingerprint, [item.own_files(), item.files()])
+        variables = {earlier.recipe.get("variable"), self.recipe.variable} - {None}
+        same_image = len(variables) < 2 and earlier.is_of(item.path, prints)
+        if earlier.review and not same_image:
+            raise ValueError(
+                f"The result {name} has {earlier.figures['decisions']:,} decision(s), which "
+                f"were made on another image than {item.path.name} is now. Move its files "
+                f"out of {self.folder} to analyse the image afresh."
+            )
+        work = Work.in_result(self.folder, name, earlier) if same_image else Work()
+        same_input = earlier.origin == origin or (same_image and earlier.origin is None)
+        same_recipe = self.recipe in (earlier.read_batch_recipe(), earlier.read_recipe())
+        # A reviewed result keeps what the person tuned, unless another recipe is to replace it.
+        reviewed = same_image and earlier.reviewed and (same_recipe or not self.overwrite)
+        resumed = self.resume and (reviewed or (same_input and same_recipe))
+        stands = resumed and (same_input or not self.overwrite)
+        if stands and self._is_finished(item, name, earlier, work):
+            return None
+        if self.resume and not self.overwrite:
+            if not resumed:
+                how = "with another recipe" if same_input else "from other input, or by hand"
+                raise FileExistsError(f"The result {name} in {self.folder} was made {how}.")
+            if edited := earlier.edited(self.folder, name):
+                raise FileExistsError(f"{edited[0]} was changed after it was written.")
+        recipe = earlier.read_recipe() if reviewed else self.recipe
+        common = earlier.read_batch_recipe() if reviewed and not same_recipe else self.recipe
+        return _Plan(recipe, common, work, self.overwrite or resumed, reviewed)
+
+    def _analyse(self, item: Input, plan: _Plan) -> tuple[Analysis, Work]:
+        """The analysis, and the person's work that went into it."""
+        scene, work = plan.work.read(item, plan.recipe, kept=self.kept, lazy=self.lazy)
+        recipe = work.fitted(plan.recipe)
+        if plan.work.review and not plan.reviewed:
+            scene.notes += ("Its decisions were made under other settings.",)
+        analysis = Analysis.run(scene, recipe).replace(review=work.review)
+        if recipe.taught != plan.common.taught:  # the review taught it
+            unaided = recipe.replace(taught=plan.common.taught)
+            analysis.unaided = Analysis.run(scene, unaided).detection
+        return analysis.work_out("found", "curve"), work
 
     def _is_finished(self, item: Input, name: str, earlier: Record, work: Work) -> bool:
         shape = tuple(earlier.shape)

@@ -18,17 +18,19 @@ from levar.blocks.chunks import keep
 from levar.blocks.pyramid import pyramid
 from levar.detection.result import Detection
 from levar.evaluation.curves import Curve, roc, threshold_areas
+from levar.evaluation.ranks import Values
 from levar.evaluation.scores import as_score
+from levar.evaluation.thresholds import choose_threshold
 from levar.io.write.comparison_plot import Maps, draw_comparison
 from levar.io.write.tables import write_csv
 from levar.objects.agreement import Agreement, agreement
 from levar.objects.segmentation import segment
-from levar.recipe.presets import PRESETS
-from levar.recipe.settings import DATA, DETECTORS, OBJECTS, SETTINGS, Recipe, as_recipe
+from levar.recipe.presets import PRESETS, preset_called
+from levar.recipe.settings import DATA, DETECTORS, OBJECTS, Recipe, as_recipe, settings_in
 from levar.scene import Scene
 from levar.workflow.analysis import FOREIGN_PERCENTILE, Analysis
 from levar.workflow.detecting import as_scene
-from levar.workflow.inputs import Input, gather
+from levar.workflow.inputs import Input, gather_among, naming
 
 Contender = str | Recipe | Callable[[Scene], Array | Detection]
 Row = dict[str, Any]
@@ -89,11 +91,9 @@ class Comparison:
         lines = [line[0] + "".join(cell.rjust(10) for cell in line[1:]) for line in table]
         images = len(self.rows) // len(self.summary)
         lines.append(f"Over {images:,} image(s). Precision, recall, F1 and false count objects.")
-        lines += [
-            f"{name} left {row['unscored_objects']:,} true object(s) unscored, and so missed."
-            for name, row in self.summary.items()
-            if row["unscored_objects"]
-        ]
+        for name, row in self.summary.items():
+            unmet = {kind: row[kind] for kind in ("unscored_objects", "left_out_objects")}
+            lines += [f"{name}: {caveat}" for caveat in Agreement(**unmet).caveats]
         if self.unlabelled:
             lines.append(f"{len(self.unlabelled):,} file(s) without truth were left out.")
         return "\n".join(lines)
@@ -133,21 +133,15 @@ def compare(
     contenders = _named(detectors, recipe)
     if out is not None and not overwrite:
         atomic.refuse_existing(Path(out).expanduser() / name for name in FILES)
-    given = [paths] if isinstance(paths, str | PathLike | Scene) else list(paths)
-    sources: list[Scene | Input] = [each for each in given if isinstance(each, Scene)]
-    if (files := [each for each in given if not isinstance(each, Scene)]) or not sources:
-        sources += gather(files, recipe=recipe, truth=truth, region=region)
+    sources: list[Scene | Input] = gather_among(paths, (Scene,), recipe, truth, region)
 
     result = Comparison([], {}, {name: [] for name in contenders}, [], [])
     pooled = dict.fromkeys(contenders, Agreement())
     warm: set[tuple[object, ...]] = set()
     for source in in_turn(sources):
         file = source.path if isinstance(source, Input) else source.path or Path(source.name)
-        try:
+        with naming(file):
             scene = source if isinstance(source, Scene) else Scene.within(*source.read(recipe))
-        except (ValueError, TypeError) as error:
-            error.add_note(f"The file is {file}.")
-            raise
         if (scene := as_scene(scene, recipe)).truth is None:
             result.unlabelled.append(file)
             continue
@@ -193,7 +187,7 @@ def _named(detectors: Any, recipe: Recipe) -> dict[str, Any]:
     if isinstance(detectors, str | Recipe) or callable(detectors):
         detectors = [detectors]
     is_named = isinstance(detectors, Mapping)
-    shared = _settings_in(recipe, DATA, OBJECTS)
+    shared = _changes_in(recipe, DATA, OBJECTS)
     named: dict[str, Any] = {}
     for given, each in detectors.items() if is_named else ((None, each) for each in detectors):
         if isinstance(each, str):
@@ -214,15 +208,14 @@ def _named(detectors: Any, recipe: Recipe) -> dict[str, Any]:
 def _recipe_called(name: str, recipe: Recipe) -> Recipe:
     if name.lower() in DETECTORS:
         return recipe.replace(detector=name)
-    for title, preset in PRESETS.items():
-        if name.lower() == title.lower():
-            return preset
+    if (preset := preset_called(name)) is not None:
+        return preset
     known = ", ".join(map(repr, [*DETECTORS, *PRESETS]))
     raise ValueError(f"There is no detector or preset {name!r}. There are: {known}.")
 
 
-def _settings_in(recipe: Recipe, *groups: str) -> dict[str, Any]:
-    return {k: value for k, value in recipe.changes().items() if SETTINGS[k].group in groups}
+def _changes_in(recipe: Recipe, *groups: str) -> dict[str, Any]:
+    return {name: now for name, now in recipe.changes().items() if name in settings_in(*groups)}
 
 
 def _warm_up(scene: Scene, recipe: Recipe, done: set[tuple[object, ...]]) -> None:
@@ -238,8 +231,11 @@ def _warm_up(scene: Scene, recipe: Recipe, done: set[tuple[object, ...]]) -> Non
 def _run(contender: Any, scene: Scene, recipe: Recipe) -> Detection:
     if isinstance(contender, Recipe):
         return Analysis.run(scene, contender).detection
+    # A function that works in place must not spoil the image for the next detector.
+    in_memory = isinstance(scene.data, np.ndarray) and not isinstance(scene.data, np.memmap)
+    given = scene.replace(data=scene.data.copy("K") if in_memory else scene.data, truth=None)
     started = time.perf_counter()
-    answer = contender(scene.replace(truth=None))
+    answer = contender(given)
     if answer is None:
         raise TypeError("The function returned nothing; it must return a score.")
     score = keep(as_score(answer))
@@ -249,15 +245,19 @@ def _run(contender: Any, scene: Scene, recipe: Recipe) -> Detection:
             f"The function must return a score of shape {scene.stacked + scene.shape}, "
             f"not {score.shape}. The scene's data are (band, row, col)."
         )
+    if scene.allowed is not None:
+        score = np.where(scene.allowed, score, np.nan)
     if not isinstance(answer, Detection):
-        answer = Detection(score, 0.0, Recipe(percentile=FOREIGN_PERCENTILE))
-    return replace(
-        answer,
-        score=score if scene.allowed is None else np.where(scene.allowed, score, np.nan),
-        recipe=answer.recipe.replace(**_settings_in(recipe, OBJECTS)),
-        seconds=seconds,
-        given_region=scene.region,
-    )
+        answer = Detection(score, _below_the_top(score))
+    tuned = answer.recipe.replace(**_changes_in(recipe, OBJECTS))
+    return replace(answer, score=score, recipe=tuned, seconds=seconds, given_region=scene.region)
+
+
+def _below_the_top(score: Array) -> float:
+    """The threshold of a function's score. A top that is one tie, as in a mask, is flagged."""
+    level = choose_threshold(score, Recipe(percentile=FOREIGN_PERCENTILE), default=0)
+    values = Values([score])
+    return values.next_below(level) if values.survey.low < values.survey.high <= level else level
 
 
 def _small_truth(scene: Scene) -> np.ndarray:

@@ -66,10 +66,12 @@ def detect(
     recipe = as_recipe(recipe, **settings)
     scene = as_scene(data, recipe, channel_axis=channel_axis, given=settings).within(mask)
     detection = score_scene(scene, recipe)
-    if not isinstance(data, Scene) and not is_labelled(data):
+    if _is_path(data):  # the caller never sees the scene, nor so how it was read
+        detection = replace(detection, notes=scene.notes + detection.notes)
+    elif not isinstance(data, Scene) and not is_labelled(data):
         # Moving a stored array's axes made a Dask array of it, which the user did not give.
         detection = replace(detection, score=settled(detection.score, data))
-    return with_threshold(detection, scene)
+    return with_threshold(detection, scene.truth)
 
 
 def as_scene(
@@ -79,8 +81,7 @@ def as_scene(
 
     `given` names the settings that were passed as keywords, which must apply.
     """
-    first = data[0] if isinstance(data, list | tuple) and data else data
-    if isinstance(first, str | PathLike):
+    if _is_path(data):
         from levar.io.read.reading import read_with
 
         answers = recipe if channel_axis is None else recipe.replace(channel_axis=channel_axis)
@@ -102,6 +103,11 @@ def as_scene(
     return scene
 
 
+def _is_path(data: Image) -> bool:
+    """That of a file, or a list of them with one for each band."""
+    return isinstance(data[0] if isinstance(data, list | tuple) and data else data, str | PathLike)
+
+
 def _scene_of_array(data: Array, channel_axis: int | None, recipe: Recipe) -> Scene:
     if is_labelled(data) and not (recipe.stack and "dim_0" in data.dims):
         return Scene(
@@ -121,12 +127,11 @@ def _scene_of_array(data: Array, channel_axis: int | None, recipe: Recipe) -> Sc
     return Scene(sliceable(array)[..., None, :, :], channel_axis=-3)
 
 
-def with_threshold(detection: Detection, scene: Scene) -> Detection:
+def with_threshold(detection: Detection, truth: Array | None) -> Detection:
     """With the number that a rule in its recipe stands for, unless that waits for a truth map."""
-    recipe, truth = detection.recipe, scene.truth
-    by_truth = recipe.false_alarm_rate is not None or recipe.threshold in ("f1", "youden")
+    recipe = detection.recipe
     by_score = recipe.percentile is not None or recipe.threshold == "otsu"
-    if not by_score and not (by_truth and truth is not None):
+    if not by_score and not (recipe.needs_truth and truth is not None):
         return detection
     from levar.evaluation.thresholds import choose_threshold
 

@@ -17,7 +17,7 @@ from levar.io.write.maps import FORMATS, suffixes, write_map
 from levar.io.write.places import map_columns, write_geojson
 from levar.io.write.tables import write_csv
 from levar.objects.review import Review
-from levar.recipe.settings import OBJECTS, SETTINGS
+from levar.recipe.settings import SCORING
 from levar.workflow import summary
 from levar.workflow.analysis import Analysis
 from levar.workflow.record import ENDINGS, RECORD, Record, fingerprint, likeness
@@ -68,6 +68,11 @@ def export(
     reviewed
         A person has checked the objects, even if that took no decision.
     """
+    if not isinstance(analysis, Analysis):
+        raise TypeError(
+            f"Export the result of levar.analyse, or of reopen(path).analysis(), "
+            f"not a {type(analysis).__name__}."
+        )
     folder, scene = Path(folder).expanduser(), analysis.scene
     source = scene.path if scene else None
     name = safe_name(name or summary.name_of(folder, source) or (scene.name if scene else "result"))
@@ -236,8 +241,8 @@ def _described(analysis: Analysis) -> dict[str, Any]:
     place = analysis.scene and analysis.scene.georeference
     recipe, truth = analysis.recipe.to_dict(), analysis.truth
     if analysis.foreign:  # no detector of ours had a part
-        ours = {name for name, setting in SETTINGS.items() if setting.group != OBJECTS}
-        recipe = {name: value for name, value in recipe.items() if name not in ours}
+        recipe = {name: value for name, value in recipe.items() if name not in SCORING}
+    spots = analysis.detection.spots
     grid = place and place.transform and [*map(float, place.transform)]
     return {
         "made_by": levar.__version__,
@@ -247,6 +252,8 @@ def _described(analysis: Analysis) -> dict[str, Any]:
         "recipe": recipe,
         "default_threshold": float(analysis.detection.default_threshold),
         "pixel_size": analysis.pixel_size,
+        "notes": list(analysis.detection.notes),
+        "spots": None if spots is None else {k: spots[k].tolist() for k in spots.dtype.names},
         "planes": summary.plane_figures(analysis),
         "georeference": {"transform": grid, "crs": place.crs} if place else None,
         "review": analysis.review.to_dict() if analysis.review else None,

@@ -1,11 +1,13 @@
 """The files of a batch: each scene with its truth and its region."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +82,9 @@ def gather(
 ) -> Inputs:
     """One input for each scene among the files and in the folders, however often it is named."""
     recipe = recipe or Recipe()
-    named = [paths] if isinstance(paths, str | PathLike) else list(paths)
+    named = _listed(paths)
+    if wrong := [each for each in named if not isinstance(each, str | PathLike)]:
+        raise TypeError(f"Give the paths of files or folders, not a {type(wrong[0]).__name__}.")
     given = [Path(path).expanduser().absolute() for path in named]
     masks = {"truth": truth, "region": region}
     places = {kind: located(place) for kind, place in masks.items() if place is not None}
@@ -105,6 +109,39 @@ def gather(
         if path.resolve() not in used and not is_result(path)
     }
     return inputs
+
+
+def gather_among(
+    given: Any,
+    ready: tuple[type, ...],
+    recipe: Recipe,
+    truth: str | PathLike[str] | None,
+    region: str | PathLike[str] | None,
+) -> list[Any]:
+    """Those of `given` whose type is `ready` to use, and then the inputs among the rest."""
+    listed = _listed(given)
+    members = [each for each in listed if isinstance(each, ready)]
+    files = [each for each in listed if not isinstance(each, ready)]
+    if files or not members:
+        return [*members, *gather(files, recipe=recipe, truth=truth, region=region)]
+    if truth is not None or region is not None:
+        raise ValueError("truth and region apply to files, not to data that are already read.")
+    return members
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[None]:
+    """Say which of several files an error of the block is about."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        error.add_note(f"The file is {file}.")
+        raise
+
+
+def _listed(given: Any) -> list[Any]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | PathLike)
+    return list(given) if is_many else [given]
 
 
 def _files(

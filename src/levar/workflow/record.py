@@ -52,6 +52,8 @@ class Record:
     batch_recipe: dict[str, Any] | None = None  # that of its folder, before a person tuned it
     default_threshold: float
     pixel_size: float | None = None
+    notes: list[str] | None = None  # the detection's
+    spots: dict[str, list[Any]] | None = None  # the columns of `Detection.spots`
     figures: dict[str, Any]  # the result's row in a summary
     planes: list[dict[str, Any]] | None = None  # the same for each plane of a stack
     georeference: dict[str, Any] | None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +20,8 @@ from levar.io.write.maps import FORMATS
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.analysis import Analysis
-from levar.workflow.record import RECORD, Record, result_name
+from levar.workflow.detecting import as_scene
+from levar.workflow.record import RECORD, Record, likeness, result_name
 
 if TYPE_CHECKING:
     from levar import Review, Segmentation
@@ -43,26 +45,53 @@ class SavedWork:
     truth: np.ndarray | None
     georeference: Georeference | None
     source: Path | None
+    _record: Record
     pixel_size: float | None = None
     version: str | None = None
     foreign: bool = False
     parts: tuple[Path, ...] = ()
 
     def analysis(self, scene: Scene | None = None) -> Analysis:
-        """The analysis as it was exported, with the image `scene` if that is at hand."""
-        known = {"pixel_size": self.pixel_size, "given_region": self.region}
-        detection = Detection(self.score, self.default_threshold, self.recipe, **known)  # type: ignore[arg-type]
-        if scene is None:  # the score stands in, to say where the image was
-            planes = self.score[..., None, :, :]
-            place = {"georeference": self.georeference, "path": self.source, "parts": self.parts}
-            name = scene_name(self.source) if self.source else "result"
-            scene = Scene(planes, channel_axis=-3, name=name, **place)  # type: ignore[arg-type]
-        work = {"truth": self.truth, "region": self.region, "review": self.review}
-        return Analysis(scene, self.recipe, detection, foreign=self.foreign, **work)  # type: ignore[arg-type]
+        """The analysis as it was exported. Without `scene`, the input is read if it is at hand."""
+        return replace(self._without_image(), scene=scene or self._image())
 
     def segment(self) -> Segmentation:
         """The mask and the objects as they were exported."""
-        return self.analysis().found
+        return self._without_image().found
+
+    def _without_image(self) -> Analysis:
+        record, spots = self._record, self._record.spots
+        detection = Detection(
+            self.score,
+            record.figures["threshold"],
+            self.recipe,
+            notes=tuple(record.notes or ()),
+            pixel_size=self.pixel_size,
+            default_threshold=self.default_threshold,
+            spots=spots and np.rec.fromarrays(list(spots.values()), names=list(spots)),
+            given_region=self.region,
+        )
+        work = {"truth": self.truth, "region": self.region, "review": self.review}
+        return Analysis(None, self.recipe, detection, foreign=self.foreign, **work)  # type: ignore[arg-type]
+
+    def _image(self) -> Scene:
+        """The input. Where that has gone or changed, the score stands in for it."""
+        path = self.source
+        if path and path.exists() and self._record.image not in (None, likeness(path)):
+            path = None  # the review must not pass for that of the new image
+        elif source := self.parts or path:
+            with suppress(ValueError, OSError):
+                scene = as_scene(source, self.recipe.replace(truth_variable=""))
+                if scene.stacked + scene.shape == self.score.shape:
+                    return scene.replace(georeference=self.georeference)
+        return Scene(
+            self.score[..., None, :, :],
+            channel_axis=-3,
+            name=scene_name(self.source) if self.source else "result",
+            georeference=self.georeference,
+            path=path,
+            parts=self.parts,
+        )
 
     def __repr__(self) -> str:
         of = f" of {self.source.name!r}" if self.source else ""
@@ -101,6 +130,7 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
         truth=truth,
         georeference=place or None,
         source=None if record.source is None else Path(record.source),
+        _record=record,
         pixel_size=record.pixel_size,
         version=record.made_by,
         foreign=record.foreign,

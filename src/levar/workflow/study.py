@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from levar.evaluation.ranks import Values
 from levar.evaluation.thresholds import study_threshold
 from levar.objects.agreement import Agreement, agreement, percent
 from levar.objects.segmentation import segment
-from levar.recipe.settings import OBJECTS, SETTINGS, Recipe, as_recipe
+from levar.recipe.settings import SCORING, Recipe, as_recipe
 from levar.workflow.analysis import Analysis
-from levar.workflow.inputs import Input, gather
+from levar.workflow.inputs import Input, gather_among, naming
 from levar.workflow.kept import Work
 
 RULES = "objects", "f1", "youden"
@@ -87,10 +87,7 @@ class Study:
     def __repr__(self) -> str:
         lines = [f"The threshold is {self.threshold:.4g}, from {len(self.rows):,} image(s)."]
         lines.append(self.verdict)
-        if missed := self.agreement.unscored_objects:
-            lines.append(f"{missed:,} mark(s) lie on pixels without a score, and count as missed.")
-        if outside := self.agreement.left_out_objects:
-            lines.append(f"{outside:,} mark(s) lie outside the region, and are left out.")
+        lines += self.agreement.caveats
         if names := [path.name for path in self.unlabelled]:
             more = f" and {len(names) - 5:,} more" * (len(names) > 5)
             lines.append(f"Left out, having no truth: {', '.join(names[:5])}{more}.")
@@ -134,11 +131,7 @@ def study(
     if rule not in RULES:
         raise ValueError(f"rule must be 'objects', 'f1' or 'youden', not {rule!r}.")
     rate = Recipe(false_alarm_rate=false_alarm_rate).false_alarm_rate
-    given = [paths] if isinstance(paths, str | PathLike | Input | Analysis) else list(paths)
-    files = [each for each in given if isinstance(each, str | PathLike)]
-    members: list[Any] = [each for each in given if not isinstance(each, str | PathLike)]
-    if files or not members:
-        members += gather(files, recipe=recipe, truth=truth, region=region)
+    members = gather_among(paths, (Input, Analysis), recipe, truth, region)
     with stage(0.7):
         images, unlabelled = _score_all(members, recipe, kept)
 
@@ -165,24 +158,18 @@ def study(
 
 
 def _score_all(
-    members: list[Any], recipe: Recipe, kept: bool
+    members: list[Input | Analysis], recipe: Recipe, kept: bool
 ) -> tuple[list[_Labelled], list[Path]]:
     images, unlabelled, held = [], [], 0
     for source in in_turn(members):
-        if not isinstance(source, Input | Analysis):
-            kind = type(source).__name__
-            raise TypeError(f"A study takes files and results of levar.analyse, not a {kind}.")
         scene = source.scene if isinstance(source, Analysis) else None
         path = source.path if isinstance(source, Input) else Path(scene.name if scene else "score")
-        try:
+        with naming(path):
             if (analysis := _scored(source, recipe, kept)) is None:
                 unlabelled.append(path)
                 continue
             score = analysis.detection.score
             truth = checked_truth(analysis.truth, score.shape)
-        except (ValueError, TypeError) as error:
-            error.add_note(f"The file is {path}.")
-            raise
         if isinstance(score, np.ndarray) and (held := held + score.nbytes) > _HELD_BYTES:
             score = _on_disk(score)
         lean = replace(analysis.detection, score=score, voxel_score=None, untaught=None)
@@ -204,8 +191,7 @@ def _scored(source: Input | Analysis, recipe: Recipe, kept: bool) -> Analysis | 
     if source.truth is None:
         return None
     made = source.detection.recipe
-    scoring = [name for name, setting in SETTINGS.items() if setting.group != OBJECTS]
-    if source.foreign or all(getattr(made, name) == getattr(recipe, name) for name in scoring):
+    if source.foreign or all(getattr(made, name) == getattr(recipe, name) for name in SCORING):
         return source
     if source.scene is None:
         raise ValueError("It was scored with other settings, and its image is not at hand.")

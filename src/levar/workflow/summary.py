@@ -1,6 +1,7 @@
 """The figures of a result, and the tables that sum a batch up."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -48,6 +49,8 @@ def figures(analysis: Analysis, reviewed: bool) -> Row:
     asked = math.prod(found.score.shape)
     if region is not None:
         asked = int(np.count_nonzero(region)) * (asked // region.size)
+    notes = ["The score is another program's."] if analysis.foreign else []
+    notes += [*analysis.notes, *(analysis.agreement.caveats if analysis.agreement else ())]
     row = {
         "objects": found.count,
         "automatic_objects": analysis.automatic().found.count,
@@ -57,7 +60,7 @@ def figures(analysis: Analysis, reviewed: bool) -> Row:
         "unscored_share": max(1 - int(found.valid_pixels) / max(asked, 1), 0),
         "threshold": float(found.threshold),
         **_judged(analysis),
-        "notes": " ".join(("The score is another program's.",) * analysis.foreign + analysis.notes),
+        "notes": " ".join(notes),
     }
     if helps := includes(analysis):
         own = analysis.untaught()
@@ -68,19 +71,18 @@ def figures(analysis: Analysis, reviewed: bool) -> Row:
 
 def plane_figures(analysis: Analysis) -> list[Row] | None:
     """The counts and the areas of each plane of a stack."""
-    found, shape = analysis.found, analysis.found.score.shape
-    if len(shape) == 2:
+    found = analysis.found
+    if found.score.ndim == 2:
         return None
-    valid = np.ravel(np.asarray((~np.isnan(found.score)).sum(axis=(-2, -1))))
+    valid = np.ravel(np.asarray((~np.isnan(found.score)).sum(axis=(-2, -1)))).tolist()
     kept, before = found.table[found.kept], analysis.automatic().found.table
-    sums = [(kept["plane"], None), (before["plane"], None), (kept["plane"], kept["area"])]
-    counts = [np.bincount(planes, weights, len(valid)).astype(int) for planes, weights in sums]
+    objects = np.bincount(kept["plane"], minlength=len(valid)).tolist()
+    automatic = np.bincount(before["plane"], minlength=len(valid)).tolist()
+    flagged = np.bincount(kept["plane"], kept["area"], len(valid)).astype(int).tolist()
     return [
-        {"plane": plane, "objects": objects, "automatic_objects": automatic}
-        | _areas(objects, flagged, pixels, analysis.pixel_size)
-        for plane, (objects, automatic, flagged, pixels) in enumerate(
-            np.c_[*counts, valid].tolist()
-        )
+        {"plane": k, "objects": objects[k], "automatic_objects": automatic[k]}
+        | _areas(objects[k], flagged[k], valid[k], analysis.pixel_size)
+        for k in range(len(valid))
     ]
 
 
@@ -106,19 +108,11 @@ class Summary:
     path: Path
 
     @classmethod
-    def choose(cls, folder: Path, files: list[Path], *, overwrite: bool, resume: bool) -> "Summary":
-        """The first that is free, or that may be replaced by the summary of `files`."""
-        cells = {as_cell(str(file)) for file in files}
-        for number in count(1):
-            summary = cls(folder / ("summary.csv" if number == 1 else f"summary-{number}.csv"))
-            if not all(map(summary._is_ours, [*_FIRST_COLUMNS, "report"])):
-                continue
-            if overwrite or not summary.path.exists():
-                break
-            rows = summary.cells()
-            if resume and rows and all(row["file"] in cells for row in rows):
-                break
-        return summary
+    def choose(cls, folder: Path, rows: list[Row], *, overwrite: bool, resume: bool) -> "Summary":
+        """The first that is free, or that the summary of a batch with these `rows` may replace."""
+        names = ("summary.csv" if number == 1 else f"summary-{number}.csv" for number in count(1))
+        summaries = (cls(folder / name) for name in names)
+        return next(each for each in summaries if each._gives_way(rows, overwrite, resume))
 
     @classmethod
     def all(cls, folder: Path) -> list["Summary"]:
@@ -146,7 +140,7 @@ class Summary:
         return rows
 
     def write(self, rows: list[Row], skipped: list[Row] | None = None) -> None:
-        """Write it all. Columns that a person added to summary.csv stay."""
+        """Write it all. Without `skipped`, that list stays as it is."""
         folder = self.path.parent
         done = (row["name"] for row in rows if row["status"] == "done")
         records = {name: record for name in done if (record := Record.find(folder, name))}
@@ -154,26 +148,56 @@ class Summary:
             if row["name"] in records and row["automatic_objects"] is None:  # of format 1
                 with suppress(ValueError, OSError):
                     saved = reopen(folder / (row["name"] + RECORD))
-                    row["automatic_objects"] = saved.analysis().automatic().found.count
-        added = {
-            cells["file"]: {name: cell for name, cell in cells.items() if name not in COLUMNS}
-            for cells in self.cells()
-        }
-        filled = {name for row in rows for name, value in row.items() if value is not None}
-        shown = [name for name in COLUMNS if name in filled or name not in _ONLY_IF_FILLED]
-        summary = [_cells({name: row[name] for name in shown}) for row in rows]
-        _write(self.path, [cells | added.get(cells["file"], {}) for cells in summary])
+                    saved.review.clear()
+                    row["automatic_objects"] = saved.segment().count
+        self._write_summary(rows)
         if not records and self.report.exists():  # all failed, so the earlier results still stand
             return
+        if skipped is None:
+            skipped = read_cells(self._beside("skipped"), "file", "reason") or []
+        self._write_tables(records, skipped)
+        if self._is_ours("report"):
+            write_report(self.report, rows, records, skipped)
 
+    def update_others(self, rows: list[Row]) -> None:
+        """Bring up to date the folder's other summaries that share an input with `rows`."""
+        files = {as_cell(row["file"]) for row in rows}
+        for other in Summary.all(self.path.parent):
+            if other != self and any(cells["file"] in files for cells in other.cells()):
+                other.write(other.rows())
+
+    def _gives_way(self, rows: list[Row], overwrite: bool, resume: bool) -> bool:
+        if not all(map(self._is_ours, [*_FIRST_COLUMNS, "report"])):
+            return False
+        if not self.path.exists():
+            return True
+        if not (earlier := self.cells()):  # a spreadsheet may have saved ours in another form
+            return overwrite and not re.match(rb"\W*name\W+status", _head(self.path))
+        files, names = ({as_cell(row[column]) for row in rows} for column in ("file", "name"))
+        others = [cells for cells in earlier if cells["file"] not in files]
+        if overwrite:
+            return not any(_has_work(cells) and not _is_gone(cells) for cells in others)
+        return resume and all(_is_gone(cells) and cells["name"] in names for cells in others)
+
+    def _write_summary(self, rows: list[Row]) -> None:
+        """Columns that a person added stay: by the input's path, or if that has moved, by name."""
+        earlier = self.cells()
+        by_file = {cells["file"]: _added(cells) for cells in earlier}
+        by_name = {cells["name"]: _added(cells) for cells in earlier}
+        filled = {name for row in rows for name, value in row.items() if value is not None}
+        shown = [name for name in COLUMNS if name in filled or name not in _ONLY_IF_FILLED]
+        table = [_cells({name: row[name] for name in shown}) for row in rows]
+        for cells in table:
+            cells |= by_file.get(cells["file"]) or by_name.get(cells["name"], {})
+        _write(self.path, table)
+
+    def _write_tables(self, records: dict[str, Record], skipped: list[Row]) -> None:
         objects = [
             {"name": as_cell(name), **cells}
             for name in records
-            for cells in read_cells(folder / f"{name}_objects.csv", "label") or ()
+            for cells in read_cells(self.path.with_name(f"{name}_objects.csv"), "label") or ()
         ]
         planes = [{"name": n, **plane} for n, r in records.items() for plane in r.planes or ()]
-        if skipped is None:
-            skipped = read_cells(self._beside("skipped"), "file", "reason") or []
         tables = {
             "objects": objects,
             "planes": [*map(_cells, planes)],
@@ -184,8 +208,6 @@ class Summary:
                 _write(self._beside(kind), tables[kind], *_FIRST_COLUMNS[kind])
             else:
                 self._beside(kind).unlink(missing_ok=True)
-        if self._is_ours("report"):
-            write_report(self.report, rows, records, skipped)
 
     def _beside(self, kind: str) -> Path:
         path = self.path.with_name(self.path.name.replace("summary", kind))
@@ -193,12 +215,8 @@ class Summary:
 
     def _is_ours(self, kind: str) -> bool:
         """Whether that file is missing, or starts as we write it. Else it is the user's."""
-        if not self._beside(kind).exists():
-            return True
-        with self._beside(kind).open("rb") as file:
-            return (
-                MARK if kind == "report" else ",".join(_FIRST_COLUMNS[kind])
-            ).encode() in file.read(200)
+        start = MARK if kind == "report" else ",".join(_FIRST_COLUMNS[kind])
+        return not self._beside(kind).exists() or start.encode() in _head(self._beside(kind))
 
 
 def name_of(folder: Path, source: Path | None) -> str | None:
@@ -233,6 +251,24 @@ def _is(file: str, source: Path | None) -> bool:
     """Whether both name one image."""
     alike = source and Path(file).name.split(".")[0] == Path(source).name.split(".")[0]
     return bool(source and alike and data_file(file) == data_file(source))
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(200)
+
+
+def _added(cells: Row) -> Row:
+    return {name: cell for name, cell in cells.items() if name not in COLUMNS}
+
+
+def _has_work(cells: Row) -> bool:
+    """Whether a person has had a part in this row."""
+    return cells.get("reviewed", "").lower() == "true" or any(_added(cells).values())
+
+
+def _is_gone(cells: Row) -> bool:
+    return not os.path.lexists(cells["file"])
 
 
 def _areas(objects: int, flagged: int, valid: int, pixel_size: float | None) -> Row:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from levar.recipe.settings import OBJECTS, SETTINGS, THRESHOLDS, Recipe
+from levar.recipe.settings import OBJECTS, THRESHOLDS, Recipe, settings_in
 
 # What can be tuned without a new run. The settings of a group stay or go together.
 TUNED = (THRESHOLDS, ("min_area", "max_area", "fill_holes"), ("pixel_size",))
 NO_THRESHOLD = dict.fromkeys(THRESHOLDS)
-_OBJECTS = tuple(name for name, setting in SETTINGS.items() if setting.group == OBJECTS)
+_OBJECTS = settings_in(OBJECTS)
 
 
 def carry_over(tuned: Recipe, before: Recipe, asked: Recipe) -> Recipe:
@@ -39,10 +39,6 @@ def detector_settings(recipe: Recipe) -> Recipe:
 
 def same_objects(first: Recipe, second: Recipe) -> bool:
     return _values(first, _OBJECTS) == _values(second, _OBJECTS)
-
-
-def needs_truth(recipe: Recipe) -> bool:
-    return recipe.threshold in ("f1", "youden") or recipe.false_alarm_rate is not None
 
 
 def _values(recipe: Recipe, names: tuple[str, ...]) -> dict[str, Any]:

@@ -334,7 +334,7 @@ class Tuning(QObject):
         self.own, self.truth_problem = result
         if make_truth is self._new_truth:
             self._new_truth = None
-        if carry.needs_truth(self.recipe) and self.own.curve is None:
+        if self.recipe.needs_truth and self.own.curve is None:
             self.recipe = self.recipe.replace(**carry.NO_THRESHOLD)
             self.note = "That threshold needs truth, so the default is used."
         known = self._known_threshold()

@@ -64,7 +64,7 @@ def teach(
     if both := Runs.union(yes) & Runs.union(no):
         _, row, column = locate(int(both.starts[0]))
         raise ValueError(f"The object at ({row}, {column}) is both accepted and rejected.")
-    return with_threshold(teacher.under(teacher.lesson(yes, no)), scene)
+    return with_threshold(teacher.under(teacher.lesson(yes, no)), scene.truth)
 
 
 def _band_axis(data: Image, result: Detection) -> int | None:
