@@ -52,10 +52,9 @@ def _between(degrees: ArrayLike | None, row: np.ndarray, col: np.ndarray) -> np.
     top, left = (np.clip(at, 0, max(side - 2, 0)).astype(int) for at, side in sides)
     nearest = grid[tuple(np.clip(np.rint(at), 0, side - 1).astype(int) for at, side in sides)]
     result = nearest.astype(float)
+    row_weights, col_weights = (top + 1 - row, row - top), (left + 1 - col, col - left)
     for down, across in np.ndindex(2, 2):
-        weight = (1 - down + (2 * down - 1) * (row - top)) * (
-            1 - across + (2 * across - 1) * (col - left)
-        )
+        weight = row_weights[down] * col_weights[across]
         corner = grid[(top + down) % grid.shape[0], (left + across) % grid.shape[1]]
         result = result + weight * ((corner.astype(float) - nearest + 180) % 360 - 180)
     return np.where(np.isnan(result), nearest, result)

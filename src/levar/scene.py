@@ -73,10 +73,18 @@ class Scene:
         parts: tuple[Path, ...] = (),
         notes: tuple[str, ...] = (),
     ) -> None:
-        stated = scene_arguments(data, channel_axis) if is_labelled(data) else {}
-        data, channel_axis = stated.pop("data", data), stated.pop("channel_axis", channel_axis)
-        coordinates = stated.pop("coordinates", coordinates)
-        valid, truth, region = (aligned(each, coordinates) for each in (valid, truth, region))
+        if is_labelled(data):  # what the caller says comes before what the array says
+            own = scene_arguments(data, channel_axis)
+            data, channel_axis, coordinates = own["data"], own["channel_axis"], own["coordinates"]
+            wavelengths = own["wavelengths"] if wavelengths is None else wavelengths
+            good_bands = own["good_bands"] if good_bands is None else good_bands
+            nodata = own["nodata"] if nodata is None else nodata
+            pixel_size = pixel_size or own["pixel_size"]
+            georeference = georeference or own["georeference"]
+            name = own["name"] if name == "image" else name
+            notes = (*own["notes"], *notes)
+        self.coordinates, self.georeference = coordinates, georeference
+        valid, truth, region = map(self.aligned, (valid, truth, region))
         self.data = as_array(data)
         if len(self.data.shape) < 2:
             raise ValueError(f"An image needs rows and columns, not shape {self.data.shape}.")
@@ -92,13 +100,9 @@ class Scene:
         self.region = None if region is None else as_mask(region, self._grid_of(region))
         self.pixel_size = pixel_size
         self.display_bands = display_bands
-        self.coordinates = coordinates
         self.nodata = nodata
-        self.georeference = georeference
-        self.name = stated.pop("name", name) if name == "image" else name
-        self.path, self.parts = path, parts
-        self.notes = (*stated.pop("notes", ()), *notes)
-        vars(self).update({key: fact for key, fact in stated.items() if vars(self)[key] is None})
+        self.name, self.path, self.parts = name, path, parts
+        self.notes = tuple(notes)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -166,11 +170,15 @@ class Scene:
 
         return bands[well_covered(self.field(bands))]
 
+    def aligned(self, flags: Any) -> Any:
+        """A map that is an `xarray.DataArray` as an array that faces as the scene does."""
+        return aligned(flags, self.coordinates, self.georeference)
+
     def within(self, region: Array | None) -> "Scene":
         """The same scene, with only the pixels in `region` to be analysed."""
         if region is None:
             return self
-        region = aligned(region, self.coordinates)
+        region = self.aligned(region)
         return self.replace(region=both(self.region, as_mask(region, self._grid_of(region))))
 
     def replace(self, **changes: Any) -> "Scene":

@@ -251,3 +251,13 @@ def test_wavelengths_in_an_esri_header(tmp_path, listed):
 def test_a_spectral_library_is_named(tmp_path):
     with pytest.raises(ValueError, match="spectral library"):
         levar.read(write(tmp_path, data="a.sli", file_type="ENVI Spectral Library"))
+
+
+@pytest.mark.parametrize(
+    ("entry", "note"),
+    [({"bbl": "{1, x, 1}"}, "bad-band"), ({"map_info": "{UTM, 1, 1}"}, "map info")],
+)
+def test_an_entry_that_cannot_be_used_is_named(tmp_path, entry, note):
+    scene = levar.read(write(tmp_path, **entry))
+    assert_array_equal(scene.data, CUBE)
+    assert note in scene.notes[-1]

@@ -210,6 +210,14 @@ def test_references_that_are_given_are_no_scenes(scan):
         assert_allclose(item.read(recipe)[0].data, CUBE / 4000, rtol=1e-5)
 
 
+def test_references_need_not_be_stored_as_the_scan_is(tmp_path):
+    lamp = RNG.uniform(1000, 3000, (6, 1, 24))
+    np.savez(tmp_path / "scan.npz", raw=lamp * CUBE, other=CUBE)
+    np.save(tmp_path / "white.npy", np.moveaxis(np.repeat(lamp, 7, axis=1), 0, -1))
+    scene = levar.read(tmp_path / "scan.npz", variable="raw", white=tmp_path / "white.npy")
+    assert_allclose(scene.data, CUBE, rtol=1e-5)
+
+
 def test_references_of_another_scan_are_named_but_not_used(scan):
     scene = levar.read(raster(scan.with_name("second.tif"), CUBE))
     assert_array_equal(scene.data, CUBE)

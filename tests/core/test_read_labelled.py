@@ -316,3 +316,59 @@ def test_coordinates_beside_an_array_with_unnamed_axes(tmp_path):
         file.update(cube=array.values, x=array.x.values, y=array.y.values)
         file.attrs.update(array.spatial_ref.attrs)
     assert levar.read(tmp_path / "a.h5").georeference.xy(10, 16) == SPOT
+
+
+@pytest.mark.parametrize("kind", [int, float, bool])
+def test_flags_of_any_type_choose_the_good_bands(kind):
+    good = ("wavelength", np.array([1, 1, 0, 1, 0, 1], kind))
+    scene = levar.Scene(scene_array().assign_coords(good_wavelengths=good))
+    assert scene.unflagged_bands.tolist() == [0, 1, 3, 5]
+
+
+def test_rioxarray_brings_an_envi_files_bad_bands(tmp_path):
+    CUBE.tofile(tmp_path / "a.img")
+    (tmp_path / "a.hdr").write_text(
+        "ENVI\nsamples = 30\nlines = 24\nbands = 6\ndata type = 4\ninterleave = bsq\n"
+        "wavelength units = nm\nwavelength = {400, 410, 420, 430, 440, 450}\nbbl = {1,0,1,1,1,1}\n"
+    )
+    with rioxarray.open_rasterio(tmp_path / "a.img") as array:
+        scene = levar.Scene(array)
+    assert scene.wavelengths[scene.good_bands].tolist() == [400, 420, 430, 440, 450]
+    assert not scene.notes
+
+
+def test_one_band_keeps_its_wavelength():
+    assert levar.Scene(scene_array().isel(wavelength=2)).wavelengths.tolist() == [600]
+
+
+@pytest.mark.parametrize("route", ["NetCDF-4", "DataArray"])
+def test_a_labelled_map_faces_as_the_scene_does(tmp_path, route):
+    scene = ROUTES[route](scene_array(), tmp_path)
+    marks = (scene_array()[0] > 120).astype("u1").assign_attrs(_FillValue=255)
+    marks[:2] = 255
+    turned = marks.sortby("y").T
+    counted = marks.assign_coords(y=np.arange(24))  # rising, but no place on the map
+    for each in (turned, turned.rename(x="lon", y="lat"), marks.expand_dims("band"), counted):
+        assert np.argwhere(scene.within(each).region).tolist() == [[10, 20]]
+    assert np.argwhere(levar.analyse(scene, truth=turned).truth).tolist() == [[10, 20]]
+    assert levar.roc(CUBE[0], marks).auc == 1
+
+
+def test_axes_of_unknown_names_still_expose_a_stale_transform():
+    array = scene_array().rename(x="u", y="v")
+    array.u.attrs, array.v.attrs = {}, {}
+    assert levar.Scene(array).georeference.transform == GRID[:6]
+    cropped = levar.detect(array.isel(u=slice(7, None)))
+    assert cropped.georeference is None
+    assert "stored transform" in " ".join(cropped.notes)
+
+
+@pytest.mark.parametrize(("fill", "nodata"), [(-5, -5), (1, None), (0, None)])
+def test_blocks_that_were_never_written(tmp_path, fill, nodata):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("cube", CUBE.shape, "f4", fillvalue=fill)[:, :12] = CUBE[:, :12]
+        file["cube"].attrs.update(geotransform="none", pixel_size=3)
+    zarr.full(CUBE.shape, fill, store=tmp_path / "a.zarr")[:, :12] = CUBE[:, :12]
+    scene = levar.read(tmp_path / "a.h5")
+    assert scene.nodata == levar.read(tmp_path / "a.zarr").nodata == nodata
+    assert "pixel_size" in scene.notes[-1]

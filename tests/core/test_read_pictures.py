@@ -277,6 +277,30 @@ def test_time_and_depth_are_planes(tmp_path, kind, axes, lazy):
         assert_array_equal(levar.read(tmp_path / "a.tif", channel_axis=0).data, data, strict=True)
 
 
+@pytest.mark.parametrize(
+    ("axes", "label"), [("TYX", "{}nm"), ("ZYX", "GFP 488nm, {}"), ("ZYX", "z=1.{}um")]
+)
+def test_labels_do_not_make_bands_of_time_or_depth(tmp_path, axes, label):
+    about = {"axes": axes, "Labels": [label.format(400 + at) for at in range(len(CUBE))]}
+    tifffile.imwrite(tmp_path / "a.tif", CUBE, imagej=True, metadata=about)
+    assert_array_equal(levar.read(tmp_path / "a.tif").data, CUBE[:, None], strict=True)
+
+
+@pytest.mark.parametrize("how", [{}, {"compression": "zlib"}])
+def test_three_frames_in_one_page_are_no_colours(tmp_path, how):
+    how |= {"photometric": "rgb", "planarconfig": "separate", "metadata": {"axes": "TYX"}}
+    tifffile.imwrite(tmp_path / "a.tif", CUBE[:3], **how)
+    assert_array_equal(levar.read(tmp_path / "a.tif", lazy=True).data, CUBE[:3, None], strict=True)
+
+
+def test_channel_wavelengths_that_are_not_used_are_named(tmp_path):
+    about = {"axes": "CYX", "Channel": {"ExcitationWavelength": NM}}
+    tifffile.imwrite(tmp_path / "a.tif", CUBE, ome=True, metadata=about)
+    scene = levar.read(tmp_path / "a.tif")
+    assert scene.wavelengths is None
+    assert "wavelengths are not used" in scene.notes[-1]
+
+
 NM = [450, 550, 650, 750, 850]
 SCALED = {
     "OME": {

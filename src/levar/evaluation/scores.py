@@ -6,6 +6,7 @@ from levar.base.arrays import Array, as_array, is_dask, sliceable
 from levar.base.limits import check_result, check_size
 from levar.base.points import checked_truth, is_points
 from levar.detection.result import Detection
+from levar.labelled.xarrays import aligned
 
 
 def as_score(source: Detection | Array) -> Array:
@@ -28,7 +29,7 @@ def as_truth(truth: Array, score: Array, name: str = "truth") -> Array:
     """A map as booleans laid out like `score`: in memory, or lazy in the same chunks."""
     if truth is None:
         raise ValueError(f"{name} is None; give an array of shape {score.shape}.")
-    if is_points(truth := checked_truth(truth, score.shape, name)):
+    if is_points(truth := checked_truth(aligned(truth), score.shape, name)):
         raise ValueError(
             f"{name[0].upper()}{name[1:]} is points, which tell where objects are but not their "
             "pixels. Judge by object, or give a map."

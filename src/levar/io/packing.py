@@ -9,6 +9,8 @@ import numpy as np
 from levar.base.arrays import Array, as_mask
 from levar.io.write.maps import strips
 
+_MOST_AXES = 8  # of a point in a stack; anything wider is a map
+
 
 def pack_mask(mask: Array) -> str:
     """The shape, such as "80x100:", then each row's bits, deflated, in base 64."""
@@ -34,9 +36,8 @@ def unpack_mask(text: str) -> np.ndarray:
 
 def pack_truth(truth: Array) -> str | list[list[float]]:
     """A map as `pack_mask` gives it, or a list of points."""
-    are_points = (
-        np.shape(truth)[-1] <= 3 and np.ndim(truth) <= 2 and np.asarray(truth).dtype != bool
-    )
+    is_table = np.ndim(truth) <= 2 and np.shape(truth)[-1] <= _MOST_AXES
+    are_points = is_table and np.asarray(truth).dtype != bool
     return np.asarray(truth).tolist() if are_points else pack_mask(truth)
 
 

@@ -18,6 +18,7 @@ UNSCALED = "Values are as stored: the file's scale and offset are not applied."
 _WAVELENGTH_WORDS = r"wave(length)?s?|wavenumbers?|wl[ns]?|wv|wvls?|wav|lambdas?|bands?"
 _NOT_WAVELENGTH_WORDS = r"fwhm|widths?|good|bad|bbl|index|names?|mask|flags?"
 _UNIT_NAMES = ("wavelength_units", "wavelengths_units", "wavelength units")
+_UNREAD = {"map_info": "georeference", "pixel_size": "pixel_size", "bad_bands": "good_bands"}
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Axes:
 
     @property
     def order(self) -> tuple[int, ...]:
-        return (*self.planes, *[self.band] * (self.band is not None), *self.grid)  # type: ignore
+        band = () if self.band is None else (self.band,)
+        return (*self.planes, *band, *self.grid)
 
     def arranged(self, array: Array) -> Array:
         """A view with the axes in `order`."""
@@ -87,6 +89,7 @@ def find_axes(
     rest = [at for at in kept if at not in (row, col)]
     names = image.axis_names or ("",) * len(shape)
     bands = [at for at in rest if roles[at] == "band"][-1:]
+    # Frames, steps or slices may be bands, if there is a wavelength for each; time may not.
     bands = bands or [at for at in rest if shape[at] in counts and names[at].lower()[:1] != "t"]
     bands = bands or [at for at in rest if not roles[at]]
     if len(bands) > 1:
@@ -137,13 +140,17 @@ def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str])
     georeference, size = placed(image, others, grid, notes)
     if (stated := image.attribute("element_size_um")) is not None:  # as Fiji and ilastik save it
         size = pixel_size(stated[-1], stated[-2], "um", notes)
-    return {
+    found = {
         "channel_axis": -3,
         "wavelengths": _wavelengths(image, others, bands, notes),
         "good_bands": _good_bands(image, others, bands, notes),
         "georeference": georeference,
         "pixel_size": size,
     }
+    for name, fact in _UNREAD.items():
+        if found[fact] is None and image.attribute(name, name.replace("_", " ")) is not None:
+            notes.append(f"The attribute {name} has no standard form, and is not used.")
+    return found
 
 
 def listed(text: Any) -> Any:
@@ -158,7 +165,11 @@ def good_flags(flags: Any, bands: int, notes: list[str]) -> np.ndarray | None:
     if np.size(flags) != bands:
         notes.append(f"The bad-band list has {np.size(flags)} entries for {bands} bands; not used.")
         return None
-    return np.array(flags, dtype=float).ravel() != 0
+    try:
+        return np.array(flags, dtype=float).ravel() != 0
+    except ValueError:
+        notes.append("The bad-band list is not all numbers; not used.")
+        return None
 
 
 def _wavelength_lists(image: Variable, others: list[Variable]) -> list[tuple[Any, str]]:
@@ -166,7 +177,8 @@ def _wavelength_lists(image: Variable, others: list[Variable]) -> list[tuple[Any
     lists = []
     shared_unit = image.attribute(*_UNIT_NAMES) or ""
     for each in sorted(others, key=lambda variable: not variable.is_called("wavelengths?")):
-        if len(each.sides) != 1 or each.sides[0] > MAX_BANDS or not each.is_real:
+        is_one = not each.sides and len(image.sides) == 2 and each.is_called("wavelengths?")
+        if not (is_one or len(each.sides) == 1) or each.array.size > MAX_BANDS or not each.is_real:
             continue
         if each.is_called(_WAVELENGTH_WORDS) and not each.is_called(_NOT_WAVELENGTH_WORDS):
             in_name = [unit for unit in ("nm", "um", "wavenumber") if each.is_called(f"{unit}s?")]
@@ -200,6 +212,6 @@ def _good_bands(
         if each.sides == (bands,) and each.is_real and each.is_called("bbl|good|bad"):
             flags = np.asarray(each.array)
             if each.is_called("bbl|good") and np.isin(flags, (0, 1)).all():
-                return flags
+                return flags.ravel() != 0
             notes.append(f"{each.label} is not used: name it good_bands, with 0 for a bad band.")
     return good_flags(listed(image.attribute("good_wavelengths", "bbl")), bands, notes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from levar.georeference import Georeference, Transform
 from levar.labelled.units import nanometres_per, pixel_size
-from levar.labelled.variable import Variable
+from levar.labelled.variable import Variable, numbers_of
 
 _DEGREES = r"lon|longitude|lat|latitude"
 _METRE = 1e9  # in nm. Without a CRS, coordinates in less are those of a microscope or a bench.
@@ -52,9 +52,24 @@ def placed(
         if even := _fitted(lon, lat, stated):
             return Georeference(even, crs), None
         return Georeference(None, crs, *np.broadcast_arrays(lon, lat)), None
+    if stated and not planar and _moved_from(stated, others, grid):
+        axes = " and ".join(grid)
+        notes.append(
+            f"{axes} do not agree with the stored transform. For a place, name them y and x."
+        )
+        return None, None
     if crs and not (stated or planar):
         notes.append("The file names a coordinate system, but no place in it that can be used.")
     return (Georeference(stated, crs) if stated else None), None
+
+
+def _moved_from(stated: Transform, others: list[Variable], grid: dict[str, int]) -> bool:
+    """Whether the grid's axes have coordinates, under whatever names, that show it to be stale."""
+    own = {each.short_name: each for each in reversed(others) if each.is_real}
+    if not all(name in own and own[name].array.shape == (side,) for name, side in grid.items()):
+        return False
+    y, x = (own[name].unpacked() for name in grid)
+    return _by_coordinates(x[None], y[:, None], None, stated, None)[0] != stated
 
 
 def _by_coordinates(
@@ -152,11 +167,12 @@ def _to_map_units(unit: Any, crs: str | None) -> float | None:
 def _stated_transform(holders: list[Variable]) -> Transform | None:
     """As GDAL and rioxarray, or levar and rasterio, record it."""
     for each in holders:
-        if (text := each.attribute("geotransform")) is not None:
-            numbers = text.replace(",", " ").split() if isinstance(text, str) else text
-            c, a, b, f, d, e = map(float, numbers)
-        elif np.shape(terms := each.attribute("transform")) in ((6,), (9,)):
-            a, b, c, d, e, f = map(float, terms[:6])
+        text = each.attribute("geotransform")
+        gdal = numbers_of(text.replace(",", " ").split() if isinstance(text, str) else text)
+        if len(gdal) == 6:
+            c, a, b, f, d, e = gdal
+        elif len(terms := numbers_of(each.attribute("transform"))) in (6, 9):
+            a, b, c, d, e, f = terms[:6]
         else:
             continue
         return None if (a, b, c, d, e, f) == (1, 0, 0, 0, 1, 0) else (a, b, c, d, e, f)

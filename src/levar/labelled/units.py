@@ -76,6 +76,8 @@ def named_wavelengths(names: Sequence[Any], bands: int, notes: list[str]) -> np.
         return None
     found = [match for text in texts if (match := re.search(_IN_A_NAME, text, re.I))]
     if len(found) == bands and len({match[2].lower() for match in found}) == 1:
+        if bands > 1 and len({match[1] for match in found}) == 1:  # such as a laser's, in a title
+            return None
         return in_nanometres([match[1] for match in found], found[0][2], bands, notes)
     # Whole numbers may as well count bands or years.
     bare = all(re.fullmatch(r"\d+\.\d*[1-9]\d*|[3-9]\d\d(\.0*)?|\d{4}(\.0*)?", t) for t in texts)

@@ -38,6 +38,11 @@ def with_nan(values: np.ndarray, nodata: float | None) -> np.ndarray:
     return np.where(has_data(values, nodata), values, np.float32("nan"))
 
 
+def marks_gaps(fill: Any) -> bool:
+    """Whether the value of a store's unwritten blocks means no data. Zeros and ones are data."""
+    return fill not in (None, 0, 1)
+
+
 def role_of(*names: Any) -> str:
     """The kind of axis that the first telling name stands for: band, plane, row, col or none."""
     pairs = ((role, name) for name in names for role in _ROLES)
@@ -94,8 +99,10 @@ class Variable:
     @property
     def packing(self) -> tuple[float, float]:
         """The scale and the offset."""
-        scale, offset = (_numbers(self.attribute(name)) for name in ("scale_factor", "add_offset"))
-        return [*scale, 1.0][0] or 1.0, [*offset, 0.0][0]
+        scale, offset = (
+            numbers_of(self.attribute(name)) for name in ("scale_factor", "add_offset")
+        )
+        return scale[0] if scale and scale[0] else 1.0, offset[0] if offset else 0.0
 
     def is_called(self, pattern: str) -> bool:
         """Whether a word of the name, such as "gt" in "paviaGT_2", matches `pattern`."""
@@ -130,12 +137,12 @@ class Variable:
             dtype = np.dtype(dtype.str.replace("i", "u"))
 
         def numbers(*names: str) -> list[float]:
-            found = [number for name in names for number in _numbers(self.attribute(name))]
+            found = [number for name in names for number in numbers_of(self.attribute(name))]
             return found if dtype == stored else [n % 2 ** (8 * dtype.itemsize) for n in found]
 
         markers = numbers(*_NODATA_NAMES)
         if self.netcdf and self.attribute("_fillvalue") is None and dtype == stored:
-            markers += _numbers(_DEFAULT_FILL.get(dtype.str[1:]))
+            markers += numbers_of(_DEFAULT_FILL.get(dtype.str[1:]))
         low, high = [*numbers("valid_range"), -math.inf, math.inf][:2]
         low, high = max([low, *numbers("valid_min")]), min([high, *numbers("valid_max")])
         least, most = -math.inf, math.inf
@@ -171,7 +178,7 @@ class Variable:
         return self.values if self.packing == (1, 0) else self.values * scale + offset
 
 
-def _numbers(value: Any) -> list[float]:
+def numbers_of(value: Any) -> list[float]:
     try:
         return [] if value is None else np.ravel(value).astype(float).tolist()
     except (TypeError, ValueError):  # such as "none"

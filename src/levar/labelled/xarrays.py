@@ -11,7 +11,7 @@ from levar.base import limits
 from levar.base.arrays import Array, as_array, is_dask
 from levar.georeference import Georeference
 from levar.labelled import conventions
-from levar.labelled.variable import RANGE_NAMES, Variable
+from levar.labelled.variable import RANGE_NAMES, Variable, role_of
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,13 @@ def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, An
     dims, notes = tuple(map(str, array.dims)), list[str]()
     from_netcdf = bool(re.search(r"\.nc4?$", str(array.encoding.get("source"))))
     attributes = dict(_attributes(array))
-    if "band" in array.coords and np.size(attributes.get("wavelength", ())) == 1:
-        del attributes["wavelength"]
-        attributes.pop("bbl", None)
-        notes.append("The array keeps only its first band's wavelength. For all, pass the file.")
+    # rioxarray gives the whole array the tags of its first band.
+    first_only = "band" in array.dims and array.sizes["band"] > 1
+    for name in ("wavelength", "bbl"):
+        if first_only and np.size(conventions.listed(attributes.get(name, ()))) == 1:
+            del attributes[name]
+            if name not in array.coords:
+                notes.append(f"The array has only its first band's {name}. For all, pass the file.")
     image = Variable(str(array.name or ""), as_array(array.data), attributes, dims, from_netcdf)
     others = [
         Variable(str(name), each.values, dict(each.attrs), tuple(map(str, each.dims)))
@@ -73,17 +76,35 @@ def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, An
     }
 
 
-def aligned(flags: Any, coordinates: Coordinates | None) -> Any:
+def aligned(
+    flags: Any, coordinates: Coordinates | None = None, place: Georeference | None = None
+) -> Any:
     """A mask that is a DataArray too, laid out as the scene is. Its no-data marks nothing."""
     if not is_labelled(flags):
         return flags
-    if coordinates and {*flags.dims} <= {*coordinates.dims}:
-        flags = flags.transpose(*coordinates.dims, missing_dims="ignore")
-        for dim in {*flags.dims} & {*flags.coords} & {*coordinates.coords}:
-            own, wanted = flags[dim].values, coordinates.coords[dim].values
-            if (own[0] < own[-1]) != (wanted[0] < wanted[-1]):
-                flags = flags.isel({dim: slice(None, None, -1)})
-    return Variable("", flags.values, dict(_attributes(flags))).values
+    own_dims = coordinates.dims if coordinates else ()
+    spare = [dim for dim in flags.dims if flags.sizes[dim] == 1 and role_of(dim) == "band"]
+    flags = flags.squeeze(spare)  # rioxarray gives even a mask a band axis
+    if {*flags.dims} <= {*own_dims}:
+        flags = flags.transpose(*own_dims, missing_dims="ignore")
+    elif (coordinates or place) and [*map(role_of, flags.dims[-2:])] == ["col", "row"]:
+        flags = flags.transpose(..., flags.dims[-1], flags.dims[-2])
+    wanted = {name: each.values for name, each in coordinates.coords.items()} if coordinates else {}
+    if place and place.transform and flags.ndim > 1:
+        (down, across), (rows, columns) = flags.dims[-2:], flags.shape[-2:]
+        wanted.setdefault(down, place.xy([0, rows - 1], 0)[1])
+        wanted.setdefault(across, place.xy(0, [0, columns - 1])[0])
+    for dim in {*flags.dims} & {*flags.coords} & {*wanted}:
+        if _run_against(flags[dim].values, wanted[dim]):
+            flags = flags.isel({dim: slice(None, None, -1)})
+    return np.nan_to_num(Variable("", flags.values, dict(_attributes(flags))).values)
+
+
+def _run_against(own: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two coordinates cover the same ground in opposite directions."""
+    ends, other_ends = (own[0], own[-1]), (other[0], other[-1])
+    overlap = min(ends) < max(other_ends) and min(other_ends) < max(ends)
+    return bool(overlap and (own[0] < own[-1]) != (other[0] < other[-1]))
 
 
 def _attributes(array: Any) -> Iterator[tuple[str, Any]]:

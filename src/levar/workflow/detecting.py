@@ -14,7 +14,7 @@ from levar.blocks.chunks import keep, settled
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
 from levar.labelled.xarrays import is_labelled
-from levar.recipe.settings import READING, SETTINGS, Recipe, as_recipe
+from levar.recipe.settings import READING, Recipe, as_recipe, settings_in
 from levar.scene import Scene
 
 Image = Scene | Array | str | PathLike[str]
@@ -66,9 +66,9 @@ def detect(
     recipe = as_recipe(recipe, **settings)
     scene = as_scene(data, recipe, channel_axis=channel_axis, given=settings).within(mask)
     detection = score_scene(scene, recipe)
-    if _is_path(data):  # the caller never sees the scene, nor so how it was read
+    if _is_path(data) or is_labelled(data):  # the caller never sees the scene and its notes
         detection = replace(detection, notes=scene.notes + detection.notes)
-    elif not isinstance(data, Scene) and not is_labelled(data):
+    elif not isinstance(data, Scene):
         # Moving a stored array's axes made a Dask array of it, which the user did not give.
         detection = replace(detection, score=settled(detection.score, data))
     return with_threshold(detection, scene.truth)
@@ -86,7 +86,7 @@ def as_scene(
 
         answers = recipe if channel_axis is None else recipe.replace(channel_axis=channel_axis)
         scene = read_with(data, answers)  # type: ignore[arg-type]
-    elif idle := [name for name in given if SETTINGS[name].group == READING]:
+    elif idle := [name for name in given if name in settings_in(READING)]:
         raise ValueError(f"{idle[0]} applies to a file, not to data that are already read.")
     elif not isinstance(data, Scene):
         scene = _scene_of_array(data, channel_axis, recipe)

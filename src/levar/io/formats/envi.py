@@ -251,6 +251,8 @@ def parse(text: str, path: Path, notes: list[str]) -> Header:
         place = _tied(gdal.georeference(dataset), tags.get("map_info", ""))
         if place is None and {"geo_points", "rpc_info"} & set(tags):
             notes.append(gdal.CONTROL_POINTS)
+        elif place is None and tags.get("map_info", "").count(",") in range(1, 6):
+            notes.append("The header's map info is incomplete, and is not used.")
         return Header(tags, shape, np.dtype(dataset.dtypes[0]), _ignore_value(tags, path), place)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from levar.io.formats.on_disk import LazyArray, RawSource, Selection, Source, as_key
 from levar.io.read.choices import Choices, FileContentError
-from levar.labelled.variable import Variable, inherited
+from levar.labelled.variable import Variable, inherited, marks_gaps
 
 
 class Hdf5Source:
@@ -52,20 +52,21 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
         for group in (item for item in found if isinstance(item, h5py.Group)):
             above = groups[group.name.rpartition("/")[0]]
             groups[group.name] = above | inherited(_attributes(group))
-        return [
-            Variable(
-                dataset.name.lstrip("/"),
-                array_of(path, dataset, choices),
-                groups[dataset.name.rpartition("/")[0]] | _attributes(dataset),
-                _axis_names(dataset),
-                netcdf=path.suffix.lower() in (".nc", ".nc4"),
-            )
-            for dataset in found
-            if _holds_numbers(dataset)
-            or (_is_text(dataset) and "grid_mapping_name" in dataset.attrs)
-            # NetCDF keeps an empty dataset for each dimension.
-            if "not a netCDF variable" not in str(dataset.attrs.get("NAME"))
-        ]
+        netcdf = path.suffix.lower() in (".nc", ".nc4")
+        described = []
+        for dataset in filter(_is_variable, found):
+            attributes = groups[dataset.name.rpartition("/")[0]] | _attributes(dataset)
+            if not netcdf and dataset.dtype.kind in "iuf" and marks_gaps(dataset.fillvalue):
+                attributes.setdefault("_FillValue", dataset.fillvalue)
+            array, names = array_of(path, dataset, choices), _axis_names(dataset)
+            described.append(Variable(dataset.name.lstrip("/"), array, attributes, names, netcdf))
+        return described
+
+
+def _is_variable(item: Any) -> bool:
+    """Numbers, or a text that carries the CRS; not NetCDF's empty dataset for a dimension."""
+    wanted = _holds_numbers(item) or (_is_text(item) and "grid_mapping_name" in item.attrs)
+    return wanted and "not a netCDF variable" not in str(item.attrs.get("NAME"))
 
 
 def datasets(file: h5py.File) -> list[h5py.Dataset]:

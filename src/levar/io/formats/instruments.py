@@ -50,10 +50,13 @@ def _neon(cubes: list[Variable], variables: list[Variable], path: Path) -> Varia
         if place:
             cube.attributes |= {"transform": place.transform, "esri_pe_string": place.crs}
     windows = [cube.attribute(f"band_window_{number}_nanometers") for number in (1, 2)]
-    for each in (each for each in variables if each.name.endswith("Spectral_Data/Wavelength")):
-        nm = np.ravel(each.array)
-        absorbed = [(min(ends) <= nm) & (nm <= max(ends)) for ends in windows if ends is not None]
-        cube.attributes["good_wavelengths"] = ~np.any(absorbed or [nm < 0], axis=0)
+    for each in variables:
+        if each.name.endswith("Spectral_Data/Wavelength"):
+            nm = np.ravel(each.array)
+            good = np.ones(len(nm), bool)
+            for ends in (ends for ends in windows if ends is not None):
+                good &= (nm < min(ends)) | (nm > max(ends))
+            cube.attributes["good_wavelengths"] = good
     return cube
 
 
@@ -62,12 +65,18 @@ def _prisma(cubes: list[Variable], variables: list[Variable], path: Path) -> Var
     swath = min(cubes, key=lambda cube: "_HCO/" not in cube.name).name.rpartition("/")[0]
     both = replace(cubes[0], name=f"{swath}/VNIR+SWIR")
     stored = {cube.name: cube.array.transpose((1, 0, 2)) for cube in cubes}
+    centres = {
+        cube.name: np.ravel(
+            cube.attribute("list_cw_vnir" if "VNIR" in cube.name else "list_cw_swir")
+        )
+        for cube in cubes
+    }
     for cube in (both, *cubes):
         names = [name for name in stored if name.startswith(swath)] if cube is both else [cube.name]
         bands = sorted(
             (nm, part, band)
             for part, name in enumerate(names)
-            for band, nm in enumerate(np.ravel(cube.attribute(f"list_cw_{name[-9:-5].lower()}")))
+            for band, nm in enumerate(centres[name])
             if nm
         )
         if not bands:
@@ -174,7 +183,8 @@ def add_enmap_facts(scene: Scene, path: Path) -> None:
             scene.wavelengths = in_nanometres(centres, "nm", scene.band_count, notes)
         if scene.nodata is None and (background := root.findtext(".//{*}backgroundValue")):
             scene.nodata = float(background)
-        notes += [UNSCALED] * (root.find(".//{*}GainOfBand") is not None)
+        if root.find(".//{*}GainOfBand") is not None:
+            notes.append(UNSCALED)
     except (ElementTree.ParseError, ValueError) as error:
         notes.append(f"{metadata.name} cannot be read, and is not used ({error}).")
     scene.notes = tuple(dict.fromkeys((*scene.notes, *notes)))

@@ -38,6 +38,8 @@ _SAMPLE_ROWS = 256  # of a large file's fourth band, to tell what it is
 # Cameras and editors write these dots per inch without measuring anything.
 _PRINT_RESOLUTIONS = (1, 2.54, 25.4, 72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350)
 
+PixelSize = tuple[float, float, str]  # width, height, unit
+
 
 def read(path: Path, choices: Choices) -> Scene:
     with tifffile.TiffFile(path) as file:
@@ -50,8 +52,12 @@ def read(path: Path, choices: Choices) -> Scene:
             refuse_variable(path, choices)
         chosen = series[0] if page_by_page else _chosen(series, path, choices.variable)
         notes: list[str] = []
-        names, size = _channels_and_size(file, chosen, notes)
-        if len(series) == 1 and chosen.size == chosen.keyframe.size:
+        is_ome = chosen.kind == "ome"
+        names, size = _of_ome(file, chosen) if is_ome else _of_imagej(file, chosen.keyframe, notes)
+        lists_wavelengths = re.search("(Emission|Excitation)Wavelength=", file.ome_metadata or "")
+        # tifffile stores three or four frames as the colours of one page.
+        has_planes = any(chosen.sizes.get(axis, 1) > 1 for axis in ("time", "depth"))
+        if len(series) == 1 and chosen.size == chosen.keyframe.size and not has_planes:
             with gdal.open_raster(path, "GTiff") as dataset:
                 scene = _one_page(dataset, file, path, choices)
         else:
@@ -59,6 +65,8 @@ def read(path: Path, choices: Choices) -> Scene:
             scene = _scene_of_stack(image, names, file, path, choices)
     if scene.wavelengths is None:
         scene.wavelengths = named_wavelengths(names, scene.band_count, notes)
+    if scene.wavelengths is None and lists_wavelengths:
+        notes.append("The channels' wavelengths are not used: each band needs its own emission.")
     if not (scene.georeference or scene.pixel_size) and size:
         scene.pixel_size = pixel_size(*size, notes)
     scene.notes += tuple(notes)
@@ -70,22 +78,24 @@ def _are_like_pages(series: list[Any]) -> bool:
     return all((each.shape, each.dtype) == (page.shape, page.dtype) for each in series)
 
 
-def _channels_and_size(
-    file: tifffile.TiffFile, series: Any, notes: list[str]
-) -> tuple[list[str], tuple[float, float, str] | None]:
-    """The channels' names or wavelengths, and a pixel's (width, height, unit)."""
-    if series.kind == "ome":
-        images = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")
-        pixels = images[[each is series for each in file.series].index(True)]
-        names = [_channel_name(each.attrib) for each in pixels.findall("{*}Channel")]
-        if not (width := pixels.get("PhysicalSizeX")):
-            return names, None
-        unit = pixels.get("PhysicalSizeXUnit", "um")
-        ratio = (nanometres_per(pixels.get("PhysicalSizeYUnit", unit)) or 1) / (
-            nanometres_per(unit) or 1
-        )
-        return names, (float(width), float(pixels.get("PhysicalSizeY", width)) * ratio, unit)
-    about, page = file.imagej_metadata or {}, series.keyframe
+def _of_ome(file: tifffile.TiffFile, series: Any) -> tuple[list[str], PixelSize | None]:
+    """The channels' wavelengths or names, and the size of a pixel."""
+    images = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")
+    pixels = images[[each is series for each in file.series].index(True)]
+    names = [_channel_name(each.attrib) for each in pixels.findall("{*}Channel")]
+    if not (width := pixels.get("PhysicalSizeX")):
+        return names, None
+    unit = pixels.get("PhysicalSizeXUnit", "um")
+    height = float(pixels.get("PhysicalSizeY", width))
+    height *= nanometres_per(pixels.get("PhysicalSizeYUnit", unit)) or 1
+    return names, (float(width), height / (nanometres_per(unit) or 1), unit)
+
+
+def _of_imagej(
+    file: tifffile.TiffFile, page: Any, notes: list[str]
+) -> tuple[list[str], PixelSize | None]:
+    """The same, from ImageJ's labels and the resolution that any TIFF may state."""
+    about = file.imagej_metadata or {}
     names = np.ravel(about.get("Labels", [])).tolist()[: about.get("channels")]
     unit = about.get("unit") or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit, "")
     if "XResolution" not in page.tags or not nanometres_per(unit) or not all(page.resolution):
@@ -205,17 +215,23 @@ def _scene_of_stack(
     image: Variable, names: list[str], file: tifffile.TiffFile, path: Path, choices: Choices
 ) -> Scene:
     shape = image.array.shape
-    if len(shape) == 3 and named_wavelengths(names, shape[0], []) is not None:
+    if len(shape) == 3 and "T" not in image.axis_names and _are_bands(names, shape[0]):
         image.axis_names = tuple("CYX")  # ImageJ calls any pages slices, until told otherwise
     # tifffile writes a (row, col, band) array as one page a row, and leaves the axes unnamed.
     few_pages = shape[0] <= min(shape[-1], max(16, min(shape[-2:]) // 2))
-    unnamed = Choices(None, None, choices.channel_axis, choices.lazy)
+    unnamed = Choices(channel_axis=choices.channel_axis, lazy=choices.lazy)
     scene = scene_from([image], path, unnamed, usual_axis=0 if few_pages else None)
     if any(code in file.pages.first.tags for code in _GDAL_TAGS) or has_map_sidecar(path):
         with gdal.open_raster(path, "GTiff") as dataset:
             if scene.shape == dataset.shape:
                 scene.nodata, scene.georeference = dataset.nodata, gdal.georeference(dataset)
     return scene
+
+
+def _are_bands(labels: list[str], pages: int) -> bool:
+    """Whether the pages are labelled with wavelengths in nm. Micrometres may as well be depths."""
+    in_nm = all(re.search(r"nm|^\d{3}", label, re.I) for label in labels)
+    return in_nm and named_wavelengths(labels, pages, []) is not None
 
 
 def _stack(file: tifffile.TiffFile, series: list[Any], path: Path, choices: Choices) -> Variable:
@@ -236,6 +252,9 @@ def _stack(file: tifffile.TiffFile, series: list[Any], path: Path, choices: Choi
     if _needs_no_codec(chosen.keyframe) and not choices.stays_on_disk(chosen.nbytes):
         return Variable("", chosen.asarray(), axis_names=tuple(names))
     counts = chosen.shape[:-page_axes]
+    if not counts:  # the planes are the samples of one page
+        array = LazyArray(PagesSource(path, pages, ()))
+        return Variable("", array, axis_names=(names.strip("YX"), "Y", "X"))
     if math.prod(counts) != len(pages):  # a page has an axis of length one
         counts = (len(pages),)
     return _from_pages(path, pages, counts, names[: len(counts)])

@@ -12,7 +12,7 @@ from levar.io.formats.on_disk import LazyArray, Selection, as_key
 from levar.io.read.choices import Choices, FileContentError
 from levar.io.read.registry import is_folder
 from levar.labelled.units import nanometres_per
-from levar.labelled.variable import Variable, inherited
+from levar.labelled.variable import Variable, inherited, marks_gaps
 
 
 class ZarrSource:
@@ -47,7 +47,7 @@ def _walk(node: Any, path: Path, shared: dict[str, Any]) -> Iterator[Variable]:
     if isinstance(node, zarr.Array):
         stored, attributes = LazyArray(ZarrSource(path, node)), {**shared, **node.attrs}
         if node.dtype.kind in "biufc" and node.size:
-            if node.fill_value:
+            if marks_gaps(node.fill_value):
                 attributes.setdefault("_FillValue", node.fill_value)
             yield Variable(node.path, stored, attributes, _axis_names(node) or ())
         elif node.dtype.kind in "OUT" and node.ndim == 1 and node.size <= MAX_BANDS:

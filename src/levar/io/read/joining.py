@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import reduce
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -115,8 +114,8 @@ def _check(parts: list[Scene]) -> None:
     unknown = [part.name for part in parts if part.wavelengths is None]
     if 0 < len(unknown) < len(parts):
         raise ValueError(f"{unknown[0]} has no wavelengths, unlike the rest. Give its range too.")
-    places: list[Any] = [part.georeference and part.georeference.transform for part in parts]
-    places = list(dict.fromkeys(filter(None, places)))
+    placed = [part.georeference for part in parts if part.georeference]
+    places = list(dict.fromkeys(each.transform for each in placed if each.transform))
     if not all(np.allclose(place, places[0], rtol=1e-9, atol=0) for place in places):
         raise ValueError(f"The scenes lie at different places on the map: {places}.")
 

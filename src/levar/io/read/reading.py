@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -94,9 +95,8 @@ def read(
             raise
         scene = _scene_in(paths, raw := fitting[0])
     if to_calibrate:
-        plain = replace(raw, truth_variable="")
         try:
-            scene = calibrated(scene, references, lambda file: _scene_in([file], plain))
+            scene = calibrated(scene, references, partial(_reference, scene, raw))
         except FileContentError as error:
             if given:
                 raise FileContentError(str(error)) from None  # the scan's answers cannot settle it
@@ -209,6 +209,23 @@ def _scene_in(paths: list[Path], choices: Choices) -> Scene:
                 scene.notes += (f"{path.name} has no truth {choices.truth_variable!r} in it.",)
     scene.name, scene.path = scene_name(path), path
     return scene
+
+
+def _reference(scan: Scene, choices: Choices, path: Path) -> Scene:
+    """A white or dark reference. The scan's answers settle only what its own file leaves open."""
+    own = Choices(truth_variable="", channel_axis=choices.channel_axis, lazy=True)
+    try:
+        return _scene_in([path], own)
+    except AmbiguousFileError as error:
+        if error.option == "variable":
+            return _scene_in([path], replace(own, variable=choices.variable))
+        tries = [
+            _scene_in([path], replace(own, channel_axis=at)) for at in error.candidates.values()
+        ]
+        fitting = [each for each in tries if each.band_count == scan.band_count]
+        if len(fitting) != 1:
+            raise
+        return fitting[0]
 
 
 def _fits(truth: File, variable: str | None, paths: list[Path], choices: Choices) -> bool:

@@ -3,7 +3,6 @@
 import os
 import re
 from collections import defaultdict
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -25,16 +24,8 @@ _FORMATS = {suffix: name for name, suffixes in _MODULES.items() for suffix in su
 SUFFIXES = tuple(_FORMATS)
 
 _WORLD_FILES = (
-    ".wld",
-    ".tfw",
-    ".tifw",
-    ".pgw",
-    ".pngw",
-    ".jgw",
-    ".jpgw",
-    ".jpegw",
-    ".bpw",
-    ".bmpw",
+    *(".wld", ".tfw", ".tifw", ".pgw", ".pngw"),
+    *(".jgw", ".jpgw", ".jpegw", ".bpw", ".bmpw"),
 )
 # What programs keep beside an image, under its name.
 SIDECARS = (*_WORLD_FILES, ".blw", ".bqw", ".hdr", ".xml", ".aux", ".prj", ".ovr", ".msk", ".rrd")
@@ -54,9 +45,13 @@ class Siblings:
     def __init__(self, folder: Path, containing: str = "") -> None:
         self.all_names: list[str] = []
         containing = containing.lower()
-        # A file may be readable in a folder that cannot be listed.
-        with suppress(FileNotFoundError, NotADirectoryError, *[PermissionError] * bool(containing)):
+        try:
             self.all_names = os.listdir(folder)  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except PermissionError:
+            if not containing:  # one file may be readable in a folder that cannot be listed
+                raise
         names = sorted(name for name in self.all_names if containing in name.lower())
         self.paths = [folder / name for name in names]
         self._by_stem = defaultdict(list)

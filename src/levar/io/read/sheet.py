@@ -14,6 +14,18 @@ import numpy as np
 
 from levar.io.read.choices import AmbiguousFileError, FileContentError
 
+DECIMAL_MARKS = {"a decimal point (1,234.5)": ".", "a decimal comma (1.234,5)": ","}
+
+_MISSING = re.compile(r"|-+|n/?a|nan|null|none|[-+]?inf(inity)?|#[^\W\d_].*", re.I)
+_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}"
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{3}})+)"
+        rf"([{mark}]\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
 _POINT_COLUMNS = (("row", "col"), ("row", "column"), ("peak_row", "peak_col"), ("y", "x"))
 _SAMPLED_ROWS = 200
 _MOST_HEADER_ROWS = 3
@@ -190,20 +202,6 @@ def _usual_kind(cells: list[str]) -> str:
     if 20 * sum(map(bool, cells)) < len(cells) or not kinds:  # at most a remark beside the table
         return "empty"
     return max(("number", "date", "text"), key=kinds.__getitem__)
-
-
-DECIMAL_MARKS = {"a decimal point (1,234.5)": ".", "a decimal comma (1.234,5)": ","}
-
-_MISSING = re.compile(r"|-+|n/?a|nan|null|none|[-+]?inf(inity)?|#[^\W\d_].*", re.I)
-_GROUPING = " '\N{RIGHT SINGLE QUOTATION MARK}"
-_NUMBERS = {
-    mark: re.compile(
-        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{other}{_GROUPING}]\d{{3}})+)"
-        rf"([{mark}]\d*)?([eE][-+]?\d+)?"
-    )
-    for mark, other in (".,", ",.")
-}
-_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
 
 
 def is_missing(cell: str) -> bool:
