@@ -42,7 +42,7 @@ def test_a_cube_gets_its_order_tables_picture_and_residuals(fit, tmp_path, monke
     np.testing.assert_allclose(residuals, expected.residuals, atol=1e-6)
     assert np.ptp(Image.open(out / "cube_model.png")) > 0
 
-    with pytest.raises(FileExistsError, match="--overwrite"):
+    with pytest.raises(FileExistsError, match=r"cube_model\.txt"):
         fit("cube.mat --order 1 --out out")
     assert "200 sampled" in fit(
         "cube.mat --order 1 --method approx --sample-size 200 -o out --overwrite"
@@ -80,7 +80,8 @@ def test_a_series_gives_the_same_model_from_npy_and_from_csv(fit, tmp_path):
     ("line", "message"),
     [("a.npy --bands 3", "--bands does not apply"), ("a.npy --order x", "'x'"),
      ("a.npy --method fast", "'fast'"), ("a.npy --order 1,2", "one number"),
-     ("a.npy --seed -1", "--seed"), ("b.npy", "no file")],
+     ("a.npy --seed -1", "--seed"), ("b.npy", "no file"),
+     ("a.npy --order 2 --criterion aic", "--criterion does not"), ("a.npy --delta 0.1", "--delta")],
 )  # fmt: skip
 def test_a_mistake_is_named(fit, line, message):
     np.save("a.npy", np.random.default_rng(0).normal(size=100))

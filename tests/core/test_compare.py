@@ -81,6 +81,14 @@ def test_a_function_may_work_in_place_and_give_a_mask():
     assert (given.data == before).all()
 
 
+def test_an_image_whose_truth_has_no_score_lowers_the_mean(tmp_path):
+    def picky(given):
+        return np.where(scene(0).truth & (given.name == scene(1).name), np.nan, given.data[0])
+
+    result = levar.compare([scene(0), scene(1)], [picky], out=tmp_path)
+    assert result.summary["picky"]["auc"] == result.summary["picky"]["object_recall"] == 0.5
+
+
 def test_one_threshold_rule_holds_for_all():
     result = levar.compare(scene(0), ["rx", first_band], recipe=levar.Recipe(threshold="f1"))
     assert [row["pixel_precision"] for row in result.rows] == [1, 1]

@@ -90,10 +90,10 @@ def test_reopened_work_is_exported_as_it_was(tmp_path):
     Image.fromarray(picture).save(tmp_path / "a.png")
     first, again = tmp_path / "first", tmp_path / "again"
     analysis = levar.analyse(tmp_path / "a.png", detector="spots", mask=np.indices((60, 60))[0] > 5)
-    levar.export(analysis, first)
-    levar.export(levar.reopen(first / "a_mask.tif").analysis(), again)
-    assert read_table(again / "a_objects.csv")[0]["colour"] == "brown"
-    assert (again / "a_work.json").read_text() == (first / "a_work.json").read_text()
+    levar.export(analysis, first, name="b")
+    levar.export(levar.reopen(first / "b_mask.tif").analysis(), again)
+    assert read_table(again / "b_objects.csv")[0]["colour"] == "brown"
+    assert (again / "b_work.json").read_text() == (first / "b_work.json").read_text()
 
 
 def test_reopened_work_does_not_pass_for_that_of_a_changed_image(scenes, out):

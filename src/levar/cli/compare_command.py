@@ -42,20 +42,16 @@ def compare(
 
     settings = build_recipe(flags, recipe)
     contenders = {text: _contender(text) for text in detector or USUAL}
-    try:
-        with progress_bar("Comparing"):
-            result = levar.compare(
-                files,
-                contenders,
-                recipe=settings,
-                truth=truth,
-                region=region_file,
-                out=out,
-                overwrite=overwrite,
-            )
-    except FileExistsError as error:
-        error.add_note("Add --overwrite to replace it.")
-        raise
+    with progress_bar("Comparing"):
+        result = levar.compare(
+            files,
+            contenders,
+            recipe=settings,
+            truth=truth,
+            region=region_file,
+            out=out,
+            overwrite=overwrite,
+        )
     say(str(result))
     if out is not None:
         say(f"Wrote {' and '.join(FILES)} in {out}.")

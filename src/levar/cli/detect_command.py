@@ -1,6 +1,7 @@
 """`levar detect`: analyse files and write their results."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -57,11 +58,10 @@ def detect(
         if error is None:
             say(f"{start}: {_outcome(row)}")
         else:
-            advice = " Add --overwrite to replace it." * isinstance(error, FileExistsError)
-            warn(f"{start} failed: {describe(error)}{advice}")
+            warn(f"{start} failed: {describe(error)}")
 
     try:
-        with _cluster(scheduler), progress_bar("Detecting"):
+        with _cluster(scheduler) if scheduler else nullcontext(), progress_bar("Detecting"):
             batch = levar.run_batch(
                 files,
                 out,
@@ -76,9 +76,8 @@ def detect(
                 on_file=report,
             )
     except FileExistsError as error:
-        raise FileExistsError(
-            f"{error} Add --resume to keep the finished results, or --overwrite to replace them."
-        ) from None
+        error.add_note("Add --resume to keep the finished results, or --overwrite to replace them.")
+        raise
     except KeyboardInterrupt:
         warn("Stopped. The finished results are whole; add --resume to go on.")
         raise typer.Exit(130) from None
@@ -101,10 +100,9 @@ def _outcome(row: dict[str, Any]) -> str:
     return f"{text}. {row['notes']}".rstrip()
 
 
-def _cluster(address: str | None) -> AbstractContextManager[Any]:
-    """A client, which Dask uses for all its work while it is open."""
-    if address is None:
-        return nullcontext()
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    """Open a client, which Dask then uses for all its work."""
     from distributed import Client
 
     try:
@@ -113,17 +111,13 @@ def _cluster(address: str | None) -> AbstractContextManager[Any]:
         raise ConnectionError(
             f"No Dask scheduler answers at {address!r}. --scheduler takes tcp://HOST:PORT."
         ) from None
-    try:
-        client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-    except TimeoutError:
-        client.close()
-        raise ConnectionError(f"The Dask scheduler at {address} has no workers.") from None
-    try:
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+        except TimeoutError:
+            raise ConnectionError(f"The Dask scheduler at {address} has no workers.") from None
         _require_levar(client)
-    except BaseException:
-        client.close()
-        raise
-    return client
+        yield
 
 
 def _require_levar(client: Any) -> None:

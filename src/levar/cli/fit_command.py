@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from levar.base.atomic import refuse_existing
+from levar.base.limits import as_integer
 from levar.cli.flags import RegionFile, build_recipe, parsed, with_flags
 from levar.cli.messages import progress_bar, say
 
@@ -53,8 +55,6 @@ def fit(
 
     A cube is averaged over its bands. A series is centred, and --out also plots its PACF.
     """
-    from levar.base.atomic import refuse_existing
-    from levar.base.limits import as_integer
     from levar.io.read.series_file import holds_series, read_series
     from levar.workflow import modelling
     from levar.workflow.exporting import safe_name
@@ -70,7 +70,14 @@ def fit(
         "delta": delta,
         "rng": as_integer(seed, "--seed"),
     } | ({"criterion": criterion.lower()} if criterion else {})
-    if is_series := holds_series(file):
+    is_series = holds_series(file)  # whose PACF takes --max-order and --sample-size in any case
+    if order is not None:
+        choosing = {"criterion": criterion, "max_order": None if is_series else max_order}
+        _refuse(choosing, "--order leaves no order to choose")
+    if options["method"] == "ols":
+        size = None if is_series else sample_size
+        _refuse({"sample_size": size, "epsilon": epsilon, "delta": delta}, "ols draws no sample")
+    if is_series:
         _refuse(flags | {"region_file": region_file}, f"{file.name} is a series")
         series = read_series(file, column=column, decimal=decimal)
         notes, georeference = series.notes, None
@@ -81,10 +88,7 @@ def fit(
         scene, region = Input(file, region=region_file).read(recipe)
         notes, georeference, name = scene.notes, scene.georeference, safe_name(scene.name)
     if out is not None and not overwrite:
-        try:
-            refuse_existing(modelling.model_files(out, name))
-        except FileExistsError as error:
-            raise FileExistsError(f"{error} Add --overwrite to replace it.") from None
+        refuse_existing(modelling.model_files(out, name))
 
     with progress_bar("Fitting"):
         if is_series:

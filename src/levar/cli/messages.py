@@ -29,7 +29,10 @@ def describe(error: Exception) -> str:
             answer = "--no-truth" if value == "" else f"{flag} {shlex.quote(str(value))}"
             lines.append(f"  {answer}  for {label}")
         return "\n".join(lines)
-    return explain(error)
+    text = explain(error)
+    if isinstance(error, FileExistsError) and "--overwrite" not in text:
+        text += " Add --overwrite to replace it."
+    return text
 
 
 def number(value: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import levar
+from levar.base.atomic import refuse_existing
 from levar.cli.flags import (
     Files,
     Preset,
@@ -46,8 +47,8 @@ def study(
         raise ValueError("Give only one of --rule and --false-alarm-rate.")
     if out.suffix.lower() != ".toml":
         raise ValueError(f"--out takes a recipe file such as study.toml, not {str(out)!r}.")
-    if out.exists() and not overwrite:
-        raise FileExistsError(f"{out} already exists. Add --overwrite to replace it.")
+    if not overwrite:
+        refuse_existing([out])
     with progress_bar("Scoring"):
         result = levar.study(
             files,

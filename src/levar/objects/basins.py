@@ -10,10 +10,8 @@ from levar.objects.runs import ROW, Runs, locate, origin
 _REACH = 64  # an object that has grown further than this many pixels is no longer the same
 _MOST_GROWTH = 2**22  # pixels in all; more is a flood, too
 _PROMINENCE = 0.25  # of the threshold's height over the background; lower bumps are noise
-_FREE, _OTHER = (
-    -1,
-    -2,
-)  # a hill is nobody's yet, or another object's; else it has an object's number
+# A hill is nobody's yet, or another object's; else it has an object's number.
+_FREE, _OTHER = -1, -2
 
 
 def basins(

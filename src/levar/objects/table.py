@@ -1,6 +1,9 @@
 """The ranked table of objects."""
 
+from collections.abc import Mapping
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from levar.base.arrays import Array, is_dask
 from levar.blocks.jit import kernel
@@ -109,12 +112,13 @@ def _peak_bands(detection: Detection, table: Columns) -> Columns:
     return found
 
 
-def as_table(columns: Columns, pixel_area: float | None) -> np.ndarray:
+def as_table(columns: Mapping[str, ArrayLike], pixel_area: float | None = None) -> np.ndarray:
     """A structured array of the columns, with the area in the image's units if that is known."""
-    named = list(columns.items())
+    named = [(name, np.asarray(column)) for name, column in columns.items()]
     if pixel_area is not None:
-        named.insert(list(columns).index("area") + 1, ("area_units", columns["area"] * pixel_area))
-    table = np.empty(len(columns["label"]), [(name, column.dtype) for name, column in named])
+        at = list(columns).index("area")
+        named.insert(at + 1, ("area_units", named[at][1] * pixel_area))
+    table = np.empty(len(named[0][1]), [(name, column.dtype) for name, column in named])
     for name, column in named:
         table[name] = column
     return table

@@ -157,17 +157,15 @@ def compare(
                 error.add_note(f"The detector is {name}, and the file is {file}.")
                 raise
             figures = agreement(found, scene.truth)
-            areas: Iterable[float] = [np.nan] * len(_AREAS)
-            with suppress(ValueError):  # points and a clean image have no curve, but do count
-                curve = roc(detection, scene.truth)
-                along = threshold_areas(found.score, scene.truth, curve.positives)
-                areas = curve.auc, curve.average_precision, *along
+            curve, areas = _areas(detection, scene.truth, figures)
+            if curve is not None:
                 result.curves[name].append(curve.thinned())
             pooled[name] += figures
             result.rows.append(_row(str(file), name, areas, figures, detection.seconds))
             if maps is not None:
                 maps.scores[name] = np.asarray(pyramid(found.score)[-1], np.float32)
-        result._maps.extend([maps] if maps else [])
+        if maps is not None:
+            result._maps.append(maps)
     if not result.rows:
         raise ValueError(
             f"None of the {len(sources)} image(s) has truth. Give a map of the true anomalies: in "
@@ -258,6 +256,22 @@ def _below_the_top(score: Array) -> float:
     level = choose_threshold(score, Recipe(percentile=FOREIGN_PERCENTILE), default=0)
     values = Values([score])
     return values.next_below(level) if values.survey.low < values.survey.high <= level else level
+
+
+def _areas(
+    detection: Detection, truth: Array, figures: Agreement
+) -> tuple[Curve | None, list[float]]:
+    """The curve and its areas. Points and a clean image have none, but still count by object."""
+    if figures.true_pixels and figures.unscored_objects == figures.true_objects:
+        # To leave the image out would raise the mean of a detector that has missed it all.
+        rates = np.array([0.0, 1.0]), np.zeros(2), np.array([np.inf, -np.inf])
+        return Curve(0, 0, *rates, figures.true_pixels, 1), [0, 0, 0, np.nan]
+    try:
+        curve = roc(detection, truth)
+    except ValueError:
+        return None, [np.nan] * len(_AREAS)
+    along = threshold_areas(as_score(detection), truth, curve.positives)
+    return curve, [curve.auc, curve.average_precision, *along]
 
 
 def _small_truth(scene: Scene) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Write an analysis as a set of files."""
 
 import warnings
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ import levar
 from levar.base import atomic
 from levar.base.arrays import Array, as_mask
 from levar.base.progress import Progress, reports_progress, stage
+from levar.evaluation.curves import Curve
+from levar.georeference import Georeference
 from levar.io.packing import pack_truth
 from levar.io.write import overview as pictures
 from levar.io.write.maps import FORMATS, suffixes, write_map
 from levar.io.write.places import map_columns, write_geojson
 from levar.io.write.tables import write_csv
 from levar.objects.review import Review
-from levar.recipe.settings import SCORING
+from levar.recipe.settings import SCORING, Recipe
 from levar.workflow import summary
 from levar.workflow.analysis import Analysis
 from levar.workflow.record import ENDINGS, RECORD, Record, fingerprint, likeness
@@ -84,9 +87,9 @@ def export(
             f"{folder} already holds a reviewed result named {name}. "
             f"Replacing it would lose {lost:,} decision(s)."
         )
-    options = {"format": format, "overview": overview, "overwrite": overwrite}
+    options: dict[str, Any] = {"format": format, "overview": overview, "overwrite": overwrite}
     with summary.following(folder, name, source) as lists:
-        paths = write_result(analysis, folder, name, reviewed=reviewed, **options)  # type: ignore[arg-type]
+        paths = write_result(analysis, folder, name, reviewed=reviewed, **options)
     if earlier and earlier.batch_recipe and summary.Summary.all(folder) and not lists:
         warnings.warn(_NOT_LISTED.format(folder), stacklevel=3)
     if lost > 0:
@@ -121,28 +124,11 @@ def write_result(
     **of_batch: Any,
 ) -> list[Path]:
     """The files of one result. A batch adds its own fields of the `Record`."""
-    scene, found, earlier = analysis.scene, analysis.found, Record.find(folder, name)
+    scene, earlier = analysis.scene, Record.find(folder, name)
     place = scene.georeference if scene else None
-    # The score is never rounded, so any threshold gives the same mask after reopening.
-    maps = {
-        "score": found.score,
-        "mask": np.isnan(found.score) * np.uint8(MASK_NODATA) + found.mask,
-    }
-    if analysis.region is not None:
-        maps["region"] = as_mask(analysis.region, np.shape(analysis.region)).astype(np.uint8)
-    if place and place.transform is None:
-        maps["lonlat"] = np.array([place.longitudes, place.latitudes])
-    columns = _object_columns(found.table) | map_columns(found.table, place)
-    others: dict[str, Any] = {"_objects.csv": lambda path: write_csv(path, columns)}
-    if place and "longitude" in columns:
-        others["_objects.geojson"] = lambda path: write_geojson(path, found, columns, place)
-    if analysis.curve is not None:
-        others["_roc.csv"] = lambda path: write_csv(path, _roc_columns(analysis))
+    maps, others = _maps(analysis, place), _other_writers(analysis, place)
     if overview:
         others["_overview.png"] = lambda path: _write_overview(analysis, path, name)
-    if not analysis.foreign:
-        others["_recipe.toml"] = analysis.recipe.save
-
     endings = [*map_endings(format, *maps), *others]
     paths = [folder / (name + ending) for ending in (*endings, RECORD)]
     stale = [name + ending for ending in ENDINGS if earlier and ending in earlier.files]
@@ -159,19 +145,8 @@ def write_result(
         for ending, write in others.items():
             write(drafts / (name + ending))
         files = {ending: fingerprint([drafts / (name + ending)]) for ending in endings}
-        source: dict[str, Any] = {
-            "origin": None,
-            "by_hand": True,
-            **_source(analysis, earlier, files),
-        }
-        if earlier and earlier.image == source.get("image"):
-            source["batch_recipe"] = earlier.batch_recipe
-        record = Record(
-            **_described(analysis),
-            **source | of_batch,
-            files=files,
-            figures=summary.figures(analysis, reviewed),
-        )
+        entries = _described(analysis) | _provenance(analysis, earlier, files) | of_batch
+        record = Record(**entries, files=files, figures=summary.figures(analysis, reviewed))
         record.save(drafts / (name + RECORD))
     return paths
 
@@ -186,6 +161,35 @@ def safe_name(name: str) -> str:
     return (
         plain.encode(errors="replace")[:200].decode(errors="ignore").replace("?", "_") or "result"
     )
+
+
+def _maps(analysis: Analysis, place: Georeference | None) -> dict[str, Array]:
+    """The score is never rounded, so any threshold gives the same mask after reopening."""
+    found = analysis.found
+    mask = np.isnan(found.score) * np.uint8(MASK_NODATA) + found.mask
+    maps = {"score": found.score, "mask": mask}
+    if analysis.region is not None:
+        maps["region"] = as_mask(analysis.region, np.shape(analysis.region)).astype(np.uint8)
+    if place and place.transform is None:
+        maps["lonlat"] = np.array([place.longitudes, place.latitudes])
+    return maps
+
+
+def _other_writers(
+    analysis: Analysis, place: Georeference | None
+) -> dict[str, Callable[[Path], None]]:
+    """What writes each table and the recipe, by the ending of its file."""
+    found, curve = analysis.found, analysis.curve
+    columns = _object_columns(found.table) | map_columns(found.table, place)
+    writers: dict[str, Callable[[Path], None]] = {}
+    writers["_objects.csv"] = lambda path: write_csv(path, columns)
+    if place and "longitude" in columns:
+        writers["_objects.geojson"] = lambda path: write_geojson(path, found, columns, place)
+    if curve is not None:
+        writers["_roc.csv"] = lambda path: write_csv(path, _roc_columns(curve, analysis.recipe))
+    if not analysis.foreign:
+        writers["_recipe.toml"] = analysis.recipe.save
+    return writers
 
 
 def _refuse_source(source: Path, paths: list[Path]) -> None:
@@ -204,12 +208,11 @@ def _object_columns(table: np.ndarray) -> dict[str, np.ndarray]:
     return columns
 
 
-def _roc_columns(analysis: Analysis) -> dict[str, Array]:
-    assert analysis.curve is not None
-    curve = analysis.curve.thinned(ROC_ROWS)
+def _roc_columns(curve: Curve, recipe: Recipe) -> dict[str, Array]:
+    curve = curve.thinned(ROC_ROWS)
     columns = {"threshold": curve.thresholds, "fpr": curve.fpr, "tpr": curve.tpr}
     columns["precision"] = curve.precision
-    if analysis.recipe.taught:
+    if recipe.taught:
         columns["includes"] = np.full(len(curve.fpr), "teaching")
     return columns
 
@@ -228,13 +231,20 @@ def _write_overview(analysis: Analysis, path: Path, name: str) -> None:
     pictures.write_overview(path, analysis.scene, found, drawn, title)
 
 
-def _source(analysis: Analysis, earlier: Record | None, files: dict[str, str]) -> dict[str, Any]:
+def _provenance(
+    analysis: Analysis, earlier: Record | None, files: dict[str, str]
+) -> dict[str, Any]:
     """Which image this is. One without a file is that of the result whose very score it has."""
-    if (path := analysis.scene and analysis.scene.path) and Path(path).exists():
-        return {"source": str(path), "image": likeness(Path(path))}
-    if earlier and next(iter(files.items())) in earlier.files.items():
-        return {"source": earlier.source, "image": earlier.image}
-    return {"source": str(path) if path else None}
+    path = analysis.scene.path if analysis.scene else None
+    source, image = str(path) if path else None, None
+    score_ending = next(iter(files))
+    if path and Path(path).exists():
+        image = likeness(Path(path))
+    elif earlier and earlier.files.get(score_ending) == files[score_ending]:
+        source, image = earlier.source, earlier.image
+    batch_recipe = earlier.batch_recipe if earlier and earlier.image == image else None
+    by_hand = {"origin": None, "by_hand": True}  # unless a batch says otherwise
+    return {"source": source, "image": image, "batch_recipe": batch_recipe, **by_hand}
 
 
 def _described(analysis: Analysis) -> dict[str, Any]:

@@ -95,6 +95,11 @@ class Kept:
         return bool(self._read("teaching"))
 
     @property
+    def alone(self) -> bool:
+        """Whether the region stands in for the automatic one."""
+        return bool(self._read("alone"))
+
+    @property
     def saved(self) -> datetime:
         """When a part last changed."""
         times = (path.stat().st_mtime for path in self.folder.glob("*.json"))
@@ -119,11 +124,12 @@ class Kept:
     def describe(self) -> str:
         """Such as "3 decision(s), 5 mark(s), a region"."""
         decisions, marks = self.review.decisions, self.marks
-        parts = [f"{decisions:,} decision(s)"] * bool(decisions)
-        parts += (
-            [] if marks is None else [f"{len(marks):,} mark(s)" if is_points(marks) else "truth"]
-        )
-        return ", ".join(parts + ["a region"] * (self.folder / "region.json").exists())
+        parts = [f"{decisions:,} decision(s)"] if decisions else []
+        if marks is not None:
+            parts.append(f"{len(marks):,} mark(s)" if is_points(marks) else "truth")
+        if (self.folder / "region.json").exists():
+            parts.append("a region")
+        return ", ".join(parts)
 
     def __bool__(self) -> bool:
         return any((self.folder / f"{name}.json").exists() for name in _WORK)
@@ -152,14 +158,14 @@ class Work:
     @classmethod
     def in_result(cls, folder: Path, name: str, record: Record) -> Work:
         region, marks = drawn(folder, name, record) if record.by_hand else (None, None)
-        alone = record.read_recipe().region == "all" != record.read_batch_recipe().region
+        alone = record.read_recipe().region == "all" and record.read_batch_recipe().region != "all"
         return cls(record.read_review(), region, marks, alone)
 
     def under(self, kept: Kept) -> Work:
         """This work, with what the window has kept laid over it."""
         work = replace(self, review=kept.review.over(self.review))
         if (region := kept.region) is not None:
-            work = replace(work, region=region, alone=bool(kept._read("alone")))
+            work = replace(work, region=region, alone=kept.alone)
         return work if (marks := kept.marks) is None else replace(work, marks=marks)
 
     def lacks(self, kept: Kept, shape: tuple[int, ...]) -> bool:

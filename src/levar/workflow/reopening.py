@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,8 +15,8 @@ from levar.base.arrays import Array
 from levar.detection.result import Detection
 from levar.georeference import Georeference
 from levar.io.packing import unpack_truth
-from levar.io.read.registry import scene_name
 from levar.io.write.maps import FORMATS
+from levar.objects.table import as_table
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.analysis import Analysis
@@ -45,6 +45,7 @@ class SavedWork:
     truth: np.ndarray | None
     georeference: Georeference | None
     source: Path | None
+    _name: str
     _record: Record
     pixel_size: float | None = None
     version: str | None = None
@@ -53,14 +54,14 @@ class SavedWork:
 
     def analysis(self, scene: Scene | None = None) -> Analysis:
         """The analysis as it was exported. Without `scene`, the input is read if it is at hand."""
-        return replace(self._without_image(), scene=scene or self._image())
+        return self._analysis(scene or self._image())
 
     def segment(self) -> Segmentation:
         """The mask and the objects as they were exported."""
-        return self._without_image().found
+        return self._analysis(None).found
 
-    def _without_image(self) -> Analysis:
-        record, spots = self._record, self._record.spots
+    def _analysis(self, scene: Scene | None) -> Analysis:
+        record = self._record
         detection = Detection(
             self.score,
             record.figures["threshold"],
@@ -68,11 +69,11 @@ class SavedWork:
             notes=tuple(record.notes or ()),
             pixel_size=self.pixel_size,
             default_threshold=self.default_threshold,
-            spots=spots and np.rec.fromarrays(list(spots.values()), names=list(spots)),
+            spots=None if record.spots is None else as_table(record.spots),
             given_region=self.region,
         )
         work = {"truth": self.truth, "region": self.region, "review": self.review}
-        return Analysis(None, self.recipe, detection, foreign=self.foreign, **work)  # type: ignore[arg-type]
+        return Analysis(scene, self.recipe, detection, foreign=self.foreign, **work)  # type: ignore[arg-type]
 
     def _image(self) -> Scene:
         """The input. Where that has gone or changed, the score stands in for it."""
@@ -83,11 +84,11 @@ class SavedWork:
             with suppress(ValueError, OSError):
                 scene = as_scene(source, self.recipe.replace(truth_variable=""))
                 if scene.stacked + scene.shape == self.score.shape:
-                    return scene.replace(georeference=self.georeference)
+                    return scene.replace(name=self._name, georeference=self.georeference)
         return Scene(
             self.score[..., None, :, :],
             channel_axis=-3,
-            name=scene_name(self.source) if self.source else "result",
+            name=self._name,
             georeference=self.georeference,
             path=path,
             parts=self.parts,
@@ -130,6 +131,7 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
         truth=truth,
         georeference=place or None,
         source=None if record.source is None else Path(record.source),
+        _name=name,
         _record=record,
         pixel_size=record.pixel_size,
         version=record.made_by,

@@ -14,6 +14,7 @@ import numpy as np
 
 from levar.base import atomic
 from levar.io.write.tables import as_cell, read_cells, write_cells
+from levar.recipe.kinds import plain
 from levar.workflow.analysis import Analysis
 from levar.workflow.record import RECORD, Record, data_file
 from levar.workflow.reopening import reopen
@@ -282,9 +283,13 @@ def _areas(objects: int, flagged: int, valid: int, pixel_size: float | None) -> 
 
 
 def _judged(analysis: Analysis) -> Row:
-    owners = {name: analysis.agreement if name in _MATCHED else analysis.curve for name in _JUDGED}
-    values = {name: getattr(owner, name, math.nan) for name, owner in owners.items()}
-    return {name: np.asarray(value).item() for name, value in values.items() if value == value}
+    """The figures that the truth gives. One with nothing to count is left out."""
+    row = {}
+    for name in _JUDGED:
+        owner = analysis.agreement if name in _MATCHED else analysis.curve
+        if owner is not None and not math.isnan(value := getattr(owner, name)):
+            row[name] = plain(value)
+    return row
 
 
 def _cells(row: Row) -> Row:

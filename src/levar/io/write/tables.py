@@ -17,15 +17,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_csv(
-    path: str | PathLike[str], columns: Mapping[str, Any] | np.ndarray, overwrite: bool = False
+    path: str | PathLike[str], columns: Mapping[str, Any], overwrite: bool = False
 ) -> None:
-    """Write {heading: values}, or a structured array, as a table.
+    """Write {heading: values} as a table.
 
     Numbers keep every digit. None, NaN and infinities are empty cells. Text that a spreadsheet
     would run as a formula gets a leading apostrophe.
     """
-    if isinstance(columns, np.ndarray):
-        columns = {name: columns[name] for name in columns.dtype.names or ()}
     rows = zip(*map(_cells, columns.values()), strict=True)
     write_cells(path, chain([map(as_cell, columns)], rows), overwrite)
 
