@@ -279,6 +279,13 @@ def test_one_file_for_each_band(tmp_path):
         levar.read(folder)
 
 
+def test_bands_that_were_saved_as_grey_colour_pictures(tmp_path):
+    bands = CUBE.astype("u1")
+    for number, band in enumerate(bands):
+        Image.fromarray(band).convert("RGB").save(tmp_path / f"b{number}.bmp")
+    assert_array_equal(levar.read(tmp_path).data, bands)
+
+
 def test_band_files_bring_their_wavelengths_and_place(tmp_path):
     place = {"crs": "EPSG:32611", "transform": rasterio.Affine.scale(2), "nodata": 0}
     for nm, band in zip(NM, CUBE, strict=True):

@@ -209,8 +209,9 @@ def test_exif_orientation(tmp_path):
     assert_array_equal(upright, np.rot90(stored, -1, (1, 2)))
 
 
-def test_a_world_file(tmp_path):
-    (tmp_path / "a.pgw").write_text("2\n0\n0\n-2\n101\n49\n")
+@pytest.mark.parametrize("name", ["a.pgw", "a.PGW"])
+def test_a_world_file(tmp_path, name):
+    (tmp_path / name).write_text("2\n0\n0\n-2\n101\n49\n")
     place = levar.read(saved(tmp_path / "a.png", RGB)).georeference
     assert place.transform == (2, 0, 100, 0, -2, 50)
 

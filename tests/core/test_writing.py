@@ -17,7 +17,7 @@ from rasterio import Affine
 
 from levar import Georeference
 from levar.base import atomic
-from levar.io.packing import pack_mask, unpack_mask
+from levar.io.packing import pack_mask, pack_truth, unpack_mask, unpack_truth
 from levar.io.write import maps
 from levar.io.write.tables import write_csv
 
@@ -200,3 +200,9 @@ def test_a_lazy_map_is_never_whole_in_memory(tmp_path, monkeypatch, suffix):
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=3, max_side=19)))
 def test_a_packed_mask_unpacks(mask):
     np.testing.assert_array_equal(unpack_mask(pack_mask(mask)), mask, strict=True)
+
+
+@pytest.mark.parametrize("axes", [2, 3, 4])
+def test_packed_points_stay_points(axes):
+    points = np.arange(3 * axes).reshape(3, axes)
+    np.testing.assert_array_equal(unpack_truth(pack_truth(points)), points)

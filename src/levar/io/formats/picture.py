@@ -33,7 +33,10 @@ def read(path: Path, choices: Choices) -> Scene:
         alpha = pixels[..., -1]
         valid = alpha if alpha.any() and not alpha.all() else None  # all zero: an unused channel
         pixels = pixels[..., 0] if pixels.shape[2] == 2 else pixels[..., :3]
-    place = None if turned or not driver else _georeference(path, driver)
+    place = _georeference(path, driver) if driver else None
+    if place and turned:
+        place = None
+        notes.append("Its world file does not fit the turned picture, and is not used.")
     return Scene(pixels, valid=valid, channel_axis=-1, georeference=place, notes=tuple(notes))
 
 

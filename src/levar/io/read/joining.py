@@ -35,7 +35,7 @@ def join(scenes: Iterable[Scene]) -> Scene:
 def cube_of_bands(scenes: Iterable[Scene], folder: Path | None) -> Scene:
     """The scenes of files that were named one by one, or of those in `folder` with one band."""
     parts, left_out = [], []
-    for scene in scenes:
+    for scene in map(_as_grey, scenes):
         if folder and scene.band_count > 1:
             left_out.append(scene.name)
         else:
@@ -57,6 +57,15 @@ def cube_of_bands(scenes: Iterable[Scene], folder: Path | None) -> Scene:
     scene = _joined(parts)
     scene.name = folder.name if folder else names[0]
     scene.path, scene.notes = folder, (*notes, *scene.notes)
+    return scene
+
+
+def _as_grey(scene: Scene) -> Scene:
+    """Many cameras save each band as a numbered colour picture with three equal channels."""
+    data, is_numbered = scene.data, any(map(str.isdigit, scene.name))
+    is_picture = isinstance(data, np.ndarray) and data.shape[:-2] == (3,)
+    if is_numbered and is_picture and scene.wavelengths is None and (data == data[0]).all():
+        return scene.replace(data=data[0].copy())
     return scene
 
 

@@ -105,7 +105,8 @@ def located(path: str | os.PathLike[str]) -> Path:
 
 def has_map_sidecar(path: Path) -> bool:
     """Whether a world file, or GDAL's own, lies beside an image."""
-    return any(map(Path.exists, [Path(f"{path}.aux.xml"), *map(path.with_suffix, _WORLD_FILES)]))
+    suffixes = (*_WORLD_FILES, *map(str.upper, _WORLD_FILES))
+    return any(map(Path.exists, [Path(f"{path}.aux.xml"), *map(path.with_suffix, suffixes)]))
 
 
 def is_folder(path: Path) -> bool:
