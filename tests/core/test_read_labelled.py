@@ -201,6 +201,21 @@ def test_a_truth_that_runs_the_other_way_is_turned(tmp_path, axis):
     assert "another place" in levar.read(tmp_path / "a.nc", truth=moved).notes[0]
 
 
+def test_a_mask_that_lies_beside_the_images_grid_is_refused():
+    image = scene_array()
+    mask = (image[0] > -1).assign_coords(x=image.x + 3 * (image.x[1] - image.x[0]).item())
+    with pytest.raises(ValueError, match="covers x from"):
+        levar.detect(image, mask=mask)
+
+
+def test_bands_with_one_grid_on_two_maps_are_not_joined(tmp_path):
+    paths = [geotiff(tmp_path / f"b{k}.tif", CUBE[k : k + 1]) for k in range(2)]
+    with rasterio.open(paths[1], "r+") as file:
+        file.crs = "EPSG:32634"
+    with pytest.raises(ValueError, match=r"different maps.*33N.*34N"):
+        levar.read(paths)
+
+
 def test_joining_scenes_with_different_no_data_reads_nothing():
     parts = [levar.Scene(scene_array().chunk()[k : k + 3], nodata=CUBE[k, 0, 0]) for k in (0, 3)]
     joined = levar.join(parts).data

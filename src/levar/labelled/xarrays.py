@@ -95,16 +95,23 @@ def aligned(
         wanted.setdefault(down, place.xy([0, rows - 1], 0)[1])
         wanted.setdefault(across, place.xy(0, [0, columns - 1])[0])
     for dim in {*flags.dims} & {*flags.coords} & {*wanted}:
-        if _run_against(flags[dim].values, wanted[dim]):
+        if _run_against(flags[dim].values, wanted[dim], dim):
             flags = flags.isel({dim: slice(None, None, -1)})
     return np.nan_to_num(Variable("", flags.values, dict(_attributes(flags))).values)
 
 
-def _run_against(own: np.ndarray, other: np.ndarray) -> bool:
-    """Whether two coordinates cover the same ground in opposite directions."""
-    ends, other_ends = (own[0], own[-1]), (other[0], other[-1])
-    overlap = min(ends) < max(other_ends) and min(other_ends) < max(ends)
-    return bool(overlap and (own[0] < own[-1]) != (other[0] < other[-1]))
+def _run_against(own: np.ndarray, other: np.ndarray, name: str) -> bool:
+    """Whether two coordinates run in opposite directions. They must not merely overlap."""
+    (low, high), (start, end) = (sorted(each[[0, -1]].tolist()) for each in (own, other))
+    if not (low < end and start < high):  # they are in other units, such as pixels
+        return False
+    shift = max(abs(low - start), abs(high - end)) if own.dtype.kind in "iuf" else 0
+    if shift and shift > 0.6 * (high - low) / (len(own) - 1):  # corners may stand for centres
+        raise ValueError(
+            f"The mask or truth covers {name} from {low:.10g} to {high:.10g}, but the image from "
+            f"{start:.10g} to {end:.10g}. Put it on the image's grid first."
+        )
+    return bool((own[0] < own[-1]) != (other[0] < other[-1]))
 
 
 def _attributes(array: Any) -> Iterator[tuple[str, Any]]:

@@ -127,6 +127,12 @@ def _check(parts: list[Scene]) -> None:
     places = list(dict.fromkeys(each.transform for each in placed if each.transform))
     if not all(np.allclose(place, places[0], rtol=1e-9, atol=0) for place in places):
         raise ValueError(f"The scenes lie at different places on the map: {places}.")
+    if len(texts := {each.crs for each in placed if each.crs}) > 1:
+        from pyproj import CRS
+
+        first, *others = map(CRS, sorted(texts))
+        if unlike := [crs.name for crs in others if not crs.equals(first, ignore_axis_order=True)]:
+            raise ValueError(f"The scenes are on different maps: {first.name}, and {unlike[0]}.")
 
 
 def _stacked(parts: list[Scene], bands: list[np.ndarray], as_nan: bool) -> Array:
