@@ -235,7 +235,8 @@ def _read_esri(path: Path, header: Path, text: str, choices: Choices) -> Scene:
 
 def text_of(path: Path) -> str:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(min(path.stat().st_size, _MAX_CHARACTERS)).lstrip()
+        text = file.read(min(path.stat().st_size, _MAX_CHARACTERS))
+    return text.replace("\N{NO-BREAK SPACE}", " ").lstrip()  # as pasted from a web page
 
 
 def parse(text: str, path: Path, notes: list[str]) -> Header:
