@@ -1,6 +1,5 @@
 from . import samples as samples
 from .base.progress import Cancelled as Cancelled
-from .detection.region import find_region as find_region
 from .detection.result import Detection as Detection
 from .engine.leverage import leverage as leverage
 from .evaluation.curves import Curve as Curve
@@ -35,6 +34,7 @@ from .workflow.batch import run_batch as run_batch
 from .workflow.comparison import Comparison as Comparison
 from .workflow.comparison import compare as compare
 from .workflow.detecting import detect as detect
+from .workflow.detecting import find_region as find_region
 from .workflow.exporting import export as export
 from .workflow.reopening import SavedWork as SavedWork
 from .workflow.reopening import reopen as reopen

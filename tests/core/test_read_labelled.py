@@ -201,6 +201,14 @@ def test_a_truth_that_runs_the_other_way_is_turned(tmp_path, axis):
     assert "another place" in levar.read(tmp_path / "a.nc", truth=moved).notes[0]
 
 
+def test_a_result_is_judged_by_a_truth_that_runs_the_other_way():
+    image = scene_array()
+    truth, result = image[0] > 120, levar.detect(image)
+    flipped, found = truth[::-1, ::-1], levar.segment(result)
+    assert levar.roc(result, flipped).auc == levar.roc(result.score, truth.values).auc > 0.9
+    assert levar.agreement(found, flipped).object_recall == 1
+
+
 def test_a_mask_that_lies_beside_the_images_grid_is_refused():
     image = scene_array()
     mask = (image[0] > -1).assign_coords(x=image.x + 3 * (image.x[1] - image.x[0]).item())

@@ -13,7 +13,7 @@ from scipy import ndimage
 from skimage.measure import regionprops
 
 import levar
-from levar.detection.region import find_region
+from levar import find_region
 
 SKIN = levar.PRESETS["Skin"]
 RED, BROWN, GREY = (0.3, 1, 0.85), (0.7, 1, 1.2), (1, 1, 1)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from levar.bands import choose_bands
 from levar.base.arrays import Array, as_array, as_mask, both, is_dask
 from levar.base.limits import as_integer
 from levar.base.progress import checkpoint
@@ -13,19 +12,11 @@ from levar.blocks.field import Field
 from levar.detection.blur import block_sums
 from levar.engine.channels import channel_mean
 from levar.recipe.settings import Recipe
-from levar.scene import Scene
 
 _WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
 _BELT = 0.6  # a belt has at most this share of the brightness of what lies on it
 _ABOVE_BELT = 0.25
 _WIDEST_HOLE = 0.01  # of the region's area
-
-
-def find_region(scene: Scene, recipe: Recipe) -> np.ndarray:
-    """The pixels that `recipe.region` and its margin leave to be scored, to see or to paint on."""
-    field = scene.field(choose_bands(scene, recipe))
-    region = region_of(field, scene.region, recipe)
-    return np.ones(scene.shape, bool) if region is None else np.asarray(region)
 
 
 def region_of(field: Field, given: Array | None, recipe: Recipe) -> Array | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from levar.base.arrays import Array
 from levar.georeference import Georeference
-from levar.labelled.xarrays import Coordinates, as_xarray
+from levar.labelled.xarrays import Coordinates, aligned, as_xarray
 from levar.recipe.settings import Recipe
 
 
@@ -70,6 +70,10 @@ class Detection:
     def __post_init__(self) -> None:
         if math.isnan(self.default_threshold):
             object.__setattr__(self, "default_threshold", self.threshold)
+
+    def aligned(self, flags: Array | None) -> Array:
+        """A mask or a truth map that is a DataArray, laid out as the score is."""
+        return aligned(flags, self.coordinates, self.georeference)
 
     def to_xarray(self) -> Any:
         """The score as an `xarray.DataArray`, with the coordinates and the CRS of its image."""

@@ -132,8 +132,9 @@ def roc(
     0.75
     """
     detection, score = score, as_score(score)
-    if mask is None and isinstance(detection, Detection):
-        mask = detection.given_region
+    if isinstance(detection, Detection):
+        truth = detection.aligned(truth)
+        mask = detection.given_region if mask is None else detection.aligned(mask)
     counted = truth = as_truth(truth, score)
     if mask is not None:
         mask = as_truth(mask, score, "mask")

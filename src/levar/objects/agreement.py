@@ -135,8 +135,9 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
     if not isinstance(found, Segmentation):
         raise TypeError(f"found must be the result of levar.segment, not {type(found).__name__}.")
     score, detection = found.score, found.detection
-    if mask is None and detection is not None:
-        mask = detection.given_region
+    if detection is not None:
+        truth = detection.aligned(truth)
+        mask = detection.given_region if mask is None else detection.aligned(mask)
     truth = checked_truth(truth, score.shape)
     kept = found.kept[found.run_labels - 1]
     flagged, labels = found.runs[kept], found.run_labels[kept]

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from levar.bands import wavelengths_of
+from levar.bands import choose_bands, wavelengths_of
 from levar.base.arrays import Array, as_array, sliceable
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import keep, settled
+from levar.detection.region import region_of
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
 from levar.labelled.xarrays import is_labelled
@@ -72,6 +73,13 @@ def detect(
         # Moving a stored array's axes made a Dask array of it, which the user did not give.
         detection = replace(detection, score=settled(detection.score, data))
     return with_threshold(detection, scene.truth)
+
+
+def find_region(data: Image, recipe: Recipe) -> np.ndarray:
+    """The pixels that `recipe.region` and its margin leave to be scored, to see or to paint on."""
+    scene = as_scene(data, recipe)
+    region = region_of(scene.field(choose_bands(scene, recipe)), scene.region, recipe)
+    return np.ones(scene.shape, bool) if region is None else np.asarray(region)
 
 
 def as_scene(
