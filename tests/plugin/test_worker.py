@@ -1,9 +1,11 @@
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 from napari.components import ViewerModel
+from pyproj import CRS
 from qtpy.QtCore import QObject
 
 from levar.base.progress import checkpoint, stage
@@ -93,3 +95,12 @@ def test_a_note_shows_markup_as_text(qtbot):
     note.complain("<b>name</b>")
     assert note.native.textFormat().name == "PlainText"
     assert note.value == "<b>name</b>"
+
+
+def test_jobs_in_a_row_may_use_pyproj(wait_until):
+    """On one of Qt's own threads, the second job would crash the process."""
+    runner, codes = Runner(), []
+    for count, code in enumerate(range(32631, 32637), 1):
+        runner.start(partial(lambda code: CRS(code).to_epsg(), code), codes.append, codes.append)
+        wait_until(lambda count=count: len(codes) == count)
+    assert codes == [*range(32631, 32637)]

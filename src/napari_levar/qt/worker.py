@@ -11,14 +11,13 @@ from napari.qt.threading import FunctionWorker
 from qtpy.QtCore import QCoreApplication, QObject, QThreadPool, QTimer, Signal
 
 from levar.base.errors import explain
-from levar.base.progress import Cancelled, Progress, reporting
+from levar.base.progress import Cancelled, reporting
 
 Job = Callable[[], Any]
 
 PROGRESS_INTERVAL_MS = 50
 # A dropped job keeps its thread until its next report, and must not hold up the one after it.
 LEAST_THREADS = 16
-STACK_BYTES = 16 * 2**20  # macOS gives a thread 512 KiB, which is too little for the compiler
 
 
 def pause(parent: QObject, action: Callable[[], object]) -> QTimer:
@@ -52,6 +51,16 @@ class _Run:
         self.share = share
 
     def work(self) -> None:
+        """Work on a thread of Python's own, and wait for it.
+
+        Qt reuses its threads, but Python forgets their local data after each job. pyproj then
+        crashes on what it has freed. On macOS, their stack is also too small for the compiler.
+        """
+        thread = threading.Thread(target=self._work, daemon=True)
+        thread.start()
+        thread.join()
+
+    def _work(self) -> None:
         job = self._jobs.pop()
         try:
             with reporting(self.report):
@@ -105,21 +114,16 @@ class Runner(QObject):
         return bool(self._current)
 
     def start(
-        self,
-        job: Job,
-        on_done: Callable[[Any], object],
-        on_error: Callable[[str], object],
-        on_progress: Progress | None = None,
+        self, job: Job, on_done: Callable[[Any], object], on_error: Callable[[str], object]
     ) -> None:
         """Run `job()`, then call `on_done(result)` or `on_error(sentence)`."""
         was_busy = self.busy
         _drop(self._current)
         run = _Run(job)
         self._current.append(run)
-        self._callbacks = (on_done, on_error, on_progress)
+        self._callbacks = (on_done, on_error)
         pool = QThreadPool.globalInstance()
         pool.setMaxThreadCount(max(pool.maxThreadCount(), LEAST_THREADS))
-        pool.setStackSize(STACK_BYTES)
         worker = FunctionWorker(run.work)
         worker.finished.connect(self._look)
         worker.start()
@@ -139,11 +143,9 @@ class Runner(QObject):
         if not self.busy:
             return
         run = self._current[0]
-        on_done, on_error, on_progress = self._callbacks
+        on_done, on_error = self._callbacks
         if not run.finished:
             self.progressed.emit(run.share)
-            if on_progress is not None:
-                on_progress(run.share)
             return
         cancelled, result = run.dropped, run.result
         self.cancel()  # idle first: a callback may start the next job
