@@ -1,7 +1,9 @@
 import gc
 
 import pytest
+from napari.components import ViewerModel
 from napari.utils._proxies import PublicOnlyProxy
+from npe2 import PluginManager
 from qtpy.QtCore import QThreadPool
 
 from napari_levar.docks.detect.detect_dock import DetectWidget
@@ -12,28 +14,34 @@ from napari_levar.session.workspace import Workspace
 PATIENCE_MS = 120_000  # the first run compiles the kernels
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(autouse=True)
 def _quick_collections():
     """napari collects garbage for each layer that it removes, and would walk all its modules."""
     gc.collect()
     gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture
-def viewer(make_napari_viewer, qtbot, wait_until, monkeypatch):
-    """A real napari window, not shown. Its workers have ended before it closes."""
+def viewer(request, qtbot, wait_until, monkeypatch):
+    """A real napari window, not shown. Its workers have ended before it closes.
+
+    Most of a test's time goes to that window, so one marked `no_window` gets only its model.
+    """
     for delay in ("START_MS", "RESUME_MS"):  # or a warm-up could start as the window closes
         monkeypatch.setattr(warm_up, delay, 10**8)
     for dialog in ("file_to_open", "files_to_open", "file_to_save", "folder"):  # it would hang
         monkeypatch.setattr(dialogs, dialog, lambda _, title, *more: pytest.fail(f"Asked: {title}"))
-    viewer = make_napari_viewer()
+    no_window = request.node.get_closest_marker("no_window")
+    viewer = ViewerModel() if no_window else request.getfixturevalue("make_napari_viewer")()
+    if "napari-levar" not in PluginManager.instance():  # a window would have found it
+        PluginManager.instance().discover()
     yield viewer
     wait_until(lambda: not any(tuning.busy for tuning in Workspace.of(viewer).tunings))
     qtbot.wait(5)  # lets a queued worker start
     QThreadPool.globalInstance().waitForDone(PATIENCE_MS)
     qtbot.wait(5)
+    if no_window:
+        viewer.layers.clear()
 
 
 @pytest.fixture
@@ -46,9 +54,14 @@ def wait_until(qtbot):
 def add_dock(viewer):
     """`add_dock(kind)` makes a widget of that class, and docks it as the Plugins menu does."""
 
+    docks = []
+
     def add(kind, name=None):
         widget = kind(PublicOnlyProxy(viewer))
-        viewer.window.add_dock_widget(widget, name=name or kind.__name__)
+        if hasattr(viewer, "window"):
+            viewer.window.add_dock_widget(widget, name=name or kind.__name__)
+        else:
+            docks.append(widget)
         return widget
 
     return add

@@ -13,6 +13,7 @@ from plugin.detecting import SPOTS, score, spotted_cube, status, write_envi
 import levar
 from levar.colour import Picture
 from napari_levar.docks.model.model_dock import ModelWidget
+from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import scene_layers
 from napari_levar.qt.window import camera_of, canvas_size, corner_text
@@ -42,6 +43,7 @@ def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_cont
     assert corner_text(viewer).text == "Band 0: 450 nm"
 
 
+@pytest.mark.no_window
 def test_the_other_views_are_one_choice_away(viewer, dock, settle):
     viewer.open_sample("napari-levar", "airfield")
     scene, colour = levar.samples.airfield(), viewer.layers[1]
@@ -54,6 +56,7 @@ def test_the_other_views_are_one_choice_away(viewer, dock, settle):
     assert dock.view.value == "Single band"
 
 
+@pytest.mark.no_window
 def test_the_colour_picture_follows_its_cube(viewer, dock, settle, qtbot):
     cube, truth = viewer.open_sample("napari-levar", "airfield")
     cube.data = cube.data[:, :90]
@@ -64,6 +67,7 @@ def test_the_colour_picture_follows_its_cube(viewer, dock, settle, qtbot):
     assert list(viewer.layers) == [truth]
 
 
+@pytest.mark.no_window
 def test_undeclared_fill_does_not_set_the_contrast(viewer, dock, settle, tmp_path):
     cube = spotted_cube()[0]
     cube[:, :10] = -9999
@@ -73,6 +77,7 @@ def test_undeclared_fill_does_not_set_the_contrast(viewer, dock, settle, tmp_pat
     assert viewer.layers[1].data[10:].std() > 40
 
 
+@pytest.mark.no_window
 def test_the_score_tints_no_ordinary_pixel_and_one_key_hides_all(viewer, dock, run, settle):
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
@@ -110,17 +115,49 @@ def test_the_image_keeps_most_of_the_canvas_beside_the_roc(viewer, dock, run, sh
 
 def test_a_second_image_starts_afresh(viewer, dock, run, settle, tmp_path):
     first = viewer.add_image(spotted_cube()[0])
-    dock.form.wavelength_range.value = "400-700"
+    dock.form.wavelength_range.value, dock.form.pixel_size.value = "400-700", 0.1
     run(dock)
     mask = dock.tuning().mask_layer
     viewer.add_image(spotted_cube(shape=(300, 200))[0])
     assert share_of_canvas(viewer, (300, 200)).max() == pytest.approx(0.98)
     assert (dock.recipe().wavelength_range, dock.tuning(), mask.visible) == (None, None, False)
+    assert dock.recipe().pixel_size is None
     dock.inputs.image.value = first
+    assert dock.recipe().pixel_size == 0.1
     assert (dock.recipe().wavelength_range, mask.visible) == ((400, 700), True)
     assert share_of_canvas(viewer, (40, 52)).max() == pytest.approx(0.98)
 
 
+@pytest.mark.no_window
+def test_the_slider_is_that_of_the_image_in_view(viewer, dock, run, settle, tmp_path):
+    sample, _ = viewer.open_sample("napari-levar", "airfield")
+    dock.loader.open(write_envi(tmp_path / "a.hdr", spotted_cube()[0]))
+    settle(dock)
+    run(dock)
+    assert (viewer.dims.nsteps[0], dock.view.value) == (6, "Colour")
+    viewer.open_sample("napari-levar", "skin")
+    assert viewer.dims.nsteps[0] == 1
+    for shown in (True, False):
+        sample.visible = shown
+        assert viewer.dims.nsteps[0] == (len(sample.data) if shown else 1)
+    dock.inputs.image.value = sample
+    assert (viewer.dims.nsteps[0], dock.view.value) == (len(sample.data), "Colour")
+
+
+@pytest.mark.no_window
+def test_the_results_of_a_deleted_image_make_way_for_the_next(viewer, dock, add_dock, run):
+    viewer.add_image(spotted_cube()[0])
+    run(dock)
+    tuner, first = add_dock(TuneWidget), dock.tuning()
+    del viewer.layers[0]
+    second = viewer.add_image(spotted_cube(1)[0])
+    assert [layer for layer in viewer.layers if layer.visible] == [second]
+    assert tuner.tuning is None
+    tuner.score.value = first.score_layer
+    assert first.mask_layer.visible
+
+
+@pytest.mark.no_window
 def test_a_colour_layer_does_not_take_over_from_the_cube(viewer, dock):
     cube, _ = viewer.open_sample("napari-levar", "airfield")
     viewer.add_image(np.zeros((*cube.data.shape[1:], 3), np.uint8))
@@ -142,9 +179,10 @@ def test_the_mask_follows_time_and_not_the_channel(viewer, dock, run, settle, tm
     np.testing.assert_array_equal(score(dock), levar.detect(path).score)
     mask = dock.tuning().mask_layer
     [image] = [one for one in viewer.layers if one.visible and one.data.shape == (3, 4, 40, 52)]
+    assert viewer.dims.nsteps[:2] == (3, 4)
     for channel, time in np.ndindex(3, 4):
-        point = image.data_to_world((channel, time, 10, 5 + 9 * time))
-        viewer.dims.set_point(range(2), point[:2])
+        viewer.dims.set_current_step(range(2), (channel, time))
+        point = (*viewer.dims.point[:2], 10, 5 + 9 * time)
         assert image.get_value(point, world=True) == stack[time, channel, 10, 5 + 9 * time]
         assert mask.get_value(point, world=True)
 
@@ -159,6 +197,7 @@ def test_a_second_run_in_3d(viewer, dock, run):
     viewer.dims.ndisplay = 2
 
 
+@pytest.mark.no_window
 def test_the_residuals_hide_no_result(viewer, dock, add_dock, run, wait_until):
     viewer.add_image(spotted_cube()[0], name="a")
     run(dock)
@@ -171,6 +210,7 @@ def test_the_residuals_hide_no_result(viewer, dock, add_dock, run, wait_until):
     assert not residuals.visible
 
 
+@pytest.mark.no_window
 def test_points_are_truth(viewer, dock, run):
     viewer.add_image(spotted_cube()[0], scale=(1, 2, 2))
     marks = [(3, 2 * row + 0.4, 2 * column) for row, column in SPOTS] + [(0, -9, 0)]
@@ -195,6 +235,7 @@ def test_the_found_region_is_outlined_measured_and_can_be_painted(viewer, dock, 
     assert dock.recipe().region == levar.PRESETS["Skin"].region
 
 
+@pytest.mark.no_window
 def test_the_region_of_a_large_photograph_is_a_coarser_layer(viewer, dock, run, monkeypatch):
     monkeypatch.setattr(running, "REGION_SIDE", 100)
     image, _ = viewer.open_sample("napari-levar", "skin")

@@ -41,6 +41,7 @@ def write_geotiff(path):
     return path
 
 
+@pytest.mark.no_window
 def test_an_ambiguous_file_asks_which_cube(viewer, dock, settle, answer, tmp_path):
     cubes = {name: np.moveaxis(spotted_cube(seed)[0], 0, -1) for seed, name in enumerate("ab")}
     savemat(tmp_path / "two.mat", cubes)
@@ -115,6 +116,7 @@ def test_a_fourth_band_of_bytes_is_kept_through_naparis_reader(viewer, dock, run
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6])
+@pytest.mark.no_window
 def test_a_turned_photograph_is_upright_by_every_route(viewer, dock, run, tmp_path, orientation):
     exif = Image.Exif()
     exif[274] = orientation
@@ -126,6 +128,7 @@ def test_a_turned_photograph_is_upright_by_every_route(viewer, dock, run, tmp_pa
     assert theirs.visible == (dock.inputs.image.value is theirs) == (orientation == 1)
 
 
+@pytest.mark.no_window
 def test_a_file_that_the_user_splits_is_left_as_it_is(viewer, dock, tmp_path):
     layers = viewer.open(write_geotiff(tmp_path / "a.tif"), plugin="napari", channel_axis=2)
     assert list(viewer.layers) == layers
@@ -142,6 +145,7 @@ def test_the_canvas_takes_every_kind_of_file_that_napari_does_not(viewer, tmp_pa
     assert {pattern[1:] for pattern in ours.filename_patterns} == set(SUFFIXES) - theirs
 
 
+@pytest.mark.no_window
 def test_a_scan_opens_with_its_references_or_without(viewer, dock, settle, answer, tmp_path):
     cube = spotted_cube()[0]
     scan = write_envi(tmp_path / "scan.hdr", cube)
@@ -160,6 +164,7 @@ def test_a_scan_opens_with_its_references_or_without(viewer, dock, settle, answe
     assert not dock.recipe().calibrate
 
 
+@pytest.mark.no_window
 def test_the_files_of_its_bands_are_one_cube(viewer, dock, run, settle, answer, tmp_path):
     cube = spotted_cube(bands=11)[0]
     for number, band in enumerate(cube):
@@ -190,6 +195,7 @@ def test_other_files_dropped_on_the_canvas_are_left_to_napari(viewer, dock, qtbo
         assert viewer.layers[-1].contrast_limits[0] > 90
 
 
+@pytest.mark.no_window
 def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path):
     def shown():
         return {layer.name for layer in viewer.layers if layer.visible}
@@ -212,6 +218,7 @@ def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path
     assert shown() == before
 
 
+@pytest.mark.no_window
 def test_truth_from_another_file_gives_a_roc_without_a_new_run(dock, run, settle, tmp_path):
     cube, truth = spotted_cube()
     np.save(tmp_path / "cube.npy", cube)
@@ -234,6 +241,7 @@ def copied_script(dock, settle):
     return names
 
 
+@pytest.mark.no_window
 def test_joined_files_are_one_cube_with_wavelengths(viewer, dock, run, settle, answer, tmp_path):
     paths = [write_mat(tmp_path / f"{name}.mat", seed) for seed, name in enumerate(("vis", "nir"))]
     answer("type_in", "400-700", "700-1000")
@@ -267,6 +275,7 @@ def test_the_copied_script_makes_what_is_on_the_screen(viewer, dock, run, settle
     np.testing.assert_array_equal(names["mask"], dock.tuning().mask_layer.data)
 
 
+@pytest.mark.no_window
 def test_export_asks_before_replacing_and_can_be_reopened(
     viewer, dock, run, settle, answer, tmp_path
 ):
@@ -309,6 +318,7 @@ def test_export_asks_before_replacing_and_can_be_reopened(
     assert "not at hand" in status(dock)
 
 
+@pytest.mark.no_window
 def test_recipes_and_folders_take_the_tuned_threshold(viewer, dock, run, settle, answer, tmp_path):
     images = tmp_path / "images"
     images.mkdir()
@@ -348,6 +358,7 @@ def test_a_big_file_is_shown_as_a_lazy_pyramid(viewer, dock, run, tmp_path, monk
     assert flagged(dock) == SPOTS
 
 
+@pytest.mark.no_window
 def test_every_real_file_opens(viewer, dock, settle, data_dir):
     from levar.io.read.folders import list_scenes
 
@@ -356,3 +367,23 @@ def test_every_real_file_opens(viewer, dock, settle, data_dir):
         settle(dock)
         assert status(dock).startswith("Opened"), status(dock)
     assert dock.inputs.truth.value.data.sum() == 77
+
+
+@pytest.mark.no_window
+def test_only_a_loaded_recipe_hands_its_scale_and_lesson_on(viewer, dock, run, settle, tmp_path):
+    scene = levar.Scene(spotted_cube()[0])
+    recipe = levar.teach(scene, levar.detect(scene), accepted=SPOTS[:1]).recipe
+    recipe = recipe.replace(pixel_size=0.2)
+    levar.export(levar.analyse(write_envi(tmp_path / "a.hdr", scene.data), recipe), tmp_path)
+    dock.loader.reopen(tmp_path / "a_recipe.toml")
+    settle(dock)
+    assert (dock.recipe().taught, dock.recipe().pixel_size) == (recipe.taught, 0.2)
+    viewer.add_image(spotted_cube(bands=4)[0])
+    run(dock)
+    assert (flagged(dock), dock.recipe().pixel_size) == (SPOTS, None)
+
+    dock.load_recipe(tmp_path / "a_recipe.toml")
+    viewer.add_image(scene.data)
+    assert (dock.recipe().taught, dock.recipe().pixel_size) == (recipe.taught, 0.2)
+    dock.buttons.preset.value = "Default"
+    assert (dock.recipe().taught, dock.recipe().pixel_size) == (None, 0.2)

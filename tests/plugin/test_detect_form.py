@@ -44,6 +44,7 @@ def test_the_dock_opens_with_the_default_and_the_papers_choices_in_sight(dock):
     assert "paper" in dock.form.detector.current_choice
 
 
+@pytest.mark.no_window
 def test_a_new_setting_gets_its_control(monkeypatch, add_dock):
     seed = dataclasses.replace(SETTINGS["seed"], label="New", needs=lambda _: True, in_sight=True)
     monkeypatch.setitem(SETTINGS, "seed", seed)
@@ -52,6 +53,7 @@ def test_a_new_setting_gets_its_control(monkeypatch, add_dock):
     assert ("seed" in shown(dock), dock.form.seed.label, dock.recipe().seed) == (True, "New", 5)
 
 
+@pytest.mark.no_window
 def test_each_kind_of_image_has_its_own_choice_of_bands(viewer, dock, run):
     cube, _ = spotted_cube()
     viewer.add_image(cube, metadata={"wavelengths": range(400, 901, 100)})
@@ -71,6 +73,7 @@ def test_each_kind_of_image_has_its_own_choice_of_bands(viewer, dock, run):
     assert dock.recipe() == Recipe()
 
 
+@pytest.mark.no_window
 def test_a_recipe_survives_the_form(viewer, dock):
     viewer.add_image(spotted_cube()[0])
     odd = Recipe(
@@ -110,6 +113,7 @@ def test_only_the_options_that_apply_are_shown(dock):
     assert dock.recipe() == Recipe(detector="rx")
 
 
+@pytest.mark.no_window
 def test_the_skin_preset_and_a_tuned_threshold(viewer, dock, run, settle):
     viewer.open_sample("napari-levar", "skin")
     dock.buttons.preset.value = "Skin"
@@ -129,6 +133,7 @@ def test_the_skin_preset_and_a_tuned_threshold(viewer, dock, run, settle):
     assert dock.tuning().recipe == levar.PRESETS["Skin"]
 
 
+@pytest.mark.no_window
 def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
     airfield, its_truth = viewer.open_sample("napari-levar", "airfield")
     skin, skin_truth = viewer.open_sample("napari-levar", "skin")

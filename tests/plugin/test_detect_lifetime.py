@@ -89,6 +89,7 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
     assert "changed" in status(dock)
 
 
+@pytest.mark.no_window
 def test_two_docks_at_once(viewer, dock, add_dock, settle):
     other = add_dock(DetectWidget, "other")
     cubes = [spotted_cube(seed)[0] for seed in (1, 2)]
@@ -212,6 +213,7 @@ def test_the_first_result_waits_for_neither_the_warm_up_nor_the_roc_layer(
     assert viewer.layers.selection.active is dock.tuning().mask_layer
 
 
+@pytest.mark.no_window
 def test_the_warm_up_rehearses_the_chosen_image(viewer, dock, monkeypatch, wait_until):
     runs, real = [], levar.Analysis.run
     monkeypatch.setattr(levar.Analysis, "run", lambda *a, **k: runs.append(a) or real(*a, **k))

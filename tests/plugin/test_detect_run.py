@@ -27,6 +27,7 @@ def test_the_main_job_on_a_real_scene(viewer, dock, run, data_dir):
     np.testing.assert_array_equal(tuning.mask_layer.data, score(dock) > 9)
 
 
+@pytest.mark.no_window
 def test_a_second_run_updates_the_same_layers_even_if_renamed(viewer, dock, run):
     cube, truth = spotted_cube()
     viewer.add_image(cube)
@@ -69,6 +70,7 @@ def test_every_kind_of_layer(viewer, dock, run):
 
 
 @pytest.mark.filterwarnings("ignore:Non-orthogonal slicing")
+@pytest.mark.no_window
 def test_results_follow_the_transform_of_the_image(viewer, dock, run, settle):
     image = viewer.add_image(
         spotted_cube()[0], scale=(3, 0.5, -2), translate=(1, 20, -7), rotate=25
@@ -167,6 +169,7 @@ def test_ar3d_adds_a_voxel_layer_on_the_bands_used(viewer, dock, run):
     np.testing.assert_allclose(voxels.data_to_world((1, 5, 8))[1:], picture.data_to_world((5, 8)))
 
 
+@pytest.mark.no_window
 def test_what_lies_outside_the_region_affects_nothing(viewer, dock, run):
     cube, _ = spotted_cube()
     viewer.add_image(cube)
@@ -182,6 +185,7 @@ def test_what_lies_outside_the_region_affects_nothing(viewer, dock, run):
     np.testing.assert_array_equal(score(dock), levar.detect(cube, channel_axis=0, **settings).score)
 
 
+@pytest.mark.no_window
 def test_bad_input_is_a_sentence_and_the_dock_stays_usable(viewer, dock, run, settle):
     def refused(words):
         count = len(viewer.layers)
@@ -232,6 +236,7 @@ def odd_cubes():
     yield np.repeat(cube, 2, axis=2)[:, :, ::2]
 
 
+@pytest.mark.no_window
 def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settle, tmp_path):
     for cube in odd_cubes():
         viewer.add_image(cube, contrast_limits=(0, 1), visible=False)
@@ -253,6 +258,7 @@ def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settl
     assert "complex" in status(dock)
 
 
+@pytest.mark.no_window
 def test_the_airfield_needs_no_guard_and_all_its_targets_are_found(viewer, dock, run):
     viewer.open_sample("napari-levar", "airfield")
     run(dock)

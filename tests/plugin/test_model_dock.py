@@ -48,6 +48,7 @@ def test_it_becomes_a_tab_beside_the_detect_dock(viewer, add_dock, wait_until):
     wait_until(lambda: first.window().tabifiedDockWidgets(first) == [second])
 
 
+@pytest.mark.no_window
 def test_a_second_fit_updates_the_same_layers(viewer, dock, fit):
     viewer.add_image(IMAGE, name="a")
     dock.form.method.value, dock.form.sample_size.value = "approx", 400
@@ -76,6 +77,7 @@ def test_a_click_on_the_heat_map_fits_that_order(viewer, dock, fit, qtbot, wait_
     assert dock.view.headline.value == "Order (3, 4); BIC picks (2, 1)"
 
 
+@pytest.mark.no_window
 def test_bands_a_region_and_dask_reach_the_core(viewer, dock, fit):
     cube = np.dstack([IMAGE, IMAGE**2, 3 * IMAGE, IMAGE**3, IMAGE**2])
     viewer.add_image(da.from_array(cube, (40, 50, 2)), name="a")
@@ -104,6 +106,7 @@ def test_a_large_image_gets_multiscale_layers(viewer, dock, fit, monkeypatch):
     [(None, "Open an image"), (np.ones((3, 3)), "Lower the order"),
      (np.ones((2, 5, 40, 40)), "not to a stack")],
 )  # fmt: skip
+@pytest.mark.no_window
 def test_an_error_is_a_sentence_and_the_dock_goes_on(viewer, dock, fit, data, message):
     if data is not None:
         viewer.add_image(data)
@@ -131,6 +134,7 @@ def test_an_interrupted_fit_leaves_nothing(viewer, dock, monkeypatch, qtbot, how
     assert all(layer is source for layer in viewer.layers)
 
 
+@pytest.mark.no_window
 def test_saving_asks_before_it_replaces(viewer, dock, fit, wait_until, answer, tmp_path):
     viewer.add_image(IMAGE, name="a/b")
     fit()

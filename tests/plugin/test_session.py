@@ -7,9 +7,8 @@ import dask.array as da
 import numpy as np
 import pytest
 import rasterio
-from napari.components import ViewerModel
 from napari.layers import Labels, Shapes
-from qtpy.QtCore import Qt, QThreadPool
+from qtpy.QtCore import Qt
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
@@ -21,6 +20,8 @@ from napari_levar.session import readout
 from napari_levar.session.carry import carry_over
 from napari_levar.session.workspace import Workspace
 
+pytestmark = pytest.mark.no_window
+
 
 def hills(shape=(60, 80)):
     """Weak noise, and hills of height 20, 10 and 6."""
@@ -29,15 +30,6 @@ def hills(shape=(60, 80)):
     for row, column, height in ((15, 20, 20), (40, 60, 10), (45, 15, 6)):
         score += height * np.exp(-((rows - row) ** 2 + (columns - column) ** 2) / 8)
     return score
-
-
-@pytest.fixture
-def viewer(qtbot, wait_until):
-    viewer = ViewerModel()
-    yield viewer
-    wait_until(lambda: not any(tuning.busy for tuning in Workspace.of(viewer).tunings))
-    viewer.layers.clear()
-    QThreadPool.globalInstance().waitForDone()
 
 
 @pytest.fixture

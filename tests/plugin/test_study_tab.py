@@ -95,6 +95,8 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
     ]
     assert summary(out, "threshold") == [str(threshold)] * 3
     assert tab.progress.value == "3 of 3 reviewed."
+    press(tab.pick)
+    assert "run the folder now" in tuner.activity.status.value
 
 
 def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tmp_path):
@@ -155,9 +157,6 @@ def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, ans
 
 
 def test_the_tab_opens_the_detect_dock_that_it_needs(viewer, add_dock, wait_until, images):
-    from npe2 import PluginManager
-
-    PluginManager.instance().discover()
     tab = add_dock(TuneWidget).study
     tab.open_folder(images)
     wait_until(lambda: tab.stepper.tuning and not tab.stepper.busy)
@@ -183,6 +182,7 @@ def test_truth_in_the_files_serves_and_a_bad_file_is_named(tuner, press, answer,
     assert tuner.tuning.name == "c"
 
 
+@pytest.mark.no_window
 def test_marks_and_a_region_come_back_with_their_image(viewer, dock, settle, qtbot, images):
     def reopen():
         qtbot.wait(200)

@@ -66,6 +66,7 @@ def click_row(qtbot, table, row):
     qtbot.mouseClick(table.viewport(), Qt.MouseButton.LeftButton, pos=middle)
 
 
+@pytest.mark.no_window
 def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     score = np.random.default_rng(0).integers(0, 20, (50, 70)).astype(">u2")
     score[10:15, 10:15], score[12, 12], score[30, 30:32], score[40, 60] = 200, 0, 150, 120
@@ -108,6 +109,7 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     assert (tab.rule.value, tab.slider.slider.value()) == ("value", pytest.approx(900, abs=2))
 
 
+@pytest.mark.no_window
 def test_a_score_from_a_gis_keeps_its_no_data_and_its_map(viewer, tuner, rest, tmp_path):
     score = np.random.default_rng(0).random((40, 50), np.float32)
     score[:10] = 9999
@@ -358,6 +360,7 @@ def test_a_second_image_leaves_nothing_of_the_first_in_view(
     assert (rings.border_color[:, 0] > 0.9).sum() == 1  # one is orange
 
 
+@pytest.mark.no_window
 def test_kept_work_is_listed_and_cleared_only_when_the_user_agrees(tuner, tmp_path, answer):
     np.save(tmp_path / "face.npy", np.eye(9))
     review = levar.Review()
@@ -405,6 +408,7 @@ def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
     assert cells(tab.table, "Run") == ["rx on Synthetic airfield"]
 
 
+@pytest.mark.no_window
 def test_compare_leaves_compiling_out_of_the_time(viewer, dock, airfield, tuner, run, monkeypatch):
     clock, score_scene = [0.0], detection_run.score_scene
 

@@ -12,7 +12,15 @@ from levar.workflow.kept import Kept, Work
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.opening import add_layers
 from napari_levar.layers.display import outline_layer
-from napari_levar.layers.scenes import FOUND, PAIR, ROLE, origin_of, placement_on, scene_of
+from napari_levar.layers.scenes import (
+    FOUND,
+    PAIR,
+    ROLE,
+    grid_axes,
+    origin_of,
+    placement_on,
+    scene_of,
+)
 from napari_levar.qt.activity import Activity
 from napari_levar.qt.worker import pause
 
@@ -63,7 +71,7 @@ class Drawn(QObject):
     def add(self, drawn: np.ndarray, role: str) -> Layer:
         """A layer on the chosen image, for its "truth" or its "region"."""
         image, band_axis = self._inputs.chosen()
-        axes = [axis for axis in range(image.ndim) if axis != band_axis]
+        axes = grid_axes(image, band_axis)
         ndim = drawn.ndim if drawn.dtype == bool else drawn.shape[1]
         name = f"{image.name} {'marks' if role == 'truth' else role}"
         layer = outline_layer(drawn, name, role, image.metadata.get(PAIR))

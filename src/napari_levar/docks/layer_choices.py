@@ -31,8 +31,6 @@ from napari_levar.layers.scenes import (
 from napari_levar.qt.controls import Choice, LayerChooser, set_shown, tip
 from napari_levar.session.spotlight import bring_forward
 
-NONE = [("None", None)]
-
 
 class Inputs:
     """The image with its band axis, truth and region. Each image remembers its own."""
@@ -58,7 +56,7 @@ class Inputs:
         self.truth = LayerChooser(
             viewer,
             _may_be_truth,
-            first=NONE,
+            first=[("None", None)],
             tooltip=tip(
                 "Labels, shapes or points on the known anomalies. They only judge the result."
             ),
@@ -192,8 +190,8 @@ class Inputs:
         """Open a file that napari has misread in our own way, and hide napari's layer."""
         with suppress(ValueError, TypeError, OSError):  # this runs inside the user's own `open`
             if layer is not None and layer.visible and is_misread(layer):
-                layers, layer.visible = File(Path(layer.source.path)).layers(), False
-                add_layers(self._viewer, layers)
+                add_layers(self._viewer, File(Path(layer.source.path)).layers())
+                Canvas.of(self._viewer).swap(hide=[layer])
 
     def _take_painted_region(self, event: Any) -> None:
         image, layer = self.image.value, event.source

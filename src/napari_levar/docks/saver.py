@@ -69,7 +69,7 @@ class Saver:
         def write() -> list[Path]:
             with warnings.catch_warnings():  # the user was asked
                 warnings.filterwarnings("ignore", "The replaced result")
-                return levar.export(analysis, folder, overwrite=overwrite, **options)
+                return levar.export(on_screen(), folder, overwrite=overwrite, **options)
 
         def finish(paths: list[Path] | FileExistsError) -> None:
             if isinstance(paths, list):
@@ -80,8 +80,7 @@ class Saver:
 
         with self._activity.reporting():
             tuning, options = self._result(), {"overview": True, **options}
-            review = tuning.review
-            analysis = tuning.analysis.replace(unaided=tuning.own.detection)  # type: ignore[union-attr]
+            review, on_screen = tuning.review, tuning.analysis_job()
             self._activity.start("Exporting", catching(FileExistsError, write), finish)
 
     def ask_save_recipe(self) -> None:

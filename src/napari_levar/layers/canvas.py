@@ -1,6 +1,7 @@
 """How a cube is looked at: in colour or band by band, and with or without what lies on it."""
 
 import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -24,7 +25,7 @@ from napari_levar.layers.scenes import (
     stated_wavelengths,
     unwrapped,
 )
-from napari_levar.qt.window import corner_text, fit_view, guard_gl_context
+from napari_levar.qt.window import corner_text, fit_sliders, fit_view, guard_gl_context
 
 COLOUR, FALSE_COLOUR, SINGLE_BAND = "Colour", "False colour", "Single band"
 BARE_KEY = "H"
@@ -47,6 +48,7 @@ class Canvas:
         self._cubes = weakref.WeakKeyDictionary()  # each with its band axis and wavelengths
         self._bands: weakref.WeakKeyDictionary[Layer, int | None] = weakref.WeakKeyDictionary()
         self._covering: weakref.WeakSet[Layer] = weakref.WeakSet()  # hidden for the bare image
+        self._aside: weakref.WeakSet[Layer] = weakref.WeakSet()  # hidden for another image
         self._text, self._ranges = "", viewer.dims.range
         layers = viewer.layers.events
         layers.inserted.connect(self._dress, position="last")
@@ -54,6 +56,7 @@ class Canvas:
             event.connect(self.refresh, position="last")
         layers.removed.connect(self._undress)
         viewer.dims.events.point.connect(self._follow_slider)
+        viewer.dims.events.range.connect(self._follow_range, position="last")
         viewer.bind_key(BARE_KEY, _toggle_bare, overwrite=True)
         guard_gl_context(viewer)
 
@@ -111,13 +114,14 @@ class Canvas:
             colormap=source.colormap,
         )
         if is_new:
+            view.events.visible.connect(self._fit_sliders)
             viewer.dims.order = tuple(range(viewer.dims.ndim))
-            self.go_to_a_band(source)
+            self.go_to_a_band(source, afresh=True)
             fit_view(viewer, [view])
 
-    def go_to_a_band(self, source: Layer) -> None:
-        """Go to the middle band, if the slider is past the cube's bands."""
-        if source in self._cubes and self.band_on_screen(source) is None:
+    def go_to_a_band(self, source: Layer, *, afresh: bool = False) -> None:
+        """Go to the middle band, `afresh` or if the slider is past the cube's bands."""
+        if source in self._cubes and (afresh or self.band_on_screen(source) is None):
             layer, axis = self._by_band(source)
             own = axis + self._viewer.dims.ndim - layer.ndim
             if own in self._viewer.dims.not_displayed:
@@ -144,6 +148,20 @@ class Canvas:
         for layer in covering:
             layer.visible = not bare
         self.refresh()
+
+    def swap(self, *, hide: Sequence[Layer], show: Sequence[Layer] = ()) -> bool:
+        """Put layers aside, and `show` those again that were put aside. Tell if any changed."""
+        hide = [layer for layer in hide if layer.visible]
+        show = [layer for layer in show if layer in self._aside]
+        for layer in hide + show:
+            layer.events.visible.disconnect(self._fit_sliders)
+            layer.visible = layer in show
+            layer.events.visible.connect(self._fit_sliders)
+        self._aside.update(hide)
+        self._aside.difference_update(show)
+        if hide or show:
+            self._fit_sliders()
+        return bool(hide or show)
 
     def refresh(self, event: object = None) -> None:
         viewer, text = self._viewer, ""
@@ -187,6 +205,24 @@ class Canvas:
             if by_the_user and source.visible and self.band_on_screen(source) not in (None, before):
                 self.show_single_band(source)
         self.refresh()
+
+    def _follow_range(self) -> None:
+        """napari lets the sliders reach every layer again whenever one changes."""
+        if any(map(self._is_out_of_reach, self._viewer.layers)):
+            self._fit_sliders()
+
+    def _fit_sliders(self) -> None:
+        layers = [layer for layer in self._viewer.layers if not self._is_out_of_reach(layer)]
+        self._ranges = None  # so that this is not taken for the user's move
+        fit_sliders(self._viewer, layers)
+        self.refresh()
+
+    def _is_out_of_reach(self, layer: Layer) -> bool:
+        """Whether it is put aside, or a view stands in for it: no result fits its own axes."""
+        if layer in self._aside and not layer.visible:
+            return True
+        view = Overlays.of(layer).layer(self._viewer, "view") if is_source(layer) else None
+        return view is not None and (view.visible or view in self._aside)
 
     def _stretch(self, source: Layer, band: int) -> None:
         """Give a band its own contrast, but leave a layer of the user's as it is."""

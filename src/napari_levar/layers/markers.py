@@ -7,7 +7,7 @@ from napari.layers import Labels, Points
 from napari.utils.colormaps.standardize_color import transform_color
 
 from levar import Segmentation
-from napari_levar.layers.scenes import ROLE, move_to, placement_on
+from napari_levar.layers.scenes import ROLE, move_to, placement
 from napari_levar.qt.plots import THRESHOLD_COLOUR
 from napari_levar.qt.window import add_unselected, camera_of
 
@@ -31,7 +31,7 @@ class Markers:
         self, score_layer: Any, name: str, centres: np.ndarray, areas: Any, states: np.ndarray
     ) -> None:
         """Ring objects, each in the colour of its state. Where they crowd, the first ones win."""
-        layer, place = self.layer, _placement(score_layer)
+        layer, place = self.layer, placement(score_layer, None)
         if layer is not None and layer in self._viewer.layers and layer.ndim != score_layer.ndim:
             self._viewer.layers.remove(layer)
         if layer is None or layer not in self._viewer.layers:
@@ -79,7 +79,7 @@ def add_objects(
     viewer: Any, score_layer: Any, name: str, found: Segmentation, centres: np.ndarray
 ) -> None:
     """Add the objects that count as numbered Labels and as Points, with the table as features."""
-    table, place = found.table[found.kept], _placement(score_layer)
+    table, place = found.table[found.kept], placement(score_layer, None)
     features = {column: table[column] for column in table.dtype.names or ()}
     labels = Labels(found.labels * found.mask, name=f"{name} labels", **place)
     # With "index", napari finds a label's row by its number.
@@ -103,7 +103,3 @@ def _rings(centres: np.ndarray, name: str, place: dict[str, Any]) -> Points:
 
 def _sizes(areas: np.ndarray) -> np.ndarray:
     return 2 * np.sqrt(areas) + 8
-
-
-def _placement(score_layer: Any) -> dict[str, Any]:
-    return placement_on(score_layer, list(range(score_layer.ndim)))

@@ -12,7 +12,7 @@ from levar.base.arrays import Array
 from levar.evaluation.thresholds import flag
 from napari_levar.layers.display import one_colour
 from napari_levar.layers.markers import COLOURS
-from napari_levar.layers.scenes import ROLE, move_to, placement_on
+from napari_levar.layers.scenes import ROLE, move_to, placement
 from napari_levar.layers.strokes import Editor, Painting, Strokes
 
 WINDOWS_KEPT = 4
@@ -51,9 +51,9 @@ class MaskLayer:
 
     def place(self, score_layer: Any, name: str) -> None:
         """Lay the mask exactly over the score, adding the layer if it is missing."""
-        placement = placement_on(score_layer, list(range(score_layer.ndim)))
+        on_score = placement(score_layer, None)
         if self.layer is not None:
-            move_to(self.layer, placement)
+            move_to(self.layer, on_score)
             return
         multiscale = len(self._views) > 1
         data: list[Array] = [*self._views] or [np.zeros(self._levels[0].shape, np.uint8)]
@@ -63,7 +63,7 @@ class MaskLayer:
             multiscale=multiscale,
             colormap=one_colour(COLOURS[""]),
             metadata={ROLE: "mask"},
-            **placement,
+            **on_score,
         )
         # napari's own contour lies inside an object, so it hides a small one, and it is slow.
         self.layer._calculate_contour = self._contour

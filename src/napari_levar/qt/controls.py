@@ -88,12 +88,6 @@ def order_boxes(label: str, hint: str, value: int = 1) -> Container:
     return row(*boxes, label=label, tooltip=tip(hint.format("rows and columns")))
 
 
-def sampling_boxes(hint: str) -> tuple[FloatSpinBox, SpinBox]:
-    """The boxes for a sample's size and its seed."""
-    size = optional_box("Sample size", hint, "Automatic", 10**9)
-    return size, number_box("Seed", "The same seed draws the same pixels again.", 0, 2**31 - 1)
-
-
 def set_shown(control: Widget, shown: bool) -> None:
     """Show or hide a control with its label. One that is in no dock yet must not pop up."""
     if not shown or control.native.parent() is not None:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyqtgraph as pg
-from qtpy.QtWidgets import QBoxLayout, QWidget
+from qtpy.QtWidgets import QWidget
 
+from napari_levar.qt.controls import vertical
 from napari_levar.qt.plots import THRESHOLD_COLOUR, Plot
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ RATES = {0: "100%", 2: "1%", 4: "0.01%", 7: "1e-5%"}  # by the power of ten unde
 class CurvePlots(QWidget):
     """A ROC plot and a precision-recall plot of the same runs."""
 
-    def __init__(self, viewer: Any, direction: QBoxLayout.Direction) -> None:
+    def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.roc = Plot(
             viewer,
@@ -39,8 +40,7 @@ class CurvePlots(QWidget):
         self.marker.setZValue(1)
         self.roc.addItem(self.marker)
         self._lines: list[tuple[Plot, pg.PlotCurveItem]] = []
-        layout = QBoxLayout(direction, self)
-        layout.setContentsMargins(0, 0, 0, 0)
+        layout = vertical(self)
         for plot in (self.roc, self.precision):
             plot.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.05)
             for side in ("bottom", "left"):

@@ -37,17 +37,17 @@ def share_place(widget: QWidget) -> None:
     """Become a tab of a dock on the same side: one above the other, neither fits a laptop."""
     dock = widget.parent()
     window = dock.parent() if isinstance(dock, QDockWidget) else None
-    if window is None or window.tabifiedDockWidgets(dock):
+    if window is None:
         return
     for other in window.findChildren(QDockWidget):
         beside = window.dockWidgetArea(other) == window.dockWidgetArea(dock)
         if other is not dock and beside and not other.isHidden() and not other.isFloating():
-            window.tabifyDockWidget(other, dock)
             for tab in (other, dock):  # napari's long titles do not fit on tabs
                 tab.setWindowTitle(tab.windowTitle().removesuffix(" (napari-levar)"))
-            dock.show()
-            dock.raise_()
-            return
+            if not window.tabifiedDockWidgets(dock):
+                window.tabifyDockWidget(other, dock)
+                dock.show()
+                dock.raise_()
 
 
 class _WideEnough(QScrollArea):
@@ -89,6 +89,18 @@ def fit_view(viewer: Any, layers: Sequence[Layer]) -> None:
     size = (np.ptp(extent.world, axis=0) + extent.step)[-2:]
     camera.center = tuple(extent.world.mean(axis=0)[-2:])
     camera.zoom = FILLED * min(canvas_size(viewer) / size)
+
+
+def fit_sliders(viewer: Any, layers: Sequence[Layer]) -> None:
+    """Let the sliders reach only these layers. napari hides one that has a single step."""
+    dims = viewer.dims
+    layers = [layer for layer in layers if np.isfinite(layer.extent.world).all()]  # not empty
+    if not layers:
+        return
+    extent = viewer.layers.get_extent(layers)
+    unused = [(at, at, 1) for at in dims.point[: -len(extent.step)]]
+    ranges = [*unused, *zip(*extent.world, extent.step, strict=True)]
+    dims.range = (*ranges[-dims.ndim : -2], *dims.range[-2:])
 
 
 def guard_gl_context(viewer: Any) -> None:

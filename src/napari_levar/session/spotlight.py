@@ -1,6 +1,5 @@
 """One image's results on the canvas at a time: most images start at the same corner."""
 
-import weakref
 from typing import Any
 
 from napari.layers import Layer
@@ -11,8 +10,6 @@ from napari_levar.layers.scenes import ORIGIN, PAIR, ROLE, is_source
 from napari_levar.qt.window import fit_view
 from napari_levar.session.workspace import Workspace
 
-_HIDDEN: weakref.WeakSet[Layer] = weakref.WeakSet()  # by us, not by the user
-
 
 def bring_forward(viewer: Any, chosen: Layer | None, *, fit: bool = False) -> None:
     """Show this image and its results, and hide what this plugin added for those that it overlaps.
@@ -21,23 +18,16 @@ def bring_forward(viewer: Any, chosen: Layer | None, *, fit: bool = False) -> No
     """
     if chosen is None:
         return
-    Workspace.of(viewer).turn_to(chosen)
-    Canvas.of(viewer).show_bare(False)
-    own = _layers_of(viewer, chosen)
-    others = [layer for layer in viewer.layers if is_source(layer) and _overlap(layer, chosen)]
-    hide = [layer for other in others for layer in _layers_of(viewer, other)]
-    hide = [
-        one
-        for one in hide
-        if one.visible and one not in own and one.metadata.keys() & {ROLE, ORIGIN}
-    ]
-    show = [layer for layer in own if layer in _HIDDEN]
-    for layer in hide + show:
-        layer.visible = layer in show
-    _HIDDEN.update(hide)
-    _HIDDEN.difference_update(show)
-    if hide or show or fit:
-        Canvas.of(viewer).go_to_a_band(chosen)
+    workspace = Workspace.of(viewer)
+    workspace.turn_to(chosen)
+    canvas, own = Canvas.of(viewer), layers_of(viewer, chosen)
+    canvas.show_bare(False)
+    images = {*filter(is_source, viewer.layers), *map(workspace.image_of, workspace.tunings)}
+    others = [image for image in images if image is not None and _overlap(image, chosen)]
+    hide = [layer for other in others for layer in layers_of(viewer, other)]
+    hide = [one for one in hide if one not in own and one.metadata.keys() & {ROLE, ORIGIN}]
+    if canvas.swap(hide=hide, show=own) or fit:
+        canvas.go_to_a_band(chosen)
         seen = Overlays.of(chosen).layer(viewer, "view") or chosen
         fit_view(viewer, [seen, *(one for one in own if one.metadata.get(ROLE) == "roc")])
 
@@ -47,12 +37,11 @@ def _overlap(first: Layer, second: Layer) -> bool:
     return bool((one[0] <= other[1]).all() and (other[0] <= one[1]).all())
 
 
-def _layers_of(viewer: Any, image: Layer) -> list[Layer]:
+def layers_of(viewer: Any, image: Layer) -> list[Layer]:
     """The image, the truth that came with it, and its results."""
     layers = [image, *Overlays.of(image).layers()]
-    for tuning in Workspace.of(viewer).tunings:
-        if tuning.source_layer is image:
-            layers += tuning.layers.values()
+    for tuning in Workspace.of(viewer).tunings_of(image):
+        layers += tuning.layers.values()
     pair = image.metadata.get(PAIR)
     return [
         layer

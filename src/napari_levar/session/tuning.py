@@ -228,9 +228,9 @@ class Tuning(QObject):
 
     def analysis_job(self) -> Job:
         """A job that gives the `Analysis` of what is on the screen now, with its objects."""
-        if (analysis := self.analysis) is None:
+        if self.own is None or self.analysis is None:
             raise ValueError("There is no score yet. Press Run, or choose a score layer.")
-        sweeping = self._sweeping
+        analysis, sweeping = self.analysis.replace(unaided=self.own.detection), self._sweeping
         return lambda: (steps.swept(analysis) if sweeping else analysis).work_out("found")
 
     def drop_score(self) -> None:

@@ -49,7 +49,7 @@ class Workspace(QObject):
         self._viewer = ref(viewer)
         self._shown: dict[Tuning, TunedLayers] = {}
         self._keepers: dict[Tuning, Keeper] = {}
-        self._images: dict[Tuning, Any] = {}  # deleted from under their scores
+        self._deleted_images: dict[Tuning, Any] = {}
         self._brought_back: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # layer: histories
         self.dropped: list[Dropped] = []
         self.current: Tuning | None = None
@@ -86,6 +86,13 @@ class Workspace(QObject):
         self._shown[tuning] = TunedLayers(self._viewer(), tuning)
         return tuning
 
+    def image_of(self, tuning: Tuning | None) -> Any:
+        """The layer that was scored, even if it has been deleted since."""
+        return tuning and (tuning.source_layer or self._deleted_images.get(tuning))
+
+    def tunings_of(self, image: Any) -> list[Tuning]:
+        return [tuning for tuning in self._shown if self.image_of(tuning) is image]
+
     def make_current(self, tuning: Tuning | None) -> None:
         if tuning is not self.current:
             if self.current is not None:
@@ -95,9 +102,8 @@ class Workspace(QObject):
 
     def turn_to(self, image: Any) -> None:
         """Follow the user to another image, so that no dock shows the figures of the one before."""
-        if self.current is None or self.current.source_layer not in (image, None):
-            results = (one for one in self._shown if one.source_layer is image and one.own)
-            self.make_current(next(results, None))
+        if self.current is None or self.image_of(self.current) not in (image, None):
+            self.make_current(next((one for one in self.tunings_of(image) if one.own), None))
 
     def set_kept(self, runs: list[KeptRun]) -> None:
         self.kept = runs
@@ -128,14 +134,13 @@ class Workspace(QObject):
         layer = event.value
         for tuning in self.tunings:
             if layer is tuning.source_layer:
-                tuning.source_layer, self._images[tuning] = None, layer
+                tuning.source_layer, self._deleted_images[tuning] = None, layer
             elif layer is tuning.score_layer:
                 tuning.drop_score()
             if tuning.score_layer is None and tuning.source_layer is None:
                 if count := self._keepers[tuning].at_stake:
-                    self.dropped.append(
-                        Dropped(self._images.get(tuning, layer), count, tuning.histories)
-                    )
+                    last = self.image_of(tuning) or layer
+                    self.dropped.append(Dropped(last, count, tuning.histories))
                     self.dropped_changed.emit()
                 self._close(tuning)
         if self.current is not None and self.current.score_layer is None:
@@ -144,7 +149,7 @@ class Workspace(QObject):
 
     def _close(self, tuning: Tuning) -> None:
         self._shown.pop(tuning).release()
-        self._images.pop(tuning, None)
+        self._deleted_images.pop(tuning, None)
         del self._keepers[tuning]
 
 

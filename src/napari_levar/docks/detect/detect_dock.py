@@ -52,10 +52,7 @@ from napari_levar.session.warm_up import WarmUp, is_cold
 from napari_levar.session.workspace import Workspace
 
 CUSTOM = "Custom"  # the preset shown once a setting differs from all presets
-PRESETS = (
-    levar.PRESETS if Recipe() in levar.PRESETS.values() else {"Default": Recipe(), **levar.PRESETS}
-)
-OF_THE_IMAGE = ("wavelength_range", "pixel_size")  # settings that a preset leaves as they are
+PRESETS = {"Default": Recipe(), **levar.PRESETS}
 
 
 class DetectWidget(Container):
@@ -75,8 +72,8 @@ class DetectWidget(Container):
         self.offer = KeptOffer(self.viewer, self._run_with)
         self.buttons = Buttons(self)
         self._arrange()
-        self._typed_ranges: WeakKeyDictionary[Layer, str] = WeakKeyDictionary()
-        self._recipes_range = ""
+        self._of_images: WeakKeyDictionary[Layer, forms.OfTheImage] = WeakKeyDictionary()
+        self._of_new_images = forms.OfTheImage()  # unless a recipe was loaded
         self._warming_up = WarmUp(self.native, self.activity)
 
         self.inputs.image_changed.connect(self._follow_image)
@@ -86,6 +83,7 @@ class DetectWidget(Container):
         self.form.changed.connect(self._expect_a_run)
         self.form.band_mode.changed.connect(self._suggest_band)
         self.form.wavelength_range.changed.connect(self._label_bands)
+        self.form.changed.connect(self._remember)
         self.buttons.preset.changed.connect(self._apply_preset)
         self.activity.runner.busy_changed.connect(self._follow_activity)
         self.viewer.layers.events.removed.connect(self._layer_removed)
@@ -112,7 +110,6 @@ class DetectWidget(Container):
     def set_recipe(self, recipe: Recipe) -> None:
         self.inputs.treat_as_stack(recipe.stack)
         self.form.show(recipe)
-        self._recipes_range = self.form.wavelength_range.value
         if (tuning := self.tuning()) is not None:
             tuning.forget_tuning()
 
@@ -123,6 +120,7 @@ class DetectWidget(Container):
     def load_recipe(self, path: str | PathLike[str]) -> None:
         with self.activity.reporting():
             self.set_recipe(Recipe.load(path))
+            self._of_new_images = self.form.of_the_image
             self.activity.status.say("Loaded the recipe. Press Run to apply it.")
 
     def run(self) -> None:
@@ -213,17 +211,17 @@ class DetectWidget(Container):
     def _follow_image(self) -> None:
         source, band_axis = self.inputs.image.value, self.inputs.band_axis.value
         self.inputs.show_what_applies()
-        kind, scene, score, typed = forms.CUBE, None, None, self._recipes_range
+        kind, scene, score, own = forms.CUBE, None, None, self._of_new_images
         if source is not None:
+            own = self._of_images.get(source, own)
             score = Overlays.of(source).layer(self.viewer, "score")
-            typed = self._typed_ranges.get(source, typed)
             kind = forms.ONE_BAND if band_axis is None else kind
             with suppress(ValueError, TypeError):  # Run will say what is wrong with the image
                 scene = scene_of(source, band_axis)
                 kind = forms.PHOTOGRAPH if is_photograph(scene) else kind
         self.offer.offer(scene if score is None else None, self.inputs.settings().get("variable"))
         self.slider.attach(None if score is None else self._workspace.tuning_of(score))
-        self.form.wavelength_range.value = typed
+        self.form.of_the_image = own
         states = source is None or stated_wavelengths(source) is not None
         self.form.suit(
             kind, states_wavelengths=states, states_scale=bool(scene and scene.pixel_size)
@@ -239,11 +237,15 @@ class DetectWidget(Container):
 
     def _label_bands(self) -> None:
         ends = None
-        if (source := self.inputs.image.value) is not None:
-            self._typed_ranges[source] = self.form.wavelength_range.value
-            with suppress(ValueError):  # half typed
-                ends = self.form.controls["wavelength_range"].read()
+        with suppress(ValueError):  # half typed
+            ends = self.form.controls["wavelength_range"].read()
         self.view.follow_image(ends)
+
+    def _remember(self) -> None:
+        if (source := self.inputs.image.value) is None:
+            self._of_new_images = self.form.of_the_image
+        else:
+            self._of_images[source] = self.form.of_the_image
 
     def _suggest_band(self, mode: str) -> None:
         if mode == forms.BY_NUMBER and not self.form.bands.value:
@@ -260,15 +262,14 @@ class DetectWidget(Container):
 
     def _apply_preset(self, name: str) -> None:
         if name != CUSTOM:
-            kept = [(one := getattr(self.form, name), one.value) for name in OF_THE_IMAGE]
+            typed, self._of_new_images = self.form.of_the_image, forms.OfTheImage()
             self.set_recipe(PRESETS[name])
-            for control, value in kept:
-                control.value = value
+            self.form.of_the_image = typed._replace(taught=None)
 
     def _name_preset(self) -> None:
         names = [CUSTOM]
         with suppress(ValueError):
-            recipe = self.form.recipe().replace(**dict.fromkeys(OF_THE_IMAGE))
+            recipe = self.form.recipe().replace(wavelength_range=None, pixel_size=None)
             names = [name for name, preset in PRESETS.items() if preset == recipe] or names
         if self.buttons.preset.value not in names:
             with self.buttons.preset.changed.blocked():
@@ -283,6 +284,8 @@ class DetectWidget(Container):
             (self.load_recipe if paths[0].endswith(".toml") else self.loader.open)(paths[0])
 
     def _layer_removed(self, event: Any) -> None:
+        if is_source(event.value):
+            self.activity.clear()
         self.activity.stop_if_on(event.value)
         tuning = self.slider.tuning
         if tuning is not None and tuning.score_layer in (None, event.value):

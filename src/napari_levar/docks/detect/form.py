@@ -8,6 +8,7 @@ from magicgui.widgets import CheckBox, Widget
 from psygnal import Signal
 from qtpy.QtCore import Qt
 
+from levar.recipe.lesson import Lesson
 from levar.recipe.settings import CLEANING, DATA, DETECTOR, DETECTORS, SETTINGS, Recipe, Setting
 from napari_levar.qt.controls import (
     Choice,
@@ -34,6 +35,14 @@ class Control(NamedTuple):
     widget: Widget
     read: Callable[[], Any]
     write: Callable[[Any], None]
+
+
+class OfTheImage(NamedTuple):
+    """The settings that hold for one image, and would be wrong for the next."""
+
+    wavelength_range: str = ""  # as typed
+    pixel_size: float = 0
+    taught: Lesson | None = None
 
 
 class Form:
@@ -86,6 +95,16 @@ class Form:
         self.band_mode.offer([(one, one) for one in dict.fromkeys([*modes, mode])])
         self.band_mode.value = mode
         self._given, self._as_shown, self._showing = recipe, self._settings(), False
+        self._follow()
+
+    @property
+    def of_the_image(self) -> OfTheImage:
+        return OfTheImage(self.wavelength_range.value, self.pixel_size.value, self._given.taught)
+
+    @of_the_image.setter
+    def of_the_image(self, own: OfTheImage) -> None:
+        self._given = self._given.replace(taught=own.taught)
+        self.wavelength_range.value, self.pixel_size.value = own.wavelength_range, own.pixel_size
         self._follow()
 
     def suit(self, kind: str, *, states_wavelengths: bool, states_scale: bool) -> None:

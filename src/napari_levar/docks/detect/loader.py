@@ -94,12 +94,8 @@ class Loader:
             self._activity.status.complain("Open the image first, and then its truth.")
             return
         axes = grid_axes(image, self._inputs.band_axis.value)[-2:]
-        shape, place = (
-            tuple(full_data(image).shape[axis] for axis in axes),
-            placement_on(image, axes),
-        )
-
-        pair, origin = image.metadata.get(PAIR), origin_of(image)
+        shape = tuple(full_data(image).shape[axis] for axis in axes)
+        place, pair, origin = placement_on(image, axes), image.metadata.get(PAIR), origin_of(image)
 
         def read() -> LayerData:
             variable = file.answers.get("truth_variable")

@@ -4,7 +4,15 @@ from typing import Any
 
 from levar.recipe.settings import SETTINGS
 from levar.workflow.modelling import USUAL_MAX_ORDER
-from napari_levar.qt.controls import Choice, order_boxes, sampling_boxes, set_shown, text_box, tip
+from napari_levar.qt.controls import (
+    Choice,
+    number_box,
+    optional_box,
+    order_boxes,
+    set_shown,
+    text_box,
+    tip,
+)
 
 GIVEN = "given"
 
@@ -52,7 +60,10 @@ class Form:
                 "leverage, by approximate leverage, or with equal chances."
             ),
         )
-        self.sample_size, self.seed = sampling_boxes("How many pixels are drawn.")
+        self.sample_size = optional_box(
+            "Sample size", "How many pixels are drawn.", "Automatic", 10**9
+        )
+        self.seed = number_box("Seed", "The same seed draws the same pixels again.", 0, 2**31 - 1)
         self.criterion.changed.connect(self.show_what_applies)
         self.method.changed.connect(self.show_what_applies)
 

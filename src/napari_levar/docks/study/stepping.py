@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,10 @@ from levar.workflow.record import Record
 from levar.workflow.summary import Row
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.docks.opening import answers_in
-from napari_levar.layers.overlays import Overlays
-from napari_levar.layers.scenes import PAIR
 from napari_levar.qt.activity import Activity
 from napari_levar.qt.worker import Runner, pause
 from napari_levar.session import carry
+from napari_levar.session.spotlight import layers_of
 from napari_levar.session.tuning import Tuning
 from napari_levar.session.workspace import Workspace
 
@@ -103,7 +101,7 @@ class Stepper(QObject):
                     self._open(dock, index)
                 else:
                     left = sum(not row["reviewed"] for row in self.rows)
-                    said = f"{left:,} are not reviewed yet" if left else "All are reviewed"
+                    said = f"{left:,} still to review" if left else "All are reviewed"
                     self._activity.status.say(f"That was the last image. {said}.")
         self.changed.emit()
 
@@ -182,6 +180,7 @@ class Stepper(QObject):
         assert self.index is not None
         assert self.results is not None
         row, state = self.rows[self.index], _state_on_screen(tuning)
+        on_screen, results, checked = tuning.analysis_job(), self.results, self._checked
 
         def saved(record: Record) -> None:
             row.update(record.figures)
@@ -194,9 +193,10 @@ class Stepper(QObject):
             self._activity.status.complain(f"The table lacks this image's corrections. {message}")
             self.changed.emit()
 
-        analysis = tuning.counted.replace(unaided=tuning.own.detection)  # type: ignore[union-attr]
-        job = partial(update_result, analysis, self.results, row["name"], reviewed=self._checked)
-        self._writer.start(job, saved, failed)
+        def write() -> Record:
+            return update_result(on_screen(), results, row["name"], reviewed=checked)
+
+        self._writer.start(write, saved, failed)
 
 
 def _state(figures: Row, review: Any) -> tuple[Any, ...]:
@@ -217,10 +217,7 @@ def _remove(viewer: Any, image: Any) -> None:
     """Remove the image, and all that came with it or was made from it."""
     if image is None:
         return
-    tunings = [each for each in Workspace.of(viewer).tunings if each.source_layer is image]
-    made = [image, *Overlays.of(image).layers(), *(x for t in tunings for x in t.layers.values())]
-    layers = [x for x in viewer.layers if x in made or x.metadata.get(PAIR) == image.metadata[PAIR]]
     # Or napari collects all garbage, and lays out every layer, after each. An older one must.
     with getattr(viewer.layers, "batched_update", nullcontext)():
-        for layer in reversed(layers):
+        for layer in reversed(layers_of(viewer, image)):
             viewer.layers.remove(layer)

@@ -13,13 +13,10 @@ from qtpy.QtGui import QDesktopServices
 
 import levar
 from levar.base.points import is_points
-from levar.io.read.registry import scene_name
-from levar.workflow.inputs import gather
-from levar.workflow.kept import Kept, Work
-from levar.workflow.record import Record
-from levar.workflow.summary import Row, Summary, summary_row
+from levar.workflow.summary import Row, Summary
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.docks.saver import Saver
+from napari_levar.docks.study.contents import Contents, contents_of
 from napari_levar.docks.study.scale import Scale
 from napari_levar.docks.study.stepping import Stepper
 from napari_levar.docks.tune import rules
@@ -184,18 +181,7 @@ class StudyTab(Follower):
         """Start a study of the images in `folder`, or go on with the one whose results it has."""
         folder, recipe = Path(folder), self._detect().form.recipe()
 
-        def look() -> tuple[Summary | None, list[Row], dict[str, int], list[int]]:
-            summary = max(Summary.all(folder), key=lambda s: s.path.stat().st_mtime, default=None)
-            if not (rows := summary.rows() if summary else []):
-                paths = [item.path for item in gather(folder, recipe=recipe)]
-                summary, rows = None, [summary_row(p, scene_name(p), "not run") for p in paths]
-            kept = {str(each.source): each for each in reversed(Kept.all())}
-            mine = [(at, r, kept[r["file"]]) for at, r in enumerate(rows) if r["file"] in kept]
-            lagging = [at for at, r, work in mine if summary and _lags(folder, r, work)]
-            marks = {r["file"]: work.marks for _, r, work in mine}
-            return summary, rows, {f: len(m) for f, m in marks.items() if is_points(m)}, lagging  # type: ignore[arg-type]
-
-        def start(found: tuple[Summary | None, list[Row], dict[str, int], list[int]]) -> None:
+        def start(found: Contents) -> None:
             summary, rows, self._marks, lagging = found
             files = [Path(each["file"]) for each in rows]
             self._images = folder if files[0].parent == folder.absolute() else files
@@ -208,7 +194,7 @@ class StudyTab(Follower):
                 )
             self._take(summary, rows, *lagging[:1])
 
-        self._activity.start("Looking for images", look, start)
+        self._activity.start("Looking for images", partial(contents_of, folder, recipe), start)
 
     def _take(self, summary: Summary | None, rows: list[Row], first: int | None = None) -> None:
         self._summary = summary
@@ -321,7 +307,9 @@ class StudyTab(Follower):
                     dock.set_recipe(dock.form.recipe().replace(threshold=study.threshold))
                 if tuning is not None:
                     tuning.update(threshold=study.threshold)
-                facts = (line for line in str(study).splitlines() if line != study.verdict)
+                facts = [line for line in str(study).splitlines() if line != study.verdict]
+                if self._summary is not None:
+                    facts.append("To count every image with it, run the folder now, and Replace.")
                 self._activity.status.say(" ".join(facts))
                 (self.verdict.say if study.reliable else self.verdict.complain)(study.verdict)
                 self.refresh()
@@ -356,10 +344,3 @@ def _marks_layer(dock: DetectWidget) -> Points:
         none = np.empty((0, len(grid_axes(*dock.inputs.chosen()))), int)
         dock.inputs.truth.value = dock.drawn.add(none, "truth")
     return dock.inputs.truth.value
-
-
-def _lags(results: Path, row: Row, kept: Kept) -> bool:
-    """Whether the window has kept work that the row's result lacks, as it may after a crash."""
-    if (record := Record.find(results, row["name"])) is None:
-        return False
-    return Work.in_result(results, row["name"], record).lacks(kept, tuple(record.shape))

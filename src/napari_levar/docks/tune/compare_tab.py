@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from qtpy.QtWidgets import QBoxLayout
 
 from levar import Analysis
 from napari_levar.docks.tune.follower import Follower
@@ -27,7 +26,7 @@ class CompareTab(Follower):
         )
         self.remove = button("Remove", "Forget the kept run chosen in the list.", self._remove)
         self.table = Table("The kept runs and the present one, in the colours of their curves.")
-        self.plots = CurvePlots(viewer, QBoxLayout.Direction.TopToBottom)
+        self.plots = CurvePlots(viewer)
         self._buttons = row(self.keep, self.remove)
         layout = vertical(self, margin=4)
         layout.addWidget(self.hint.native)

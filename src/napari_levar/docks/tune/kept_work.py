@@ -89,7 +89,9 @@ class KeptList(QDialog):
         self.table = Table("The images whose decisions, painting, marks or region are kept.")
         self.forget = button("Forget", "Delete the work on the chosen image.", self._forget_chosen)
         self.forget_all = button("Forget all", "Delete all that is listed.", self._forget_all)
-        self._buttons = row(self.forget, self.forget_all, button("Close", "", self.accept))
+        self._buttons = row(
+            self.forget, self.forget_all, button("Close", "", lambda: self.accept())
+        )
         layout = vertical(self, margin=8)
         for part in (self.note.native, self.table, self._buttons.native):
             layout.addWidget(part)

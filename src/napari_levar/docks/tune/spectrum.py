@@ -133,8 +133,12 @@ class SpectrumPlot(QWidget):
         line.setData(x, y, symbol="o" if len(x) <= FEW_BANDS else None)
         self._axis = "band" if scene.wavelengths is None else "wavelength_nm"
         axis = self.plot.getAxis("bottom")
-        axis.setLabel("Band" if scene.wavelengths is None else "Wavelength (nm)")
-        axis.setTicks([[*enumerate(("red", "green", "blue"))]] if is_photograph(scene) else None)
+        if is_photograph(scene):
+            axis.setLabel("Colour")
+            axis.setTicks([[*enumerate(("red", "green", "blue"))]])
+        else:
+            axis.setLabel("Band" if scene.wavelengths is None else "Wavelength (nm)")
+            axis.setTicks(None)
         axis.resizeEvent()  # centres the new label
 
     def _describe(self, **names: str) -> None:

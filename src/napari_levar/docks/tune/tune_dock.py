@@ -107,7 +107,7 @@ class TuneWidget(QWidget):
 
     def _choose(self, layer: Any) -> None:
         self._workspace.make_current(None if layer is None else self._workspace.tuning_of(layer))
-        bring_forward(self.viewer, self.tuning and self.tuning.source_layer)
+        bring_forward(self.viewer, self._workspace.image_of(self.tuning))
 
     def _follow_current(self) -> None:
         self._attach(self._workspace.current)
