@@ -16,6 +16,7 @@ from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
+from spotted import read_table
 
 import levar
 from levar.detection import run as detection_run
@@ -423,6 +424,15 @@ def test_compare_leaves_compiling_out_of_the_time(viewer, dock, airfield, tuner,
     monkeypatch.setattr(analysis, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
     run(dock)
     assert cells(tuner.compare.table, "Time") == ["25 s"]
+
+
+@pytest.mark.no_window
+def test_an_export_waits_for_the_rest_to_be_rejected(airfield, tuner, wait_until, tmp_path):
+    tuner.tuning.update(percentile=90)  # whose objects are not counted yet
+    tuner.tuning.reject_rest()
+    tuner.saver.export(tmp_path, name="a", overview=False)
+    wait_until(lambda: not tuner.activity.runner.busy)
+    assert {row["decision"] for row in read_table(tmp_path / "a_objects.csv")} == {"rejected"}
 
 
 def test_a_decision_moves_no_button(tuner, reviewing, rest):

@@ -5,8 +5,6 @@ from typing import Any
 from qtpy.QtCore import QEvent, QSize
 from qtpy.QtWidgets import QDockWidget, QTabWidget, QWidget
 
-from levar import Recipe
-from napari_levar.docks.saver import Saver
 from napari_levar.docks.study.study_tab import StudyTab
 from napari_levar.docks.tune.compare_tab import CompareTab
 from napari_levar.docks.tune.kept_work import KeptList, KeptOffer
@@ -42,7 +40,9 @@ class TuneWidget(QWidget):
         self.tuning: Tuning | None = None
         self._workspace = Workspace.of(self.viewer)
         self.activity = Activity(self)
-        self.saver = Saver(self.activity, self._recipe, lambda: self.tuning)
+        self.tune, self.review = TuneTab(self.viewer), ReviewTab(self.viewer)
+        self.compare, self.study = CompareTab(self.viewer), StudyTab(self.viewer, self.activity)
+        self.saver = self.study.saver
         self.score = LayerChooser(
             self.viewer,
             can_be_score,
@@ -61,8 +61,6 @@ class TuneWidget(QWidget):
             "Kept…", "See and clear the reviews that are kept for your images.", self._list_kept
         )
         self.offer = KeptOffer(self.viewer)
-        self.tune, self.review = TuneTab(self.viewer), ReviewTab(self.viewer)
-        self.compare, self.study = CompareTab(self.viewer), StudyTab(self.viewer, self.activity)
         self.tabs = QTabWidget()
         for tab, title, hint in (
             (self.tune, "Tune", "Set the threshold and the sizes of the objects."),
@@ -127,8 +125,3 @@ class TuneWidget(QWidget):
 
     def _enable_export(self) -> None:
         self.export.enabled = self.tuning is not None and not self.activity.runner.busy
-
-    def _recipe(self) -> Recipe:
-        if self.tuning is None:
-            raise ValueError("Choose a score first.")
-        return self.tuning.recipe
