@@ -116,6 +116,15 @@ def test_a_close_up_leaves_out_pores_however_little_is_skin_but_not_a_small_dark
     np.testing.assert_allclose(spots(photo, mask=strip, region="all")["col"], [760.5], atol=1)
 
 
+def test_a_region_drawn_on_a_close_up_finds_the_spots_that_the_whole_has_there(data_dir):
+    photo = np.array(Image.open(data_dir / "skin/body/image_0133.png").convert("RGB"))
+    drawn = np.zeros(photo.shape[:2], bool)
+    drawn[150:600, 150:650] = True
+    whole = spots(photo)
+    inside = drawn[whole["peak_row"], whole["peak_col"]].sum()
+    assert len(spots(photo, mask=drawn)) == pytest.approx(inside, rel=0.25)
+
+
 def test_a_real_long_mole_beside_a_red_patch_is_found(data_dir):
     table = spots(np.array(Image.open(data_dir / "skin/body/image_0009.png").convert("RGB")))
     for row, col in ((137, 215), (176, 185), (170, 263)):
@@ -167,9 +176,9 @@ def test_a_score_depends_on_neither_the_rest_of_the_picture_nor_the_light_nor_th
 def test_chunks_and_what_lies_outside_the_region_change_nothing():
     photo, region = close_up(*PAIR).astype(float), ROWS + COLS < 560
     other = da.from_array(np.where(region[..., None], photo, 9e9), 128)
-    expected = detected(photo, mask=region).score
+    expected = detected(photo, mask=region, widths=(4, 30)).score
     np.testing.assert_array_equal(np.isfinite(expected), region)
-    np.testing.assert_allclose(detected(other, mask=region).score, expected)
+    np.testing.assert_allclose(detected(other, mask=region, widths=(4, 30)).score, expected)
 
 
 @pytest.mark.parametrize("form", ["band", "grey", "cube"])

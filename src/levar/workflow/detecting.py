@@ -42,7 +42,8 @@ def detect(
         The band axis of an array with more than two dimensions. It is never guessed. Axes left
         over in front of (row, col) make a stack, which is scored plane by plane.
     mask
-        True where a pixel may be used. What lies outside affects nothing.
+        True where a pixel may be used. What lies outside affects nothing, except that `spots`
+        judges by the whole of a photograph whether it is a close-up, if it has no `widths`.
     rng
         For ``method="approx"``: a seed, or a generator to draw one from.
     recipe

@@ -54,7 +54,8 @@ class _Run:
         """Work on a thread of Python's own, and wait for it.
 
         Qt reuses its threads, but Python forgets their local data after each job. pyproj then
-        crashes on what it has freed. On macOS, their stack is also too small for the compiler.
+        crashes on what it has freed. On macOS, their 512 KiB of stack is also too little for the
+        compiler, while Python's have 16 MiB.
         """
         thread = threading.Thread(target=self._work, daemon=True)
         thread.start()

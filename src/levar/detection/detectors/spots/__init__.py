@@ -6,6 +6,7 @@ so a threshold picks spots and leaves their areas alone.
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,9 @@ from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in, wid
 from levar.detection.detectors.spots.glow import add_glow
 from levar.detection.detectors.spots.levels import Levels, levels_of, step_for
 from levar.detection.detectors.spots.pigments import Pigments, pigments_of
+from levar.detection.flaws.look import count_in
 from levar.detection.light import is_rgb, logarithm, reduced
+from levar.detection.skin import find_skin
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 
@@ -28,7 +31,7 @@ THRESHOLD = 4.2
 # The default widths: with a scale, or else as shares of the picture's side. A close-up shows pores
 # that a whole face does not, so where there is a region, they follow its size.
 _MILLIMETRES, _OF_SIDE, _OF_REGION = (1.0, 12.0), (0.0028, 0.05), (0.0075, 0.06)
-_CUT = (0, 1, 4), (0, 1, 1.4)  # in sides: of the frame that a region touches, and its size
+_CUT = (0, 1, 4), (0, 1, 1.4)  # in sides: of the frame that skin touches, and the skin's size
 _WIDEST_AT_LEAST = 24  # pixels, by default
 _LEEWAY = 0.7  # of a least width that is only a guess: so narrow a spot counts if it is deep
 _APART = 1.4  # radii: nearer than this, two spots are one
@@ -81,9 +84,10 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
     if widths is not None:
         low, high = (width / (scale or 1) for width in widths)
     else:
-        low, high = (share * math.sqrt(field.pixels) for share in _OF_SIDE)
+        frame = math.sqrt(field.pixels)
+        low, high = (share * frame for share in _OF_SIDE)
         if field.mask is not None and not glowing:
-            side = _side_of(np.asarray(field.mask), is_rgb(field))
+            side = max(math.sqrt(count_in(field)), frame * _close_up(field))
             low, high = max(low, _OF_REGION[0] * side), _OF_REGION[1] * side
         high = max(high, _WIDEST_AT_LEAST, 5 * low)
     if high < 2 or low > min(field.shape):
@@ -94,11 +98,13 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
     return max(low, 0.5), min(high, max(field.shape))
 
 
-def _side_of(region: np.ndarray, only_skin: bool) -> float:
-    """The root of its area, or more if skin runs out of the frame, as in a close-up."""
-    cut = only_skin * (region[[0, -1]].sum() + region[:, [0, -1]].sum())  # clothes do in any case
-    frame = math.sqrt(region.size)
-    return max(math.sqrt(np.count_nonzero(region)), frame * float(np.interp(cut / frame, *_CUT)))
+def _close_up(field: Field) -> float:
+    """From 0 up, as skin runs out of a photograph's frame, whatever part of it is scored."""
+    if not is_rgb(field):  # without colour, clothes pass for skin
+        return 0.0
+    skin = find_skin(replace(field, mask=None))
+    cut = (skin[[0, -1]].sum() + skin[:, [0, -1]].sum()) / math.sqrt(skin.size)
+    return float(np.interp(cut, *_CUT))
 
 
 def _box(shares: np.ndarray, grid: int) -> tuple[slice, ...]:
