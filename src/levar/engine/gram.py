@@ -115,7 +115,8 @@ def _tile_gram(loader: Loader, tile: Tile) -> Gram | None:
     if len(stray) < count and not len(patch.left_out):
         matrix, energy = _run_gram(patch)
         with np.errstate(over="ignore", invalid="ignore"):
-            matrix -= listed_gram(*patch.run[:2], stray)
+            if len(stray):
+                matrix -= listed_gram(*patch.run[:2], stray)
             matrix[-1, -1] = energy[-1] = count
             if (energy <= _MOST_CANCELLED * matrix.diagonal()).all():
                 return Gram(matrix, centre, energy)

@@ -38,7 +38,8 @@ class Weights:
         filled[self._spare :, :columns], filled[self._spare :, -1] = matrix[:, :-1], matrix[:, -1]
         self._fours = filled.reshape(-1, 4, columns + 4).transpose(0, 2, 1).copy()
         # All four use the first `width` columns, and the later ones up to three more.
-        ends = ((filled[:, :columns] != 0) * np.arange(1, columns + 1)).max(axis=1)
+        used = filled[:, :columns] != 0
+        ends = used.any(axis=1) * (columns - used[:, ::-1].argmax(axis=1))
         self._widths = (ends.reshape(-1, 4) - np.arange(4)).max(axis=1)
 
     def squared_norms(

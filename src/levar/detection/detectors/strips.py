@@ -11,6 +11,7 @@ from levar.blocks.threads import run_all
 
 _WHOLE_PIXELS, _WHOLE_VALUES = 2**15, 2**23  # a scene within these is its own sample
 _VALUES = 2**19
+_CACHED_BYTES = 2**21  # so few can be turned later, when they are used
 _PART_VALUES = 2**17  # that a thread reads at a time
 _PIXELS = 2**13, 2**16  # at least and at most
 _LEAST_PAIRS = 16
@@ -84,6 +85,8 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
 
         step = max(_PART_VALUES // values[0].size, 1)
         run_all(read, (slice(k, k + step) for k in range(0, len(values), step)))
+    elif isinstance(bands, slice) and values.nbytes <= _CACHED_BYTES:
+        return data[bands][:, rows]
     else:
         for place, row in enumerate(rows):
             values[:, place] = data[bands, row].copy(order="K")

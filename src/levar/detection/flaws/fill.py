@@ -57,7 +57,7 @@ def has_dropouts(cube: np.ndarray) -> bool:
     """Whether lone zeros are strewn over most bands of a cube, far below what was measured."""
     if len(cube) < _CUBE_BANDS:
         return False
-    cube = cube[:: max(len(cube) // 16, 1)]  # so many bands tell as much as all
+    cube = cube[:: max(len(cube) // 16, 1)].copy()  # so many bands tell as much as all
     zeros = cube == 0
     lone = zeros[:, 1:, 1:] & ~zeros[:, :-1, 1:] & ~zeros[:, 1:, :-1]
     lone &= 2 * zeros.sum(axis=0, dtype=np.uint16)[1:, 1:] < len(cube)
