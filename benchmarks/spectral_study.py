@@ -35,7 +35,7 @@ VARIANTS = {
     "`ar` to the power 1/2": {"evidence.AR_SHARE": 0.5},
     "light not evened": {"evidence.LIGHT_POWER": 0.0},
     "no outlines": {"outlines.LIFT": 0.0},
-    "the Gaussian threshold": {"outlines.RANKS": (10**12, 1)},
+    "the Gaussian threshold": {"outlines._ENOUGH": np.inf},
 }
 
 

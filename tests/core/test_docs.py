@@ -63,3 +63,9 @@ def test_docstring_examples(tmp_path, monkeypatch):
     results = [doctest.testmod(module, extraglobs={"levar": levar}) for module in modules]
     assert sum(result.attempted for result in results) > 10
     assert not sum(result.failed for result in results)
+
+
+def test_the_scripts_that_make_the_tables_find_what_they_import():
+    for script in (ROOT / "benchmarks").glob("*.py"):
+        for module, names in re.findall(r"(?m)^from (levar\S*) import (.*)", text_of(script)):
+            assert all(hasattr(import_module(module), name) for name in names.split(", ")), script

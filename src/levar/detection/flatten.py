@@ -1,5 +1,7 @@
 """Subtracting a smooth background, so that faint, smooth spots stand out."""
 
+import itertools
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -9,7 +11,7 @@ from levar.blocks.tiles import TILE_PIXELS, Tile, map_tiles
 from levar.detection.blur import local_mean, reach_of
 
 _LEAST_SCALE = 0.5
-_PIECE = 256  # columns
+_PIECE = 256  # pixels a side
 ROUNDING = 1e-13  # leverage ignores scale, so it would take rounding noise for texture
 
 
@@ -47,14 +49,11 @@ def check_scale(scale: float) -> None:
 
 
 def _subtract_mean(scale: float, reach: tuple[int, ...], tile: Tile, out: np.ndarray) -> None:
-    """In narrow pieces: those outside the region are skipped, and those inside need no weights."""
-    rows, columns = tile.core
-    width = max(_PIECE, 4 * reach[1])
-    for start in range(columns.start, columns.stop, width):
-        stop, left = min(start + width, columns.stop), max(start - reach[1], 0)
-        piece = tile.field.window((slice(None), slice(left, stop + reach[1])))
-        core = rows, slice(start - left, stop - left)
-        remainders = out[..., start - columns.start : stop - columns.start]
+    """In small pieces: those outside the region are skipped, and those inside need no weights."""
+    cuts = (_cuts(side, more) for side, more in zip(tile.core, reach, strict=True))
+    for sides in itertools.product(*cuts):
+        window, core, place = zip(*sides, strict=True)
+        piece, remainders = tile.field.window(window), out[(..., *place)]
         for values, remainder in zip(piece.floats(), remainders, strict=True):
             if np.isnan(values[core]).all():
                 remainder[:] = np.nan
@@ -62,3 +61,15 @@ def _subtract_mean(scale: float, reach: tuple[int, ...], tile: Tile, out: np.nda
             mean = local_mean(values, scale, reach, core)
             np.subtract(values[core], mean, out=remainder)
             remainder[abs(remainder) < ROUNDING * abs(mean)] = 0
+
+
+def _cuts(side: slice, reach: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Along one axis: each piece with its halo, and the piece within that and within `side`."""
+    length = max(_PIECE, 4 * reach)
+    for start in range(side.start, side.stop, length):
+        stop, first = min(start + length, side.stop), max(start - reach, 0)
+        yield (
+            slice(first, stop + reach),
+            slice(start - first, stop - first),
+            slice(start - side.start, stop - side.start),
+        )

@@ -22,12 +22,12 @@ def write_pacf(path: Path, found: SeriesFit, title: str) -> None:
     """Draw the exact PACF beside LSAR's. `path` should be a draft."""
     figure = new_figure(title, _INCHES, 120)
     exact, sampled = figure.subplots(1, 2, sharey=True)
-    _draw_pacf(exact, found.exact, "Exact")
-    _draw_pacf(sampled, found, f"LSAR, {found.sample_size:,} rows a lag")
+    draw_pacf(exact, found.exact, "Exact")
+    draw_pacf(sampled, found, f"LSAR, {found.sample_size:,} rows a lag")
     save_figure(figure, path)
 
 
-def _draw_pacf(plot: Any, lags: Lags, title: str) -> None:
+def draw_pacf(plot: Any, lags: Lags, title: str) -> None:
     pacf = lags.pacf[1:]
     plot.axhspan(-lags.band, lags.band, color=_ACCENT, alpha=0.3, linewidth=0)
     plot.vlines(np.arange(len(pacf)) + 1, 0, pacf)
