@@ -114,6 +114,13 @@ def test_pixels_are_drawn_by_their_leverage(method):
     assert np.mean(model.sampled[:, 0] < 100) == pytest.approx(share, abs=0.04)
 
 
+@pytest.mark.parametrize("function", [levar.fit, levar.select_order, levar.leverage])
+def test_a_sample_size_without_a_sample_is_named(image, function):
+    with pytest.warns(UserWarning, match="sample_size had no effect") as said:
+        function(image, 2, sample_size=300)
+    assert said[0].filename == __file__
+
+
 def test_the_sample_size_is_given_or_default_or_from_a_bound(image):
     def size(**options):
         return levar.fit(image, 2, method="exact", rng=0, **options).sample_size

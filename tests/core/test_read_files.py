@@ -163,3 +163,18 @@ def test_a_variable_that_cannot_apply_is_named(tmp_path, name):
     scipy.io.savemat(tmp_path / "b.mat", {"cube": image, "other": image})
     scenes = [item.read(levar.Recipe(variable="cube"))[0] for item in gather(tmp_path)]
     assert "no variable 'cube'" in scenes[0].notes[-1]
+
+
+def test_a_recipe_made_for_a_matlab_file_serves_an_image_with_no_name(tmp_path):
+    image = np.random.default_rng(0).normal(size=(30, 40))
+    np.save(path := tmp_path / "a.npy", image)
+    (tmp_path / "r.toml").write_text('version = 1\nvariable = "cube"\n')
+    recipe = levar.Recipe.load(tmp_path / "r.toml")
+    with pytest.raises(ValueError, match="no variable 'cube'"):
+        levar.analyse(path, variable="cube")
+    assert "no variable 'cube'" in " ".join(levar.analyse(path, recipe).notes)
+
+    (row,) = levar.run_batch(path, tmp_path / "out", recipe).rows
+    assert row["status"] == "done" and "no variable 'cube'" in row["notes"]
+    reopened = levar.reopen(tmp_path / "out" / "a_score.tif").analysis()
+    assert_array_equal(reopened.scene.data, image)

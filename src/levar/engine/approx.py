@@ -1,6 +1,7 @@
 """LEV-appr: each column is regressed on the earlier ones over a sample of the rows."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -26,6 +27,15 @@ def sample_size_for(requested: int | None, count: int, width: int) -> int:
     if requested is None:
         return min(max(count // width, 10 * width), count)
     return min(as_integer(requested, f"sample_size, for {width} coefficients,", width + 1), count)
+
+
+def name_unused_sample(method: str, **sizes: float | None) -> None:
+    """A warning, not an error, since one loop often tries every method with the same keywords."""
+    if given := [name for name, value in sizes.items() if value is not None]:
+        warnings.warn(
+            f'method="{method}" draws no sample, so {" and ".join(given)} had no effect.',
+            stacklevel=4,  # the caller of the public function, past its progress wrapper
+        )
 
 
 def sample_size_from(epsilon: float, delta: float, width: int) -> int:

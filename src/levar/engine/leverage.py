@@ -7,6 +7,7 @@ from levar.base.limits import check_result, check_size
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import loaded_if_small, settled
 from levar.blocks.field import Field
+from levar.engine.approx import name_unused_sample
 from levar.engine.rows import Design
 from levar.engine.scoring import fit_design, leverage_map
 from levar.engine.support import Order, Support, offsets_of
@@ -64,6 +65,8 @@ def leverage(
     design = Design(field_of(array, mask), offsets)
     if not design.source.lazy:
         check_result(8 * design.source.pixels)
+    if method == "exact":
+        name_unused_sample(method, sample_size=sample_size)
     fit = fit_design(design, method, sample_size, rng)
     return settled(leverage_map(fit), array)
 

@@ -10,6 +10,7 @@ from levar.base.limits import LAZY_BYTES
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import as_dask, keep
 from levar.blocks.field import Field
+from levar.engine.approx import name_unused_sample
 from levar.engine.channels import channel_mean
 from levar.engine.factor import Factor
 from levar.engine.leverage import field_of
@@ -82,6 +83,7 @@ def fit(
     offsets = offsets_of(support, order, len(array.shape))
     design = with_response(field_of(array, mask), offsets)
     if method == "ols":
+        name_unused_sample(method, sample_size=sample_size, epsilon=epsilon)
         exact = factor = factored(design)
         check_enough(exact.count, len(offsets))
         sampled = None

@@ -9,6 +9,7 @@ from levar.base.arrays import Array
 from levar.base.progress import Progress, in_turn, reports_progress
 from levar.blocks.chunks import in_memory
 from levar.blocks.field import Field
+from levar.engine.approx import name_unused_sample
 from levar.engine.factor import RANK_TOLERANCE, Factor
 from levar.engine.gram import NothingToFitError
 from levar.engine.leverage import field_of
@@ -125,6 +126,8 @@ def select_order(
     estimator = Estimator(method, sample_size, epsilon, delta, rng)
     if criterion not in CRITERIA:
         raise ValueError(f"criterion must be one of {', '.join(CRITERIA)}, not {criterion!r}.")
+    if method == "ols":
+        name_unused_sample(method, sample_size=sample_size, epsilon=epsilon)
     array = modelled_array(array, estimator)
     highest = orders_of(max_order, len(array.shape), "max_order")
     offsets = _by_shell(offsets_of(support, highest, len(array.shape)), highest)

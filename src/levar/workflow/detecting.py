@@ -94,7 +94,7 @@ def as_scene(
         from levar.io.read.reading import read_with
 
         answers = recipe if channel_axis is None else recipe.replace(channel_axis=channel_axis)
-        scene = read_with(data, answers)  # type: ignore[arg-type]
+        scene = read_with(data, answers, insist="variable" in given)  # type: ignore[arg-type]
     elif idle := [name for name in given if name in settings_in(READING)]:
         raise ValueError(f"{idle[0]} applies to a file, not to data that are already read.")
     elif not isinstance(data, Scene):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from levar.io.formats.instruments import enmap_metadata
-from levar.io.read.choices import Choices, NoVariablesError
+from levar.io.read.choices import Choices
 from levar.io.read.folders import Listing, band_files, naturally
 from levar.io.read.reading import read_truth, read_with
 from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
@@ -40,7 +40,6 @@ class Input:
     bands: tuple[Path, ...] = ()  # the files of its bands, where they were named one by one
     parts: tuple[Path, ...] = ()  # all its own files, such as an ENVI header and its data
     extras: tuple[Path, ...] = ()  # all those of its masks, references and metadata
-    one_of_many: bool = False  # the recipe's `variable` may be meant for the others
 
     def own_files(self) -> list[Path]:
         return list(self.parts or [self.path])
@@ -56,14 +55,7 @@ class Input:
         """The scene, read with the recipe's answers to what the file leaves open; the region."""
         if self.problem:
             raise ValueError(self.problem)
-        read = partial(read_with, self.bands or self.path, truth=self.truth, lazy=lazy)
-        try:
-            scene = read(recipe)
-        except NoVariablesError as error:
-            if not self.one_of_many:
-                raise
-            scene = read(recipe.replace(variable=None))
-            scene.notes += (str(error),)
+        scene = read_with(self.bands or self.path, recipe, truth=self.truth, lazy=lazy)
         return scene, None if self.region is None else _read_region(self.region, scene)
 
 
@@ -97,8 +89,7 @@ def gather(
     for item in (_paired(item, places, recipe, listing) for item in found):
         distinct.setdefault(frozenset(file.resolve() for file in item.parts), item)
     used = {file.resolve() for item in distinct.values() for file in item.extras}
-    kept = [item for files, item in distinct.items() if not files & used]
-    inputs = Inputs(replace(item, one_of_many=len(kept) > 1) for item in kept)
+    inputs = Inputs(item for files, item in distinct.items() if not files & used)
     if not inputs:
         where = ", ".join(map(str, named)) or "the list"
         raise ValueError(f"There is no image or cube in {where}.")

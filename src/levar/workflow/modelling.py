@@ -81,6 +81,8 @@ def model_series(
         offsets_of(options.get("support", "causal"), order, 1)  # refused before the long part
     sample = {name: options.get(name) for name in ("sample_size", "rng")}
     lags = lsar(series, max_order, **sample)
+    if options.get("method", "ols") == "ols":
+        options.pop("sample_size", None)  # it was for LSAR alone
     if order is None and criterion is None:
         order = max(lags.order, 1)
     found = model_array(

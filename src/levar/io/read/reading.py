@@ -12,7 +12,7 @@ import numpy as np
 from levar.georeference import Georeference
 from levar.io.formats.instruments import add_enmap_facts
 from levar.io.formats.on_disk import plain_errors, settle
-from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError
+from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, NoVariablesError
 from levar.io.read.containers import scene_from
 from levar.io.read.folders import Listing, band_files, naturally, truths_beside
 from levar.io.read.joining import cube_of_bands
@@ -123,8 +123,13 @@ def read_with(
     *,
     truth: File | None = None,
     lazy: bool | None = None,
+    insist: bool = False,
 ) -> Scene:
-    """Read with the recipe's answers. The truth is `truth`, the file's own, or the one beside."""
+    """Read with the recipe's answers. The truth is `truth`, the file's own, or the one beside.
+
+    A recipe's `variable` may be meant for other files. Unless we `insist`, it only gets a note
+    where the file's one image has no name.
+    """
     names = "variable truth_variable channel_axis wavelength_range white dark calibrate"
     answers = {name: getattr(recipe, name) for name in names.split()}
     paths = _located(path)
@@ -133,6 +138,12 @@ def read_with(
     beside = found[0] if len(found) == 1 else None
     try:
         scene = read(paths, truth=truth, lazy=lazy, **answers)
+    except NoVariablesError as error:
+        if insist or recipe.variable is None:
+            raise
+        scene = read_with(path, recipe.replace(variable=None), truth=truth, lazy=lazy)
+        scene.notes += (str(error),)
+        return scene
     except FileContentError:
         if not (beside and recipe.truth_variable):
             raise
