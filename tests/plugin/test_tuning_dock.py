@@ -347,8 +347,11 @@ def test_a_second_image_leaves_nothing_of_the_first_in_view(
     run(dock)
     first = tuner.tuning
     tuner.review.objects.go_to(0)
+    tuner.review.as_layers.native.click()
+    copies = [viewer.layers[f"a {kind}"] for kind in ("labels", "objects")]
     dock.loader.open(tmp_path / "b.mat")
     settle(dock)
+    assert not any(layer.visible for layer in copies)
     assert "AUC" not in tuner.tune.slider.roc_note.value
     assert tuner.compare.table.model().rowCount() == tuner.review.table.model().rowCount() == 0
     assert not first.layers["markers"].visible
@@ -359,6 +362,8 @@ def test_a_second_image_leaves_nothing_of_the_first_in_view(
     assert rings.visible and not first.layers["markers"].visible
     assert viewer.layers.index(rings) > viewer.layers.index(tuner.tuning.score_layer)
     assert (rings.border_color[:, 0] > 0.9).sum() == 1  # one is orange
+    dock.inputs.image.value = viewer.layers["a"]
+    assert all(layer.visible for layer in copies)
 
 
 @pytest.mark.no_window

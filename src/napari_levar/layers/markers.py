@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from napari.layers import Labels, Points
+from napari.layers import Labels, Layer, Points
 from napari.utils.colormaps.standardize_color import transform_color
 
 from levar import Segmentation
@@ -77,7 +77,7 @@ class Markers:
 
 def add_objects(
     viewer: Any, score_layer: Any, name: str, found: Segmentation, centres: np.ndarray
-) -> None:
+) -> list[Layer]:
     """Add the objects that count as numbered Labels and as Points, with the table as features."""
     table, place = found.table[found.kept], placement(score_layer, None)
     features = {column: table[column] for column in table.dtype.names or ()}
@@ -86,8 +86,7 @@ def add_objects(
     labels.features = {"index": table["label"], **features}
     points = _rings(centres[found.kept], f"{name} objects", place)
     points.features, points.size = features, _sizes(table["area"])
-    for layer in (labels, points):
-        viewer.add_layer(layer)
+    return [viewer.add_layer(layer) for layer in (labels, points)]
 
 
 def _rings(centres: np.ndarray, name: str, place: dict[str, Any]) -> Points:

@@ -25,7 +25,8 @@ def bring_forward(viewer: Any, chosen: Layer | None, *, fit: bool = False) -> No
     images = {*filter(is_source, viewer.layers), *map(workspace.image_of, workspace.tunings)}
     others = [image for image in images if image is not None and _overlap(image, chosen)]
     hide = [layer for other in others for layer in layers_of(viewer, other)]
-    hide = [one for one in hide if one not in own and one.metadata.keys() & {ROLE, ORIGIN}]
+    ours = [one for one in hide if ORIGIN in one.metadata or not is_source(one)]
+    hide = [one for one in ours if one not in own]
     if canvas.swap(hide=hide, show=own) or fit:
         canvas.go_to_a_band(chosen)
         seen = Overlays.of(chosen).layer(viewer, "view") or chosen
@@ -41,7 +42,7 @@ def layers_of(viewer: Any, image: Layer) -> list[Layer]:
     """The image, the truth that came with it, and its results."""
     layers = [image, *Overlays.of(image).layers()]
     for tuning in Workspace.of(viewer).tunings_of(image):
-        layers += tuning.layers.values()
+        layers += [*tuning.layers.values(), *tuning.copies]
     pair = image.metadata.get(PAIR)
     return [
         layer

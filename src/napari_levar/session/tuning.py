@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from qtpy.QtCore import QObject, QTimer, Signal
@@ -41,6 +42,7 @@ class Tuning(QObject):
         self.band_axis: int | None = None  # of the source
         self.truth_layer: Any = None
         self.layers: dict[str, Any] = {}  # those that show it, by role
+        self.copies: WeakSet[Any] = WeakSet()  # the layers that were made of it for other plugins
         self.take_painting: Callable[[], Painting] = list  # from the mask layer
 
         self.recipe = Recipe()

@@ -300,8 +300,10 @@ class ReviewTab(Follower):
     def _add_layers(self) -> None:
         if (tuning := self.tuning) is not None and tuning.found is not None:
             centres = self.objects.centres()
-            markers.add_objects(
-                self._viewer, tuning.score_layer, tuning.name, tuning.found, centres
+            tuning.copies.update(
+                markers.add_objects(
+                    self._viewer, tuning.score_layer, tuning.name, tuning.found, centres
+                )
             )
 
     def _apply_source(self) -> None:
