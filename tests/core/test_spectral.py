@@ -91,9 +91,9 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     planes, origin = components.of(Field(cube)), components.matrix[:, :-1] @ components.centre
     light = ndimage.grey_closing(ndimage.grey_opening(planes[0], 7), 7)
     gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.4
-    planes = (planes + origin[:, None, None]) * gain - origin[:, None, None]
-    ar = pooled_leverage(Field(planes[:1]), levar.Recipe(), pattern_only=True).score
-    contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8))
+    brightness = (planes[:1] + origin[0]) * gain - origin[0]
+    ar = pooled_leverage(Field(brightness), levar.Recipe(), pattern_only=True).score
+    contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8)) * gain**2
     floor = max(0.1, whitening_of(Field(cube)).quantum)
     evidence = (contrast + floor) ** (2 / 3) * (ar + floor) ** (1 / 3)
     own = evidence / plain_clutter(evidence, 10, 2)
@@ -272,6 +272,14 @@ def test_an_edge_and_a_road_score_below_a_spot_of_the_same_colour():
     spot = score[50:52, 30:32].min()
     assert spot > max(score[:40].max(), score[:, 50:].max())
     assert spot > 2.5 * max(np.median(score[20:22, :65]), np.median(score[:, 64:66]))
+
+
+@pytest.mark.parametrize("bands", [1, 8])
+@pytest.mark.parametrize("degrees", [20, 45, 70])
+def test_the_corners_of_a_bright_field_are_no_objects(bands, degrees):
+    field = ndimage.rotate(np.pad(np.ones((150, 150)), 105), degrees, reshape=False, order=0)
+    cube = np.random.default_rng(degrees).normal(100, 1, (bands, *field.shape)) + 25 * field
+    assert not flagged(spectral(cube)).any()
 
 
 def test_target_size_is_a_hint():

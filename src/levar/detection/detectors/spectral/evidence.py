@@ -17,7 +17,6 @@ import numpy as np
 from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field
-from levar.blocks.jit import kernel
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
@@ -74,8 +73,8 @@ def _level(
     pixels = int(np.clip(field.pixels * 2 // 3, *_TILE_PIXELS))  # two threads share a medium scene
     over = partial(map_tiles, dtype=np.float32, pixels=pixels)
     components = whitening.components
-    measure = partial(_measure_tile, components.matrix[:, :-1] @ components.centre, scales)
-    halo = max(scales[-1].reach, scales[0].reach + 4 * _LIGHT_RADIUS)
+    measure = partial(_measure_tile, -float(components.matrix[0, :-1] @ components.centre), scales)
+    halo = max(scales[-1].reach, 4 * _LIGHT_RADIUS)
     # The only full read of the cube.
     cues = keep(over(measure, Field(components.of(field, np.float32)), halo, 1 + len(scales)))
     texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
@@ -94,34 +93,28 @@ def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
     return np.array([floor, *(floor + chance * scale.wide for scale in scales)], np.float32)
 
 
-def _measure_tile(origin: np.ndarray, scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
+def _measure_tile(black: float, scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
     """The brightness, and the contrast at each scale."""
     planes = np.clip(tile.field.data, -_LARGEST, _LARGEST, order="C")
-    for number, scale in enumerate(scales[1:], 2):
+    for number, scale in enumerate(scales, 1):
         out[number] = contrast_of(planes, tile.core, scale)
-    # Only now, since to the finest scale a wide target is just a change of light.
-    _even_the_light(planes, origin)
-    out[0], out[1] = planes[0][tile.core], contrast_of(planes, tile.core, scales[0])
+    # Only for the finest scale, to which a wide target is just a change of light. A contrast is
+    # scaled whole: scaling each spectrum would set a sharp corner apart from its own field.
+    near, core = around(tile.core, 4 * _LIGHT_RADIUS)
+    brightness = planes[0][near]
+    gain = _gain(brightness, black)[core]
+    out[0] = brightness[core] + gain * (brightness[core] - black)
+    out[1] *= (1 + gain) ** 2
 
 
-def _even_the_light(planes: np.ndarray, origin: np.ndarray) -> None:
-    """Divide the spectra by a power of the brightness around them, so that a shadow hides little.
+def _gain(brightness: np.ndarray, black: float) -> np.ndarray:
+    """By what share to raise each pixel, for the light around it, so that a shadow hides little.
 
-    `planes + origin` is zero for a black pixel. It counts as a twentieth of the mean brightness.
+    A `black` pixel counts as having a twentieth of the mean brightness, which is 0.
     """
-    mean, radius = float(abs(origin[0])), _LIGHT_RADIUS
-    light = sieved(planes[0] if origin[0] > 0 else -planes[0], radius, 2 * radius, radius)
-    gain = np.expm1(-LIGHT_POWER * np.log1p(np.maximum(light, -mean) / (1.05 * mean + 1)))
-    _add_gain(planes, origin.astype(np.float32), gain)
-
-
-@kernel
-def _add_gain(planes: np.ndarray, origin: np.ndarray, gain: np.ndarray) -> None:
-    for row in range(len(gain)):
-        for k in range(len(planes)):
-            line, factors, start = planes[k, row], gain[row], origin[k]
-            for i in range(len(line)):
-                line[i] += factors[i] * (line[i] + start)
+    mean, radius = abs(black), _LIGHT_RADIUS
+    light = sieved(brightness if black < 0 else -brightness, radius, 2 * radius, radius)
+    return np.expm1(-LIGHT_POWER * np.log1p(np.maximum(light, -mean) / (1.05 * mean + 1)))
 
 
 def _level_tile(
