@@ -38,7 +38,6 @@ from levar.recipe.settings import Recipe
 SIZES = (SMALL, 18, 40)
 AR_SHARE = 1 / 3
 WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
-LIGHT_POWER = 0.4
 FLOOR = 0.1  # the unit of each leverage is its mean
 WINDING_SCORE = 0.5  # what a winding road may still score, as a share of the least threshold
 
@@ -114,7 +113,9 @@ def _gain(brightness: np.ndarray, black: float) -> np.ndarray:
     """
     mean, radius = abs(black), _LIGHT_RADIUS
     light = sieved(brightness if black < 0 else -brightness, radius, 2 * radius, radius)
-    return np.expm1(-LIGHT_POWER * np.log1p(np.maximum(light, -mean) / (1.05 * mean + 1)))
+    excess = np.maximum(light, -mean) / (1.05 * mean + 1)
+    root = np.sqrt(1 + excess)
+    return -excess / (root * (1 + root))  # 1 / root - 1, with all its digits
 
 
 def _level_tile(

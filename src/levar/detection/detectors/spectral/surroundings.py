@@ -15,6 +15,7 @@ from levar.detection.detectors.spectral.cells import Cells, Core, Point
 SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
 
 _DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
+_RAYS = len(_DIRECTIONS)
 _ORIENTATIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
 _ZERO, _ONE, _MISSING = np.float32(0), np.float32(1), np.float32(np.inf)
 
@@ -215,11 +216,11 @@ def _lasting(level: np.ndarray, steps: int) -> np.ndarray:
 def _contrast(
     planes: np.ndarray, rays: np.ndarray, two: bool, top: int, left: int, out: np.ndarray
 ) -> None:
-    length, reach, forward = out.shape[1], rays[0, -1, 1], len(rays) // 2
+    length, reach, forward = out.shape[1], rays[0, -1, 1], _RAYS // 2
     # A distance serves both of its pixels, so those along the forward rays are kept for some rows.
     kept = np.empty((forward, rays.shape[1], reach + 1, length + reach), np.float32)
-    work = np.empty((5, length), np.float32)
-    totals, counts, least, second, cut_short = work[0], work[1], work[2], work[3], work[4]
+    means, wholes = np.empty((_RAYS, length), np.float32), np.empty((_RAYS, length), np.float32)
+    counts = np.empty(length, np.float32)
     for row in range(-reach, len(out)):
         for ray in range(forward):
             for k in range(rays.shape[1]):
@@ -229,9 +230,8 @@ def _contrast(
                     _squared_differences(planes, top + row, left - max(right, 0), down, right, line)
         if row < 0:
             continue
-        for i in range(length):
-            least[i] = second[i] = cut_short[i] = _MISSING
-        for ray in range(len(rays)):
+        for ray in range(_RAYS):
+            totals, ends = means[ray], wholes[ray]
             for i in range(length):
                 totals[i] = counts[i] = _ZERO
             for k in range(rays.shape[1]):
@@ -243,15 +243,21 @@ def _contrast(
                     totals[i] += squares[i] if known else _ZERO
                     counts[i] += _ONE if known else _ZERO
             for i in range(length):
-                mean = totals[i] / counts[i]
-                whole = _MISSING if math.isnan(squares[i]) else mean
-                second[i], least[i] = min(second[i], max(least[i], whole)), min(least[i], whole)
-                cut_short[i] = mean if mean < cut_short[i] else cut_short[i]
-        own = planes[0, top + row, left:]
+                totals[i] = mean = totals[i] / counts[i]
+                ends[i] = _MISSING if math.isnan(squares[i]) else mean
+        own, target = planes[0, top + row, left:], out[row]
         for i in range(length):
-            found = least[i] if least[i] < _MISSING else cut_short[i]
-            found = (found + second[i]) / np.float32(2) if two & (second[i] < _MISSING) else found
-            out[row, i] = found if found < _MISSING else _ONE + _ZERO * own[i]  # NaN stays
+            # In registers: updating them in arrays takes masked stores, which AMD makes slowly.
+            least = second = cut_short = _MISSING
+            for ray in range(_RAYS):
+                whole, mean = wholes[ray, i], means[ray, i]
+                higher = whole if least < whole else least
+                second = higher if higher < second else second
+                least = least if least < whole else whole
+                cut_short = mean if mean < cut_short else cut_short
+            found = least if least < _MISSING else cut_short
+            found = (found + second) / np.float32(2) if two & (second < _MISSING) else found
+            target[i] = found if found < _MISSING else _ONE + _ZERO * own[i]  # NaN stays
 
 
 @inlined
