@@ -282,6 +282,14 @@ def test_the_corners_of_a_bright_field_are_no_objects(bands, degrees):
     assert not flagged(spectral(cube)).any()
 
 
+@pytest.mark.parametrize("bands", [1, 8])
+def test_a_dish_that_nearly_fills_the_frame_shows_only_what_lies_in_it(bands):
+    dish = np.hypot(*np.ogrid[-120:120, -120:120]) < 100
+    crumb = np.hypot(*np.ogrid[-60:180, -90:150]) < 8  # as dark as the table
+    cube = np.random.default_rng(0).normal(100, 1, (bands, *dish.shape)) + 60 * (dish & ~crumb)
+    np.testing.assert_array_equal(flagged(spectral(cube)), crumb)
+
+
 def test_target_size_is_a_hint():
     cube = ground(shape=(240, 240))
     disc = np.hypot(*np.ogrid[-100:140, -120:120]) < 28

@@ -20,8 +20,16 @@ class Cells:
     middle: Point
 
     def centres(self, image: np.ndarray) -> np.ndarray:
-        """The pixel at the centre of each cell; NaN where that lies outside."""
-        return self._filled(image)[self.side // 2 :: self.side, self.side // 2 :: self.side]
+        """The pixel at the centre of each cell, in any planes; NaN where that lies outside."""
+        if self.side == 1:
+            return image
+        pads = [(0, 0)] * (image.ndim - 2)
+        firsts = [self.side // 2 - before for before in self._overhang]
+        inside = image[..., firsts[0] % self.side :: self.side, firsts[1] % self.side :: self.side]
+        every = self.holding(tuple(slice(0, size) for size in image.shape[-2:]))
+        for first, found, cells in zip(firsts, inside.shape[-2:], every, strict=True):
+            pads.append((int(first < 0), cells.stop - found - (first < 0)))
+        return np.pad(inside, pads, constant_values=np.nan)
 
     def highest(self, image: np.ndarray) -> np.ndarray:
         """The highest valid pixel of each cell."""
@@ -56,4 +64,4 @@ class Cells:
     def _filled(self, image: np.ndarray) -> np.ndarray:
         sides = zip(self._overhang, image.shape, strict=True)
         pads = [(before, -(before + size) % self.side) for before, size in sides]
-        return np.pad(image, pads, constant_values=np.nan) if self.side > 1 else image
+        return np.pad(image, pads, constant_values=np.nan)

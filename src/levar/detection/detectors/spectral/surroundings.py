@@ -13,8 +13,10 @@ from levar.blocks.jit import inlined, kernel, summing_kernel
 from levar.detection.detectors.spectral.cells import Cells, Core, Point
 
 SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
+LARGEST = 1e15  # its square fits in float32
 
 _DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
+_WALK = 5  # cells
 _RAYS = len(_DIRECTIONS)
 _ORIENTATIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
 _ZERO, _ONE, _MISSING = np.float32(0), np.float32(1), np.float32(np.inf)
@@ -53,6 +55,16 @@ class Scale:
         return max(self.reach // 12, 1)
 
     @property
+    def cell(self) -> int:
+        """The side of the cells through which a path is followed."""
+        return max(self.reach // 9, 3) | 1
+
+    @property
+    def ceiling_halo(self) -> int:
+        """How far away a pixel can affect the ceiling."""
+        return self.reach + (_WALK + 2) * self.cell
+
+    @property
     def spread(self) -> int:
         """How far clutter counts beside its line."""
         return self.reach // 6
@@ -89,6 +101,28 @@ def contrast_of(planes: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     return out
 
 
+def ceiling_of(planes: np.ndarray, core: Core, scales: list[Scale], middle: Point) -> np.ndarray:
+    """The most contrast that each pixel of `core` can claim at the wide `scales`.
+
+    A corner of a large field may be unlike the ends of all its rays, but a short walk over like
+    ground leads to a pixel that is not. A pixel takes the highest of the nine cells around it.
+    """
+    cells = Cells(scales[-1].cell, middle)
+    coarse = bounded(cells.centres(planes))
+    contrasts = np.empty((len(scales), *coarse.shape[1:]), np.float32)
+    for scale, out in zip(scales, contrasts, strict=True):
+        _contrast(coarse, np.rint(scale.rays / cells.side).astype(int), True, 0, 0, out)
+    least = np.pad(_least_within_a_walk(coarse, contrasts.max(axis=0)), 1, constant_values=np.nan)
+    for _ in range(2):
+        least = reduce(np.fmax, (least[:-2], least[1:-1], least[2:])).T
+    return cells.to_pixels(np.fmin(least, LARGEST**2)[cells.holding(core)], core)
+
+
+def bounded(planes: np.ndarray) -> np.ndarray:
+    """A copy whose differences can be squared."""
+    return np.clip(planes, -LARGEST, LARGEST, order="C")
+
+
 def clutter_of(level: np.ndarray, core: Core, scale: Scale, middle: Point) -> np.ndarray:
     """For each pixel of `core`, the highest level that lasts all along a line through or beside it.
 
@@ -119,7 +153,7 @@ def winding_of(level: np.ndarray, core: Core, scale: Scale, middle: Point) -> np
     The path starts in the pixel's cell, and takes each cell's highest level. It heads up, down,
     left or right, and at each step may move one cell aside, so it follows any angle and bend.
     """
-    cells = Cells(max(scale.reach // 9, 3) | 1, middle)
+    cells = Cells(scale.cell, middle)
     steps = math.ceil(1.3 * scale.reach / cells.side)
     highest = np.fmax(cells.highest(level), -_MISSING)
     paths = (np.rot90(_lasting(np.rot90(highest, k).copy(), steps), -k) for k in range(4))
@@ -210,6 +244,30 @@ def _lasting(level: np.ndarray, steps: int) -> np.ndarray:
                 onward = onward if onward > below[i + 2] else below[i + 2]
                 out[i] = own[i] if (step == 0) | (own[i] < onward) else onward
     return lasts[:-1, 1:-1]
+
+
+@kernel
+def _least_within_a_walk(planes: np.ndarray, contrast: np.ndarray) -> np.ndarray:
+    """On a straight walk, a contrast counts as at least each difference from the start so far."""
+    count, height, width = planes.shape
+    out = np.empty_like(contrast)
+    for row in range(height):
+        for column in range(width):
+            least = contrast[row, column]
+            for ray in range(_RAYS):
+                y, x, unlike = row, column, _ZERO
+                for _ in range(_WALK):
+                    y, x, squares = y + _DIRECTIONS[ray, 0], x + _DIRECTIONS[ray, 1], _ZERO
+                    if not (0 <= y < height and 0 <= x < width):
+                        break
+                    for k in range(count):
+                        squares += (planes[k, y, x] - planes[k, row, column]) ** 2
+                    if not squares < least:  # or either is missing
+                        break
+                    unlike = max(unlike, squares)
+                    least = min(least, max(unlike, contrast[y, x]))
+            out[row, column] = least
+    return out
 
 
 @summing_kernel
