@@ -5,15 +5,13 @@ python benchmarks/detectors.py
 The scenes are the files in $LEVAR_DATA/scenes, or in $LEVAR_DATA itself if it has no such folder.
 """
 
-import os
 from pathlib import Path
 
-from timing import hardware, markdown_table, rewrite, spoken
+from timing import DATA, hardware, markdown_table, rewrite, spoken
 
 import levar
 
 ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("LEVAR_DATA", ROOT.parent / "shared" / "data"))
 
 # Each column of the comparison that the page shows: its heading, and how a figure is written.
 COLUMNS = {

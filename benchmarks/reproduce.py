@@ -7,7 +7,6 @@ ECG need the real data in $LEVAR_DATA, and are left as they are without them.
 """
 
 import argparse
-import os
 import shutil
 import time
 from functools import cache, partial
@@ -16,13 +15,12 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from statsmodels.tsa.stattools import levinson_durbin_pacf
-from timing import best_time, hardware, markdown_table, rewrite, spoken
+from timing import DATA, best_time, hardware, markdown_table, rewrite, spoken
 
 import levar
 from levar.io.write.model_plots import draw_pacf
 
 ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("LEVAR_DATA", ROOT.parent / "shared" / "data"))
 
 METHODS = {"ols": "OLS", "uniform": "UNIF", "exact": "LEV-exact", "approx": "LEV-appr"}
 DISTRIBUTIONS = ("D1", "D2", "D3")

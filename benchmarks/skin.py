@@ -7,9 +7,7 @@ spot labels, so spots are planted on them, and the landmarks tell where there ca
 """
 
 import io
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -17,6 +15,7 @@ from scipy import ndimage, stats
 from skimage.color import rgb2lab
 from skimage.draw import polygon2mask
 from skimage.transform import downscale_local_mean
+from timing import DATA
 
 import levar
 
@@ -164,4 +163,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(Path(os.environ["LEVAR_DATA"]))
+    main(DATA)

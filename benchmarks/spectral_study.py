@@ -5,18 +5,16 @@ python benchmarks/spectral_study.py
 The labelled sets are those below, in $LEVAR_DATA.
 """
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from timing import markdown_table, rewrite
+from timing import DATA, markdown_table, rewrite
 
 import levar
 
 ROOT = Path(__file__).resolve().parents[1]
-DATA = Path(os.environ.get("LEVAR_DATA", ROOT.parent / "shared" / "data"))
 SETS = {
     "ten scenes": "scenes",
     "MUUFL": "more/muufl-panels.mat",

@@ -5,13 +5,12 @@ python benchmarks/teaching.py [--write]
 It reads scenes and skin/faces in $LEVAR_DATA. The reviewer is simulated from the truth.
 """
 
-import os
 import sys
 from pathlib import Path
 
 import numpy as np
 from skin import SKIN, planted
-from timing import markdown_table, rewrite
+from timing import DATA, markdown_table, rewrite
 
 import levar
 from levar.objects.teacher import Teacher
@@ -107,4 +106,4 @@ def main(data):
 
 
 if __name__ == "__main__":
-    main(Path(os.environ["LEVAR_DATA"]))
+    main(DATA)

@@ -1,4 +1,4 @@
-"""How a case is timed, and the machine's limits."""
+"""What the benchmarks share: the real data, how a case is timed, and the machine's limits."""
 
 import os
 import platform
@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from levar.blocks.threads import run_all, thread_count
+
+DATA = Path(os.environ.get("LEVAR_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 
 
 class Case(NamedTuple):

@@ -90,7 +90,7 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     components = whitening_of(Field(cube)).components
     planes, origin = components.of(Field(cube)), components.matrix[:, :-1] @ components.centre
     light = ndimage.grey_closing(ndimage.grey_opening(planes[0], 7), 7)
-    gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.5
+    gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.25
     brightness = (planes[:1] + origin[0]) * gain - origin[0]
     ar = pooled_leverage(Field(brightness), levar.Recipe(), pattern_only=True).score
     contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8)) * gain**2

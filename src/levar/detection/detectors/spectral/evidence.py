@@ -130,8 +130,8 @@ def _gain(brightness: np.ndarray, black: float) -> np.ndarray:
     mean, radius = abs(black), _LIGHT_RADIUS
     light = sieved(brightness if black < 0 else -brightness, radius, 2 * radius, radius)
     excess = np.maximum(light, -mean) / (1.05 * mean + 1)
-    root = np.sqrt(1 + excess)
-    return -excess / (root * (1 + root))  # 1 / root - 1, with all its digits
+    root = np.sqrt(np.sqrt(1 + excess))
+    return -excess / (root * (1 + root) * (1 + root * root))  # 1 / root - 1, with all its digits
 
 
 def _level_tile(
