@@ -46,7 +46,7 @@ class Strips:
         kept = columns[columns // run % every == 0]
         mask = np.broadcast_to(kept % run < run - 1, (len(self.rows), len(kept)))
         given = None if field.mask is None else field.mask[:, kept]
-        return Field(field.data[:, :, kept], given, field.nodata).within(mask)
+        return Field(field.data.take(kept, axis=2), given, field.nodata).within(mask)
 
 
 @dataclass(frozen=True, eq=False)

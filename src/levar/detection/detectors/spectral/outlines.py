@@ -13,6 +13,7 @@ from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.blocks.jit import kernel
 from levar.blocks.tiles import Tile, map_tiles, sum_tiles
+from levar.detection.detectors.spectral.surroundings import framed
 
 LIFT = math.log(2)  # a pixel joins an object at half the threshold,
 STEPS = 3  # if it lies this close to it
@@ -92,7 +93,7 @@ def _outline_tile(handicap: float, threshold: float, tile: Tile, out: np.ndarray
 
 def _framed(tile: Tile) -> np.ndarray:
     """The tile in a frame of one pixel, with minus infinity for all that is missing."""
-    return np.pad(np.fmax(tile.field.data[0], -np.inf), 1, constant_values=-np.inf)
+    return framed(tile.field.data[0], [(1, 1), (1, 1)], -np.inf)
 
 
 @kernel

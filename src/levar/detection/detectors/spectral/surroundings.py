@@ -4,6 +4,7 @@ All work in float32, pass over NaN, treat the image's edge as NaN, and follow fl
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
@@ -177,7 +178,7 @@ def sieved(image: np.ndarray, *radii: int) -> np.ndarray:
     missing = canvas == _MISSING
     for radius in radii:
         canvas[missing] = _MISSING
-        canvas = -_least_around(canvas, radius)
+        np.negative(_least_around(canvas, radius), out=canvas)
     canvas[missing] = np.nan
     return -canvas[inner] if len(radii) % 2 else canvas[inner]
 
@@ -189,9 +190,18 @@ def _canvas(image: np.ndarray, core: Core, halo: int, margin: int) -> tuple[np.n
     """
     sides = list(zip(core, image.shape, strict=True))
     pads = [(margin * (side.start < halo), margin * (side.stop + halo > n)) for side, n in sides]
-    canvas = np.pad(image, pads, constant_values=np.inf)
     inner = (slice(s.start + pad, s.stop + pad) for s, (pad, _) in zip(core, pads, strict=True))
-    return np.fmin(canvas, _MISSING, out=canvas), tuple(inner)
+    return framed(image, pads, np.inf), tuple(inner)
+
+
+def framed(image: np.ndarray, pads: Sequence[tuple[int, int]], missing: float) -> np.ndarray:
+    """A padded copy, with the infinity `missing` in its frame and for NaN."""
+    (top, bottom), (left, right) = pads
+    height, width = image.shape
+    out = np.empty((top + height + bottom, left + width + right), image.dtype)
+    out[:top] = out[top + height :] = out[:, :left] = out[:, left + width :] = missing
+    _copy_known(image, out.dtype.type(missing), top, left, out)
+    return out
 
 
 def _least_around(canvas: np.ndarray, radius: int) -> np.ndarray:
@@ -208,6 +218,14 @@ def _least_along(flat: np.ndarray, step: int, count: int, work: list[np.ndarray]
         _least_of_three(flat, more * step, out)
         flat, done = out, done + more
     return flat
+
+
+@kernel
+def _copy_known(image: np.ndarray, missing: float, top: int, left: int, out: np.ndarray) -> None:
+    for row in range(len(image)):
+        line, target = image[row], out[top + row, left:]
+        for i in range(len(line)):
+            target[i] = missing if math.isnan(line[i]) else line[i]
 
 
 @kernel
@@ -246,27 +264,29 @@ def _lasting(level: np.ndarray, steps: int) -> np.ndarray:
     return lasts[:-1, 1:-1]
 
 
-@kernel
+@summing_kernel
 def _least_within_a_walk(planes: np.ndarray, contrast: np.ndarray) -> np.ndarray:
     """On a straight walk, a contrast counts as at least each difference from the start so far."""
-    count, height, width = planes.shape
-    out = np.empty_like(contrast)
+    height, width = contrast.shape
+    out, unlike = contrast.copy(), np.empty(width, np.float32)
     for row in range(height):
-        for column in range(width):
-            least = contrast[row, column]
-            for ray in range(_RAYS):
-                y, x, unlike = row, column, _ZERO
-                for _ in range(_WALK):
-                    y, x, squares = y + _DIRECTIONS[ray, 0], x + _DIRECTIONS[ray, 1], _ZERO
-                    if not (0 <= y < height and 0 <= x < width):
-                        break
-                    for k in range(count):
-                        squares += (planes[k, y, x] - planes[k, row, column]) ** 2
-                    if not squares < least:  # or either is missing
-                        break
-                    unlike = max(unlike, squares)
-                    least = min(least, max(unlike, contrast[y, x]))
-            out[row, column] = least
+        for ray in range(_RAYS):
+            unlike.fill(0)
+            for step in range(1, _WALK + 1):
+                down, right = step * _DIRECTIONS[ray, 0], step * _DIRECTIONS[ray, 1]
+                first, last = max(-right, 0), width - max(right, 0)
+                if not (0 <= row + down < height and first < last):
+                    break
+                squares = np.zeros(last - first, np.float32)
+                for k in range(len(planes)):
+                    here, there = planes[k, row, first:], planes[k, row + down, first + right :]
+                    for i in range(len(squares)):
+                        squares[i] += (here[i] - there[i]) ** 2
+                so_far, least = unlike[first:], out[row, first:]
+                reached = contrast[row + down, first + right :]
+                for i in range(len(squares)):
+                    so_far[i] = _MISSING if math.isnan(squares[i]) else max(so_far[i], squares[i])
+                    least[i] = min(least[i], max(so_far[i], reached[i]))
     return out
 
 
