@@ -299,7 +299,10 @@ def test_samples_are_seeded_and_named_as_synthetic(make):
 
 @pytest.fixture(scope="module")
 def benchmark():
-    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/skin.py")))
+    folder = Path(__file__).parents[2] / "benchmarks"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(folder)
+        return SimpleNamespace(**runpy.run_path(str(folder / "skin.py")))
 
 
 def test_real_faces_and_cubes_made_of_them(data_dir, benchmark):
