@@ -139,7 +139,7 @@ def read_with(
     try:
         scene = read(paths, truth=truth, lazy=lazy, **answers)
     except NoVariablesError as error:
-        if insist or recipe.variable is None:
+        if insist:
             raise
         scene = read_with(path, recipe.replace(variable=None), truth=truth, lazy=lazy)
         scene.notes += (str(error),)
