@@ -158,7 +158,7 @@ def test_an_envi_pair_is_one_input_by_either_name(tmp_path, out):
 
 def test_each_scene_gets_its_own_region(tmp_path, scenes, out):
     (regions := tmp_path / "regions").mkdir()
-    for name, width in (("a.png", 45), ("b_roi.png", 30)):
+    for name, width in (("a.png", 45), ("b_region.png", 30)):
         Image.fromarray(np.tile(np.arange(50) < width, (40, 1))).save(regions / name)
     report = levar.run_batch(scenes, out, region=regions)
     assert column(report, "valid_pixels") == ["1800", "1200", ""]

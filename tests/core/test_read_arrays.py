@@ -334,7 +334,8 @@ def test_ome_zarr(tmp_path, version):
     root = zarr.open_group(tmp_path / "a.ome.zarr", zarr_format=version)
     pyramid(root, cube(1, 12, 1, 10, 14))
     pyramid(root.create_group("labels/spots"), marks((1, 1, 1, 10, 14), 0.05))
-    scene = levar.read(tmp_path / "a.ome.zarr")
+    assert levar.read(tmp_path / "a.ome.zarr").truth is None  # labels/ holds any segmentation
+    scene = levar.read(tmp_path / "a.ome.zarr", truth_variable="labels/spots")
     assert_array_equal(scene.data, cube(12, 10, 14))
     assert (scene.name, scene.truth.sum(), scene.pixel_size) == ("a", 7, 0.005)
 

@@ -174,11 +174,22 @@ def test_hdf5_filters(tmp_path):
         levar.read(tmp_path / "b.h5")
 
 
-def test_another_programs_proj_database_is_not_used(tmp_path):
+@pytest.mark.parametrize("variable", ["PROJ_LIB", "PROJ_DATA"])
+def test_another_programs_proj_database_is_neither_used_nor_unset(tmp_path, variable):
     path = raster(tmp_path / "a.tif", CUBE, crs="EPSG:25832", transform=rasterio.Affine.scale(2))
-    code = "import levar, sys; assert 'PROJCS' in levar.read(sys.argv[1]).georeference.crs"
-    foreign = os.environ | {"PROJ_LIB": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", code, path], check=True, env=foreign)
+    code = f"""
+import os, pathlib, levar, numpy
+from levar.io.write.maps import write_map
+before = dict(os.environ)
+place = levar.read({str(path)!r}).georeference
+out = pathlib.Path({str(tmp_path / "b.tif")!r})
+write_map(out, numpy.eye(4), nodata=0, georeference=place)
+assert '"25832"' in place.crs and levar.read(out).georeference == place
+assert dict(os.environ) == before
+"""
+    subprocess.run(
+        [sys.executable, "-c", code], check=True, env=os.environ | {variable: str(tmp_path)}
+    )
 
 
 @pytest.fixture

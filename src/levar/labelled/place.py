@@ -25,13 +25,13 @@ def placed(
     image: Variable, others: list[Variable], grid: dict[str, int], notes: list[str]
 ) -> tuple[Georeference | None, float | None]:
     """The place on the map, or else the pixel size in mm. `grid` is {rows' name: count, ...}."""
-    mapping = str(image.attribute("grid_mapping")).split(":")[0]
-    holders = [each for each in others if each.short_name == mapping] + [image]
+    mapping = str(image.attribute("grid_mapping") or "").split(":")[0]
+    holders = [each for each in others if mapping and each.short_name == mapping] + [image]
     holders += [each for each in others if not each.sides]
     stated, crs = _stated_transform(holders), _stated_crs(holders, notes)
     planar = _pair(others, grid, in_degrees=False, on_a_map=bool(stated or crs))
     degrees = _pair(others, grid, in_degrees=True, on_a_map=True)
-    if not (crs or degrees) and mapping != "None" and holders[0] is image:
+    if not (crs or degrees) and mapping and holders[0] is image:
         notes.append(f"The coordinate system is in {mapping!r}, which is not there.")
     if planar and (crs or not degrees):
         x, y, unit = planar

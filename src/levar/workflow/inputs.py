@@ -1,6 +1,5 @@
 """The files of a batch: each scene with its truth and its region."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -21,7 +20,6 @@ from levar.scene import Scene
 from levar.workflow.record import is_result
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
-_MASK_WORDS = {"truth": "gt|truth|labels?|mask|points", "region": "region|roi|mask"}
 
 
 @dataclass(frozen=True)
@@ -200,15 +198,12 @@ def _paired(
 
 def _named_like(item: Input, folder: Listing, kind: str) -> list[Path]:
     """The masks in `folder` such as a.png or a_gt.png, for the scene a.hdr."""
-    name = scene_name(item.path)
-    table = r"(\.csv)?" * (kind == "truth")
-    pattern = rf"{re.escape(name)}([ _.-]*({_MASK_WORDS[kind]}))?{table}"
     own = {file.resolve() for file in item.parts}
     return [
         path
-        for path in folder.named_like(name)
-        if re.fullmatch(pattern, scene_name(path), re.I) and path.resolve() not in own
-        if "_region." in path.name or not is_result(path)
+        for path in folder.named_like(scene_name(item.path), kind)
+        if path.resolve() not in own
+        if path.stem.endswith("_region") or not is_result(path)
     ]
 
 
@@ -218,7 +213,4 @@ def _read_region(path: Path, scene: Scene) -> np.ndarray:
     held = reader.variables(path, Choices()) if hasattr(reader, "variables") else []
     if sum(len(variable.sides) > 1 for variable in held) > 1:
         raise ValueError(f"The region file {path.name} holds several arrays; it must hold one.")
-    try:
-        return read_truth(path, scene.shape, variable="bright", georeference=scene.georeference)
-    except ValueError as error:
-        raise ValueError(str(error).replace("The truth in", "The region in")) from None
+    return read_truth(path, scene.shape, variable="bright", georeference=scene.georeference)

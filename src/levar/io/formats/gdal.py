@@ -4,6 +4,8 @@ import math
 import os
 import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,21 +25,28 @@ from levar.labelled.units import in_nanometres, named_wavelengths
 CACHE_BYTES = 32 * 2**20  # GDAL keeps every block that it reads, until the file is closed
 CONTROL_POINTS = "The file is placed by control points, which results do not carry."
 
-_warning_filters = threading.Lock()
+_OWN_PROJ_DATA = PROJDataFinder().search_wheel()
+_process_wide_settings = threading.RLock()  # the warning filters, and PROJ's search path
 
-# A rasterio that brings its own PROJ would still use the database that another program's variable
-# points to, and then silently fail to know any EPSG code. It looks again for each file.
-if {"PROJ_LIB", "PROJ_DATA"} & set(os.environ) and (_own := PROJDataFinder().search_wheel()):
-    os.environ.pop("PROJ_LIB", None)
-    os.environ.pop("PROJ_DATA", None)
-    set_proj_data_search_path(_own)
+
+@contextmanager
+def environment(**options: str) -> Iterator[None]:
+    """GDAL with these options, and with the PROJ database that rasterio brought.
+
+    rasterio follows PROJ_DATA each time that it starts GDAL. If that variable was set for another
+    program, no EPSG code is known, and nothing says so.
+    """
+    with _process_wide_settings, warnings.catch_warnings(), rasterio.Env(**options):
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        if _OWN_PROJ_DATA and os.environ.keys() & {"PROJ_DATA", "PROJ_LIB"}:
+            set_proj_data_search_path(_OWN_PROJ_DATA)
+        yield
 
 
 def open_raster(path: Path | str, driver: str) -> DatasetReader:
     """Open with one named driver, so that no file can pass itself off as another kind."""
     # GDAL's own check of the size misses most short files, and names no sizes.
-    with _warning_filters, warnings.catch_warnings(), rasterio.Env(RAW_CHECK_FILE_SIZE="NO"):
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+    with environment(RAW_CHECK_FILE_SIZE="NO"):
         return rasterio.open(path, driver=driver)
 
 

@@ -1,6 +1,8 @@
 """NumPy's .npy and .npz files. Nothing is unpickled."""
 
+import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy_format
@@ -14,9 +16,7 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
     if path.suffix.lower() == ".npz":
         return _archived(path)
     with path.open("rb") as file:
-        old = npy_format.read_magic(file) == (1, 0)
-        header = npy_format.read_array_header_1_0 if old else npy_format.read_array_header_2_0
-        shape, by_column, dtype = header(file)
+        shape, by_column, dtype = _header(file)
         offset = file.tell()
     if dtype.kind not in "biufc":
         held = "Python objects, which are never unpickled" if dtype.hasobject else f"{dtype} values"
@@ -28,16 +28,20 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
     return [Variable("", LazyArray(source, range(len(shape))[::step]))]
 
 
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, whether the values are stored by column, and their type."""
+    if npy_format.read_magic(file) == (1, 0):
+        return npy_format.read_array_header_1_0(file)
+    return npy_format.read_array_header_2_0(file)
+
+
 def _archived(path: Path) -> list[Variable]:
     found = []
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        for name in archive.files:
-            try:
-                array = np.asarray(archive[name])
-            except ValueError as error:
-                if "allow_pickle" not in str(error):
-                    raise
-                continue
-            if array.dtype.kind in "biufc" and array.size:
-                found.append(Variable(name, array))
+    with zipfile.ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if name.endswith(".npy")):
+            with archive.open(name) as file:
+                shape, _, dtype = _header(file)
+                if dtype.kind in "biufc" and 0 not in shape:
+                    file.seek(0)
+                    found.append(Variable(name.removesuffix(".npy"), npy_format.read_array(file)))
     return found

@@ -17,8 +17,7 @@ from levar.labelled.variable import Variable, inherited, marks_gaps
 
 class ZarrSource:
     def __init__(self, path: Path, array: Any) -> None:
-        codecs = (array.filters, array.compressors, array.metadata.to_dict().get("codecs"))
-        if "pickle" in repr(codecs).lower():
+        if any(name.endswith("pickle") for name in _codec_names(array.metadata.to_dict())):
             raise FileContentError(f"{path.name} holds pickled data, which is never unpickled.")
         self.path = path
         self.array = array
@@ -30,6 +29,16 @@ class ZarrSource:
         if not self.path.is_dir():  # Zarr would take the missing chunks for empty ones
             raise FileNotFoundError(f"{self.path} is no longer there.")
         return np.asarray(self.array.oindex[as_key(selection)] if selection else self.array[()])
+
+
+def _codec_names(metadata: Any) -> Iterator[str]:
+    """Version 2 names a codec by "id", and version 3 by "name". Those of a shard are nested."""
+    if isinstance(metadata, dict):
+        yield from (str(metadata[key]).lower() for key in ("id", "name") if key in metadata)
+        metadata = [value for key, value in metadata.items() if key != "attributes"]
+    if isinstance(metadata, list | tuple):
+        for each in metadata:
+            yield from _codec_names(each)
 
 
 def variables(path: Path, choices: Choices) -> list[Variable]:

@@ -54,7 +54,8 @@ def _find_image(variables: list[Variable], path: Path, choices: Choices) -> Vari
     elif choices.variable is not None:
         return named(variables, choices.variable, path)
     rest = [each for each in variables if each.name != (choices.truth_variable or None)]
-    helpers = " ".join(str(each.attribute("coordinates", "bounds")) for each in variables).split()
+    stated = (each.attribute("coordinates", "bounds") for each in variables)
+    helpers = " ".join(text for text in stated if isinstance(text, str)).split()
     rest = [each for each in rest if each.short_name not in helpers]
     images = [each for each in rest if len(each.sides) >= 3]
     if not images:

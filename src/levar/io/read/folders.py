@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+from levar.io.read import names
 from levar.io.read.registry import (
     SIDECARS,
     SUFFIXES,
@@ -15,16 +16,7 @@ from levar.io.read.registry import (
     scene_name,
 )
 
-_TRUTH = r"gt|truth|ground[ _.-]?truth"
-_TRUTH_NAMES = (
-    rf"(.+?)[ _.-]*(?:{_TRUTH})",
-    r"(.+?)[ _.-]+(?:labels?|points)",
-    rf"(?:{_TRUTH})[ _.-]+(.+)",
-)
-_TRUTH_FOLDERS = rf"{_TRUTH}|labels"
-# A mask may be a region or an earlier result: it is no scene, but neither is it taken as truth.
-_COMPANION_NAMES = (*_TRUTH_NAMES, r"(.+?)[ _.-]+(?:mask|score|overview|region|truth)")
-_NOT_A_BAND = rf"(.*[ _.-])?({_TRUTH}|labels?|mask|region|score|overview|qa([ _.-].*)?|thumb\w*)"
+_NOT_A_BAND = r"(.*[ _.-])?(qa([ _.-].*)?|thumb\w*)"  # a quality layer or a preview
 
 
 class Listing(Siblings):
@@ -65,7 +57,7 @@ class Listing(Siblings):
         for path in (path for path in self.paths if path not in parts):
             owner = path.stem.removesuffix(".aux")
             if path.is_dir():
-                if not re.fullmatch(_TRUTH_FOLDERS, path.name, re.I):
+                if path.name.lower() not in names.TRUTH_FOLDERS:
                     reasons[path] = "a folder, which is not searched"
             elif not (path.suffix.lower() in SIDECARS and self.named(owner, SUFFIXES)):
                 reasons[path] = "not a known kind of image"
@@ -80,14 +72,14 @@ class Listing(Siblings):
         """Such as {"white": WHITEREF_scan.hdr} for "scan"."""
         return self._references.get(name.lower(), {})
 
-    def named_like(self, name: str) -> list[Path]:
-        """The images and tables of points such as a.png or a_mask.png, for the name "a"."""
-        return self._by_owner.get(name.lower(), [])
+    def named_like(self, name: str, kind: str) -> list[Path]:
+        """The files such as a.png or a_mask.png that may be the "truth" or "region" of "a"."""
+        return self._by_owner[kind].get(name.lower(), [])
 
     def _why_no_scene(self, path: Path) -> str | None:
         if role := reference_role(path):
             return f"a {role[0].replace('whitedark', 'dark')} reference"
-        if owners := self._names & _owners(path, _COMPANION_NAMES):
+        if owners := self._names & names.owners(_plain_name(path), names.COMPANIONS):
             return f"named as a truth, mask or result of {min(owners)}"
         return "an EnMAP quality layer" if re.match("ENMAP.*-QL_", path.name) else None
 
@@ -100,16 +92,27 @@ class Listing(Siblings):
         return self.readable + [path for path in self.paths if path.suffix.lower() == ".csv"]
 
     @cached_property
-    def _by_owner(self) -> dict[str, list[Path]]:
-        patterns = ("(.+)", r"(.+?)[ _.-]*(?:roi|region|mask)", *_TRUTH_NAMES)
-        return _grouped((name, path) for path in self._maps for name in _owners(path, patterns))
+    def _by_owner(self) -> dict[str, dict[str, list[Path]]]:
+        return {
+            kind: _grouped(
+                (owner, path)
+                for path in paths
+                for owner in {_plain_name(path), *names.owners(_plain_name(path), (kind, "mask"))}
+            )
+            for kind, paths in (("truth", self._maps), ("region", self.readable))
+        }
 
     @cached_property
     def _truths(self) -> dict[str, list[Path]]:
-        pairs = [(name, path) for path in self._maps for name in _owners(path, _TRUTH_NAMES)]
-        for entry in filter(re.compile(_TRUTH_FOLDERS, re.I).fullmatch, self.all_names):
-            inner = Listing(self.folder / entry, self._containing)._by_owner
-            pairs += [(name, path) for name, paths in inner.items() for path in paths]
+        pairs = [
+            (owner, path)
+            for path in self._maps
+            for owner in names.owners(_plain_name(path), ("truth",))
+        ]
+        for entry in self.all_names:
+            if entry.lower() in names.TRUTH_FOLDERS:
+                inner = Listing(self.folder / entry, self._containing)._by_owner["truth"]
+                pairs += [(owner, path) for owner, paths in inner.items() for path in paths]
         return _grouped(pairs)
 
     @cached_property
@@ -130,8 +133,13 @@ def list_scenes(folder: str | Path) -> list[Path]:
 
 def band_files(folder: Path) -> list[Path]:
     """The files of `folder` that may be the bands of one cube, in natural order."""
-    scenes = list_scenes(folder)
-    return naturally(p for p in scenes if not re.fullmatch(_NOT_A_BAND, scene_name(p), re.I))
+    return naturally(filter(_may_be_a_band, list_scenes(folder)))
+
+
+def _may_be_a_band(path: Path) -> bool:
+    name = _plain_name(path)
+    as_companion = f"a_{name}"  # so that gt.png counts, as a_gt.png does
+    return not (names.owners(as_companion, names.COMPANIONS) or re.fullmatch(_NOT_A_BAND, name))
 
 
 def naturally(paths: Iterable[Path]) -> list[Path]:
@@ -151,10 +159,8 @@ def truths_beside(path: Path) -> list[Path]:
     return Listing(path.parent, name).truths_of(name) + inside
 
 
-def _owners(path: Path, patterns: tuple[str, ...]) -> set[str]:
-    """The names of the scenes that `path` would belong to."""
-    name = scene_name(path).lower().removesuffix(".csv")
-    return {match[1] for pattern in patterns if (match := re.fullmatch(pattern, name))}
+def _plain_name(path: Path) -> str:
+    return scene_name(path).lower().removesuffix(".csv")
 
 
 def _grouped(pairs: Iterable[tuple[str, Path]]) -> dict[str, list[Path]]:

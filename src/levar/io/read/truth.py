@@ -1,6 +1,5 @@
 """Truth, from a map stored beside the image or from a file of its own; and the valid pixels."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,20 +11,17 @@ from levar.base.points import checked_truth
 from levar.blocks.field import has_data
 from levar.georeference import Georeference
 from levar.io.formats.instruments import main_cube
+from levar.io.read import names
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, contents, named
 from levar.io.read.registry import format_of, reader_for
 from levar.labelled.place import placed
 from levar.labelled.variable import Variable, role_of, size_text
 from levar.scene import Scene
 
-_TRUTH_WORDS = r"gt|gnd|grt|truth|groundtruth|labels?|targets?|anomal(y|ies)"
-_OTHER_WORDS = (
-    r"(in)?valid|nodata|fill|bad|dead|hot|clouds?|shadows?|water|saturat\w*|quality|qa|flags?"
-    r"|roi|region|foreground|background|train\w*|pred\w*|detect\w*|results?|scores?"
-)
 _RARE = 0.1  # anomalies cover less of a scene than this
-_MOST = 0.5
-_MOSTLY = 0.75  # marks on more of a map than this may be its background
+_MOST = 0.5  # marks on more of a map than this may be its background
+_MANY_ARRAYS = 8  # a benchmark's file holds fewer
+_MOST_OF_A_PICTURE = 0.75  # paper is nearly all of a picture with marks on white
 
 
 @dataclass
@@ -42,24 +38,14 @@ class Map:
         return f"{self.variable.name} (marks {self.share:.1%} of the pixels)"
 
 
-def _is_called_truth(variable: Variable) -> bool:
-    """Alone, "map" is the custom of the benchmarks. In "haze_map" it says nothing."""
-    plain = re.fullmatch(r"(?i)(.*[/.])?map[_\d]*|labels/.+", variable.name)
-    return bool(plain or variable.is_called(_TRUTH_WORDS)) and not variable.is_called(_OTHER_WORDS)
-
-
-def _is_called_mask(variable: Variable) -> bool:
-    return bool(re.fullmatch(r"(?i)masks?[_\d]*", variable.short_name))
-
-
 def is_no_image(variable: Variable) -> bool:
     """Whether this is a coordinate or a map of marks."""
-    if variable.is_called("lon|lat|longitude|latitude"):
+    if variable.is_called("lon|lat|longitude|latitude") or names.is_segmentation(variable):
         return True
-    if len(variable.sides) > 2 and not _is_called_truth(variable):
+    if len(variable.sides) > 2 and not names.is_truth(variable):
         return False
     found = _as_map(variable)
-    return found is not None and (found.two_valued or _is_called_truth(variable))
+    return found is not None and (found.two_valued or names.is_truth(variable))
 
 
 def shows_grid(variable: Variable, image: Variable) -> bool:
@@ -80,7 +66,7 @@ def _as_map(variable: Variable) -> Map | None:
     marks = values.ravel("K")[marked.ravel("K")]
     two_valued = not marks.size or marks.min() == marks.max()
     share = marks.size / marked.size
-    if not two_valued and share > _MOST and not _is_called_truth(variable):
+    if not two_valued and share > _MOST and not names.is_truth(variable):
         return None
     return Map(variable, marked.reshape(variable.sides), share, bool(two_valued))
 
@@ -110,29 +96,24 @@ def _wrong_size(
 ) -> FileContentError:
     hint = " Its rows and columns seem to be swapped." if found[::-1] == shape else ""
     return FileContentError(
-        f"The truth in {what}{path.name} is {size_text(found)}, but the image is "
+        f"The map in {what}{path.name} is {size_text(found)}, but the image is "
         f"{size_text(shape)}.{hint}"
     )
 
 
-def _find_truth(maps: list[Map], path: Path, notes: list[str], any_name: bool) -> Map | None:
-    """The truth among `maps`, if there is one. Asks where a map may or may not be truth."""
-    called = [found for found in maps if _is_called_truth(found.variable)]
-    candidates = called or [
-        found
-        for found in maps
-        if found.share <= _MOST and not found.variable.is_called(_OTHER_WORDS)
-        if any_name or _is_called_mask(found.variable)
-    ]
+def _named_truth(maps: list[Map], path: Path, notes: list[str]) -> Map | None:
+    """The map whose name makes it the truth, if there is one. Asks where that is unclear."""
+    called = [found for found in maps if names.is_truth(found.variable)]
+    masks = [found for found in maps if names.is_mask(found.variable) and found.share <= _MOST]
+    candidates = called or masks
     if not candidates:
         return None
     first = candidates[0]
-    if all(np.array_equal(first.marked, other.marked) for other in candidates[1:]):
-        if called and first.share <= _MOST:
-            return first
-        if first.share <= _RARE or (called and first.two_valued and first.share <= _MOSTLY):
+    agree = all(np.array_equal(first.marked, other.marked) for other in candidates[1:])
+    if agree and first.share <= (_MOST if called else _RARE):
+        if first.variable.short_name.lower() not in ("map", "gt", "truth"):
             notes.append(f"{first.label} was taken as the truth.")
-            return first
+        return first
     raise AmbiguousFileError(
         f"It is unclear which map in {path.name}, if any, marks the true anomalies.",
         "truth_variable",
@@ -150,12 +131,11 @@ def truth_and_valid(
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """From the arrays stored beside `data`. `name` is the user's word on which is the truth."""
     grid, shape = data.shape[-2:], stacked + data.shape[-2:]
-    telling = f"{_TRUTH_WORDS}|map|masks?|valid|nodata"
     # An instrument's file has dozens of maps, which are not worth reading.
-    worth = [v for v in others if len(others) < 8 or v.is_called(telling) or _is_called_truth(v)]
+    worth = others if len(others) < _MANY_ARRAYS else list(filter(names.is_telling, others))
     maps = _maps_on([variable for variable in worth if variable.name != name], shape)
     chosen = named(others, name, path) if name else None
-    if name is None and (found := _find_truth(maps, path, notes, any_name=False)):
+    if name is None and (found := _named_truth(maps, path, notes)):
         chosen = found.variable
     maps = [each for each in maps if each.variable is not chosen]
     valid = None
@@ -166,7 +146,7 @@ def truth_and_valid(
             break
     if name is None and chosen is None:
         unused = [each.label for each in maps]
-        unused += [v.label for v in others if _is_called_truth(v) and not _fitting(v, shape)]
+        unused += [v.label for v in others if names.is_truth(v) and not _fitting(v, shape)]
         notes += [f"{', '.join(unused)}: not taken as the truth."] if unused else []
     return None if chosen is None else _marks_in(chosen, shape, path), valid
 
@@ -174,11 +154,11 @@ def truth_and_valid(
 def _valid_by(found: Map, data: Array) -> np.ndarray | None:
     """Where there is data, if the map is named for that, or is a mask that leaves out only fill."""
     variable, marked = found.variable, found.marked.reshape(data.shape[-2:])
-    if variable.is_called("nodata") and found.share < 1:
+    if names.is_nodata(variable) and found.share < 1:
         return ~marked
-    if variable.is_called("valid"):
-        return marked if found.share and not variable.is_called("not?|non|in") else None
-    if not (_MOST < found.share < 1 and variable.is_called("mask")):
+    if names.is_valid(variable):
+        return marked if found.share else None
+    if not (_MOST < found.share < 1 and names.may_be_valid(variable)):
         return None
     left_out = data[tuple(side // 2 for side in data.shape[:-2])][~marked]
     return marked if len(left_out) > 1 and len(np.unique(left_out)) == 1 else None
@@ -228,8 +208,10 @@ def _among(
         chosen = arrays[0]
     elif name:
         chosen = named(variables, name, path)
-    elif found := _find_truth(_maps_on(variables, shape), path, [], any_name=True):
+    elif found := _named_truth(maps := _maps_on(variables, shape), path, []):
         chosen = found.variable
+    elif len(maps) == 1 and maps[0].share <= _RARE:
+        chosen = maps[0].variable
     elif fitting := {each.label: each.name for each in variables if _fitting(each, shape)}:
         question = f"Nothing in {path.name} looks like a truth map."
         raise AmbiguousFileError(question, "truth_variable", {**fitting, "no truth": ""})
@@ -238,8 +220,8 @@ def _among(
             f"{path.name} has no map of {size_text(shape)}. {contents(variables)}"
         )
     marks, place = _marks_in(chosen, shape, path), None
-    if len(set(names := chosen.axis_names[-2:])) == 2:
-        place, _ = placed(chosen, variables, dict(zip(names, shape[-2:], strict=True)), [])
+    if len(set(axes := chosen.axis_names[-2:])) == 2:
+        place, _ = placed(chosen, variables, dict(zip(axes, shape[-2:], strict=True)), [])
     return marks, place
 
 
@@ -267,7 +249,7 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
     shown = np.ones(scene.shape, bool)
     if scene.declared_valid is not None:
         shown = np.array(scene.declared_valid)
-        if shown.mean() < 0.5 and (values[:, shown] == values[:, shown][:, :1]).all():
+        if shown.mean() < _MOST and (values[:, shown] == values[:, shown][:, :1]).all():
             return shown  # painted in one colour on a transparent layer
     shown &= has_data(values, scene.nodata).any(axis=0)
     if format_of(path) == "picture":
@@ -281,10 +263,10 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
             elif picture.mode == "P" and side not in ("bright", "dark"):
                 # A label image: entry 0 is the background, whatever its colour.
                 labelled = shown & (np.asarray(picture) != 0)
-                if labelled.mean() < 0.5:
+                if labelled.mean() < _MOST:
                     return labelled
     bright = shown & as_mask(values, values.shape).any(axis=0)
-    if side == "bright" or (side != "dark" and bright.mean() <= _MOSTLY):
+    if side == "bright" or (side != "dark" and bright.mean() <= _MOST_OF_A_PICTURE):
         return bright
     dark = shown & (values < np.nanmax(values)).any(axis=0)
     if side == "dark":

@@ -83,7 +83,7 @@ def _unit(crs: str | None) -> tuple[str, float | None]:
 
 def _outlines(found: Segmentation) -> Iterator[tuple[int, list[np.ndarray]]]:
     """Each 4-connected piece: its label, and its rings of (col, row) along the pixels' edges."""
-    from levar.io.formats.gdal import rasterio  # isort: skip
+    from rasterio import Affine
     from rasterio.features import shapes
 
     # An object is traced whole, with the others that start in the same band of rows.
@@ -96,7 +96,7 @@ def _outlines(found: Segmentation) -> Iterator[tuple[int, list[np.ndarray]]]:
         runs: Runs = found.runs[chosen]
         window = runs.bounds(0, found.score.shape)
         labels = runs.shifted(-origin(window)).draw(window.shape, found.run_labels[chosen])
-        corner = rasterio.Affine.translation(window.columns.start, window.rows.start)
+        corner = Affine.translation(window.columns.start, window.rows.start)
         for polygon, label in shapes(labels, labels > 0, transform=corner):
             yield int(label), [np.array(ring) for ring in polygon["coordinates"]]
 
