@@ -15,7 +15,7 @@ from spotted import read_table, snapshot, spotted, write_mat
 import levar
 from levar import Recipe
 from levar.io.write.overview import OUTLINE, outlined
-from levar.workflow.exporting import update_result
+from levar.workflow.exporting import LostDecisionsWarning, update_result
 from levar.workflow.kept import Kept
 
 AR = Recipe(detector="ar", pixel_size=2)
@@ -138,7 +138,7 @@ def test_replacing_a_review_says_what_is_at_stake(scenes, out):
     plain = levar.analyse(scenes / "a.mat", AR)
     with pytest.raises(FileExistsError, match="lose 1 decision"):
         levar.export(plain, out)
-    with pytest.warns(UserWarning, match="1 more decision"):
+    with pytest.warns(LostDecisionsWarning, match="1 more decision"):
         levar.export(plain, out, overwrite=True, reviewed=True)
     assert counts(out)[0] == "3 3 True"
     levar.run_batch(scenes, out, AR.replace(order=2), overwrite=True)

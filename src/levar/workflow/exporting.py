@@ -41,6 +41,10 @@ _WITH_UNIT = {
 }
 
 
+class LostDecisionsWarning(UserWarning):
+    """An export has replaced a result that had more decisions."""
+
+
 @reports_progress
 def export(
     analysis: Analysis,
@@ -93,7 +97,8 @@ def export(
     if earlier and earlier.batch_recipe and summary.Summary.all(folder) and not lists:
         warnings.warn(_NOT_LISTED.format(folder), stacklevel=3)
     if lost > 0:
-        warnings.warn(f"The replaced result {name} had {lost:,} more decision(s).", stacklevel=3)
+        message = f"The replaced result {name} had {lost:,} more decision(s)."
+        warnings.warn(message, LostDecisionsWarning, stacklevel=3)
     return paths
 
 

@@ -84,14 +84,19 @@ class Study:
         few = ", but so few marks leave that uncertain" * (figures.true_objects < _FEW_MARKS)
         return text + f"That is good enough to count with{few}."
 
-    def __repr__(self) -> str:
+    @property
+    def facts(self) -> list[str]:
+        """Sentences on the threshold, and on what had no say in it."""
         lines = [f"The threshold is {self.threshold:.4g}, from {len(self.rows):,} image(s)."]
-        lines.append(self.verdict)
         lines += self.agreement.caveats
         if names := [path.name for path in self.unlabelled]:
-            more = f" and {len(names) - 5:,} more" * (len(names) > 5)
+            more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
             lines.append(f"Left out, having no truth: {', '.join(names[:5])}{more}.")
-        return "\n".join(lines)
+        return lines
+
+    def __repr__(self) -> str:
+        threshold, *caveats = self.facts
+        return "\n".join([threshold, self.verdict, *caveats])
 
 
 class _Labelled(NamedTuple):
