@@ -25,14 +25,9 @@ SETS = {
 VARIANTS = {
     "as it is": {},
     "the smallest size only": {"evidence.SIZES": (6,)},
-    "no clutter": {
-        "evidence.clutter_of": lambda level, core, *_: 0 * level[core],
-        "evidence.WINDING_SCORE": np.inf,
-    },
+    "no clutter": {"evidence.clutter_of": lambda level, core, *_: 0 * level[core]},
     "no `ar`": {"evidence.AR_SHARE": 0.0, "evidence.WIDE_AR_SHARE": 0.0},
     "`ar` to the power 1/2": {"evidence.AR_SHARE": 0.5},
-    "light not evened": {"evidence._gain": lambda brightness, _: 0 * brightness},
-    "no walk over like ground": {"evidence.CEILING": 1e6},
     "no outlines": {"outlines.LIFT": 0.0},
     "the Gaussian threshold": {"outlines._ENOUGH": np.inf},
 }

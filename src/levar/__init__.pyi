@@ -1,5 +1,6 @@
 from . import samples as samples
 from .base.progress import Cancelled as Cancelled
+from .detection.flaws.findings import Flaws as Flaws
 from .detection.result import Detection as Detection
 from .engine.leverage import leverage as leverage
 from .evaluation.curves import Curve as Curve

@@ -8,6 +8,7 @@ import numpy as np
 
 from levar.base.arrays import Array
 from levar.blocks.field import has_data
+from levar.photograph import is_photograph
 from levar.scene import Scene
 
 TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (850, 650, 550)  # nm, shown as red, green and blue
@@ -42,7 +43,7 @@ class Picture:
     def of(cls, scene: Scene, *, false: bool = False) -> "Picture":
         """A photograph as it is, and anything else stretched. Of a stack, the first plane."""
         bands = colour_bands(scene, false=false)
-        if is_photograph(scene):
+        if is_ready_for_screen(scene):
             return cls(scene, bands, np.array([(0.0, 255.0)] * 3))
         values = sample(scene, bands)
         limits = np.array([contrast(band) for band in values])
@@ -83,10 +84,9 @@ class Picture:
         return _painted(values, np.array([(0, 1)] * 3))
 
 
-def is_photograph(scene: Scene) -> bool:
-    """Whether its bands are red, green and blue, ready for a screen."""
-    plain = scene.wavelengths is None and scene.display_bands in (None, (0, 1, 2))
-    return scene.band_count == 3 and scene.data.dtype == np.uint8 and plain
+def is_ready_for_screen(scene: Scene) -> bool:
+    """Whether it is a photograph in bytes, which is shown as it is stored."""
+    return is_photograph(scene) and scene.band_count == 3 and scene.data.dtype == np.uint8
 
 
 def colour_bands(scene: Scene, *, false: bool = False) -> tuple[int, ...]:

@@ -9,7 +9,7 @@ from reference import box, pooled_score, texture
 
 import levar
 from levar.blocks.field import Field
-from levar.detection.detectors.components import principal_components
+from levar.detection.background.components import principal_components
 
 MIXING = np.random.default_rng(0).random((12, 4))
 CUBE = np.tensordot(MIXING, [texture((48, 56), seed) for seed in range(4)], 1)

@@ -53,7 +53,7 @@ def test_a_picture_is_judged_alike_as_floats():
     assert np.isfinite(levar.detect(sky.astype(float)).score).all()
 
 
-@pytest.mark.parametrize("options", [{}, {"flatten": 8}, {"support": "causal"}])
+@pytest.mark.parametrize("options", [{}, {"support": "causal"}])
 @pytest.mark.parametrize("ground", [0, 50])
 @pytest.mark.parametrize("sizes", [(1,), (5,), (1, 2, 3, 5, 9), (1, 3, 25)])
 def test_spots_on_a_constant_ground(sizes, ground, options):

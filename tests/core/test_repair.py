@@ -8,10 +8,10 @@ from scipy import linalg, ndimage
 import levar
 from levar.blocks import chunks
 from levar.blocks.field import Field
-from levar.detection.detectors.components import fit_spectra
+from levar.detection.background.components import fit_spectra
+from levar.detection.background.strips import busy_share, rows_to_sample
 from levar.detection.detectors.spectral.whitening import whitening_of
-from levar.detection.detectors.strips import busy_share, rows_to_sample
-from levar.detection.flaws.survey import survey
+from levar.detection.preparation import prepare
 
 NOISE = 1.0
 TARGET = np.s_[30:33, 40:43]
@@ -34,9 +34,13 @@ def detect(cube, **options):
     return levar.detect(cube, channel_axis=0, **options)
 
 
+def prepared(cube, nodata=None):
+    return prepare(levar.Scene(cube, nodata=nodata, channel_axis=0), levar.Recipe())
+
+
 def mended(cube, nodata=None):
-    found = survey(Field(cube, nodata=nodata), fill_guard=True, sensor=True)
-    return found.field.floats(), " ".join(found.notes)
+    found = prepared(cube, nodata)
+    return found.field.floats(), " ".join(found.flaws.notes)
 
 
 def rms(errors):
@@ -62,8 +66,8 @@ def test_a_sound_scene_is_left_alone(bands, seed):
     cube = ground(bands, seed=seed)
     cube[:, 5, 5] = cube[:, 50:54, 9:13] = cube[:, 8:45, 60:63] = 2000
     cube[0, 40, 20] = 65535
-    found = survey(Field(cube), fill_guard=True, sensor=True)
-    assert found.field.data is cube and found.field.mask is None and not found.notes
+    found = prepared(cube)
+    assert found.field.data is cube and found.field.mask is None and not found.flaws.notes
 
 
 def test_the_real_scenes_keep_every_pixel_and_next_to_every_value(data_dir):
@@ -125,7 +129,7 @@ def test_stripes_are_evened_out(gain, offset, bands, rows):
     values, notes = mended(turned(cube, rows))
     before, after = (np.diff(each - CUBE, axis=2) for each in (cube, turned(values, rows)))
     assert rms(after) < 0.1 * rms(before)
-    assert notes == f"Stripes in the {'rows' if rows else 'columns'} were evened out."
+    assert notes == f"Stripes in 80 of the {'rows' if rows else 'columns'} were evened out."
 
 
 def test_a_lone_stripe_goes_and_the_target_on_it_stays():
@@ -234,16 +238,14 @@ def test_a_blended_rim_is_left_out(fill, nodata, order):
 @pytest.mark.parametrize(
     ("bands", "gap", "value"),
     [
-        (1, np.s_[20, 30:50], 0),
-        (1, np.s_[5:60, 20:24], 0),
+        (1, np.s_[20, 20:70], 0),
+        (24, np.s_[5:60, 20], 0),
         (1, np.s_[:, 20], 333),
-        (1, np.s_[20, 10:70], 65535),
         (1, np.s_[20, 30], -9999),
         (3, np.s_[20:25, 30:33], np.finfo("f4").min),
-        (24, np.s_[10:20, 10:20], 0),
     ],
 )
-def test_inner_fill_and_dropped_lines_are_not_scored(bands, gap, value):
+def test_markers_and_dropped_lines_are_not_scored(bands, gap, value):
     cube, holed = CUBE[:bands].copy(), CUBE[:bands].copy()
     cube[:, *gap], holed[:, *gap] = value, np.nan
     result = detect(cube)
@@ -254,7 +256,8 @@ def test_inner_fill_and_dropped_lines_are_not_scored(bands, gap, value):
 def test_bands_full_of_an_undeclared_marker_are_left_out():
     result = detect(np.concatenate([CUBE[:3], np.full((4, 64, 80), -9999)]))
     np.testing.assert_allclose(result.score, detect(CUBE[:3]).score, rtol=1e-4)
-    assert "left 4 band(s)" in result.notes[0]
+    assert result.bands == (0, 1, 2)
+    assert (result.flaws.marker, result.flaws.empty_bands) == (-9999, (3, 4, 5, 6))
 
 
 def test_a_dead_element_costs_no_pixel_its_score():
@@ -285,7 +288,7 @@ def test_flat_sky_is_not_fill(sky, wrap):
 
 def test_no_real_sky_is_fill(data_dir):
     for path in sorted((data_dir / "more").glob("infrared*/*[0-9].png"))[::2]:
-        found = survey(levar.read(path).field([0]), fill_guard=True)
+        found = prepare(levar.read(path), levar.Recipe(repair=False))
         assert found.field.mask is None or found.field.mask.mean() > 0.98, path.name
 
 
@@ -330,7 +333,7 @@ def test_what_holds_for_every_plane_is_said_once():
 def test_one_lazy_band_is_surveyed_in_one_read():
     read = []
     band = da.from_array(CUBE[:1], 16).map_blocks(lambda a: read.append(a.size) or a, meta=CUBE[:0])
-    survey(Field(band), fill_guard=True, sensor=True)
+    prepared(band)
     assert sum(read) == band.size
 
 
@@ -360,18 +363,55 @@ def test_a_spot_that_the_sample_misses_is_found_on_a_constant_ground(bands, leve
     assert np.argwhere(levar.segment(detect(cube)).mask).tolist() == [[row, 300]]
 
 
-@pytest.mark.parametrize("value", [-1, 32767, 65535])
-@pytest.mark.parametrize("where", [np.s_[10:22, 10:22], np.s_[50, 10:70]])
-def test_inner_fill_need_not_be_zero(value, where):
-    cube, gap = CUBE.copy(), np.zeros(CUBE.shape[1:], bool)
-    cube[:, *where], gap[where] = value, True
-    assert (np.isnan(mended(cube)[0][0]) == gap).all()
+@pytest.mark.parametrize("value", [0, -1, 32767, 65535])
+@pytest.mark.parametrize("bands", [1, 3, 24])
+@pytest.mark.parametrize("where", [np.s_[10:18, 10:18], np.s_[10:50, 20:60], np.s_[:12, 30:42]])
+def test_a_black_or_saturated_patch_is_data(value, bands, where):
+    cube = CUBE[:bands].copy()
+    cube[:, *where] = value
+    np.testing.assert_array_equal(mended(cube)[0], cube)
 
 
-@pytest.mark.parametrize(("value", "nodata"), [(0, None), (-9999, np.nan)])
-def test_strewn_markers_are_no_data(value, nodata):
-    values, notes = mended(with_holes(CUBE, value, 0.003), nodata)
-    assert f"{value} was taken for no-data" in notes
+@pytest.mark.parametrize("seed", range(8))
+def test_what_is_left_out_does_not_depend_on_the_unit_or_the_number_type(seed):
+    rng = np.random.default_rng(seed)
+    picture = (ground(1, seed=seed) - rng.uniform(400, 520)).clip(0, 255).round()
+    picture = np.pad(picture, ((0, 0), *rng.integers(0, 12, (2, 2))))
+    forms = picture.astype("u1"), picture.astype("u2") * 64, picture / 255, picture * 1e6
+    first, *others = (prepared(each).scored for each in forms)
+    assert all((first == other).all() for other in others)
+
+
+def test_a_constant_with_something_in_it_is_scored_and_reported():
+    picture = np.pad(ground(1), ((0, 0), (60, 0), (0, 0)))
+    assert prepared(picture).flaws.unscored == {"fill": 60 * 80}
+    picture[0, 20:22, 30:32] = 500
+    result = detect(picture)
+    assert (result.flaws.unscored, result.flaws.possible_fill) == ({}, 0)
+    assert "A constant 0" in result.notes[0]
+
+
+@pytest.mark.parametrize(("pitch", "sigma"), [(4, 0.6), (6, 1), (8, 1), (11, 1.5), (16, 2)])
+@pytest.mark.parametrize("bands", [1, 8])
+def test_a_regular_grid_of_spots_is_no_pattern_of_stripes(pitch, sigma, bands):
+    grid = np.zeros((160, 200))
+    grid[pitch // 2 :: pitch, pitch // 2 :: pitch] = 1
+    spots = ndimage.gaussian_filter(grid, sigma, truncate=2)
+    cube = np.random.default_rng(0).normal(100, 1, (bands, 160, 200)) + 30 * spots / spots.max()
+    assert not prepared(cube).flaws.notes
+
+
+def test_the_findings_name_the_scenes_own_bands():
+    cube = CUBE.copy()
+    cube[:2] = -9999
+    cube[7, :, 20] = 0
+    flaws = detect(cube, bands=range(1, 24)).flaws
+    assert (flaws.empty_bands, flaws.dead_elements) == ((1,), {"columns": ((7, 20),)})
+
+
+def test_strewn_markers_are_no_data():
+    values, notes = mended(with_holes(CUBE, -9999, 0.003), np.nan)
+    assert "-9999 was taken for no-data" in notes
     assert rms(values - CUBE) < NOISE
 
 
@@ -382,9 +422,9 @@ def test_zeros_that_were_measured_are_data():
 
 
 @pytest.mark.parametrize(("sky", "scale"), [(255, 1), (200, 257)])
-def test_sky_is_scored_when_it_is_burnt_out_or_saved_in_16_bits(sky, scale):
+def test_sky_is_scored_when_the_scene_has_its_value_elsewhere(sky, scale):
     picture = np.random.default_rng(0).normal(100, 3, (70, 90)).astype("u2")
-    picture[:30] = sky
+    picture[:30] = picture[40:46, 10:16] = sky
     assert not np.isnan(mended(picture[None] * scale)[0]).any()
 
 

@@ -13,7 +13,6 @@ from levar.detection.detectors.spectral.surroundings import (
     Scale,
     clutter_of,
     contrast_of,
-    winding_of,
 )
 from levar.detection.detectors.spectral.whitening import whitening_of
 
@@ -88,12 +87,9 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     cube = ground(20)
     cube[:, 30:33, 40:44] += colour(20)
     components = whitening_of(Field(cube)).components
-    planes, origin = components.of(Field(cube)), components.matrix[:, :-1] @ components.centre
-    light = ndimage.grey_closing(ndimage.grey_opening(planes[0], 7), 7)
-    gain = (1 + light / (1.05 * origin[0] + 1)) ** -0.25
-    brightness = (planes[:1] + origin[0]) * gain - origin[0]
-    ar = pooled_leverage(Field(brightness), levar.Recipe(), pattern_only=True).score
-    contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8)) * gain**2
+    planes = components.of(Field(cube))
+    ar = pooled_leverage(Field(planes[:1]), levar.Recipe(), pattern_only=True).score
+    contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8))
     floor = max(0.1, whitening_of(Field(cube)).quantum)
     evidence = (contrast + floor) ** (2 / 3) * (ar + floor) ** (1 / 3)
     own = evidence / plain_clutter(evidence, 10, 2)
@@ -131,45 +127,13 @@ def test_contrast_and_clutter_match_plain_numpy(shape, missing):
 
 
 @pytest.mark.parametrize("missing", [0, 0.3])
-def test_clutter_and_winding_on_cells_match_plain_numpy(missing):
+def test_clutter_on_cells_matches_plain_numpy(missing):
     rng = np.random.default_rng(1)
     level = rng.normal(size=(105, 90)).astype("f4")
     level[rng.random(level.shape) < missing] = np.nan
     where = (slice(0, 105), slice(0, 90)), Scale(40), (52, 44.5)
     expected = plain_clutter(level[1::3, 1::3], 12, 2).repeat(3, 0).repeat(3, 1)
     np.testing.assert_array_equal(clutter_of(level, *where), expected)
-
-    cells = np.nanmax(level.reshape(21, 5, 18, 5), axis=(1, 3))
-    expected = np.full(cells.shape, -np.inf)
-    for heading in range(4):
-        ahead, lasts = np.rot90([[1, 1, 1], [0, 0, 0], [0, 0, 0]], heading), cells
-        for _ in range(12):
-            onward = ndimage.maximum_filter(lasts, footprint=ahead, mode="constant", cval=-np.inf)
-            lasts = np.minimum(cells, onward)
-        expected = np.maximum(expected, lasts)
-    np.testing.assert_array_equal(winding_of(level, *where), expected.repeat(5, 0).repeat(5, 1))
-
-
-@pytest.mark.parametrize("width", [4, 6, 10])
-@pytest.mark.parametrize(("bands", "height"), [(1, 30), (8, -15)])
-def test_the_wide_sizes_flag_no_road_at_any_angle_or_bend(width, bands, height):
-    rng = np.random.default_rng(width)
-    down, right = np.indices((200, 200)) - 100
-    roads = [down * np.cos(angle) - right * np.sin(angle) for angle in np.radians([8, 35, 76, 125])]
-    roads += [np.hypot(down + 0.8 * bend, right + 0.6 * bend) - bend for bend in (300, 120)]
-    roads += [np.hypot(down, right) - 70, down - 15 * np.sin(right / 20)]
-    for distance in roads:
-        road = abs(distance) < width / 2
-        # A wide target of the same stuff, away from the road, must still be found.
-        room = ndimage.distance_transform_edt(~road)[50:150, 50:150]
-        row, column = np.unravel_index(room.argmax(), room.shape)
-        target = np.zeros_like(road)
-        target[row + 43 : row + 58, column + 43 : column + 58] = True
-        cube = rng.normal(100, 1, (bands, 200, 200)) + height * (road | target)
-        found, smallest = spectral(cube), spectral(cube, target_size=6)
-        assert flagged(found)[target].all()
-        # The smallest size may flag bits of a thin road, at a threshold that differs a little.
-        assert flagged(found)[road].sum() <= flagged(smallest)[road].sum() + 10
 
 
 @pytest.mark.parametrize("target_size", [None, 8, 30, 60])
@@ -272,22 +236,6 @@ def test_an_edge_and_a_road_score_below_a_spot_of_the_same_colour():
     spot = score[50:52, 30:32].min()
     assert spot > max(score[:40].max(), score[:, 50:].max())
     assert spot > 2.5 * max(np.median(score[20:22, :65]), np.median(score[:, 64:66]))
-
-
-@pytest.mark.parametrize("bands", [1, 8])
-@pytest.mark.parametrize("degrees", [20, 45, 70])
-def test_the_corners_of_a_bright_field_are_no_objects(bands, degrees):
-    field = ndimage.rotate(np.pad(np.ones((150, 150)), 105), degrees, reshape=False, order=0)
-    cube = np.random.default_rng(degrees).normal(100, 1, (bands, *field.shape)) + 25 * field
-    assert not flagged(spectral(cube)).any()
-
-
-@pytest.mark.parametrize("bands", [1, 8])
-def test_a_dish_that_nearly_fills_the_frame_shows_only_what_lies_in_it(bands):
-    dish = np.hypot(*np.ogrid[-120:120, -120:120]) < 100
-    crumb = np.hypot(*np.ogrid[-60:180, -90:150]) < 8  # as dark as the table
-    cube = np.random.default_rng(0).normal(100, 1, (bands, *dish.shape)) + 60 * (dish & ~crumb)
-    np.testing.assert_array_equal(flagged(spectral(cube)), crumb)
 
 
 def test_target_size_is_a_hint():

@@ -86,6 +86,12 @@ class Field:
         """The same field, with the pixels outside `mask` not valid."""
         return replace(self, mask=both(self.mask, mask))
 
+    def with_bands(self, kept: np.ndarray) -> "Field":
+        """The field with some of its channels: `kept` has a flag for each of those in use."""
+        bands = np.arange(self.channels) if self.bands is None else self.bands
+        known = None if self.wavelengths is None else self.wavelengths[kept]
+        return Field(self.data, self.mask, self.nodata, bands[kept], known)
+
     def window(self, slices: tuple[slice, ...]) -> "Field":
         """A view of part of the grid. For fields in memory."""
         data = self.data[(slice(None), *slices)]

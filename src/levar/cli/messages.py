@@ -30,7 +30,7 @@ def describe(error: Exception) -> str:
             lines.append(f"  {answer}  for {label}")
         return "\n".join(lines)
     text = explain(error)
-    if isinstance(error, FileExistsError) and "--overwrite" not in text:
+    if isinstance(error, FileExistsError) and not hasattr(error, "__notes__"):  # advice of its own
         text += " Add --overwrite to replace it."
     return text
 

@@ -3,8 +3,6 @@
 There, shading is something added, and a pigment is one direction, whatever the skin's tone.
 """
 
-import math
-
 import numpy as np
 
 from levar.blocks.chunks import in_memory
@@ -12,14 +10,8 @@ from levar.blocks.field import Field
 from levar.blocks.jit import kernel
 from levar.blocks.threads import run_all
 
-GAMMA = 2.2  # a photograph stores about this root of the light
 _BLACK = 0.03  # of the bright level: it is added, or the darkest pixels' noise would have no bound
 _STRIP_VALUES = 2**20
-
-
-def is_rgb(field: Field) -> bool:
-    """Three bands without wavelengths are red, green and blue. A fourth is not used."""
-    return field.wavelengths is None and field.channels in (3, 4)
 
 
 def reduced(field: Field, step: int, mix: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -54,12 +46,11 @@ def reduced(field: Field, step: int, mix: np.ndarray) -> tuple[np.ndarray, np.nd
     return means, shares / step**2, valid
 
 
-def logarithm(means: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The logarithm of each plane, in place, against white: 1, 256, 4096 or 65536, as is likely."""
+def logarithm(means: np.ndarray, known: np.ndarray, white: float) -> np.ndarray:
+    """The logarithm of each plane, in place, against `white`."""
     sample = means.reshape(len(means), -1)[:, np.flatnonzero(known)[:: known.size // 20000 + 1]]
     low, high = np.quantile(sample, [0.01, 0.9])
     bright = float(max(high, high - low) or abs(sample).max() or 1.0)
-    white = 16.0 ** math.ceil(math.log(bright, 16))
     # Where a dark level was subtracted, the noise is signed.
     means += _BLACK * bright - 2 * min(low, 0)
     means /= white

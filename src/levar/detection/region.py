@@ -1,16 +1,17 @@
 """The part of an image to analyse: its skin, its bright part or its subject, less a margin."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from levar.base.arrays import Array, as_array, as_mask, both, is_dask
+from levar.base.arrays import Array, as_array, as_mask
 from levar.base.limits import as_integer
-from levar.base.progress import checkpoint
-from levar.blocks.chunks import compute
 from levar.blocks.field import Field
+from levar.blocks.lazy import loaded
+from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.blur import block_sums
-from levar.engine.channels import channel_mean
+from levar.photograph import Encoding
 from levar.recipe.settings import Recipe
 
 _WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
@@ -19,18 +20,16 @@ _ABOVE_BELT = 0.25
 _WIDEST_HOLE = 0.01  # of the region's area
 
 
-def region_of(field: Field, given: Array | None, recipe: Recipe) -> Array | None:
-    """The recipe's region, within the one that the user has `given`. None is everywhere."""
+def automatic_region(
+    field: Field, mean: Array, recipe: Recipe, in_colour: bool, encoding: Encoding
+) -> np.ndarray:
+    """The pixels of the field that `recipe.region` names. `mean` is that of its bands."""
     if recipe.region == "skin":
         from levar.detection.skin import find_skin
 
-        given = both(given, find_skin(field))
-    elif recipe.region != "all":
-        image = channel_mean(field)
-        image = compute([image])[0] if is_dask(image) else image
-        by_level = recipe.region == "bright"
-        given = both(given, bright(image, recipe.brightness) if by_level else foreground(image))
-    return shrink(given, recipe.margin) if recipe.margin and given is not None else given
+        return find_skin(field, in_colour, encoding)
+    image = loaded(mean if field.mask is None else np.where(field.mask, mean, np.nan))
+    return bright(image, recipe.brightness) if recipe.region == "bright" else foreground(image)
 
 
 def bright(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.ndarray:
@@ -69,22 +68,17 @@ def shrink(mask: Array, margin: int) -> np.ndarray:
     if inside.ndim != 2:
         raise ValueError(f"A region has rows and columns, not shape {inside.shape}.")
     margin = min(as_integer(margin, "margin"), sum(inside.shape))
-    # A disc, row by row from its middle: each row is narrowed by all the steps that follow it.
-    out, half_width = inside.copy(), margin
-    for row in range(1, margin + 2):
-        checkpoint()
-        narrower = math.isqrt(max(margin**2 - row**2, 0))
-        for _ in range(half_width - narrower):
-            checkpoint()
-            before = out.copy()
-            out[:, 1:] &= before[:, :-1]
-            out[:, :-1] &= before[:, 1:]
-        if row > margin or not out.any():
-            break
-        out[row:] &= inside[:-row]
-        out[:-row] &= inside[row:]
-        half_width = narrower
-    return out
+    return map_tiles(partial(_shrink_tile, margin), Field.of(inside), margin, dtype=bool)
+
+
+def _shrink_tile(margin: int, tile: Tile, out: np.ndarray) -> None:
+    from scipy.ndimage import distance_transform_edt
+
+    inside = tile.field.data[0]
+    if inside.all() or not inside.any():
+        out[...] = inside[tile.core]
+    else:
+        out[...] = distance_transform_edt(inside)[tile.core] > margin
 
 
 def foreground(image: Array) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from levar.base.arrays import Array
+from levar.detection.flaws.findings import Flaws
 from levar.georeference import Georeference
 from levar.labelled.xarrays import Coordinates, aligned, as_xarray
 from levar.recipe.settings import Recipe
@@ -28,7 +29,9 @@ class Detection:
     bands
         The indices of the bands used.
     notes
-        Plain sentences on what the guards did.
+        Plain sentences on what was left out or mended, and on settings that had no effect.
+    flaws
+        The same as data: what was left out or mended. A stack has one for each plane.
     seconds
         How long the run took.
     voxel_score
@@ -62,6 +65,7 @@ class Detection:
     default_threshold: float = field(default=math.nan, kw_only=True)
     target_size: int | None = field(default=None, kw_only=True)
     spots: Array | None = field(default=None, kw_only=True)
+    flaws: Flaws | tuple[Flaws | None, ...] | None = field(default=None, kw_only=True)
     given_region: Array | None = field(default=None, kw_only=True)
     georeference: Georeference | None = field(default=None, kw_only=True)
     coordinates: Coordinates | None = field(default=None, kw_only=True)

@@ -13,7 +13,8 @@ from scipy import ndimage
 from levar.blocks.field import Field
 from levar.blocks.threads import run_all
 from levar.detection.blur import block_sums, gaussian
-from levar.detection.light import GAMMA, is_rgb, logarithm, reduced
+from levar.detection.light import logarithm, reduced
+from levar.photograph import GAMMA, Encoding
 
 _SIDE = 340
 _RGB = (590, 700), (510, 580), (430, 500)  # in nm, to make a colour picture of a cube
@@ -37,25 +38,24 @@ _OTHER_RED, _OTHER_LEVEL = (0.4, 2.5), 0.45  # against the main piece of skin
 _LEAST_PIECE, _LEAST_LIPS, _WIDEST_SPOT = 0.03, 0.004, 0.01  # shares of the skin's area
 
 
-def find_skin(field: Field) -> np.ndarray:
+def find_skin(field: Field, in_colour: bool, encoding: Encoding) -> np.ndarray:
     """The valid pixels that show skin, and not eyes, brows, lips, hair, clothes or background."""
     step = max(round(math.sqrt(field.pixels) / _SIDE), 1)
-    means, shares, valid = reduced(field, step, _to_rgb(field))
+    means, shares, valid = reduced(field, step, _to_rgb(field, in_colour))
     known = shares > 0
     if min(known.shape) < 16 or not known.any():
         return valid
-    logs = logarithm(means, known)
-    if not is_rgb(field) and field.data.dtype != np.uint8:
-        logs /= GAMMA
+    logs = logarithm(means, known, encoding.white)
+    logs *= encoding.gamma / GAMMA
     painted = _painted(logs, known)
     skin = _skin(logs, known & ~painted) & ~painted
     valid &= skin.repeat(step, 1)[:, : valid.shape[1]].repeat(step, 0)[: len(valid)]
     return valid
 
 
-def _to_rgb(field: Field) -> np.ndarray:
+def _to_rgb(field: Field, in_colour: bool) -> np.ndarray:
     """Weights for red, green and blue; or three times the mean, where the bands have no colour."""
-    if is_rgb(field):
+    if in_colour:
         return np.eye(3, field.channels)
     if (known := field.wavelengths) is not None:
         inside = np.array([(known >= low) & (known <= high) for low, high in _RGB])

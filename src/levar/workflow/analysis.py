@@ -17,7 +17,7 @@ from levar.base.progress import Progress, reports_progress, stage
 from levar.detection import run
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import ScoreSummary, summarise
-from levar.recipe.settings import SCORING, Recipe, as_recipe
+from levar.recipe.settings import SCORING, SETTINGS, Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.detecting import Image, as_scene, with_threshold
 
@@ -111,7 +111,19 @@ class Analysis:
             if getattr(recipe, name) != getattr(other.detection.recipe, name):
                 raise ValueError(f"Another {name} needs a new score. Give it to levar.analyse.")
         other.recipe = recipe
+        if recipe.pixel_size != self.recipe.pixel_size and SETTINGS["widths"].applies(recipe):
+            other._score_at_its_scale()
         return other
+
+    def _score_at_its_scale(self) -> None:
+        """The widths that are sought are in mm, so another pixel size finds other spots."""
+        if self.scene is None:
+            raise ValueError("Another pixel_size needs a new score. Give it to levar.analyse.")
+        scene = self.scene.replace(pixel_size=self.recipe.pixel_size)
+        again = Analysis.run(scene, self.recipe)
+        self.scene = again.scene
+        self.detection = with_threshold(again.detection, self.full_truth)
+        self.unaided = None
 
     def work_out(self, *steps: str) -> Analysis:
         """Do steps such as "found" now, on this thread, so that reading them later is free."""

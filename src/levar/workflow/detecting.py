@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from levar.bands import choose_bands, wavelengths_of
+from levar.bands import wavelengths_of
 from levar.base.arrays import Array, as_array, sliceable
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import keep, settled
-from levar.detection.region import region_of
+from levar.blocks.lazy import loaded
+from levar.detection.preparation import prepare
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
 from levar.labelled.xarrays import is_labelled
@@ -77,10 +78,13 @@ def detect(
 
 
 def find_region(data: Image, recipe: Recipe) -> np.ndarray:
-    """The pixels that `recipe.region` and its margin leave to be scored, to see or to paint on."""
+    """The pixels that `detect` scores with this recipe, to see or to paint on.
+
+    Of a stack, those of its first plane.
+    """
     scene = as_scene(data, recipe)
-    region = region_of(scene.field(choose_bands(scene, recipe)), scene.region, recipe)
-    return np.ones(scene.shape, bool) if region is None else np.asarray(region)
+    plane = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
+    return loaded(prepare(plane, recipe).scored)
 
 
 def as_scene(

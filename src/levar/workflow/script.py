@@ -9,6 +9,7 @@ from textwrap import indent, wrap
 from typing import TYPE_CHECKING
 
 from levar.base.arrays import Array
+from levar.base.points import is_points
 from levar.io.packing import pack_mask, pack_truth
 from levar.recipe.settings import Recipe
 
@@ -56,7 +57,8 @@ def as_python(
         '# levar.export(analysis, "results")'
     )
     imports = "import levar"
-    if any(block.startswith(("region = unpack", "truth = unpack")) for block in blocks):
+    has_truth_map = not (truth is None or isinstance(truth, PathLike) or is_points(truth))
+    if region is not None or has_truth_map:
         imports += "\nfrom levar.io.packing import unpack_mask"
     return "\n\n".join([imports, *blocks]) + "\n"
 

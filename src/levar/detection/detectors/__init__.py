@@ -1,16 +1,20 @@
-"""The detectors. Each is a module of its name, with a function `score(field, recipe)`."""
+"""The detectors. Each is a module of its name, with a function `score(prepared, recipe)`."""
 
 from dataclasses import dataclass
 from importlib import import_module
 
 from levar.base.arrays import Array
-from levar.blocks.field import Field
+from levar.detection.flaws.findings import Flaws
+from levar.detection.preparation import Prepared
 from levar.recipe.settings import Recipe
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """A detector's answer: a (row, col) score, NaN where not valid, and its default threshold."""
+    """A detector's answer: a (row, col) score, NaN where not valid, and its default threshold.
+
+    The `bands` and the `flaws` are the preparation's, and are added afterwards.
+    """
 
     score: Array
     threshold: float
@@ -18,7 +22,10 @@ class Scored:
     voxel_score: Array | None = None
     target_size: int | None = None
     spots: Array | None = None
+    bands: tuple[int, ...] = ()
+    flaws: Flaws | tuple[Flaws | None, ...] | None = None
 
 
-def run_detector(field: Field, recipe: Recipe) -> Scored:
-    return import_module(f"{__name__}.{recipe.detector.replace('-', '_')}").score(field, recipe)
+def run_detector(prepared: Prepared, recipe: Recipe) -> Scored:
+    module = import_module(f"{__name__}.{recipe.detector.replace('-', '_')}")
+    return module.score(prepared, recipe)

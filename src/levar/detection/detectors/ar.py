@@ -10,8 +10,9 @@ import numpy as np
 
 from levar.base.arrays import Array
 from levar.blocks.field import Field
+from levar.detection.background.strips import busy_share
 from levar.detection.detectors import Scored
-from levar.detection.detectors.strips import busy_share
+from levar.detection.preparation import Prepared
 from levar.engine.gram import NothingToFitError
 from levar.engine.rows import Design
 from levar.engine.scoring import Fit, fit_design, pooled_map
@@ -25,8 +26,8 @@ HOT = 30.0  # times the mean leverage
 _MOST_REFITS = 3
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
-    return pooled_leverage(field, recipe, centred=recipe.centre)
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
+    return pooled_leverage(prepared.field, recipe, centred=recipe.centre)
 
 
 def chi_square_threshold(rank: int, tail: float = _TAIL) -> float:

@@ -11,13 +11,15 @@ from levar.blocks.threads import run_all
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import HOT, hot_rows, pooled_leverage
+from levar.detection.preparation import Prepared
 from levar.engine.channels import channel_mean
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
     """A pixel's score is the root mean square of its voxels' scores."""
+    field = prepared.field
     check_memory(24 * field.channels * field.pixels, "ar3d", "var, or fewer bands")
     field = in_memory(field)
     recipe = _in_three_dimensions(recipe, field.channels)

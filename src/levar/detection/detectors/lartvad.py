@@ -15,11 +15,11 @@ from skimage.segmentation import slic
 from levar.base.limits import check_memory
 from levar.base.progress import checkpoint, in_turn
 from levar.blocks.chunks import in_memory
-from levar.blocks.field import Field
 from levar.blocks.threads import one_blas_thread, run_all
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import chi_square_threshold
+from levar.detection.preparation import Prepared
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
 
@@ -35,7 +35,8 @@ _TAIL = 1e-7
 _LEAST_THRESHOLD = 4.0
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
+    field = prepared.field
     block_bytes = (100 * ATOMS + 24 * field.channels) * min(field.pixels, LARGEST_BLOCK**2)
     check_memory(field.nbytes + 48 * field.pixels + block_bytes, "lartvad", "spectral or rx")
     field = in_memory(field)

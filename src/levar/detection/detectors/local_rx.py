@@ -14,6 +14,7 @@ from levar.blocks.field import Field
 from levar.blocks.jit import inlined, kernel
 from levar.blocks.threads import run_all, scratch
 from levar.detection.detectors import Scored
+from levar.detection.preparation import Prepared
 from levar.engine.channels import project, spectra_of
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 from levar.engine.products import padded
@@ -25,7 +26,8 @@ _LEAST_THRESHOLD = 5.0  # times a Gaussian pixel's median score: real background
 _VALUES_PER_TASK = 2**19
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
+    field = prepared.field
     inner, outer = recipe.window
     needed = field.nbytes + 8 * (field.channels + 3) * field.pixels
     check_memory(needed, "local-rx", "spectral or rx, or fewer bands")

@@ -3,9 +3,9 @@
 That is the leverage of the centred spectra. Its unit is its mean over the scene.
 """
 
-from levar.blocks.field import Field
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import TOLERANCE, chi_square_threshold
+from levar.detection.preparation import Prepared
 from levar.engine.channels import spectra_of
 from levar.engine.scoring import fit_design, leverage_map
 from levar.recipe.settings import Recipe
@@ -15,7 +15,7 @@ _TAIL = 1e-6
 _LEAST_THRESHOLD = 2.5
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
-    fit = fit_design(spectra_of(field), tolerance=10 * TOLERANCE)
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
+    fit = fit_design(spectra_of(prepared.field), tolerance=10 * TOLERANCE)
     threshold = max(chi_square_threshold(fit.factor.rank, _TAIL), _LEAST_THRESHOLD)
     return Scored(leverage_map(fit, unit=fit.unit), threshold)

@@ -1,121 +1,119 @@
-"""Fill that a file does not declare, and the rim in which fill was blended with the scene."""
+"""No-data that a file does not declare: markers, fill and its blended rim, and dropped runs.
+
+But for the markers, nothing here depends on the unit of the values or on their number type.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from levar.base.arrays import Array
-from levar.blocks.field import Field
-from levar.detection.flaws.look import Look
-from levar.detection.flaws.outline import (
-    computed,
-    keep_joined,
-    loaded,
-    outline_of,
-    profiles,
-    run_starts,
-    values_at,
-)
-from levar.detection.flaws.repair import values_of
+from levar.base.arrays import Array, is_dask
+from levar.blocks.lazy import computed, loaded
+from levar.detection.flaws.summary import Summary
 
-_HIGHEST = float(np.finfo("f4").max)
-_ROUNDED = np.array([-3.4e38, 9.96921e36], "f4").tolist()  # the second is NetCDF's
-_MARKERS = (-999, -9999, -99999, -32767, -32768, -_HIGHEST, _HIGHEST, *_ROUNDED)  # never measured
-_SATURATED = (255, 1023, 4095, 16383, 32767, 65535)
-_BLANKS = (-1, 32767, 65535)  # besides 0, what fills a gap if the scene lies all to one side of it
-_SHORTEST_RUN = 16  # equal pixels along the border; shorter runs happen by chance
-_PAST_ANY_TARGET = 48  # pixels in a run
-_CUBE_BANDS, _CUBE_RUN = 8, 8  # no spectrum of so many bands is all blank, but a target might be
-_MOST_VALUES = 4
-_GROUND_SHARE = 0.75
-_LARGEST_SPOT = 400  # inner pixels; a larger piece that varies is an image, and the ground its fill
-_WIDEST_RIM = 24
+_LARGEST_FLOAT = float(np.finfo("f4").max)
+_ROUNDED_FLOAT = float(np.float32(-3.4e38))
+_NETCDF_FILL = float(np.float32(9.96921e36))
+MARKERS = (
+    *(-999, -9999, -99999, -32767, -32768),
+    *(-_LARGEST_FLOAT, _LARGEST_FLOAT, _ROUNDED_FLOAT, _NETCDF_FILL),
+)
+_NEAR_MARKER = 0.01  # relative
+
+_WIDEST_TARGET = 48  # pixels. Fill runs further along the frame, or a third of a shorter side.
+_SHORTEST_RUN = 6  # fewer equal pixels happen by chance
+_EDGE = 10  # pixels, over which the way from a constant into the scene is followed
+_ABRUPT = 0.45  # of that way lies in one step, even after resampling; a lens blurs more
+_MEASURED_TOO = 0.01  # of a constant's area: if so much of it lies within the scene, it is data
+_STEPS = 3.5  # a jump of fewer quantisation steps is the next level of a smooth picture
+_CRUMBS = 4  # pixels: bits this near to each other, as along a ragged edge, are one piece
+
+_PROFILES = 250  # at most, in each of four directions
+_WIDEST_RIM = 24  # pixels
+_PAST_RIM = 8  # pixels, over which the scene's own changes are measured
+_LEAST_CHANGES = 16
+_RIM_CHANGE = 2.5  # times the upper quartile of those
+_RIM_NEARNESS = 0.02  # of the way from the fill to the scene
+_ROUNDING = 1e-6  # relative; resampling leaves not all of the fill equal
+
+Places = tuple[np.ndarray, np.ndarray]  # rows and columns
 
 
 @dataclass(frozen=True, eq=False)
 class Fill:
-    """A constant `area`. If it is no fill but the ground of some spots, `is_ground`."""
+    """The `area` that is no-data and its `value`, if any; and a constant that is `doubtful`."""
 
-    area: np.ndarray
-    value: float
-    is_ground: bool = False
+    area: np.ndarray | None = None
+    value: float | None = None
+    doubtful: float | None = None
 
 
 def markers_in(values: Array, low: float, high: float) -> list[float]:
-    """The usual no-data values in `values`, which span `low` to `high`.
+    """The standard no-data values in `values`, which span `low` to `high`.
 
     One does not count if measured values come near it, as those of air in a CT scan do.
     """
     found = []
-    for marker in (each for each in _MARKERS if low <= each <= high):
-        equal, near = computed([(values == marker).sum(), (abs(values / marker - 1) < 0.01).sum()])
-        found += [float(marker)] * bool(2 * equal > near)
+    for marker in (each for each in MARKERS if low <= each <= high):
+        is_near = abs(values / marker - 1) < _NEAR_MARKER
+        equal, near = computed([(values == marker).sum(), is_near.sum()])
+        if 2 * equal > near:
+            found.append(float(marker))
     return found
 
 
-def has_dropouts(cube: np.ndarray) -> bool:
-    """Whether lone zeros are strewn over most bands of a cube, far below what was measured."""
-    if len(cube) < _CUBE_BANDS:
-        return False
-    cube = cube[:: max(len(cube) // 16, 1)].copy()  # so many bands tell as much as all
-    zeros = cube == 0
-    lone = zeros[:, 1:, 1:] & ~zeros[:, :-1, 1:] & ~zeros[:, 1:, :-1]
-    lone &= 2 * zeros.sum(axis=0, dtype=np.uint16)[1:, 1:] < len(cube)
-    if (count := np.count_nonzero(lone)) < _SHORTEST_RUN or lone.any(axis=(1, 2)).mean() < 0.5:
-        return False
-    # Clipped values, and low counts, have the next levels up for company.
-    measured = cube[cube > 0]
-    low = max(np.median(measured[::17]) / 20, 2 * (not (measured[::17] % 1).any()))
-    return bool(np.count_nonzero(measured <= low) < count / 4)
+def find_fill(summary: Summary) -> Fill:
+    """Markers wherever they lie, and a constant that joins the frame and ends abruptly.
+
+    Such a constant is only doubtful if the scene has the same value elsewhere, as where it is
+    saturated, or if small things lie in it, whose background it may be.
+    """
+    mean = summary.mean
+    areas = {each: loaded(mean == each) for each in markers_in(mean, summary.low, summary.high)}
+    doubtful = None
+    for value, seeds in _constants_at_frame(summary).items():
+        if value in areas:
+            continue
+        equal = loaded(mean == value)
+        area = _joined_to(seeds, equal)
+        if not _ends_abruptly(profiles(mean, area, _EDGE) - value):
+            continue
+        is_measured = np.count_nonzero(equal) > (1 + _MEASURED_TOO) * np.count_nonzero(area)
+        if is_measured or _has_small_pieces(loaded(summary.has_data) & ~area):
+            doubtful = value
+        else:
+            areas[value] = area
+    if not areas:
+        return Fill(doubtful=doubtful)
+    return Fill(np.logical_or.reduce(list(areas.values())), next(iter(areas)), doubtful)
 
 
-def find_fill(look: Look) -> Fill | None:
-    """Markers anywhere; constant areas that run along the border, or that no target could be."""
-    image, sides, sample = look.image, look.sides, look.strips[0].field
-    markers = markers_in(image, look.low, look.high)
-    # What a dropped line could hold.
-    blanks = [0.0] * (look.zeros >= _CUBE_RUN)
-    blanks += [end for end in (look.low, look.high) if end in (*_BLANKS, *_SATURATED)]
-    border = np.empty((2, 0), np.intp)
-    if np.isnan(np.concatenate(sides)).any() or _constant_runs(sides):
-        outline = outline_of(image == image)
-        border, sides = np.concatenate(outline, axis=1), values_at(image, outline)
-    at_border = _constant_runs(sides)
-    areas = {value: loaded(image == value) for value in markers}
-    for value in dict.fromkeys([*at_border, *blanks]):
-        if value not in markers:
-            area = loaded(image == value)
-            seeds = [border] * (value in at_border) + _gaps(area, value, sample.channels)
-            if sum(each.size for each in seeds):
-                keep_joined(area.view(np.uint8), np.concatenate(seeds, axis=1))
-                if not _is_plateau(profiles(image, area, 1) - value, value, sample):
-                    areas[value] = area
-    first = next(iter(areas), None)
-    if first in at_border and not markers:
-        everything = np.logical_or.reduce(list(areas.values()))
-        if _is_ground(everything, image):
-            return Fill(everything, first, is_ground=True)
-    if areas and (white := _white_of(sample)) is not None:
-        areas = {v: a for v, a in areas.items() if v in markers or _is_frame(image, a, v, white)}
-    return Fill(np.logical_or.reduce(list(areas.values())), next(iter(areas))) if areas else None
+def dropped_runs(summary: Summary) -> np.ndarray | None:
+    """Where a sensor lost part of a line, if anywhere: zeros, one thin, longer than any target."""
+    if summary.zeros < _WIDEST_TARGET:
+        return None
+    zeros = loaded(summary.mean == 0)
+    runs = _thin_runs(zeros) | _thin_runs(zeros.T).T
+    return runs if runs.any() else None
 
 
-def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarray | None:
+def blended_rim(mean: Array, gone: np.ndarray, value: float | None) -> np.ndarray | None:
     """The pixels beside those that are `gone` which resampling mixed with their `value`, if any.
 
     On the way into the scene, they change far more than those further in, or hardly leave it.
     """
-    # Resampling rounds, so not all of the fill is left equal.
-    empty = gone | loaded(abs(image - value) < 1e-6 * abs(value)) if value else gone
-    lines = np.ma.masked_invalid(profiles(image, empty, _WIDEST_RIM + 8))
-    steps = abs(np.ma.diff(lines, axis=1))
-    if steps[:, _WIDEST_RIM:].count() < _SHORTEST_RUN:
+    empty = gone
+    if value and (nearly := loaded(abs(mean - value) < _ROUNDING * abs(value)) & ~gone).any():
+        empty = _joined_to(gone, gone | nearly)
+    lines = np.ma.masked_invalid(profiles(mean, empty, _WIDEST_RIM + _PAST_RIM))
+    changes = abs(np.ma.diff(lines, axis=1))
+    further_in = changes[:, _WIDEST_RIM:].compressed()
+    if len(further_in) < _LEAST_CHANGES:
         return None
-    usual = np.quantile(steps[:, _WIDEST_RIM:].compressed(), 0.75)
-    mixed = np.ma.median(steps, axis=0) > 2.5 * usual
+    mixed = np.ma.median(changes, axis=0) > _RIM_CHANGE * np.quantile(further_in, 0.75)
     if value is not None:
         away = np.ma.median(abs(lines - value), axis=0)
-        mixed |= (away < 0.02 * away[-1])[:-1]
+        mixed |= (away < _RIM_NEARNESS * away[-1])[:-1]
     depth = int(np.argmin(mixed[: _WIDEST_RIM + 1].filled(False)))
     if not depth:
         return None
@@ -123,91 +121,117 @@ def blended_rim(image: Array, gone: np.ndarray, value: float | None) -> np.ndarr
 
     wider = binary_dilation(empty, np.ones((3, 3), bool))
     wider = binary_dilation(wider, iterations=depth - 1) if depth > 1 else wider
-    return wider & loaded(image == image) & ~gone
+    return wider & loaded(~np.isnan(mean)) & ~gone
 
 
-def _white_of(sample: Field) -> float | None:
-    """The value of white in an 8-bit picture, however it is stored; else None."""
-    if sample.channels > 4:
-        return None
-    values = values_of(sample)
-    values = values[~np.isnan(values)]
-    top = values.max(initial=0)
-    white = 1.0 if top <= 1 else 255.0 if top <= 255 else 65535.0
-    levels = values * (255 / white)
-    whole = (abs(levels - levels.round().clip(0, 255)) < 1e-3).all()
-    return white if whole and levels.max(initial=0) > 0.5 else None
+def profiles(image: Array, area: np.ndarray, length: int) -> np.ndarray:
+    """(n, length): values along some rows and columns that lead out of `area`.
 
-
-def _gaps(area: np.ndarray, value: float, bands: int) -> list[np.ndarray]:
-    """Places in the parts of `area` that cannot be targets, wherever they lie."""
-    if value in (0, *_BLANKS) and bands >= _CUBE_BANDS:
-        return [run_starts(area, _CUBE_RUN)]
-    if value == 0:
-        return [run_starts(area, _PAST_ANY_TARGET), run_starts(area, _SHORTEST_RUN, thin=True)]
-    return [run_starts(area, _PAST_ANY_TARGET, thin=True)] if value in (-1, *_SATURATED) else []
-
-
-def _constant_runs(sides: list[np.ndarray]) -> list[float]:
-    """The values with the longest runs along the border."""
-    longest: dict[float, int] = {}
-    for side in (side[side == side] for side in sides):
-        changes = side[1:] != side[:-1]
-        if changes.all():
-            continue
-        starts = np.flatnonzero(np.append(True, changes))
-        lengths = np.diff(starts, append=len(side))
-        long = lengths >= max(min(_SHORTEST_RUN, len(side)), 6)
-        for value, length in zip(side[starts[long]].tolist(), lengths[long], strict=True):
-            longest[value] = max(longest.get(value, 0), length)
-    return sorted(longest, key=lambda value: (-longest[value], value))[:_MOST_VALUES]
-
-
-def _is_plateau(jumps: np.ndarray, value: float, sample: Field) -> bool:
-    """Whether an area with such `jumps` at its edge is one level of smooth, rounded values."""
-    jumps = np.abs(jumps[np.abs(jumps) > 0])
-    if not len(jumps):
-        return True
-    whole_numbers = not (values_of(sample)[0] % 1 > 0).any()
-    one_level = max(1.001 * whole_numbers, 0.02 * abs(value))
-    return bool(np.median(jumps) <= min(3.5 * jumps.min(), one_level))
-
-
-def _is_frame(image: Array, area: np.ndarray, value: float, white: float) -> bool:
-    """Whether a flat area of a picture is fill, and not sky or shadow.
-
-    Fill is black or white, ends in a cliff, and has nothing lying in it. White that stays off the
-    bottom edge is sky.
+    A profile goes on in NaN once it leaves the image or meets the area again.
     """
-    if not (value == 0 or (value == white and area[-1].any())):
-        return False
-    lines = np.ma.masked_invalid(profiles(image, area, 4))
-    cliff, slope = (np.ma.median(abs(lines[:, 1] - other)) for other in (value, lines[:, 3]))
-    if not cliff > 4 * slope + white / 50:
-        return False
+    starts = []
+    ways = []
+    for way in np.eye(2, dtype=int):
+        here = area[: area.shape[0] - way[0], : area.shape[1] - way[1]]
+        onward = area[way[0] :, way[1] :]
+        for found, heading in (_where(here > onward) + way, way), (_where(here < onward), -way):
+            starts.append(found[:: len(found) // _PROFILES + 1])
+            ways.append(np.broadcast_to(heading, starts[-1].shape))
+    wanted = np.concatenate(starts).T[..., None] + np.concatenate(ways).T[..., None] * range(length)
+    if not wanted.size:
+        return np.empty((0, length))
+    rows = wanted[0].clip(0, area.shape[0] - 1)
+    columns = wanted[1].clip(0, area.shape[1] - 1)
+    ended = (rows != wanted[0]) | (columns != wanted[1]) | area[rows, columns]
+    values = _values_at(image, (rows.ravel(), columns.ravel())).reshape(rows.shape)
+    return np.where(np.logical_or.accumulate(ended, axis=1), np.nan, values)
+
+
+def _constants_at_frame(summary: Summary) -> dict[float, Places]:
+    """The values with a long run along the outline of the data, and where the outline has each."""
+    sides = summary.sides
+    if not any(np.isnan(side).any() or len(_long_runs(side)) for side in sides):
+        return {}
+    outline = _outline_of(summary.has_data)
+    sides = [_values_at(summary.mean, places) for places in outline]
+    values = np.concatenate(sides)
+    rows, columns = np.concatenate(outline, axis=1)
+    constants = np.unique(np.concatenate([_long_runs(side) for side in sides]))
+    # Fill is black or white beside the scene. What lies between is a level of a smooth picture.
+    candidates = dict.fromkeys([*constants[:1], *constants[-1:], *constants[constants == 0]])
+    return {float(each): (rows[values == each], columns[values == each]) for each in candidates}
+
+
+def _long_runs(side: np.ndarray) -> np.ndarray:
+    """The value of each run of equal pixels that is too long for a target."""
+    side = side[~np.isnan(side)]
+    starts = np.flatnonzero(np.diff(side, prepend=np.nan))
+    lengths = np.diff(starts, append=len(side))
+    return side[starts[lengths >= np.clip(len(side) // 3, _SHORTEST_RUN, _WIDEST_TARGET)]]
+
+
+def _outline_of(valid: Array) -> list[Places]:
+    """The first valid pixel of each line, seen from the top, the bottom, the left and the right.
+
+    A line that has none gives one of its ends.
+    """
+    rows, columns = map(np.arange, valid.shape)
+    views = [valid, valid[::-1], valid.T, valid.T[::-1]]
+    top, bottom, left, right = computed([view.argmax(axis=0) for view in views])
+    return [(top, columns), (rows[-1] - bottom, columns), (rows, left), (rows, columns[-1] - right)]
+
+
+def _joined_to(seeds: Places | np.ndarray, area: np.ndarray) -> np.ndarray:
     from scipy import ndimage
 
-    # In squares of 4 pixels, so that crumbs along a ragged edge stay joined to the scene.
-    rest = loaded(image == image) & ~area
+    pieces, count = ndimage.label(area)
+    joined = np.zeros(count + 1, bool)
+    joined[pieces[seeds]] = True
+    return joined[pieces]
+
+
+def _ends_abruptly(departures: np.ndarray) -> bool:
+    """Whether the scene starts at once, by (n, _EDGE) profiles less the constant.
+
+    Clipped values, as in a shadow or after a background was subtracted, leave it gradually.
+    """
+    whole = abs(departures[~np.isnan(departures[:, -1])])
+    if not len(whole):
+        return False
+    changes = abs(np.diff(whole, axis=1, prepend=0))
+    jumps = changes.max(axis=1)
+    is_abrupt = np.median(jumps / whole.max(axis=1)) > _ABRUPT
+    return bool(is_abrupt and np.median(jumps) > _STEPS * changes[changes > 0].min())
+
+
+def _has_small_pieces(rest: np.ndarray) -> bool:
+    """Whether any piece of what the constant leaves is small enough to be a target in it."""
+    from scipy import ndimage
+
+    whole = rest.shape
     for axis in (0, 1):
-        rest = np.logical_or.reduceat(rest, np.arange(0, rest.shape[axis], 4), axis=axis)
-    sizes = np.bincount(ndimage.label(rest, np.ones((3, 3)))[0][rest])[1:]
-    return len(sizes) == 1 or bool(sizes.min() > (_PAST_ANY_TARGET // 4) ** 2)
+        rest = np.logical_or.reduceat(rest, np.arange(0, whole[axis], _CRUMBS), axis=axis)
+    pieces, count = ndimage.label(rest, np.ones((3, 3)))
+    sizes = np.bincount(pieces[rest])[1:] * _CRUMBS**2
+    return count > 1 and sizes.min() < _WIDEST_TARGET**2
 
 
-def _is_ground(fill: np.ndarray, image: Array) -> bool:
-    """Whether all that the fill leaves is spots: then it is the ground that they lie on."""
-    valid = loaded(image == image)
-    rest = valid & ~fill
-    inner = rest[:-2] & rest[1:-1] & rest[2:]
-    inner = inner[:, :-2] & inner[:, 1:-1] & inner[:, 2:]
-    if np.count_nonzero(fill) < _GROUND_SHARE * np.count_nonzero(valid):
-        return not inner.any()
-    from scipy import ndimage
+def _thin_runs(area: np.ndarray) -> np.ndarray:
+    """The long runs of `area` along its rows that have none of it above or below."""
+    runs = np.zeros_like(area)
+    rows = np.flatnonzero(np.count_nonzero(area[1:-1], axis=1) >= _WIDEST_TARGET) + 1
+    if len(rows):
+        from scipy.ndimage import grey_opening
 
-    # Empty lines are dropped to save memory, but for one beside each piece, to keep them apart.
-    rows, columns = (ndimage.binary_dilation(inner.any(axis=axis)) for axis in (1, 0))
-    labels = ndimage.label(inner[np.ix_(rows, columns)])[0]
-    varies = loaded(image[1:-1, 1:-1] != image[2:, 2:])[np.ix_(rows, columns)]
-    sizes = np.bincount(labels[labels > 0], minlength=1)
-    return bool((sizes[labels[varies]] <= _LARGEST_SPOT).all())
+        thin = area[rows] & ~area[rows - 1] & ~area[rows + 1]
+        runs[rows] = grey_opening(thin, (1, _WIDEST_TARGET), mode="constant")
+    return runs
+
+
+def _where(flags: np.ndarray) -> np.ndarray:
+    """`np.argwhere`, which is many times slower on a large image."""
+    return np.column_stack(np.divmod(np.flatnonzero(flags), max(flags.shape[1], 1)))
+
+
+def _values_at(image: Array, places: Places) -> np.ndarray:
+    return loaded(image.vindex[places]) if is_dask(image) else image[places]

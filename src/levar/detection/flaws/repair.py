@@ -1,6 +1,12 @@
-"""Mending values: each element's gain and offset, and a likely value for each missing one."""
+"""Mending values: each element's gain and offset, and a likely value for each missing one.
 
+A missing value is its mean given the pixel's other bands, under a Gaussian that is fitted by
+estimating and refitting in turn (Buck, JRSS B 22, 1960).
+"""
+
+import dataclasses
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,17 +14,22 @@ from levar.base.limits import LAZY_BYTES
 from levar.base.progress import checkpoint
 from levar.blocks.chunks import as_dask
 from levar.blocks.field import Field, has_data
-from levar.blocks.jit import kernel, summing_kernel
 from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
 from levar.coverage import has_enough, may_lack_data
-from levar.detection.detectors.components import Spectra, fit_spectra
+from levar.detection.background.components import Spectra, fit_spectra
 
-_RIDGE = 1e-5
-_ROUNDS = 3
+_RIDGE = 1e-5  # of a band's variance, so that repeated bands can be inverted
+_REFITS = 2
+_NEIGHBOURS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 _MOST_BORROWED = 3.0  # standard deviations: no copy is made of a target in the next pixel
 
-Correction = tuple[np.ndarray, np.ndarray]  # gain and offset, (band, line); NaN where dead
+
+class Correction(NamedTuple):
+    """Each is (band, line). The gain is NaN where an element is dead."""
+
+    gain: np.ndarray
+    offset: np.ndarray
 
 
 def values_of(field: Field, dtype: np.dtype | type = np.float64) -> np.ndarray:
@@ -32,51 +43,47 @@ def values_of(field: Field, dtype: np.dtype | type = np.float64) -> np.ndarray:
     return values
 
 
+def working_type(field: Field) -> np.dtype:
+    """The smaller float that holds its values."""
+    return np.dtype("f4" if np.can_cast(field.data.dtype, "f4") else "f8")
+
+
 @dataclass(frozen=True, eq=False)
 class Repair:
-    """The corrections of the `columns` and the `rows`, and the fit that estimates the rest."""
+    """The `corrections` of the "columns" and the "rows", and the fit that estimates the rest."""
 
-    columns: Correction | None = None
-    rows: Correction | None = None
+    corrections: dict[str, Correction] = dataclasses.field(default_factory=dict)
     spectra: Spectra | None = None
     precision: np.ndarray | None = None
 
     def fitted(self, values: np.ndarray) -> "Repair":
         """With a fit of `values`, which are corrected already, and may lack some bands."""
-        missing, usable = np.isnan(values), _usable(values)
+        missing = np.isnan(values)
+        usable = _usable(values)
         guess = values.copy()
         for band, gaps in zip(guess, missing, strict=True):
-            if gaps.any() and not gaps.all():
-                band[gaps] = np.median(band[~gaps])
-        guess[missing.all(axis=(1, 2))] = 0.0
-        repair = self
-        for turn in range(_ROUNDS if (missing & usable).any() else 1):
+            if gaps.any():
+                band[gaps] = 0.0 if gaps.all() else np.median(band[~gaps])
+        repair = self._fitted_to(guess, usable)
+        for _ in range(_REFITS if (missing & usable).any() else 0):
             checkpoint()
-            guess = repair._completed(values.copy(), usable) if turn else guess
-            guess[:, ~usable] = np.nan
-            spectra = fit_spectra(guess)
-            with one_blas_thread():
-                precision = np.linalg.inv(spectra.covariance + _RIDGE * np.eye(len(values)))
-            repair = replace(self, spectra=spectra, precision=precision)
+            repair = self._fitted_to(repair._completed(values.copy(), usable), usable)
         return repair
 
     def corrected(self, values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """`values` lie in the given rows and columns of the scene. They are overwritten."""
-        for correction, lines, view in (
-            (self.columns, columns, values),
-            (self.rows, rows, values.swapaxes(1, 2)),
-        ):
-            if correction is not None:
-                gain, offset = (each[:, None, lines].astype(values.dtype) for each in correction)
-                view *= gain
-                view += offset
+        for axis, (gain, offset) in self.corrections.items():
+            lines = columns if axis == "columns" else rows
+            view = values if axis == "columns" else values.swapaxes(1, 2)
+            view *= gain[:, None, lines].astype(values.dtype)
+            view += offset[:, None, lines].astype(values.dtype)
         return values
 
     def mended(self, field: Field, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The values of a field in memory, which lies in the given rows and columns."""
         values = values_of(field, working_type(field))
         usable = _usable(values)  # a dead element never costs a pixel its score
-        return self._completed(self.corrected(values, rows, columns), usable)
+        return self._completed(self.corrected(values, rows, columns), usable, borrow=True)
 
     def of(self, field: Field) -> Field:
         """The mended field. If it is too large to copy, each block is mended as it is read."""
@@ -91,103 +98,75 @@ class Repair:
         lines = [np.arange(side) + at - core.start for at, core, side in places]
         out[...] = self.mended(tile.field, *lines)[:, *tile.core]
 
-    def _completed(self, values: np.ndarray, usable: np.ndarray) -> np.ndarray:
-        if self.spectra is None:
+    def _fitted_to(self, complete: np.ndarray, usable: np.ndarray) -> "Repair":
+        complete[:, ~usable] = np.nan
+        spectra = fit_spectra(complete)
+        with one_blas_thread():
+            precision = np.linalg.inv(spectra.covariance + _RIDGE * np.eye(len(complete)))
+        return replace(self, spectra=spectra, precision=precision)
+
+    def _completed(
+        self, values: np.ndarray, usable: np.ndarray, borrow: bool = False
+    ) -> np.ndarray:
+        """`values`, with the gaps of the `usable` pixels estimated in place.
+
+        To `borrow` is to add what the same estimate gets wrong in the neighbours that have the
+        band. A photograph needs that, since two colours say little of the third.
+        """
+        if self.spectra is None or self.precision is None:
             return values
         missing = np.isnan(values)
-        places = np.argwhere(usable & missing.any(axis=0))
-        if len(places):
-            fit = self.spectra.centre, self.spectra.spread, self.precision
-            _estimate(values, missing, usable, places, *fit, False, values)
-            _estimate(values.copy(), missing, usable, places, *fit, True, values)
+        rows, columns = np.nonzero(usable & missing.any(axis=0))
+        if not len(rows):
+            return values
+        centre = self.spectra.centre[:, None]
+        spread = self.spectra.spread[:, None]
+        gaps = missing[:, rows, columns]
+        known = values[:, rows, columns]
+        with one_blas_thread():
+            pulls = -self.precision @ np.where(gaps, 0, (known - centre) / spread)
+            estimates = centre + spread * _solved(self.precision, gaps, pulls)
+            values[:, rows, columns] = np.where(gaps, estimates, known)
+            if borrow:
+                errors = self._errors_beside(values, missing | ~usable, rows, columns)
+                values[:, rows, columns] = np.where(gaps, estimates + spread * errors, known)
         return values
+
+    def _errors_beside(
+        self, values: np.ndarray, missing: np.ndarray, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """(band, place): the mean error of estimating a band of the neighbours from their rest."""
+        assert self.spectra is not None and self.precision is not None
+        deviation = self.precision.diagonal()[:, None] ** -0.5
+        total = np.zeros((len(values), len(rows)))
+        lenders = np.zeros(total.shape)
+        for down, right in _NEIGHBOURS:
+            # Past the edge, this is the pixel itself, which lends nothing where it has a gap.
+            at = (rows + down).clip(0, values.shape[1] - 1)
+            across = (columns + right).clip(0, values.shape[2] - 1)
+            spectra = (values[:, at, across].T - self.spectra.centre) / self.spectra.spread
+            errors = deviation * (self.precision @ np.nan_to_num(spectra.T))
+            lends = ~missing[:, at, across]
+            total += lends * errors.clip(-_MOST_BORROWED, _MOST_BORROWED)
+            lenders += lends
+        return deviation * total / lenders.clip(1)
+
+
+def _solved(matrix: np.ndarray, gaps: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """For each column of `sides`, the solution of the equations that its `gaps` pick; else 0.
+
+    Pixels that lack the same bands are solved together.
+    """
+    solutions = np.zeros(sides.shape)
+    packed = np.ascontiguousarray(np.packbits(gaps, axis=0).T)
+    _, patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+    order = np.argsort(patterns)
+    for pixels in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
+        bands = np.flatnonzero(gaps[:, pixels[0]])
+        at = bands[:, None], pixels
+        solutions[at] = np.linalg.solve(matrix[bands[:, None], bands], sides[at])
+    return solutions
 
 
 def _usable(values: np.ndarray) -> np.ndarray:
-    return has_enough((values == values).sum(axis=0, dtype=np.uint16), len(values))
-
-
-def working_type(field: Field) -> np.dtype:
-    """The smaller float that holds its values."""
-    return np.dtype("f4" if np.can_cast(field.data.dtype, "f4") else "f8")
-
-
-@summing_kernel
-def _estimate(
-    values: np.ndarray,
-    missing: np.ndarray,
-    usable: np.ndarray,
-    places: np.ndarray,
-    centre: np.ndarray,
-    spread: np.ndarray,
-    precision: np.ndarray,
-    borrow: bool,
-    out: np.ndarray,
-) -> None:
-    """Give the pixels at `places` the values that are likeliest beside those that they have.
-
-    To `borrow` is to add what the same guess gets wrong in the four neighbours, whose own gaps
-    must have been filled.
-    """
-    bands, height, width = values.shape
-    spectrum, pulls, lenders = np.empty(bands), np.empty(bands), np.empty(bands)
-    gaps, last, inverse, solved = np.zeros(bands, np.intp), 0, np.empty((0, 0)), False
-    for place in range(len(places)):
-        row, column, count = places[place, 0], places[place, 1], 0
-        for band in range(bands):
-            if missing[band, row, column]:
-                solved &= gaps[count] == band
-                gaps[count], pulls[count], lenders[count] = band, 0.0, 0.0
-                count += 1
-        if not solved or count != last:  # the next pixel often lacks the same bands
-            inverse, solved, last = _inverse(precision, gaps[:count]), True, count
-        for side in range(4 if borrow else 0):
-            y, x = row + (side == 0) - (side == 1), column + (side == 2) - (side == 3)
-            if not (0 <= y < height and 0 <= x < width and usable[y, x]):
-                continue
-            for band in range(bands):
-                spectrum[band] = (values[band, y, x] - centre[band]) / spread[band]
-            for k in range(count):
-                if not missing[gaps[k], y, x]:
-                    pull, weights = 0.0, precision[gaps[k]]
-                    for band in range(bands):
-                        pull += weights[band] * spectrum[band]
-                    limit = _MOST_BORROWED * np.sqrt(weights[gaps[k]])
-                    pulls[k] += max(min(pull, limit), -limit)
-                    lenders[k] += 1
-        for band in range(bands):
-            spectrum[band] = (values[band, row, column] - centre[band]) / spread[band]
-        for k in range(count):
-            spectrum[gaps[k]] = 0.0
-        for k in range(count):
-            own, weights = 0.0, precision[gaps[k]]
-            for band in range(bands):
-                own += weights[band] * spectrum[band]
-            # Bands that are missing together have one error between them, not one each.
-            share = 1 / (inverse[k, k] * weights[gaps[k]])
-            pulls[k] = share * pulls[k] / max(lenders[k], 1.0) - own
-        for k in range(count):
-            guess = 0.0
-            for other in range(count):
-                guess += inverse[k, other] * pulls[other]
-            out[gaps[k], row, column] = centre[gaps[k]] + guess * spread[gaps[k]]
-
-
-@kernel
-def _inverse(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Of the `chosen` rows and columns of a positive definite matrix, by Gauss and Jordan."""
-    count = len(chosen)
-    work = np.empty((count, count))
-    for i in range(count):
-        for j in range(count):
-            work[i, j] = matrix[chosen[i], chosen[j]]
-    for pivot in range(count):
-        scale, work[pivot, pivot] = 1 / work[pivot, pivot], 1.0
-        for j in range(count):
-            work[pivot, j] *= scale
-        for i in range(count):
-            if i != pivot:
-                factor, work[i, pivot] = work[i, pivot], 0.0
-                for j in range(count):
-                    work[i, j] -= factor * work[pivot, j]
-    return work
+    return has_enough((~np.isnan(values)).sum(axis=0, dtype=np.uint16), len(values))

@@ -15,8 +15,8 @@ from levar.blocks.field import Field
 from levar.blocks.jit import kernel, summing_kernel
 from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
-from levar.detection.detectors.components import Components
-from levar.detection.flaws.survey import survey
+from levar.detection.background.components import Components
+from levar.detection.preparation import prepare
 from levar.detection.result import Detection
 from levar.recipe.lesson import ELONGATION, FACTS, WIDTH
 from levar.scene import Scene
@@ -55,8 +55,8 @@ class Looks:
         self.bands, self.score, self.reach = bands, own.score, reach
         self.threshold = own.default_threshold
         places, scores = _sampled(own.score)
-        guards = (bool(own.recipe.in_force(name)) for name in ("fill_guard", "repair"))
-        mended = survey(scene.field(bands), *guards).field
+        prepared = prepare(scene, own.recipe)
+        mended = prepared.field.with_bands(np.isin(prepared.bands, bands))
         self.field = Field(mended.data, None, mended.nodata, mended.bands)
         self.whitener = _whitener(self._patches(places))
         looks = self._map()

@@ -1,7 +1,6 @@
 """A coarse grid of square cells, on which what is wide costs little to follow."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -31,13 +30,6 @@ class Cells:
             pads.append((int(first < 0), cells.stop - found - (first < 0)))
         return np.pad(inside, pads, constant_values=np.nan)
 
-    def highest(self, image: np.ndarray) -> np.ndarray:
-        """The highest valid pixel of each cell."""
-        image = self._filled(image)
-        for _ in range(2):
-            image = reduce(np.fmax, (image[k :: self.side] for k in range(self.side))).T
-        return image
-
     def holding(self, core: Core) -> Core:
         """The cells that hold the pixels of `core`."""
         sides = zip(core, self._overhang, strict=True)
@@ -60,8 +52,3 @@ class Cells:
         """How far before the window the first cell starts: so far that whole cells are mirrored."""
         half = (self.side + 1) // 2  # twice this is 1, modulo the side
         return [-round(2 * at + 1) * half % self.side for at in self.middle]
-
-    def _filled(self, image: np.ndarray) -> np.ndarray:
-        sides = zip(self._overhang, image.shape, strict=True)
-        pads = [(before, -(before + size) % self.side) for before, size in sides]
-        return np.pad(image, pads, constant_values=np.nan)

@@ -5,12 +5,10 @@
 
 `contrast` is the leverage of a pixel's spectral differences from its surroundings, `ar` the pooled
 leverage of the brightness, and `clutter` the evidence that lasts along a line through the pixel.
-Each pixel keeps its best score among surroundings of three sizes. For the wide ones, the line may
-also wind, and the contrast has a ceiling.
+Each pixel keeps its best score among surroundings of three sizes.
 """
 
-import math
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -21,35 +19,32 @@ from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.spectral.cells import Core, Point
-from levar.detection.detectors.spectral.outlines import least_threshold, outlined
+from levar.detection.detectors.spectral.outlines import outlined
 from levar.detection.detectors.spectral.surroundings import (
     LARGEST,
     SMALL,
     Scale,
     around,
     bounded,
-    ceiling_of,
     clutter_of,
     contrast_of,
-    sieved,
+    opening,
     whole_rays,
-    winding_of,
 )
 from levar.detection.detectors.spectral.whitening import Whitening, whitening_of
+from levar.detection.preparation import Prepared
 from levar.recipe.settings import Recipe
 
 SIZES = (SMALL, 18, 40)
 AR_SHARE = 1 / 3
 WIDE_AR_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
-CEILING = 4.0  # a ceiling is the least of many distances, so it is low by chance
 FLOOR = 0.1  # the unit of each leverage is its mean
-WINDING_SCORE = 0.5  # what a winding road may still score, as a share of the least threshold
 
-_LIGHT_RADIUS = SMALL // 2  # so that a small target is not taken for light
 _TILE_PIXELS = 2**15, 2**18  # at least and at most
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
+    field = prepared.field
     recipe = _with_room(recipe, field.shape)
     hint = recipe.target_size
     scales = [Scale(size) for size in (sorted({min(hint, SMALL), hint}) if hint else SIZES)]
@@ -74,19 +69,16 @@ def _level(
     """The logarithm of the score, before objects are outlined."""
     pixels = int(np.clip(field.pixels * 2 // 3, *_TILE_PIXELS))  # two threads share a medium scene
     over = partial(map_tiles, dtype=np.float32, pixels=pixels)
-    components = whitening.components
-    black = -float(components.matrix[0, :-1] @ components.centre)
-    measure, widest = partial(_measure_tile, black, scales, field.shape), scales[-1]
-    halo = widest.ceiling_halo if widest.wide else max(widest.reach, 4 * _LIGHT_RADIUS)
-    count = 1 + len(scales) + widest.wide
+    measure = partial(_measure_tile, scales)
     # The only full read of the cube.
-    cues = keep(over(measure, Field(components.of(field, np.float32)), halo, count))
-    texture = pooled_leverage(Field.of(cues[0]), recipe, pattern_only=True)
-    cues[0] = np.minimum(texture.score, LARGEST**2, out=None if is_dask(cues) else texture.score)
-    # A path that may bend finds high evidence by chance, too, so it is not taken at its full level.
-    handicap = math.log(WINDING_SCORE * least_threshold(whitening.freedom))
-    compare = partial(_level_tile, scales, _floors(whitening, scales), handicap, field.shape)
-    return keep(over(compare, Field(cues), scales[-1].halo)), texture.notes
+    components = Field(whitening.components.of(field, np.float32))
+    planes = keep(over(measure, components, scales[-1].reach, 1 + len(scales)))
+    texture = pooled_leverage(Field.of(planes[0]), recipe, pattern_only=True)
+    planes[0] = np.minimum(
+        texture.score, LARGEST**2, out=None if is_dask(planes) else texture.score
+    )
+    compare = partial(_level_tile, scales, _floors(whitening, scales), field.shape)
+    return keep(over(compare, Field(planes), scales[-1].halo)), texture.notes
 
 
 def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
@@ -97,23 +89,13 @@ def _floors(whitening: Whitening, scales: list[Scale]) -> np.ndarray:
     return np.array([floor, *(floor + chance * scale.wide for scale in scales)], np.float32)
 
 
-def _measure_tile(
-    black: float, scales: list[Scale], shape: tuple[int, ...], tile: Tile, out: np.ndarray
-) -> None:
-    """The brightness, the contrast at each scale, and the ceiling of any wide ones."""
-    window, core = around(tile.core, scales[-1].reach)
-    planes = bounded(tile.field.data[:, *window])
-    for number, scale in enumerate(scales, 1):
-        out[number] = contrast_of(planes, core, scale)
-    if wide := scales[1:]:
-        out[-1] = CEILING * ceiling_of(tile.field.data, tile.core, wide, _middle(shape, tile))
-    # Only for the finest scale, to which a wide target is just a change of light. A contrast is
-    # scaled whole: scaling each spectrum would set a sharp corner apart from its own field.
-    window, core = around(tile.core, 4 * _LIGHT_RADIUS)
-    brightness = bounded(tile.field.data[0][window])
-    gain = _gain(brightness, black)[core]
-    out[0] = brightness[core] + gain * (brightness[core] - black)
-    out[1] *= (1 + gain) ** 2
+def _measure_tile(scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
+    """The brightness, and the contrast at each scale."""
+    components = bounded(tile.field.data)
+    brightness, *contrasts = out
+    brightness[...] = components[0][tile.core]
+    for contrast, scale in zip(contrasts, scales, strict=True):
+        contrast[...] = contrast_of(components, tile.core, scale)
 
 
 def _middle(shape: tuple[int, ...], tile: Tile) -> Point:
@@ -122,22 +104,9 @@ def _middle(shape: tuple[int, ...], tile: Tile) -> Point:
     return tuple((size - 1) / 2 - at + side.start for size, at, side in sides)
 
 
-def _gain(brightness: np.ndarray, black: float) -> np.ndarray:
-    """By what share to raise each pixel, for the light around it, so that a shadow hides little.
-
-    A `black` pixel counts as having a twentieth of the mean brightness, which is 0.
-    """
-    mean, radius = abs(black), _LIGHT_RADIUS
-    light = sieved(brightness if black < 0 else -brightness, radius, 2 * radius, radius)
-    excess = np.maximum(light, -mean) / (1.05 * mean + 1)
-    root = np.sqrt(np.sqrt(1 + excess))
-    return -excess / (root * (1 + root) * (1 + root * root))  # 1 / root - 1, with all its digits
-
-
 def _level_tile(
     scales: list[Scale],
     floors: np.ndarray,
-    handicap: float,
     shape: tuple[int, ...],
     tile: Tile,
     out: np.ndarray,
@@ -149,23 +118,15 @@ def _level_tile(
         for number, scale in enumerate(scales, 1)
     ]
     middle = np.array(_middle(shape, tile))
-    if wide := evidences[1:]:
-        # Where a line runs along the rays of one size, it still shows at the other.
-        winding = winding_of(reduce(np.maximum, wide), tile.core, scales[-1], tuple(middle))
-        winding -= handicap
-        most = tile.field.data[-1][tile.core] + floors[-1]
-        ceiling = _evidence(most, texture[tile.core], scales[-1])
     for scale, whole in zip(scales, evidences, strict=True):
         window, core = around(tile.core, scale.halo)
         evidence = whole[window]
         if scale.wide:
-            evidence = sieved(evidence, scale.thinnest, scale.thinnest)
+            evidence = opening(evidence, scale.thinnest)
         clutter = clutter_of(evidence, core, scale, tuple(middle - [side.start for side in window]))
         clutter[np.isinf(clutter)] = 0  # no room: call it average
         if scale.wide:
-            level = np.minimum(evidence[core], ceiling)
-            level -= np.maximum(clutter, winding, out=clutter)
-            level += _doubt(evidence, core, scale)
+            level = evidence[core] - clutter + _doubt(evidence, core, scale)
             np.maximum(out, level, out=out)
         else:
             np.subtract(evidence[core], clutter, out=out)

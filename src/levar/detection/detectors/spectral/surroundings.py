@@ -17,7 +17,6 @@ SMALL = 6  # pixels: a target up to this size is compared with its nearer neighb
 LARGEST = 1e15  # its square fits in float32
 
 _DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
-_WALK = 5  # cells
 _RAYS = len(_DIRECTIONS)
 _ORIENTATIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
 _ZERO, _ONE, _MISSING = np.float32(0), np.float32(1), np.float32(np.inf)
@@ -56,16 +55,6 @@ class Scale:
         return max(self.reach // 12, 1)
 
     @property
-    def cell(self) -> int:
-        """The side of the cells through which a path is followed."""
-        return max(self.reach // 9, 3) | 1
-
-    @property
-    def ceiling_halo(self) -> int:
-        """How far away a pixel can affect the ceiling."""
-        return self.reach + (_WALK + 2) * self.cell
-
-    @property
     def spread(self) -> int:
         """How far clutter counts beside its line."""
         return self.reach // 6
@@ -102,23 +91,6 @@ def contrast_of(planes: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     return out
 
 
-def ceiling_of(planes: np.ndarray, core: Core, scales: list[Scale], middle: Point) -> np.ndarray:
-    """The most contrast that each pixel of `core` can claim at the wide `scales`.
-
-    A corner of a large field may be unlike the ends of all its rays, but a short walk over like
-    ground leads to a pixel that is not. A pixel takes the highest of the nine cells around it.
-    """
-    cells = Cells(scales[-1].cell, middle)
-    coarse = bounded(cells.centres(planes))
-    contrasts = np.empty((len(scales), *coarse.shape[1:]), np.float32)
-    for scale, out in zip(scales, contrasts, strict=True):
-        _contrast(coarse, np.rint(scale.rays / cells.side).astype(int), True, 0, 0, out)
-    least = np.pad(_least_within_a_walk(coarse, contrasts.max(axis=0)), 1, constant_values=np.nan)
-    for _ in range(2):
-        least = reduce(np.fmax, (least[:-2], least[1:-1], least[2:])).T
-    return cells.to_pixels(np.fmin(least, LARGEST**2)[cells.holding(core)], core)
-
-
 def bounded(planes: np.ndarray) -> np.ndarray:
     """A copy whose differences can be squared."""
     return np.clip(planes, -LARGEST, LARGEST, order="C")
@@ -148,19 +120,6 @@ def clutter_of(level: np.ndarray, core: Core, scale: Scale, middle: Point) -> np
     return cells.to_pixels(-_least_around(opened.reshape(canvas.shape), spread)[inner], core)
 
 
-def winding_of(level: np.ndarray, core: Core, scale: Scale, middle: Point) -> np.ndarray:
-    """For each pixel of `core`, the highest level that lasts along a path out of any target.
-
-    The path starts in the pixel's cell, and takes each cell's highest level. It heads up, down,
-    left or right, and at each step may move one cell aside, so it follows any angle and bend.
-    """
-    cells = Cells(scale.cell, middle)
-    steps = math.ceil(1.3 * scale.reach / cells.side)
-    highest = np.fmax(cells.highest(level), -_MISSING)
-    paths = (np.rot90(_lasting(np.rot90(highest, k).copy(), steps), -k) for k in range(4))
-    return cells.to_pixels(reduce(np.maximum, paths)[cells.holding(core)], core)
-
-
 def whole_rays(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     """For each pixel of `core`, how many of its rays end on a valid pixel."""
     padded = np.pad(valid, scale.reach).view(np.uint8)
@@ -168,19 +127,15 @@ def whole_rays(valid: np.ndarray, core: Core, scale: Scale) -> np.ndarray:
     return reduce(np.add, ends)
 
 
-def sieved(image: np.ndarray, *radii: int) -> np.ndarray:
-    """The least value within the first radius, the highest of those within the next, and so on.
-
-    (r, r) is an opening, which removes bright things under 2 * r + 1 pixels wide and keeps edges.
-    (r, 2 * r, r) removes dark ones, too.
-    """
-    canvas, inner = _canvas(image, tuple(slice(0, side) for side in image.shape), 1, max(radii))
+def opening(image: np.ndarray, radius: int) -> np.ndarray:
+    """A grey opening by a square: it removes bright things under 2 * radius + 1 pixels wide."""
+    canvas, inner = _canvas(image, tuple(slice(0, side) for side in image.shape), 1, radius)
     missing = canvas == _MISSING
-    for radius in radii:
+    for _ in range(2):  # the least around each pixel, and then the greatest of those
         canvas[missing] = _MISSING
         np.negative(_least_around(canvas, radius), out=canvas)
     canvas[missing] = np.nan
-    return -canvas[inner] if len(radii) % 2 else canvas[inner]
+    return canvas[inner]
 
 
 def _canvas(image: np.ndarray, core: Core, halo: int, margin: int) -> tuple[np.ndarray, Core]:
@@ -247,47 +202,6 @@ def _negate_where_lines_fit(flat: np.ndarray, half: int, lines: np.ndarray) -> N
     for i in range(len(after)):
         unfit = (centre[i] == _MISSING) | ((flat[i] == _MISSING) & (after[i] == _MISSING))
         out[i] = _MISSING if unfit else -out[i]
-
-
-@kernel
-def _lasting(level: np.ndarray, steps: int) -> np.ndarray:
-    """The highest level that lasts from each cell for so many steps down, straight or aslant."""
-    height, width = level.shape
-    lasts = np.full((height + 1, width + 2), -_MISSING)
-    for step in range(steps + 1):
-        for row in range(height):
-            own, below, out = level[row], lasts[row + 1], lasts[row, 1:]
-            for i in range(width):
-                onward = below[i] if below[i] > below[i + 1] else below[i + 1]
-                onward = onward if onward > below[i + 2] else below[i + 2]
-                out[i] = own[i] if (step == 0) | (own[i] < onward) else onward
-    return lasts[:-1, 1:-1]
-
-
-@summing_kernel
-def _least_within_a_walk(planes: np.ndarray, contrast: np.ndarray) -> np.ndarray:
-    """On a straight walk, a contrast counts as at least each difference from the start so far."""
-    height, width = contrast.shape
-    out, unlike = contrast.copy(), np.empty(width, np.float32)
-    for row in range(height):
-        for ray in range(_RAYS):
-            unlike.fill(0)
-            for step in range(1, _WALK + 1):
-                down, right = step * _DIRECTIONS[ray, 0], step * _DIRECTIONS[ray, 1]
-                first, last = max(-right, 0), width - max(right, 0)
-                if not (0 <= row + down < height and first < last):
-                    break
-                squares = np.zeros(last - first, np.float32)
-                for k in range(len(planes)):
-                    here, there = planes[k, row, first:], planes[k, row + down, first + right :]
-                    for i in range(len(squares)):
-                        squares[i] += (here[i] - there[i]) ** 2
-                so_far, least = unlike[first:], out[row, first:]
-                reached = contrast[row + down, first + right :]
-                for i in range(len(squares)):
-                    so_far[i] = _MISSING if math.isnan(squares[i]) else max(so_far[i], squares[i])
-                    least[i] = min(least[i], max(so_far[i], reached[i]))
-    return out
 
 
 @summing_kernel

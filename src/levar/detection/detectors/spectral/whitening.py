@@ -12,8 +12,8 @@ import numpy as np
 
 from levar.blocks.field import Field
 from levar.blocks.threads import one_blas_thread
-from levar.detection.detectors.components import Components, fit_spectra
-from levar.detection.detectors.strips import strips_of
+from levar.detection.background.components import Components, fit_spectra
+from levar.detection.background.strips import strips_of
 
 COMPONENTS = 12
 HALF_WEIGHT = 3  # the component that counts half as much as the first

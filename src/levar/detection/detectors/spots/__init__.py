@@ -13,16 +13,16 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from levar.base.limits import check_memory
-from levar.blocks.field import Field
 from levar.blocks.jit import kernel
+from levar.blocks.lazy import count_in
 from levar.blocks.threads import run_all
 from levar.detection.detectors import Scored
 from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in, widths_of
 from levar.detection.detectors.spots.glow import add_glow
 from levar.detection.detectors.spots.levels import Levels, levels_of, step_for
 from levar.detection.detectors.spots.pigments import Pigments, pigments_of
-from levar.detection.flaws.look import count_in
-from levar.detection.light import is_rgb, logarithm, reduced
+from levar.detection.light import logarithm, reduced
+from levar.detection.preparation import Prepared
 from levar.detection.skin import find_skin
 from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import Recipe
@@ -39,21 +39,22 @@ _STRIP_CELLS = 2**17
 _NO_COLOUR = "Red and brown need colour, or bands with wavelengths, so all dark spots are marked."
 
 
-def score(field: Field, recipe: Recipe) -> Scored:
+def score(prepared: Prepared, recipe: Recipe) -> Scored:
+    field = prepared.field
     glowing = recipe.look_for == "bright" and field.channels == 1
-    low, high = _wanted_widths(field, recipe, glowing)
+    low, high = _wanted_widths(prepared, recipe, glowing)
     step = step_for(low)
     check_memory(110 * field.pixels / step**2, "Finding such small spots", "larger widths")
-    pigments = pigments_of(field, recipe.look_for)
+    pigments = pigments_of(prepared, recipe.look_for)
     means, shares, valid = reduced(field, step, pigments.mix)
     if not shares.any():
         raise NothingToFitError("No pixel is left to look for spots in. Check the region.")
     if all(np.array_equal(means[0], other) for other in means[1:]):
-        pigments, means = pigments_of(field, recipe.look_for, grey=True), means[:1]
+        pigments, means = pigments_of(prepared, recipe.look_for, grey=True), means[:1]
 
     box = _box(shares, 2 ** math.ceil(math.log2(max(high / step / 2, 1))))
     corner = np.array([(side.start + 0.5) * step - 0.5 for side in box])
-    logs = logarithm(np.ascontiguousarray(means[:, *box]), shares[box] > 0)
+    logs = logarithm(np.ascontiguousarray(means[:, *box]), shares[box] > 0, prepared.encoding.white)
     planes = np.tensordot(pigments.basis.astype(np.float32), logs, 1)
     levels = levels_of(planes, shares[box], low, high)
     image = np.empty(field.shape)
@@ -76,8 +77,9 @@ def score(field: Field, recipe: Recipe) -> Scored:
     return Scored(image, THRESHOLD, (_NO_COLOUR,) * ("dark" in pigments.names), spots=table)
 
 
-def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, float]:
+def _wanted_widths(prepared: Prepared, recipe: Recipe, glowing: bool) -> tuple[float, float]:
     """The narrowest and the widest spot to look for, in pixels."""
+    field = prepared.field
     scale, widths = recipe.pixel_size, recipe.widths
     if widths is None and scale is not None and not glowing:
         widths = _MILLIMETRES
@@ -86,8 +88,8 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
     else:
         frame = math.sqrt(field.pixels)
         low, high = (share * frame for share in _OF_SIDE)
-        if field.mask is not None and not glowing:
-            side = max(math.sqrt(count_in(field)), frame * _close_up(field))
+        if not glowing:
+            side = max(math.sqrt(count_in(field)), frame * _close_up(prepared))
             low, high = max(low, _OF_REGION[0] * side), _OF_REGION[1] * side
         high = max(high, _WIDEST_AT_LEAST, 5 * low)
     if high < 2 or low > min(field.shape):
@@ -98,11 +100,11 @@ def _wanted_widths(field: Field, recipe: Recipe, glowing: bool) -> tuple[float, 
     return max(low, 0.5), min(high, max(field.shape))
 
 
-def _close_up(field: Field) -> float:
+def _close_up(prepared: Prepared) -> float:
     """From 0 up, as skin runs out of a photograph's frame, whatever part of it is scored."""
-    if not is_rgb(field):  # without colour, clothes pass for skin
+    if not prepared.in_colour:  # without colour, clothes pass for skin
         return 0.0
-    skin = find_skin(replace(field, mask=None))
+    skin = find_skin(replace(prepared.field, mask=None), True, prepared.encoding)
     cut = (skin[[0, -1]].sum() + skin[:, [0, -1]].sum()) / math.sqrt(skin.size)
     return float(np.interp(cut, *_CUT))
 

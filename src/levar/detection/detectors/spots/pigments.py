@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from levar.blocks.field import Field
-from levar.detection.light import GAMMA, is_rgb
+from levar.detection.preparation import Prepared
+from levar.photograph import GAMMA
 
 # Absorbance in a photograph's red, green and blue: blood, and melanin.
 _IN_PHOTOGRAPH = (0.3, 1.0, 0.85), (0.75, 1.0, 1.15)
@@ -45,10 +45,12 @@ class Pigments:
         return _NOISE**2 * np.eye(len(colour)) + blotches[:, None, None] ** 2 * colour
 
 
-def pigments_of(field: Field, look_for: str, grey: bool = False) -> Pigments:
+def pigments_of(prepared: Prepared, look_for: str, grey: bool = False) -> Pigments:
     """`grey` says that the bands, although several, are all alike."""
-    photograph, known = is_rgb(field), field.wavelengths
-    gamma = GAMMA if photograph or field.data.dtype == np.uint8 else 1.0
+    field = prepared.field
+    photograph = prepared.in_colour
+    known = field.wavelengths
+    gamma = prepared.encoding.gamma
     mix = np.eye(3, field.channels) if photograph else np.eye(field.channels)
     if look_for == "bright" or grey or field.channels == 1 or not (photograph or known is not None):
         name, sign = ("bright", 1) if look_for == "bright" else ("dark", -1)

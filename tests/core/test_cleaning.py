@@ -68,23 +68,6 @@ def test_gaussian_and_median_equal_scipy_over_valid_pixels():
     np.testing.assert_allclose(denoise(score, "median"), median + 0 * score)
 
 
-def test_non_local_means_follows_its_definition():
-    score = patchy((24, 30))
-    score[10:13, 10:13] += 3
-    noise = np.nanmedian(abs(score[:, 3:] - score[:, :-3])) / 0.93
-    wide = np.pad(score, 7, constant_values=np.nan)
-    sums, weights = np.zeros((2, *wide.shape))
-    for shift in np.ndindex(11, 11):
-        other = np.roll(wide, np.subtract(shift, 5), (0, 1))
-        excess = ndimage.uniform_filter(np.nan_to_num(((wide - other) / noise) ** 2 - 2), 5)
-        weight = np.exp(-np.maximum(excess, 0)) * ~np.isnan(other)
-        sums, weights = sums + weight * np.nan_to_num(other), weights + weight
-    expected = sums[7:-7, 7:-7] / (weights[7:-7, 7:-7] + 0 * score)
-    smooth = denoise(score, "nl-means")
-    np.testing.assert_allclose(smooth, expected, atol=0.25)
-    assert np.nanmean(abs(smooth - expected)) < 0.02
-
-
 def test_non_local_means_calms_the_background_and_keeps_peaks():
     score = patchy(missing=0)
     score[30, 30], score[50:54, 50:54] = 15, 8

@@ -12,7 +12,7 @@ from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.blocks.jit import summing_kernel
 from levar.blocks.threads import one_blas_thread, run_all
-from levar.detection.detectors.strips import strips_of
+from levar.detection.background.strips import strips_of
 from levar.engine.channels import project, spectra_of
 from levar.engine.gram import NothingToFitError
 from levar.engine.products import cross_products, rows_of

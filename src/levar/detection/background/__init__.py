@@ -1,0 +1,1 @@
+"""What the background of a scene is like: a fixed sample of it, and robust fits of that."""
