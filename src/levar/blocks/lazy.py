@@ -35,9 +35,9 @@ def extremes_of(values: Array) -> list[Array]:
 
 
 # Dask reads the signature of a reduction, and before NumPy 2.4 a ufunc's methods have none.
-def _least(values: np.ndarray, axis: Any = None, keepdims: bool = False) -> np.ndarray:
+def _least(values: np.ndarray, axis: Any = None, keepdims: Any = False) -> np.ndarray:
     return np.fmin.reduce(values, axis=axis, keepdims=keepdims)
 
 
-def _greatest(values: np.ndarray, axis: Any = None, keepdims: bool = False) -> np.ndarray:
+def _greatest(values: np.ndarray, axis: Any = None, keepdims: Any = False) -> np.ndarray:
     return np.fmax.reduce(values, axis=axis, keepdims=keepdims)

@@ -115,7 +115,7 @@ def prepare(scene: Scene, recipe: Recipe) -> Prepared:
 
 
 def _within(prepared: Prepared, region: Array, reason: str) -> Prepared:
-    prepared.flaws.leave_out(reason, np.count_nonzero(loaded(prepared.scored & ~region)))
+    prepared.flaws.leave_out(reason, loaded(prepared.scored & ~region).sum())
     field = prepared.field
     # A plain field, since the survey's sample may lie mostly outside the region.
     field = Field(field.data, field.mask, field.nodata, field.bands, field.wavelengths)

@@ -164,13 +164,8 @@ def _mended(field: Field, sample: Strips, mending: Repair, has_gaps: bool) -> Fi
     values = mending.corrected(values_of(sample.field), sample.rows, columns)
     if has_gaps or np.isnan(values).any():
         mending = mending.fitted(_thinned(values, sample))
-    mended = mending.of(field)
-    if mended.lazy:
-        values = mending.mended(sample.field, sample.rows, columns)
-        sample = replace(sample, field=Field(values, sample.field.mask))
-    else:
-        sample = read_strips(mended, sample.rows)
-    return Sampled(**vars(mended), strips=sample)
+    strips = Field(mending.mended(sample.field, sample.rows, columns), sample.field.mask)
+    return Sampled(**vars(mending.of(field)), strips=replace(sample, field=strips))
 
 
 def _thinned(values: np.ndarray, like: Strips) -> np.ndarray:
