@@ -100,14 +100,6 @@ def test_a_pixel_with_most_of_its_bands_is_scored(detector):
     assert f"{1 - expected.mean():.1%} of the pixels ({(~expected).sum()})" in result.notes[0]
 
 
-def test_a_missing_colour_follows_the_pixels_around_it():
-    rng = np.random.default_rng(0)
-    smooth = ndimage.gaussian_filter(rng.normal(size=(3, 64, 80)), (0, 4, 4))
-    cube = smooth.copy()
-    cube[1, 4::8, 4::8] = np.nan
-    assert rms((mended(cube)[0] - smooth)[np.isnan(cube)]) < 0.1 * smooth.std()
-
-
 @pytest.mark.parametrize("rows", [False, True])
 @pytest.mark.parametrize("fault", ["dead", "saturated", "raised", "flickering"])
 def test_bad_elements_are_estimated_from_the_other_bands(fault, rows):

@@ -1,7 +1,7 @@
 """Mending values: each element's gain and offset, and a likely value for each missing one.
 
-A missing value is its mean given the pixel's other bands, under a Gaussian that is fitted by
-estimating and refitting in turn (Buck, JRSS B 22, 1960).
+A missing value is its mean given the pixel's other bands, under a Gaussian (Buck, JRSS B 22, 1960).
+That is fitted with medians in the gaps, and then once more with the first estimates there.
 """
 
 import dataclasses
@@ -20,9 +20,6 @@ from levar.coverage import has_enough, may_lack_data
 from levar.detection.background.components import Spectra, fit_spectra
 
 _RIDGE = 1e-5  # of a band's variance, so that repeated bands can be inverted
-_REFITS = 2
-_NEIGHBOURS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
-_MOST_BORROWED = 3.0  # standard deviations: no copy is made of a target in the next pixel
 
 
 class Correction(NamedTuple):
@@ -65,7 +62,7 @@ class Repair:
             if gaps.any():
                 band[gaps] = 0.0 if gaps.all() else np.median(band[~gaps])
         repair = self._fitted_to(guess, usable)
-        for _ in range(_REFITS if (missing & usable).any() else 0):
+        if (missing & usable).any():
             checkpoint()
             repair = self._fitted_to(repair._completed(values.copy(), usable), usable)
         return repair
@@ -83,20 +80,19 @@ class Repair:
         """The values of a field in memory, which lies in the given rows and columns."""
         values = values_of(field, working_type(field))
         usable = _usable(values)  # a dead element never costs a pixel its score
-        return self._completed(self.corrected(values, rows, columns), usable, borrow=True)
+        return self._completed(self.corrected(values, rows, columns), usable)
 
     def of(self, field: Field) -> Field:
         """The mended field. If it is too large to copy, each block is mended as it is read."""
         dtype = working_type(field)
         if field.channels * field.pixels * dtype.itemsize > LAZY_BYTES:
             field = replace(field, data=as_dask(field), bands=None)
-        data = map_tiles(self._mend_tile, field, 1, field.channels, dtype)
+        data = map_tiles(self._mend_tile, field, 0, field.channels, dtype)
         return Field(data, field.mask, wavelengths=field.wavelengths)
 
     def _mend_tile(self, tile: Tile, out: np.ndarray) -> None:
-        places = zip(tile.origin, tile.core, tile.field.shape, strict=True)
-        lines = [np.arange(side) + at - core.start for at, core, side in places]
-        out[...] = self.mended(tile.field, *lines)[:, *tile.core]
+        rows, columns = (at + np.arange(n) for at, n in zip(tile.origin, tile.shape, strict=True))
+        out[...] = self.mended(tile.field, rows, columns)
 
     def _fitted_to(self, complete: np.ndarray, usable: np.ndarray) -> "Repair":
         complete[:, ~usable] = np.nan
@@ -105,51 +101,22 @@ class Repair:
             precision = np.linalg.inv(spectra.covariance + _RIDGE * np.eye(len(complete)))
         return replace(self, spectra=spectra, precision=precision)
 
-    def _completed(
-        self, values: np.ndarray, usable: np.ndarray, borrow: bool = False
-    ) -> np.ndarray:
-        """`values`, with the gaps of the `usable` pixels estimated in place.
-
-        To `borrow` is to add what the same estimate gets wrong in the neighbours that have the
-        band. A photograph needs that, since two colours say little of the third.
-        """
+    def _completed(self, values: np.ndarray, usable: np.ndarray) -> np.ndarray:
+        """`values`, with the gaps of the `usable` pixels estimated in place."""
         if self.spectra is None or self.precision is None:
             return values
-        missing = np.isnan(values)
-        rows, columns = np.nonzero(usable & missing.any(axis=0))
-        if not len(rows):
+        incomplete = usable & np.isnan(values).any(axis=0)
+        if not incomplete.any():
             return values
         centre = self.spectra.centre[:, None]
         spread = self.spectra.spread[:, None]
-        gaps = missing[:, rows, columns]
-        known = values[:, rows, columns]
+        known = values[:, incomplete]
+        gaps = np.isnan(known)
         with one_blas_thread():
             pulls = -self.precision @ np.where(gaps, 0, (known - centre) / spread)
             estimates = centre + spread * _solved(self.precision, gaps, pulls)
-            values[:, rows, columns] = np.where(gaps, estimates, known)
-            if borrow:
-                errors = self._errors_beside(values, missing | ~usable, rows, columns)
-                values[:, rows, columns] = np.where(gaps, estimates + spread * errors, known)
+        values[:, incomplete] = np.where(gaps, estimates, known)
         return values
-
-    def _errors_beside(
-        self, values: np.ndarray, missing: np.ndarray, rows: np.ndarray, columns: np.ndarray
-    ) -> np.ndarray:
-        """(band, place): the mean error of estimating a band of the neighbours from their rest."""
-        assert self.spectra is not None and self.precision is not None
-        deviation = self.precision.diagonal()[:, None] ** -0.5
-        total = np.zeros((len(values), len(rows)))
-        lenders = np.zeros(total.shape)
-        for down, right in _NEIGHBOURS:
-            # Past the edge, this is the pixel itself, which lends nothing where it has a gap.
-            at = (rows + down).clip(0, values.shape[1] - 1)
-            across = (columns + right).clip(0, values.shape[2] - 1)
-            spectra = (values[:, at, across].T - self.spectra.centre) / self.spectra.spread
-            errors = deviation * (self.precision @ np.nan_to_num(spectra.T))
-            lends = ~missing[:, at, across]
-            total += lends * errors.clip(-_MOST_BORROWED, _MOST_BORROWED)
-            lenders += lends
-        return deviation * total / lenders.clip(1)
 
 
 def _solved(matrix: np.ndarray, gaps: np.ndarray, sides: np.ndarray) -> np.ndarray:
