@@ -8,7 +8,8 @@ from levar.base.arrays import Array
 
 _FEW_BANDS = 32  # an image this narrow is rare
 _MANY_BANDS = 500  # so is a camera with more bands than this
-_SAMPLE_SIDE, _LEAST_SAMPLE_SIDE = 20, 16
+_SAMPLE_SIDE = 20
+_LEAST_SAMPLE_SIDE = 16
 _ROUNDING = 1e-9
 _CLEARLY = 3  # on crops of real scenes, a wrong axis never led at all
 
@@ -24,7 +25,8 @@ def stated_axis(
     unnamed: Iterable[int] = range(3),
 ) -> list[int]:
     """Those of the `unnamed` axes that agree with the wavelengths and the maps in the file."""
-    counts, maps = set(band_counts), set(grids)
+    counts = set(band_counts)
+    maps = set(grids)
     clues = (
         [axis for axis in range(3) if without(shape, axis) in maps],
         [axis for axis in range(3) if shape[axis] in counts],
@@ -61,7 +63,8 @@ def _by_shape(shape: tuple[int, ...], possible: list[int], usual: int | None) ->
 
 def _stands_apart(shape: tuple[int, ...], axis: int) -> bool:
     """Whether the other sides make a square, or this side is too short for an image."""
-    side, others = shape[axis], without(shape, axis)
+    side = shape[axis]
+    others = without(shape, axis)
     if others[0] == others[1] != side:
         return True
     return 3 * side <= min(others) and (side <= _FEW_BANDS or shape[2 - axis] > _MANY_BANDS)

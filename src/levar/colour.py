@@ -11,7 +11,9 @@ from levar.blocks.field import has_data
 from levar.photograph import is_photograph
 from levar.scene import Scene
 
-TRUE_COLOUR, FALSE_COLOUR = (640, 550, 460), (850, 650, 550)  # nm, shown as red, green and blue
+# In nm, shown as red, green and blue
+TRUE_COLOUR = (640, 550, 460)
+FALSE_COLOUR = (850, 650, 550)
 NEAR_NM = 60  # a band further away than this does not stand for a colour
 TRIED = 4  # bands that are looked at for each colour
 ALIKE = 0.35  # true colours whose ranges overlap by this share get one stretch, to keep hues
@@ -37,7 +39,8 @@ class Picture:
     limits: np.ndarray
     brightened: bool = False
 
-    dtype, ndim = np.dtype(np.uint8), 3
+    dtype = np.dtype(np.uint8)
+    ndim = 3
 
     @classmethod
     def of(cls, scene: Scene, *, false: bool = False) -> "Picture":

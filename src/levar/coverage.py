@@ -40,14 +40,16 @@ def known_mean(field: Field) -> Array:
     data = as_dask(field)
     blocks = (Field(data.blocks[k], field.mask, field.nodata) for k in range(data.numblocks[0]))
     parts = da.stack([known_mean(block) for block in blocks])
-    total, count = (parts[:, 0] * parts[:, 1]).sum(axis=0), parts[:, 1].sum(axis=0)
+    total = (parts[:, 0] * parts[:, 1]).sum(axis=0)
+    count = parts[:, 1].sum(axis=0)
     return da.stack([total / np.maximum(count, 1), count])
 
 
 def _known_mean_tile(tile: Tile, out: np.ndarray) -> None:
     field = tile.field
     mean, count = out
-    mean[...], count[...] = channel_mean(field), field.channels
+    mean[...] = channel_mean(field)
+    count[...] = field.channels
     lacking = np.isnan(mean)
     out[:, lacking] = 0.0
     if field.mask is not None:
@@ -80,9 +82,11 @@ def _typical(counts: np.ndarray) -> int:
 
 def _probe(field: Field) -> Field:
     """A few short runs of pixels from all over the mask, side by side."""
-    mask, (height, width) = field.mask, field.shape
+    mask = field.mask
+    (height, width) = field.shape
     rows = range(height) if mask is None else np.flatnonzero(np.asarray(mask.any(axis=1)))
-    runs, inside = [], []
+    runs = []
+    inside = []
     for down, across in _PROBES:
         row = int(rows[int(down * len(rows))]) if len(rows) else 0
         line = np.ones(width, bool) if mask is None else np.asarray(mask[row])

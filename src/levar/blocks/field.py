@@ -73,7 +73,8 @@ class Field:
         """The channels in use as an index: a slice where possible, which copies nothing."""
         if self.bands is None:
             return slice(None)
-        first, last = int(self.bands[0]), int(self.bands[-1])
+        first = int(self.bands[0])
+        last = int(self.bands[-1])
         unbroken = last - first + 1 == len(self.bands)
         return slice(first, last + 1) if unbroken else self.bands.tolist()
 
@@ -105,6 +106,7 @@ class Field:
         """A float64 copy, with NaN in every channel of a pixel that is not valid."""
         whole = self.window(())
         stored = whole.data[whole.band_index]
-        values, valid = stored.astype(np.float64, order="C"), has_data(stored, self.nodata).all(0)
+        values = stored.astype(np.float64, order="C")
+        valid = has_data(stored, self.nodata).all(0)
         np.copyto(values, np.nan, where=~(valid if whole.mask is None else valid & whole.mask))
         return values

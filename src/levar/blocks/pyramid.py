@@ -38,7 +38,9 @@ def thinned(image: Array, axes: tuple[int, int] = (-2, -1)) -> list[Array]:
 
 class _Thinned:
     def __init__(self, data: Array, step: int, axes: tuple[int, int]) -> None:
-        self._data, self.dtype, self.ndim = data, data.dtype, len(data.shape)
+        self._data = data
+        self.dtype = data.dtype
+        self.ndim = len(data.shape)
         self._kept = [range(side) for side in data.shape]
         for axis in axes:
             self._kept[axis] = self._kept[axis][::step]

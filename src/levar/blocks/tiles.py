@@ -116,7 +116,8 @@ class _OrderedSum:
 
     def __init__(self) -> None:
         self.value: Any = None
-        self._next, self._lock = 0, threading.Lock()
+        self._next = 0
+        self._lock = threading.Lock()
         self._early: dict[int, Any] = {}
 
     def add(self, number: int, term: Any) -> None:
@@ -134,9 +135,11 @@ def _add(first: Any, second: Any) -> Any:
 
 
 def _tile_of(area: Tile, piece: tuple[slice, ...], halo: tuple[int, ...]) -> Tile:
-    window, core = [], []
+    window = []
+    core = []
     for side, within, reach in zip(piece, area.core, halo, strict=True):
-        start, stop = within.start + side.start, within.start + side.stop
+        start = within.start + side.start
+        stop = within.start + side.stop
         first = max(start - reach, 0)
         window.append(slice(first, stop + reach))
         core.append(slice(start - first, stop - first))
@@ -147,7 +150,8 @@ def _tile_of(area: Tile, piece: tuple[slice, ...], halo: tuple[int, ...]) -> Til
 @lru_cache(maxsize=32)
 def _pieces(shape: tuple[int, ...], pixels: int, halo: int) -> list[tuple[slice, ...]]:
     """Equal tiles for any number of threads: long on the last axis, unless the halo is wide."""
-    counts, stretch = [1] * len(shape), 32 if halo <= 16 else 1
+    counts = [1] * len(shape)
+    stretch = 32 if halo <= 16 else 1
     while math.prod(sides := [-(-n // c) for n, c in zip(shape, counts, strict=True)]) > pixels:
         lengths = [*sides[:-1], sides[-1] / stretch + 1]
         counts[lengths.index(max(lengths))] *= 2

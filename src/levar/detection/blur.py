@@ -85,20 +85,31 @@ def _correlate(source: np.ndarray, taps: np.ndarray, stride: int, out: np.ndarra
     for start in range(0, len(out), _STRETCH):
         total = out[start : start + _STRETCH]
         centre = start + reach * stride
-        middle, a = source[centre:], taps[0]
+        middle = source[centre:]
+        a = taps[0]
         for i in range(len(total)):
             total[i] = a * middle[i]
         for k in range(1, reach - 2, 4):  # four taps a sweep spare loads and stores of the total
-            left, right = centre - k * stride, centre + k * stride
-            a0, a1 = source[left:], source[right:]
-            b0, b1 = source[left - stride :], source[right + stride :]
-            c0, c1 = source[left - 2 * stride :], source[right + 2 * stride :]
-            d0, d1 = source[left - 3 * stride :], source[right + 3 * stride :]
-            a, b, c, d = taps[k], taps[k + 1], taps[k + 2], taps[k + 3]
+            left = centre - k * stride
+            right = centre + k * stride
+            a0 = source[left:]
+            a1 = source[right:]
+            b0 = source[left - stride :]
+            b1 = source[right + stride :]
+            c0 = source[left - 2 * stride :]
+            c1 = source[right + 2 * stride :]
+            d0 = source[left - 3 * stride :]
+            d1 = source[right + 3 * stride :]
+            a = taps[k]
+            b = taps[k + 1]
+            c = taps[k + 2]
+            d = taps[k + 3]
             for i in range(len(total)):
                 near = a * (a0[i] + a1[i]) + b * (b0[i] + b1[i])
                 total[i] += near + c * (c0[i] + c1[i]) + d * (d0[i] + d1[i])
         for k in range(reach - reach % 4 + 1, reach + 1):
-            a0, a1, a = source[centre - k * stride :], source[centre + k * stride :], taps[k]
+            a0 = source[centre - k * stride :]
+            a1 = source[centre + k * stride :]
+            a = taps[k]
             for i in range(len(total)):
                 total[i] += a * (a0[i] + a1[i])

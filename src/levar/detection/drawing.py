@@ -100,5 +100,6 @@ def _area(polygon: np.ndarray) -> float:
 def _ellipse(box: np.ndarray) -> np.ndarray:
     """The outline of the ellipse that napari stores as the four corners of its box."""
     angles = np.linspace(0, 2 * np.pi, ELLIPSE_SIDES, endpoint=False)[:, None]
-    first, second = (box[1] - box[0]) / 2, (box[3] - box[0]) / 2
+    first = (box[1] - box[0]) / 2
+    second = (box[3] - box[0]) / 2
     return box.mean(axis=0) + np.cos(angles) * first + np.sin(angles) * second

@@ -53,7 +53,8 @@ def _subtract_mean(scale: float, reach: tuple[int, ...], tile: Tile, out: np.nda
     cuts = (_cuts(side, more) for side, more in zip(tile.core, reach, strict=True))
     for sides in itertools.product(*cuts):
         window, core, place = zip(*sides, strict=True)
-        piece, remainders = tile.field.window(window), out[(..., *place)]
+        piece = tile.field.window(window)
+        remainders = out[(..., *place)]
         for values, remainder in zip(piece.floats(), remainders, strict=True):
             if np.isnan(values[core]).all():
                 remainder[:] = np.nan
@@ -67,7 +68,8 @@ def _cuts(side: slice, reach: int) -> Iterator[tuple[slice, slice, slice]]:
     """Along one axis: each piece with its halo, and the piece within that and within `side`."""
     length = max(_PIECE, 4 * reach)
     for start in range(side.start, side.stop, length):
-        stop, first = min(start + length, side.stop), max(start - reach, 0)
+        stop = min(start + length, side.stop)
+        first = max(start - reach, 0)
         yield (
             slice(first, stop + reach),
             slice(start - first, stop - first),

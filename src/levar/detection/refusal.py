@@ -19,7 +19,8 @@ from levar.scene import Scene
 
 def refuse_oversized(scene: Scene, bands: int, planes: int, recipe: Recipe) -> None:
     """Refuse to score `planes` scenes like this one, on so many `bands`, if that is too much."""
-    detector, pixels = DETECTORS[recipe.detector], math.prod(scene.shape)
+    detector = DETECTORS[recipe.detector]
+    pixels = math.prod(scene.shape)
     _refuse_settings(recipe, detector.options, bands)
     channels = 1 if detector.band_mean else bands
     if recipe.method == "approx" and "method" in detector.options:

@@ -20,7 +20,9 @@ from levar.detection.flatten import ROUNDING, check_scale
 
 _CELLS_A_SCALE = 2.75
 _ROUNDS = 3
-_PEAK, _FOOT = 4.0, 1.5  # a spot's top and its foot, in deviations of the noise
+# A spot's top and its foot, in deviations of the noise.
+_PEAK = 4.0
+_FOOT = 1.5
 _SKIRT = 0.4  # of a peak: a spot is followed no lower, or it would spread over the shading
 _HALO = 0.3  # how high a halo can be beside its spot; it halves as each round mends the fit
 _VARIANCES = 0.1, 3.0  # of the typical one; beyond lie flat highlights, and spots
@@ -54,11 +56,14 @@ def _flatten_in_place(image: np.ndarray, scale: float) -> np.ndarray:
 
     # A cell on the rim is partly valid, so its mean belongs to a point off its centre.
     rows, columns = ((np.arange(side) % step + 0.5) / step - 0.5 for side in image.shape)
-    down, across = cell_means(rows[:, None]), cell_means(columns)
+    down = cell_means(rows[:, None])
+    across = cell_means(columns)
     checkpoint()
-    means, shares = cell_means(image), counts / step**2
+    means = cell_means(image)
+    shares = counts / step**2
     level = np.median(means[counts > 0]) if valid.any() else 0.0
-    centred, spots = means - level, np.zeros(means.shape, bool)
+    centred = means - level
+    spots = np.zeros(means.shape, bool)
     for done in range(_ROUNDS + 1):
         weights = shares * np.where(spots, 1e-6, 1)
         background, *slopes = quadratic_surface(centred, weights, scale / step)
@@ -104,7 +109,8 @@ def _noise(variances: np.ndarray, sigma: float) -> np.ndarray:
     known = variances[variances > 0]
     if not len(known):
         return np.ones(variances.shape)
-    typical, whole = np.median(known), tuple(slice(0, side) for side in variances.shape)
+    typical = np.median(known)
+    whole = tuple(slice(0, side) for side in variances.shape)
     local = local_mean(
         variances.clip(*np.multiply(_VARIANCES, typical)),
         sigma,

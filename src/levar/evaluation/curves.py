@@ -131,14 +131,16 @@ def roc(
     >>> roc([0.1, 0.4, 0.35, 0.8], [0, 0, 1, 1]).auc
     0.75
     """
-    detection, score = score, as_score(score)
+    detection = score
+    score = as_score(score)
     if isinstance(detection, Detection):
         truth = detection.aligned(truth)
         mask = detection.given_region if mask is None else detection.aligned(mask)
     counted = truth = as_truth(truth, score)
     if mask is not None:
         mask = as_truth(mask, score, "mask")
-        score, counted = np.where(mask, score, np.nan), truth & mask
+        score = np.where(mask, score, np.nan)
+        counted = truth & mask
     try:
         curve = pooled_roc([score], [truth])
     except ValueError:
@@ -168,7 +170,8 @@ def threshold_areas(score: Array, truth: Array, positives: int) -> tuple[float, 
     Each is the mean scaled score of its class. `positives` counts the unscored truth too.
     """
     _, low, high, _ = Values([score]).survey
-    truth, span = as_truth(truth, score), high - low or 1.0
+    truth = as_truth(truth, score)
+    span = high - low or 1.0
 
     def total(values: np.ndarray) -> tuple[float, int]:
         return float((values.clip(low, high) - low).sum(dtype=float)) / span, len(values)
@@ -186,7 +189,8 @@ def pooled_roc(scores: Sequence[Array], truths: Sequence[Array]) -> Curve:
         thresholds, hits, alarms = _every_point(scores, truths)
     else:
         thresholds, hits, alarms = _corners(scores, truths)
-    positives, negatives = int(hits[-1]), int(alarms[-1])
+    positives = int(hits[-1])
+    negatives = int(alarms[-1])
     if positives + negatives == 0:
         raise ValueError("The score has no valid pixel to compare with the truth.")
     if positives == 0 or negatives == 0:
@@ -239,7 +243,8 @@ def _sort(values: np.ndarray) -> np.ndarray:
 @kernel
 def _split(score: np.ndarray, truth: np.ndarray, out: np.ndarray) -> int:
     """Put anomalous pixels at the front of `out`, and the rest at the back. No branches."""
-    front, back = 0, len(out) - 1
+    front = 0
+    back = len(out) - 1
     for i in range(len(score)):
         out[front] = out[back] = score[i]
         front += truth[i]
@@ -250,8 +255,13 @@ def _split(score: np.ndarray, truth: np.ndarray, out: np.ndarray) -> int:
 @kernel
 def _merge(positives: np.ndarray, negatives: np.ndarray, points: np.ndarray) -> int:
     """Fill `points` with each distinct value, downwards, and how many of each class reach it."""
-    points[0, 0], points[1, 0], points[2, 0] = np.inf, 0, 0
-    p, n, count, last = len(positives), len(negatives), 0, np.nan
+    points[0, 0] = np.inf
+    points[1, 0] = 0
+    points[2, 0] = 0
+    p = len(positives)
+    n = len(negatives)
+    count = 0
+    last = np.nan
     while p + n > 0:
         positive = positives[p - 1] if p else -np.inf
         negative = negatives[n - 1] if n else -np.inf
@@ -268,12 +278,14 @@ def _merge(positives: np.ndarray, negatives: np.ndarray, points: np.ndarray) -> 
 @kernel
 def _areas_and_rates(hits: np.ndarray, alarms: np.ndarray) -> tuple[float, float]:
     """AUC and average precision from running counts, which are turned into rates in place."""
-    positives, negatives = hits[-1], alarms[-1]
+    positives = hits[-1]
+    negatives = alarms[-1]
     area = precision = last_hits = last_alarms = 0.0
     for i in range(1, len(hits)):
         area += (alarms[i] - last_alarms) * (hits[i] + last_hits)
         precision += (hits[i] - last_hits) * hits[i] / max(hits[i] + alarms[i], 1.0)
-        last_hits, last_alarms = hits[i], alarms[i]
+        last_hits = hits[i]
+        last_alarms = alarms[i]
         hits[i] /= positives
         alarms[i] /= negatives
     return area / (2 * positives * negatives), precision / positives

@@ -40,7 +40,8 @@ class Values:
     def survey(self) -> Survey:
         share = max(2**16, self._pixels ** (2 / 3)) / self._pixels
         sizes, lows, highs, samples = zip(*self.each(partial(_survey, share)), strict=True)
-        low, high = float(np.fmin.reduce(lows)), float(np.fmax.reduce(highs))
+        low = float(np.fmin.reduce(lows))
+        high = float(np.fmax.reduce(highs))
         return Survey(sum(sizes), low, high, np.sort(np.concatenate(samples)))
 
     def at_ranks(self, first: int, last: int) -> np.ndarray:
@@ -50,7 +51,8 @@ class Values:
             return sample[first : last + 1]
         # The sample brackets the ranks, and one pass gathers the few values in the bracket.
         knots = np.concatenate([[-np.inf], sample, [np.inf]])
-        ranks, share = np.arange(first, last + 1), first / size
+        ranks = np.arange(first, last + 1)
+        share = first / size
         slack = 5 * np.sqrt(len(sample) * share * (1 - share)) + 8
         while True:
             ends = np.array([first, last]) / size * len(knots) + [-slack, slack]
@@ -83,7 +85,8 @@ def _on_values(
 
 
 def _survey(share: float, values: np.ndarray) -> tuple[int, float, float, np.ndarray]:
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    low = values.min(initial=np.inf)
+    high = values.max(initial=-np.inf)
     if not np.isfinite([low, high]).all():
         finite = values[np.isfinite(values)]
         low, high = (finite.min(), finite.max()) if len(finite) else (np.nan, np.nan)

@@ -45,7 +45,8 @@ def choose_threshold(
     truth
         The known anomalies, which "f1", "youden" and a false-alarm rate need.
     """
-    rule, rate = recipe.threshold, recipe.false_alarm_rate
+    rule = recipe.threshold
+    rate = recipe.false_alarm_rate
     if rule is not None and not isinstance(rule, str):
         return float(rule)
     if rule is None and rate is None and recipe.percentile is None:
@@ -85,7 +86,8 @@ def best_threshold(scores: Sequence[Array], truths: Sequence[Array], rule: str) 
     """
     curve = pooled_roc(scores, truths)
     rises = np.flatnonzero(curve.tpr[1:] > curve.tpr[:-1]) + 1  # only these can be the best
-    tpr, fpr = curve.tpr[rises], curve.fpr[rises]
+    tpr = curve.tpr[rises]
+    fpr = curve.fpr[rises]
     merit = tpr / (1 + tpr + fpr * curve.negatives / curve.positives) if rule == "f1" else tpr - fpr
     last = _finite(curve.thresholds[rises[merit.argmax()]])
     following = Values(scores).next_below(last)
@@ -157,7 +159,8 @@ class ScoreSummary:
 
     @property
     def contrast_limits(self) -> tuple[float, float]:
-        low, high = self.value_at(0.1), self.value_at(99.9)
+        low = self.value_at(0.1)
+        high = self.value_at(99.9)
         return (low, high) if low < high else (float(self.edges[0]), float(self.edges[-1]))
 
     def value_at(self, percentile: float) -> float:
@@ -170,7 +173,8 @@ def summarise(score: Array) -> ScoreSummary:
     values = Values([as_score(score)])
     _, low, high, sample = values.survey
     if np.isnan(low):
-        low, high = 0.0, 1.0
+        low = 0.0
+        high = 1.0
     sample = np.concatenate([[low], sample[np.isfinite(sample)], [high]])
     edges = _long_tail_edges(sample)
     # Exact counts at many knots, which crowd towards the top, where thresholds lie.
@@ -227,7 +231,8 @@ def study_threshold(
     if rule not in ("f1", "youden"):
         raise ValueError(f"rule must be 'f1' or 'youden', not {rule!r}.")
     rate = Recipe(false_alarm_rate=false_alarm_rate).false_alarm_rate
-    images, maps = [as_score(score) for score in scores], list(truths)
+    images = [as_score(score) for score in scores]
+    maps = list(truths)
     if not images or len(images) != len(maps):
         raise ValueError(
             "A study needs at least one score, and one truth map for each; "

@@ -80,7 +80,8 @@ def _uniformly(sampler: Sampler, ends: Sequence[int], size: int) -> Iterator[np.
 
 
 def _by_exact_leverage(sampler: Sampler, ends: Sequence[int], size: int) -> Iterator[np.ndarray]:
-    weights, kept = sampler.exact.weights, sampler.exact.kept
+    weights = sampler.exact.weights
+    kept = sampler.exact.kept
     for start, end in zip([0, *ends], ends, strict=False):
         if kept[start:end].any():
             sampler.running.add_norms(Weights(weights[start:end][kept[start:end]]))

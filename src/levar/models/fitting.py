@@ -89,9 +89,11 @@ def fit(
         sampled = None
     else:
         sampler, positions = estimator.sample(design, [len(offsets)])
-        exact, factor = sampler.exact, factor_of_sample(sampler, positions)
+        exact = sampler.exact
+        factor = factor_of_sample(sampler, positions)
         sampled = sampler.patch.coordinates(positions)
-    coefficients, rank = coefficients_of(factor), int(factor.kept[:-1].sum())
+    coefficients = coefficients_of(factor)
+    rank = int(factor.kept[:-1].sum())
     spread = residual_norm(factor) / math.sqrt(max(factor.count - rank, 1))
     overall = _residual_spread(exact, None if sampled is None else coefficients)
     noise = overall if sampled is None else spread / factor.scale

@@ -127,7 +127,9 @@ class SeriesFit(Lags):
 
     def summary(self) -> str:
         """The chosen order and its coefficients, as text."""
-        order, pacf, exact = self.order, self.pacf, self.exact
+        order = self.order
+        pacf = self.pacf
+        exact = self.exact
         return "\n".join(
             [
                 self.headline(),
@@ -184,7 +186,8 @@ def lsar(
     """
     series = as_array(series, "The series")
     if len(series.shape) == 2 and 1 in series.shape:  # one column, as MATLAB and pandas give it
-        series, mask = np.ravel(series), None if mask is None else np.ravel(mask)
+        series = np.ravel(series)
+        mask = None if mask is None else np.ravel(mask)
     if len(series.shape) != 1:
         raise ValueError(f"lsar takes a series of one dimension, not shape {series.shape}.")
     length = series.shape[0]

@@ -172,7 +172,8 @@ class Model:
             raise ValueError(
                 f"The model has {len(self.order)} axes, but the array has shape {array.shape}."
             )
-        scale, centre = self._factor.scale, self._factor.centre[:1].copy()
+        scale = self._factor.scale
+        centre = self._factor.centre[:1].copy()
         design = replace(with_response(field_of(array, mask), self.offsets), scale=scale)
         return settled(project(design, centre, function[None] / scale)[0], array)
 

@@ -50,7 +50,8 @@ def root_of(factor: Factor) -> np.ndarray:
     """A square R with R'R = X'X. Any regression among its columns is the one among X's."""
     from scipy.linalg.lapack import dtrtri
 
-    kept, weights = factor.kept, factor.weights[:, :-1]
+    kept = factor.kept
+    weights = factor.weights[:, :-1]
     root = np.zeros(weights.shape)
     if factor.rank:
         upper = dtrtri(factor.whitener.T)[0]

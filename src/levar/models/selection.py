@@ -169,7 +169,8 @@ def _halves(design: Design) -> list[Design]:
     """Two windows that share out the fitted pixels, cut across the longest axis."""
     field = design.source
     axis = int(np.argmax(np.subtract(field.shape, np.ptp(design.offsets, axis=0))))
-    before, after = -design.offsets[:, axis].min(), design.offsets[:, axis].max()
+    before = -design.offsets[:, axis].min()
+    after = design.offsets[:, axis].max()
     if field.shape[axis] - before - after < 2:
         raise NothingToFitError(
             f"Data of shape {field.shape} are too few to hold any out. Lower max_order."
@@ -199,16 +200,20 @@ def _table(parts: list[Factor], reach: np.ndarray, shape: tuple[int, ...]) -> np
     roots = np.array([root_of(factor) for factor in parts])
     unit = float(np.abs(roots).max()) or 1.0  # keeps the squares within range
     roots /= unit
-    whole, halved = np.vstack(list(roots)), len(parts) == 2
-    sizes, ranks = np.empty(shape, np.int64), np.empty(shape, np.int64)
-    squares, errors = np.empty(shape), np.zeros(shape)
+    whole = np.vstack(list(roots))
+    halved = len(parts) == 2
+    sizes = np.empty(shape, np.int64)
+    ranks = np.empty(shape, np.int64)
+    squares = np.empty(shape)
+    errors = np.zeros(shape)
     # Orders that differ only on the last axis are nested, so one factorisation serves them all.
     by_last_axis = np.argsort(reach[:, -1], kind="stable")
     for lead in in_turn(list(np.ndindex(shape[:-1]))):
         columns = by_last_axis[(reach[by_last_axis, :-1] <= lead).all(axis=1)]
         sizes[lead] = lengths = np.searchsorted(reach[columns, -1], range(shape[-1]), side="right")
         chain = Chain(whole, columns)
-        ranks[lead], squares[lead] = chain.ranks[lengths], chain.squares()[lengths]
+        ranks[lead] = chain.ranks[lengths]
+        squares[lead] = chain.squares()[lengths]
         for fitted, held_out in (roots, roots[::-1]) if halved else ():
             errors[lead] += Chain(fitted, columns).squares_on(held_out, lengths)
 

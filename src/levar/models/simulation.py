@@ -137,7 +137,8 @@ def _model(
 
 
 def _from_distribution(name: str, offsets: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    orders, total = -offsets.min(axis=0), offsets.sum(axis=1)
+    orders = -offsets.min(axis=0)
+    total = offsets.sum(axis=1)
     if name == "D1":
         return 0.02 * (-1.0) ** total * total / orders.sum()
     if name == "D2":
@@ -148,7 +149,8 @@ def _from_distribution(name: str, offsets: np.ndarray, rng: np.random.Generator)
 
 
 def _noise(size: int, sigma: float, rng: np.random.Generator) -> np.ndarray:
-    noise, seed = np.empty(size), int(rng.integers(2**63))
+    noise = np.empty(size)
+    seed = int(rng.integers(2**63))
 
     def fill(start: int) -> None:
         block = noise[start : start + _NOISE_BLOCK]
@@ -167,7 +169,8 @@ def _start_with_ramps(data: np.ndarray, reach: np.ndarray, rng: np.random.Genera
 
 def _run(flat: np.ndarray, shape: tuple[int, ...], offsets: np.ndarray, phi: np.ndarray) -> None:
     """Turn the noise past the starting rows and columns into the model's values."""
-    reach, strides = -offsets.min(axis=0), np.cumprod((1, *shape[:0:-1]))[::-1]
+    reach = -offsets.min(axis=0)
+    strides = np.cumprod((1, *shape[:0:-1]))[::-1]
     starts = reach[-1:]
     for depth, side, stride in zip(reach[:-1], shape, strides, strict=False):
         starts = np.add.outer(starts, np.arange(depth, side) * stride).ravel()

@@ -29,7 +29,8 @@ def is_stationary(offsets: np.ndarray, coefficients: np.ndarray) -> bool:
 
 def burn_in(offsets: np.ndarray, coefficients: np.ndarray) -> int:
     """The steps along an axis after which a stationary model has forgotten its start."""
-    steps, distances = 16, -offsets.sum(axis=1)
+    steps = 16
+    distances = -offsets.sum(axis=1)
     while steps < distances.max():
         steps *= 2
     # The model decays fast enough if it stays stationary when that decay is taken out of it.

@@ -32,7 +32,11 @@ _COMPACTNESS = 0.1
 _POWER_STEPS = 8
 _FAINTEST = 1e-3  # of the data's range: the solver does not resolve smaller residuals
 _TAIL = 1e-7
-_LEAST_THRESHOLD = 4.0
+_LONGER_TAIL = 1.5  # shrinking leaves noise a longer tail than a Gaussian's length has
+_LEAST_THRESHOLD = 4.0  # real backgrounds have longer tails still
+_SPARSITY = 10.0  # the published weight of the residuals, for 100 bands and more
+_LEAST_SPARSITY = 2.0
+_MANY_BANDS = 100
 
 
 def score(prepared: Prepared, recipe: Recipe) -> Scored:
@@ -63,15 +67,18 @@ def _range_of(lows: np.ndarray, highs: np.ndarray) -> tuple[float, float]:
     valid = np.isfinite(lows)
     if not valid.any():
         raise NothingToFitError("No pixel is valid. Check the region and the no-data value.")
-    lows, highs = lows[valid], highs[valid]
-    bottom, top = np.percentile(lows, 1), np.percentile(highs, 99)
+    lows = lows[valid]
+    highs = highs[valid]
+    bottom = np.percentile(lows, 1)
+    top = np.percentile(highs, 99)
     reach = _HOT * (top - bottom) or np.inf
     return lows[lows >= bottom - reach].min(), highs[highs <= top + reach].max()
 
 
 def _ends(tile: Tile, out: np.ndarray) -> None:
     values = tile.field.floats()
-    out[0], out[1] = values.min(axis=0), values.max(axis=0)
+    out[0] = values.min(axis=0)
+    out[1] = values.max(axis=0)
 
 
 def _cuts(length: int) -> list[tuple[slice, slice]]:
@@ -129,13 +136,12 @@ def _leading_direction(spectra: np.ndarray) -> np.ndarray:
 
 
 def _sparsity(bands: int) -> float:
-    """The published weight is 10. With few bands the dictionary would then explain every spot."""
-    return min(max(bands / 10, 2.0), 10.0)
+    """With few bands, the published weight would let the dictionary explain every spot."""
+    return max(_SPARSITY * min(bands / _MANY_BANDS, 1), _LEAST_SPARSITY)
 
 
 def _threshold(bands: int) -> float:
-    """Shrinking leaves noise a longer tail than a Gaussian's length has, hence the factor."""
-    return max(1.5 * math.sqrt(chi_square_threshold(bands, _TAIL)), _LEAST_THRESHOLD)
+    return max(_LONGER_TAIL * math.sqrt(chi_square_threshold(bands, _TAIL)), _LEAST_THRESHOLD)
 
 
 SMOOTHNESS = 2.0
@@ -200,7 +206,8 @@ def _cap_singular_values(matrix: np.ndarray, cap: float) -> None:
     tall = matrix if len(matrix) >= matrix.shape[1] else matrix.T
     squares, vectors = np.linalg.eigh(tall.conj().T @ tall)
     above = squares > cap**2
-    vectors, excess = vectors[:, above], 1 - cap / np.sqrt(squares[above])
+    vectors = vectors[:, above]
+    excess = 1 - cap / np.sqrt(squares[above])
     tall -= (tall @ vectors * excess) @ vectors.conj().T
 
 
@@ -211,7 +218,8 @@ class _Smoothness:
     """
 
     def __init__(self, abundances: np.ndarray, axis: int) -> None:
-        self.target, self.axis = np.diff(abundances, axis=axis), axis
+        self.target = np.diff(abundances, axis=axis)
+        self.axis = axis
 
     def pull(self, abundances: np.ndarray, cap: float) -> np.ndarray:
         """Set a new target, and give its part of the normal equations' right side."""
@@ -225,9 +233,11 @@ class _Anomalies:
     """The term of the residuals, which are shrunk pixel by pixel."""
 
     def __init__(self, spectra: np.ndarray, atoms: np.ndarray) -> None:
-        self.spectra, self.atoms = spectra, atoms
+        self.spectra = spectra
+        self.atoms = atoms
         self.target = -spectra
-        self.norms, self.settled = np.zeros(0), False
+        self.norms = np.zeros(0)
+        self.settled = False
 
     def pull(self, abundances: np.ndarray, cap: float) -> np.ndarray:
         """Set a new target, and give its part of the normal equations' right side."""
@@ -251,7 +261,8 @@ class _LeastSquares:
         self.inverse = (1 / (1 + values[:, None, None] + down[:, None] + across)).astype(np.float32)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
-        shape, flat = right.shape, (len(right), -1)
+        shape = right.shape
+        flat = (len(right), -1)
         turned = (self.vectors.T @ right.reshape(flat)).reshape(shape)
         waves = fft.dctn(turned, axes=(1, 2), overwrite_x=True)
         waves *= self.inverse

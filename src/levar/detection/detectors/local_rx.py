@@ -33,7 +33,8 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
     check_memory(needed, "local-rx", "spectral or rx, or fewer bands")
     spectra = _whitened(in_memory(field))
 
-    rank, full = spectra.shape[2], outer**2 - inner**2
+    rank = spectra.shape[2]
+    full = outer**2 - inner**2
     ample = rank + rank // 2 + 10
     least = min(full, ample) if full > rank else ample
     distances, counts = ring_distances(spectra, Ring(inner, outer, least))
@@ -108,7 +109,8 @@ def ring_distances(spectra: np.ndarray, ring: Ring) -> tuple[np.ndarray, np.ndar
     `spectra` is (row, col, band), whitened over the scene, with NaN where not valid.
     """
     rows, cols, bands = spectra.shape
-    distances, counts = np.full((rows, cols), np.nan), np.zeros((rows, cols), np.int32)
+    distances = np.full((rows, cols), np.nan)
+    counts = np.zeros((rows, cols), np.int32)
     products = (bands + LANES) ** 2 * (ring.inner + ring.outer + bands // 6)
     length = max(_PRODUCTS_PER_TASK // products, 1)
     spans = [(at, min(at + length, rows * cols)) for at in range(0, rows * cols, length)]
@@ -142,14 +144,17 @@ def _slide(
     counts: np.ndarray,
 ) -> None:
     rows, cols, bands = spectra.shape
-    centre, peaks = np.empty(bands), np.empty(bands + 1)
+    centre = np.empty(bands)
+    peaks = np.empty(bands + 1)
     window = hole = (0, 0, 0, 0)
     stale = True
     for step in range(start, stop):
         row = step // cols
         col = cols - 1 - step % cols if row % 2 else step % cols
-        old_window, old_hole = window, hole
-        window, hole = _box(row, col, outer, rows, cols), _box(row, col, inner, rows, cols)
+        old_window = window
+        old_hole = hole
+        window = _box(row, col, outer, rows, cols)
+        hole = _box(row, col, inner, rows, cols)
         if not stale:
             queued = np.intp(0)
             for strip, sign in (
@@ -176,7 +181,8 @@ def _slide(
 
 @inlined
 def _box(row: int, col: int, side: int, rows: int, cols: int) -> Box:
-    top, left = max(min(row - side // 2, rows - side), 0), max(min(col - side // 2, cols - side), 0)
+    top = max(min(row - side // 2, rows - side), 0)
+    left = max(min(col - side // 2, cols - side), 0)
     return top, min(top + side, rows), left, min(left + side, cols)
 
 
@@ -203,10 +209,12 @@ def _queue(
     for row in range(box[0], box[1]):
         for col in range(box[2], box[3]):
             if not np.isnan(spectra[row, col, 0]):
-                moved[queued, 0], signed[queued, 0] = 1.0, sign
+                moved[queued, 0] = 1.0
+                signed[queued, 0] = sign
                 for k in range(len(centre)):
                     value = spectra[row, col, k] - centre[k]
-                    moved[queued, k + 1], signed[queued, k + 1] = value, sign * value
+                    moved[queued, k + 1] = value
+                    signed[queued, k + 1] = sign * value
                 queued += 1
     return queued
 
@@ -293,7 +301,9 @@ def _distance(gram: np.ndarray, factor: np.ndarray, peaks: np.ndarray, extra: fl
 
     What the ring does not vary in at all is measured against the scene's variance, which is 1.
     """
-    size, stride, total = len(peaks), gram.shape[1], 0.0
+    size = len(peaks)
+    stride = gram.shape[1]
+    total = 0.0
     for i in range(0, size, 3):
         first = i - i % LANES
         for j in range(first, size + 1, LANES):
@@ -304,12 +314,14 @@ def _distance(gram: np.ndarray, factor: np.ndarray, peaks: np.ndarray, extra: fl
             if k:
                 variance = pivot / (gram[0, 0] + extra - 1) if varies else 1.0
                 total += factor[k, size] ** 2 / variance
-            scale, zero = repeat(1 / np.sqrt(pivot) if varies else 0.0), repeat(0.0)
+            scale = repeat(1 / np.sqrt(pivot) if varies else 0.0)
+            zero = repeat(0.0)
             for at in range(k * stride + first, k * stride + size + 1, LANES):
                 store(factor, at, multiply_add(scale, load(factor, at), zero))
             for later in range(k + 1, min(i + 3, size)):
                 share = repeat(-factor[k, later])
                 for j in range(first, size + 1, LANES):
-                    at, above = later * stride + j, load(factor, k * stride + j)
+                    at = later * stride + j
+                    above = load(factor, k * stride + j)
                     store(factor, at, multiply_add(share, above, load(factor, at)))
     return total
