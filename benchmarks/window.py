@@ -28,29 +28,29 @@ def idle(seconds):
 
 
 def settle(dock):
-    return wait_for(lambda: not dock.busy and not (dock.tuning() and dock.tuning().busy))
+    return wait_for(lambda: not dock.busy)
 
 
 def click_run(dock):
     """Seconds from the click until the layers are there."""
     start = time.perf_counter()
     dock.buttons.run.native.click()
-    frozen = wait_for(lambda: not dock.busy)
+    frozen = wait_for(lambda: not dock.image.activity.busy)
     seconds = time.perf_counter() - start
-    assert not dock.activity.status.is_error, dock.activity.status.value
+    assert not dock.buttons.status.note.is_error, dock.buttons.status.note.value
     return seconds, max(frozen, settle(dock))
 
 
 def analyses(jobs):
     viewer, dock = open_window()
     click_run(dock)
-    wait_for(lambda: not dock._warming_up.busy)
+    wait_for(lambda: not dock.buttons.warm_up.busy)
     for path, settings in jobs:
         viewer.layers.clear()
         idle(0.2)
         dock.loader.open(path)
         settle(dock)
-        dock.set_recipe(levar.Recipe(**settings))
+        dock.session.use_recipe(levar.Recipe(**settings))
         yield min(click_run(dock)[0] for _ in range(3))
 
 
@@ -71,7 +71,7 @@ def later_run(path):
 
 def dragging(_):
     viewer, dock = open_window()
-    wait_for(lambda: not dock._warming_up.busy)
+    wait_for(lambda: not dock.buttons.warm_up.busy)
     viewer.layers.clear()
     idle(0.2)
     viewer.add_image(np.random.default_rng(0).normal(100, 1, (4096, 4096)).astype("f4"))

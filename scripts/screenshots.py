@@ -11,7 +11,6 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QDockWidget
 
 from napari_levar.launch import open_window
-from napari_levar.session.spotlight import bring_forward
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 SIZE = (1366, 768)
@@ -24,7 +23,7 @@ def main():
     docks = {one.windowTitle(): one for one in window.findChildren(QDockWidget)}
 
     def settle():
-        while dock.busy or (dock.tuning() and dock.tuning().busy):
+        while dock.busy:
             QTest.qWait(20)
         QTest.qWait(1000)
 
@@ -37,7 +36,7 @@ def main():
         window.resizeDocks([dock.native.parent()], [370], Qt.Orientation.Horizontal)
         window.resizeDocks([docks["layer list"]], [SIZE[1]], Qt.Orientation.Vertical)
         settle()
-        bring_forward(viewer, dock.inputs.image.value, fit=True)
+        dock.session.bring_forward(fit=True)
         settle()
         window.grab().save(str(IMAGES / f"{name}.png"))
 
@@ -64,7 +63,7 @@ def main():
     while model.busy:
         QTest.qWait(20)
     save("ar-model")
-    viewer.window.remove_dock_widget(model.native)
+    viewer.window.remove_dock_widget(model)
 
     viewer.layers.clear()
     _, truth = viewer.open_sample("napari-levar", "skin")

@@ -9,9 +9,9 @@ from qtpy.QtCore import QThread
 import levar
 from levar import AmbiguousFileError
 from levar.io.read.registry import format_of
-from napari_levar.docks.opening import File
-from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import LayerData, scene_layers
+from napari_levar.session.files import File
+from napari_levar.session.session import Session
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
@@ -50,4 +50,4 @@ def _ask_and_read(file: File) -> list[LayerData]:
 
 def _watch_canvas() -> None:
     if (viewer := napari.current_viewer()) is not None:
-        Canvas.of(viewer)
+        Session.watching(viewer)

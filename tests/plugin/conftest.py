@@ -9,7 +9,7 @@ from qtpy.QtCore import QThreadPool
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.qt import dialogs
 from napari_levar.session import warm_up
-from napari_levar.session.workspace import Workspace
+from napari_levar.session.session import Session
 
 PATIENCE_MS = 120_000  # the first run compiles the kernels
 
@@ -36,7 +36,7 @@ def viewer(request, qtbot, wait_until, monkeypatch):
     if "napari-levar" not in PluginManager.instance():  # a window would have found it
         PluginManager.instance().discover()
     yield viewer
-    wait_until(lambda: not any(tuning.busy for tuning in Workspace.of(viewer).tunings))
+    wait_until(lambda: not any(image.result.busy for image in Session.watching(viewer).images))
     qtbot.wait(5)  # lets a queued worker start
     QThreadPool.globalInstance().waitForDone(PATIENCE_MS)
     qtbot.wait(5)
@@ -78,7 +78,12 @@ def answer(monkeypatch):
 
     def install(dialog, *replies):
         asked, replies = [], iter(replies)
-        monkeypatch.setattr(dialogs, dialog, lambda *words: asked.append(words) or next(replies))
+
+        def reply(parent, *words):
+            asked.append((type(parent), *words))  # napari checks that nobody keeps its window
+            return next(replies)
+
+        monkeypatch.setattr(dialogs, dialog, reply)
         return asked
 
     return install
@@ -87,9 +92,7 @@ def answer(monkeypatch):
 @pytest.fixture
 def settle(wait_until):
     """`settle(dock)` waits until the Detect widget has finished, and its objects are counted."""
-    return lambda dock: wait_until(
-        lambda: not dock.busy and not (dock.tuning() and dock.tuning().busy)
-    )
+    return lambda dock: wait_until(lambda: not dock.busy)
 
 
 @pytest.fixture
@@ -99,6 +102,6 @@ def run(settle):
     def press(dock):
         dock.buttons.run.native.click()
         settle(dock)
-        assert not dock.activity.status.is_error, dock.activity.status.value
+        assert not dock.buttons.status.note.is_error, dock.buttons.status.note.value
 
     return press

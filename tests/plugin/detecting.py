@@ -16,15 +16,15 @@ def spotted_cube(seed=0, bands=6, shape=(40, 52)):
 
 
 def flagged(dock):
-    return [tuple(at) for at in np.argwhere(dock.tuning().mask_layer.data)]
+    return [tuple(at) for at in np.argwhere(dock.image.result_layers.mask.data)]
 
 
 def score(dock):
-    return dock.tuning().score_layer.data
+    return dock.image.result.score_layer.data
 
 
 def status(dock):
-    return dock.activity.status.value
+    return dock.buttons.status.note.value
 
 
 def box(top, left, bottom, right):

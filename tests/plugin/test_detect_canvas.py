@@ -1,9 +1,5 @@
 """What is on the canvas: the picture, and the results that lie on it."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import tifffile
@@ -14,20 +10,20 @@ import levar
 from levar.colour import Picture
 from napari_levar.docks.model.model_dock import ModelWidget
 from napari_levar.docks.tune.tune_dock import TuneWidget
-from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import scene_layers
 from napari_levar.qt.window import camera_of, canvas_size, corner_text
 from napari_levar.session import running
+from napari_levar.session.session import Session
 
 
 def share_of_canvas(viewer, shape):
     return camera_of(viewer).zoom * np.array(shape) / canvas_size(viewer)
 
 
-def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_contrast():
+def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_contrast(qapp):
     cube = spotted_cube()[0] * np.arange(1, 7)[:, None, None]
     scene, viewer = levar.Scene(cube, np.linspace(450, 850, 6)), ViewerModel()
-    canvas = Canvas.of(viewer)
+    session = Session.watching(viewer)
     [(data, options, _)] = scene_layers(scene)
     image = viewer.add_image(data, **options)
     colour = viewer.layers[1]
@@ -35,7 +31,7 @@ def test_a_cube_opens_in_colour_and_the_slider_shows_each_band_with_its_own_cont
     np.testing.assert_array_equal(colour.data, Picture.of(scene))
     viewer.add_image(np.zeros((40, 9, 9)))
     viewer.layers.pop()
-    assert canvas.shown_as(image) == "Colour"
+    assert session.image_of(image).display.shown_as == "Colour"
     for band in (5, 0):
         viewer.dims.set_point(0, band)
         assert not colour.visible
@@ -48,12 +44,12 @@ def test_the_other_views_are_one_choice_away(viewer, dock, settle):
     viewer.open_sample("napari-levar", "airfield")
     scene, colour = levar.samples.airfield(), viewer.layers[1]
     for choice in ("False colour", "Single band", "Colour"):
-        dock.view.value = choice
+        dock.view.choice.value = choice
         settle(dock)
         assert colour.visible == (choice != "Single band")
         np.testing.assert_array_equal(colour.data, Picture.of(scene, false=choice != "Colour"))
     viewer.dims.set_point(0, 3)
-    assert dock.view.value == "Single band"
+    assert dock.view.choice.value == "Single band"
 
 
 @pytest.mark.no_window
@@ -81,18 +77,18 @@ def test_undeclared_fill_does_not_set_the_contrast(viewer, dock, settle, tmp_pat
 def test_the_score_tints_no_ordinary_pixel_and_one_key_hides_all(viewer, dock, run, settle):
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
-    tuning = dock.tuning()
-    for threshold in (tuning.threshold, 2 * tuning.threshold):
-        tuning.update(threshold=threshold)
-        low, high = tuning.score_layer.contrast_limits
-        alpha = tuning.score_layer.colormap.map(((score(dock) - low) / (high - low)).ravel())[:, 3]
+    result = dock.image.result
+    for threshold in (result.threshold, 2 * result.threshold):
+        result.update(threshold=threshold)
+        low, high = result.score_layer.contrast_limits
+        alpha = result.score_layer.colormap.map(((score(dock) - low) / (high - low)).ravel())[:, 3]
         np.testing.assert_array_equal(alpha > 0, score(dock).ravel() > threshold)
-    tuning.score_layer.contrast_limits = (0, 3)
-    tuning.update(threshold=1)
-    assert tuning.score_layer.contrast_limits == [0, 3]
+    result.score_layer.contrast_limits = (0, 3)
+    result.update(threshold=1)
+    assert result.score_layer.contrast_limits == [0, 3]
     settle(dock)
 
-    tuning.roc_layer.visible = False
+    dock.image.result_layers.roc.visible = False
     before = [layer.visible for layer in viewer.layers]
     press = next(action for key, action in viewer.keymap.items() if str(key) == "H")
     press(viewer)
@@ -110,21 +106,25 @@ def test_the_image_keeps_most_of_the_canvas_beside_the_roc(viewer, dock, run, sh
     run(dock)
     assert share_of_canvas(viewer, truth.shape).prod() > 2 / 3 * before
     assert share_of_canvas(viewer, truth.shape).max() > 0.8
-    assert (dock.tuning().roc_layer.extent.world[0] > np.subtract(truth.shape, 1)).any()
+    assert (dock.image.result_layers.roc.extent.world[0] > np.subtract(truth.shape, 1)).any()
 
 
 def test_a_second_image_starts_afresh(viewer, dock, run, settle, tmp_path):
     first = viewer.add_image(spotted_cube()[0])
     dock.form.wavelength_range.value, dock.form.pixel_size.value = "400-700", 0.1
     run(dock)
-    mask = dock.tuning().mask_layer
+    mask = dock.image.result_layers.mask
     viewer.add_image(spotted_cube(shape=(300, 200))[0])
     assert share_of_canvas(viewer, (300, 200)).max() == pytest.approx(0.98)
-    assert (dock.recipe().wavelength_range, dock.tuning(), mask.visible) == (None, None, False)
-    assert dock.recipe().pixel_size is None
+    assert (dock.image.recipe().wavelength_range, dock.image.result.run, mask.visible) == (
+        None,
+        None,
+        False,
+    )
+    assert dock.image.recipe().pixel_size is None
     dock.inputs.image.value = first
-    assert dock.recipe().pixel_size == 0.1
-    assert (dock.recipe().wavelength_range, mask.visible) == ((400, 700), True)
+    assert dock.image.recipe().pixel_size == 0.1
+    assert (dock.image.recipe().wavelength_range, mask.visible) == ((400, 700), True)
     assert share_of_canvas(viewer, (40, 52)).max() == pytest.approx(0.98)
 
 
@@ -134,27 +134,27 @@ def test_the_slider_is_that_of_the_image_in_view(viewer, dock, run, settle, tmp_
     dock.loader.open(write_envi(tmp_path / "a.hdr", spotted_cube()[0]))
     settle(dock)
     run(dock)
-    assert (viewer.dims.nsteps[0], dock.view.value) == (6, "Colour")
+    assert (viewer.dims.nsteps[0], dock.view.choice.value) == (6, "Colour")
     viewer.open_sample("napari-levar", "skin")
     assert viewer.dims.nsteps[0] == 1
     for shown in (True, False):
         sample.visible = shown
         assert viewer.dims.nsteps[0] == (len(sample.data) if shown else 1)
     dock.inputs.image.value = sample
-    assert (viewer.dims.nsteps[0], dock.view.value) == (len(sample.data), "Colour")
+    assert (viewer.dims.nsteps[0], dock.view.choice.value) == (len(sample.data), "Colour")
 
 
 @pytest.mark.no_window
 def test_the_results_of_a_deleted_image_make_way_for_the_next(viewer, dock, add_dock, run):
     viewer.add_image(spotted_cube()[0])
     run(dock)
-    tuner, first = add_dock(TuneWidget), dock.tuning()
+    tuner, first = add_dock(TuneWidget), dock.image
     del viewer.layers[0]
     second = viewer.add_image(spotted_cube(1)[0])
     assert [layer for layer in viewer.layers if layer.visible] == [second]
-    assert tuner.tuning is None
-    tuner.score.value = first.score_layer
-    assert first.mask_layer.visible
+    assert tuner.result.run is None
+    tuner.score.value = first.result.score_layer
+    assert first.result_layers.mask.visible
 
 
 @pytest.mark.no_window
@@ -177,7 +177,7 @@ def test_the_mask_follows_time_and_not_the_channel(viewer, dock, run, settle, tm
     settle(dock)
     run(dock)
     np.testing.assert_array_equal(score(dock), levar.detect(path).score)
-    mask = dock.tuning().mask_layer
+    mask = dock.image.result_layers.mask
     [image] = [one for one in viewer.layers if one.visible and one.data.shape == (3, 4, 40, 52)]
     assert viewer.dims.nsteps[:2] == (3, 4)
     for channel, time in np.ndindex(3, 4):
@@ -193,7 +193,7 @@ def test_a_second_run_in_3d(viewer, dock, run):
     viewer.dims.ndisplay = 3
     dock.form.order[0].value = 2
     run(dock)
-    assert dock.tuning().roc_layer.metadata["auc"] == dock.tuning().curve.auc
+    assert dock.image.result_layers.roc.metadata["auc"] == dock.image.result.curve.auc
     viewer.dims.ndisplay = 2
 
 
@@ -205,7 +205,7 @@ def test_the_residuals_hide_no_result(viewer, dock, add_dock, run, wait_until):
     model.run()
     wait_until(lambda: not model.busy)
     residuals = viewer.layers["a residuals"]
-    assert viewer.layers.index(residuals) < viewer.layers.index(dock.tuning().score_layer)
+    assert viewer.layers.index(residuals) < viewer.layers.index(dock.image.result.score_layer)
     run(dock)
     assert not residuals.visible
 
@@ -216,7 +216,7 @@ def test_points_are_truth(viewer, dock, run):
     marks = [(3, 2 * row + 0.4, 2 * column) for row, column in SPOTS] + [(0, -9, 0)]
     dock.inputs.truth.value = viewer.add_points(marks)
     run(dock)
-    assert dock.tuning().counted.agreement.object_recall == 1
+    assert dock.image.result.counted.agreement.object_recall == 1
 
 
 def test_the_found_region_is_outlined_measured_and_can_be_painted(viewer, dock, run):
@@ -232,7 +232,7 @@ def test_the_found_region_is_outlined_measured_and_can_be_painted(viewer, dock, 
     assert dock.inputs.region.value is region
     run(dock)
     np.testing.assert_array_equal(np.isfinite(score(dock)), region.data)
-    assert dock.recipe().region == levar.PRESETS["Skin"].region
+    assert dock.image.recipe().region == levar.PRESETS["Skin"].region
 
 
 @pytest.mark.no_window
@@ -248,31 +248,3 @@ def test_the_region_of_a_large_photograph_is_a_coarser_layer(viewer, dock, run, 
     assert dock.inputs.region.value is region
     assert np.isfinite(score(dock))[0, 0]
     assert (np.isfinite(score(dock)) != found).mean() < 0.02
-
-
-@pytest.mark.soak
-def test_the_window_survives_clearing_under_the_tune_dock(tmp_path):
-    script = """
-import napari, numpy as np
-from qtpy.QtTest import QTest
-
-def analyse(count):
-    for _ in range(count):
-        viewer.add_image(rng.normal(3000, 30, (8, 48, 60)).astype("f4"))
-        dock.run()
-        while dock.busy or dock.tuning().busy:
-            QTest.qWait(10)
-
-rng, viewer = np.random.default_rng(0), napari.Viewer()
-_, dock = viewer.window.add_plugin_dock_widget("napari-levar", "Detect anomalies")
-analyse(1)
-dock.open_tuning_dock()
-QTest.qWait(1000)
-for count in (3, 1):
-    viewer.layers.clear()
-    analyse(count)
-QTest.qWait(300)
-viewer.close()
-"""
-    settings = {**os.environ, "NAPARI_CONFIG": str(tmp_path / "napari.yaml")}
-    subprocess.run([sys.executable, "-c", script], env=settings, check=True)

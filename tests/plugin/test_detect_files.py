@@ -56,12 +56,12 @@ def test_an_ambiguous_file_asks_which_cube(viewer, dock, settle, answer, tmp_pat
         assert len(viewer.layers) == layers
     assert asked[0][-1] == list(caught.value.candidates)
     np.testing.assert_array_equal(viewer.layers[0].data, spotted_cube(1)[0])
-    assert dock.recipe().variable == "b"
+    assert dock.image.recipe().variable == "b"
 
     (tmp_path / "bad.mat").write_text("not MATLAB")
     dock.loader.open(tmp_path / "bad.mat")
     settle(dock)
-    assert dock.activity.status.is_error
+    assert dock.buttons.status.note.is_error
     assert "bad.mat" in status(dock)
 
 
@@ -83,7 +83,7 @@ def test_a_geotiff_keeps_its_no_data_and_its_map(viewer, dock, run, settle, qtbo
         run(dock)
         assert theirs.contrast_limits[0] == -9999
         assert viewer.layers["scene colour"].data[:18].std() > 40
-        dock.view.value = "Single band"
+        dock.view.choice.value = "Single band"
         assert viewer.layers["scene by band"].contrast_limits[0] > 90
     else:
         drop(
@@ -112,7 +112,7 @@ def test_a_fourth_band_of_bytes_is_kept_through_naparis_reader(viewer, dock, run
     run(dock)
     np.testing.assert_allclose(score(dock), levar.detect(path).score)
     assert (20, 30) in flagged(dock)
-    assert dock.tuning().analysis.scene.georeference == levar.read(path).georeference
+    assert dock.image.result.analysis.scene.georeference == levar.read(path).georeference
 
 
 @pytest.mark.parametrize("orientation", [1, 3, 6])
@@ -161,7 +161,7 @@ def test_a_scan_opens_with_its_references_or_without(viewer, dock, settle, answe
         ask()
         settle(dock)
         np.testing.assert_allclose(dock.inputs.image.value.data[:], cube / white, rtol=1e-6)
-    assert not dock.recipe().calibrate
+    assert not dock.image.recipe().calibrate
 
 
 @pytest.mark.no_window
@@ -229,7 +229,7 @@ def test_truth_from_another_file_gives_a_roc_without_a_new_run(dock, run, settle
     before = score(dock)
     dock.loader.open_truth(tmp_path / "marks.png")
     settle(dock)
-    assert dock.tuning().curve.auc == 1
+    assert dock.image.result.curve.auc == 1
     assert score(dock) is before
 
 
@@ -263,16 +263,16 @@ def test_the_copied_script_makes_what_is_on_the_screen(viewer, dock, run, settle
         viewer.add_image(np.moveaxis(spotted_cube()[0], 0, -1), name="it's")
     else:
         viewer.open_sample("napari-levar", "airfield")
-    dock.set_recipe(levar.Recipe(variable="from another file", order=2))
+    dock.session.use_recipe(levar.Recipe(variable="from another file", order=2))
     dock.inputs.region.value = viewer.add_shapes([box(2, 2, 35, 45)])
     run(dock)
-    dock.tuning().update(percentile=98)
+    dock.image.result.update(percentile=98)
     settle(dock)
-    dock.tuning().decide(1, "rejected")
+    dock.image.result.decide(1, "rejected")
     settle(dock)
     names = copied_script(dock, settle)
     np.testing.assert_array_equal(names["score"], score(dock))
-    np.testing.assert_array_equal(names["mask"], dock.tuning().mask_layer.data)
+    np.testing.assert_array_equal(names["mask"], dock.image.result_layers.mask.data)
 
 
 @pytest.mark.no_window
@@ -289,7 +289,7 @@ def test_export_asks_before_replacing_and_can_be_reopened(
     dock.inputs.region.value = viewer.add_shapes([box(2, 2, 35, 45)])
     dock.form.order[1].value = 2
     run(dock)
-    dock.tuning().decide(1, "rejected")
+    dock.image.result.decide(1, "rejected")
     answer("file_to_save", *[(tmp_path / "a.tif", "GeoTIFF (*.tif)")] * 3)
     answer("decide", None, "Replace")
     for threshold, kept in ((30, 30), (25, 30), (25, 25)):
@@ -298,14 +298,14 @@ def test_export_asks_before_replacing_and_can_be_reopened(
         settle(dock)
         assert levar.Recipe.load(tmp_path / "a_recipe.toml").threshold == kept
     assert (tmp_path / "a_overview.png").exists()
-    mask, recipe, values = flagged(dock), dock.recipe(), score(dock)
+    mask, recipe, values = flagged(dock), dock.image.recipe(), score(dock)
     assert len(set(mask) & set(SPOTS)) == 1
 
     viewer.layers.clear()
-    dock.set_recipe(levar.Recipe())
+    dock.session.use_recipe(levar.Recipe())
     dock.loader.reopen(tmp_path / "a_mask.tif")
     settle(dock)
-    assert (flagged(dock), dock.recipe()) == (mask, recipe)
+    assert (flagged(dock), dock.image.recipe()) == (mask, recipe)
     run(dock)
     np.testing.assert_array_equal(score(dock), values)
     assert flagged(dock) == mask
@@ -377,13 +377,13 @@ def test_only_a_loaded_recipe_hands_its_scale_and_lesson_on(viewer, dock, run, s
     levar.export(levar.analyse(write_envi(tmp_path / "a.hdr", scene.data), recipe), tmp_path)
     dock.loader.reopen(tmp_path / "a_recipe.toml")
     settle(dock)
-    assert (dock.recipe().taught, dock.recipe().pixel_size) == (recipe.taught, 0.2)
+    assert (dock.image.recipe().taught, dock.image.recipe().pixel_size) == (recipe.taught, 0.2)
     viewer.add_image(spotted_cube(bands=4)[0])
     run(dock)
-    assert (flagged(dock), dock.recipe().pixel_size) == (SPOTS, None)
+    assert (flagged(dock), dock.image.recipe().pixel_size) == (SPOTS, None)
 
     dock.load_recipe(tmp_path / "a_recipe.toml")
     viewer.add_image(scene.data)
-    assert (dock.recipe().taught, dock.recipe().pixel_size) == (recipe.taught, 0.2)
+    assert (dock.image.recipe().taught, dock.image.recipe().pixel_size) == (recipe.taught, 0.2)
     dock.buttons.preset.value = "Default"
-    assert (dock.recipe().taught, dock.recipe().pixel_size) == (None, 0.2)
+    assert (dock.image.recipe().taught, dock.image.recipe().pixel_size) == (None, 0.2)

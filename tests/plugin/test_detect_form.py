@@ -32,12 +32,16 @@ from napari_levar.qt.window import corner_text
 
 def shown(dock):
     controls = {name: control.widget for name, control in dock.form.controls.items()}
-    controls |= {"Bands": dock.form.band_mode, "Show": dock.view, "Axis": dock.inputs.band_axis}
+    controls |= {
+        "Bands": dock.form.band_mode,
+        "Show": dock.view.choice,
+        "Axis": dock.inputs.band_axis,
+    }
     return {name for name, control in controls.items() if control.native.isVisibleTo(dock.native)}
 
 
 def test_the_dock_opens_with_the_default_and_the_papers_choices_in_sight(dock):
-    assert dock.recipe() == Recipe()
+    assert dock.image.recipe() == Recipe()
     assert dock.buttons.preset.value != "Custom"
     assert {"Bands", "detector", "order", "method"} <= shown(dock)
     dock.form.detector.value = "ar"
@@ -50,7 +54,11 @@ def test_a_new_setting_gets_its_control(monkeypatch, add_dock):
     monkeypatch.setitem(SETTINGS, "seed", seed)
     dock = add_dock(DetectWidget)
     dock.form.seed.value = 5
-    assert ("seed" in shown(dock), dock.form.seed.label, dock.recipe().seed) == (True, "New", 5)
+    assert ("seed" in shown(dock), dock.form.seed.label, dock.image.recipe().seed) == (
+        True,
+        "New",
+        5,
+    )
 
 
 @pytest.mark.no_window
@@ -59,18 +67,18 @@ def test_each_kind_of_image_has_its_own_choice_of_bands(viewer, dock, run):
     viewer.add_image(cube, metadata={"wavelengths": range(400, 901, 100)})
     dock.form.band_mode.value, dock.form.wavelengths.value = "By wavelength", "390-510, 880-950"
     run(dock)
-    assert dock.tuning().analysis.detection.bands == (0, 1, 5)
+    assert dock.image.result.analysis.detection.bands == (0, 1, 5)
     dock.inputs.image.value = viewer.add_image(np.moveaxis(cube[:3], 0, -1).astype("u1"))
     assert dock.form.band_mode.choices == ("All", "Red", "Green", "Blue")
-    assert dock.recipe() == Recipe()
+    assert dock.image.recipe() == Recipe()
     assert not shown(dock) & {"Show", "Axis", "bands", "wavelengths", "wavelength_range"}
     dock.form.band_mode.value = "Green"
     run(dock)
-    assert dock.recipe().bands == (1,)
+    assert dock.image.recipe().bands == (1,)
     assert "on green" in status(dock)
     viewer.add_image(cube[0])
     assert "Bands" not in shown(dock)
-    assert dock.recipe() == Recipe()
+    assert dock.image.recipe() == Recipe()
 
 
 @pytest.mark.no_window
@@ -92,11 +100,12 @@ def test_a_recipe_survives_the_form(viewer, dock):
     )
     for recipe in (odd, Recipe(bands=(4, 1, 2), stack=True), *levar.PRESETS.values(), Recipe()):
         dock.inputs.band_axis.value = 0
-        dock.set_recipe(recipe)
-        assert dock.recipe() == recipe
-    dock.set_recipe(odd)
+        dock.session.use_recipe(recipe)
+        assert dock.image.settings == recipe
+    dock.session.use_recipe(odd)
     dock.form.margin.value = 3
-    assert dock.recipe() == odd.replace(margin=3)
+    assert dock.image.settings == odd.replace(margin=3)
+    assert dock.image.recipe() == odd.replace(margin=3, seed=0, target_size=None)  # they are idle
     assert dock.buttons.preset.value == "Custom"
 
 
@@ -110,7 +119,7 @@ def test_only_the_options_that_apply_are_shown(dock):
         dock.form.detector.value = name
         assert shown(dock) & options == detector.options & options
     dock.form.detector.value = "rx"
-    assert dock.recipe() == Recipe(detector="rx")
+    assert dock.image.recipe() == Recipe(detector="rx")
 
 
 @pytest.mark.no_window
@@ -119,18 +128,18 @@ def test_the_skin_preset_and_a_tuned_threshold(viewer, dock, run, settle):
     dock.buttons.preset.value = "Skin"
     run(dock)
     expected = levar.analyse(levar.samples.skin(bands=None), levar.PRESETS["Skin"])
-    np.testing.assert_array_equal(dock.tuning().mask_layer.data, expected.found.mask)
+    np.testing.assert_array_equal(dock.image.result_layers.mask.data, expected.found.mask)
 
     dock.slider.number.setValue(7.5)
-    assert dock.recipe() == levar.PRESETS["Skin"].replace(threshold=7.5)
+    assert dock.image.recipe() == levar.PRESETS["Skin"].replace(threshold=7.5)
     run(dock)
-    assert dock.tuning().threshold == 7.5
+    assert dock.image.result.threshold == 7.5
     dock.form.detector.value = "rx"
-    assert dock.recipe().threshold is None  # it was chosen for another scale
+    assert dock.image.recipe().threshold is None  # it was chosen for another scale
     dock.buttons.preset.value = "Skin"
-    assert dock.recipe() == levar.PRESETS["Skin"]
+    assert dock.image.recipe() == levar.PRESETS["Skin"]
     run(dock)
-    assert dock.tuning().recipe == levar.PRESETS["Skin"]
+    assert dock.image.result.recipe == levar.PRESETS["Skin"]
 
 
 @pytest.mark.no_window
@@ -145,7 +154,7 @@ def test_each_image_keeps_its_truth_and_shows_its_wavelength(viewer, dock):
     wavelength = levar.samples.airfield().wavelengths[5]
     assert corner_text(viewer).text == f"Band 5: {wavelength:.0f} nm"
     dock.form.band_mode.value = "By number"
-    assert dock.recipe().bands == (5,)
+    assert dock.image.recipe().bands == (5,)
     dock.inputs.image.value = viewer.add_image(np.zeros((9, 9)))
     assert dock.inputs.truth.value is None
 

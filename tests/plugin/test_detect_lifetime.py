@@ -53,8 +53,8 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
     cube, _ = spotted_cube()
     image = viewer.add_image(cube)
     dock.run()
-    wait_until(lambda: dock.activity.progress.bar.value() == 10)
-    dock.activity.progress.cancel.native.click()
+    wait_until(lambda: dock.buttons.status.bar.value() == 10)
+    dock.buttons.status.cancel.native.click()
     assert stopped_without_results()
     assert status(dock) == "Cancelled."
 
@@ -63,11 +63,6 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
     assert stopped_without_results()
 
     image = viewer.add_image(cube)
-    dock.run()
-    viewer.window.remove_dock_widget(dock.native)
-    assert stopped_without_results()
-
-    viewer.window.add_dock_widget(dock)
     dock.run()
     dock.form.order[0].value = 2
     dock.buttons.run.native.click()
@@ -79,7 +74,7 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
         "renamed score",
         "renamed mask",
     ]
-    assert dock.tuning().recipe.order == (2, 1)
+    assert dock.image.result.recipe.order == (2, 1)
 
     shown = score(dock)
     dock.run()
@@ -90,18 +85,14 @@ def test_what_the_user_does_during_a_run(viewer, dock, gate, settle, wait_until)
 
 
 @pytest.mark.no_window
-def test_two_docks_at_once(viewer, dock, add_dock, settle):
+def test_two_docks_show_one_state(viewer, dock, add_dock, run):
     other = add_dock(DetectWidget, "other")
-    cubes = [spotted_cube(seed)[0] for seed in (1, 2)]
-    images = [viewer.add_image(cube) for cube in cubes]
-    for widget, image in zip((dock, other), images, strict=True):
-        widget.inputs.image.value = image
-        widget.run()
-    for widget, cube in zip((dock, other), cubes, strict=True):
-        settle(widget)
-        np.testing.assert_array_equal(score(widget), levar.detect(cube, channel_axis=0).score)
-    other.inputs.image.value = images[0]
-    assert other.tuning() is dock.tuning()
+    first, _ = (viewer.add_image(spotted_cube(seed)[0]) for seed in (1, 2))
+    other.inputs.image.value = first
+    other.form.order[0].value = 2
+    run(dock)
+    assert (dock.inputs.image.value, dock.form.order[0].value) == (first, 2)
+    assert status(other) == status(dock) != ""
 
 
 @pytest.mark.soak
@@ -133,7 +124,7 @@ def test_200_rounds_leave_no_stale_result_and_nothing_behind(
             np.testing.assert_array_equal(score(dock), expected)
             arrays.append(weakref.ref(score(dock)))
         elif action == "cancel":
-            docks[at].activity.progress.cancel.native.click()
+            docks[at].buttons.status.cancel.native.click()
         elif action == "delete":
             del viewer.layers[1:]
             qtbot.wait(5)
@@ -151,6 +142,14 @@ def test_200_rounds_leave_no_stale_result_and_nothing_behind(
         gc.collect()
     assert sum(widget() is not None for widget in closed) == 2
     assert sum(array() is not None for array in arrays) <= 4
+
+
+@pytest.mark.soak
+def test_the_window_survives_random_clicks_with_many_deletions(tmp_path):
+    """In a process of its own, since the fault to fear is a crash."""
+    settings = {**os.environ, "NAPARI_CONFIG": str(tmp_path / "napari.yaml")}
+    command = [sys.executable, Path(__file__).with_name("clicking.py"), "0", "80", tmp_path]
+    subprocess.run(command, env=settings, check=True)
 
 
 def test_the_window_of_levar_gui(viewer, monkeypatch, run, settle, tmp_path):
@@ -183,7 +182,7 @@ from napari_levar.launch import open_window
 
 viewer, dock = open_window()
 dock.run()
-while dock.busy or dock.tuning().busy or dock._warming_up.busy:
+while dock.busy or dock.buttons.warm_up.busy:
     QTest.qWait(20)
 print(len(viewer.layers), "layers")
 viewer.add_shapes().add_polygons([[(0, 0), (0, 9), (5, 5), (9, 0)]])
@@ -202,15 +201,15 @@ def test_the_first_result_waits_for_neither_the_warm_up_nor_the_roc_layer(
     cube, truth = spotted_cube()
     viewer.add_image(cube)
     dock.inputs.truth.value = viewer.add_labels(truth)
-    assert dock._warming_up.busy
+    assert dock.buttons.warm_up.busy
     dock.run()
-    assert not dock._warming_up.busy
-    wait_until(lambda: dock.tuning() and dock.tuning().found)
-    assert (flagged(dock), dock.tuning().roc_layer) == (SPOTS, None)
+    assert not dock.buttons.warm_up.busy
+    wait_until(lambda: dock.image.result.found)
+    assert (flagged(dock), dock.image.result_layers.roc) == (SPOTS, None)
     compiled.set()
     settle(dock)
-    assert dock.tuning().roc_layer in viewer.layers
-    assert viewer.layers.selection.active is dock.tuning().mask_layer
+    assert dock.image.result_layers.roc in viewer.layers
+    assert viewer.layers.selection.active is dock.image.result_layers.mask
 
 
 @pytest.mark.no_window
@@ -222,7 +221,7 @@ def test_the_warm_up_rehearses_the_chosen_image(viewer, dock, monkeypatch, wait_
     monkeypatch.setattr(warm_up, "REHEARSED_VALUES", 6 * 30 * 30)
     viewer.add_image(np.moveaxis(spotted_cube()[0], 0, -1).copy())
     dock.form.detector.value = "rx"
-    wait_until(lambda: not dock._warming_up.busy)
+    wait_until(lambda: not dock.buttons.warm_up.busy)
     scene, recipe = runs[0]
     assert (scene.data.shape, scene.data.strides[0], recipe.detector) == ((6, 30, 30), 4, "rx")
     assert len(viewer.layers) == 1

@@ -8,7 +8,6 @@ from plugin.detecting import SPOTS, box, flagged, score, spotted_cube, status
 from sklearn.metrics import roc_auc_score
 
 import levar
-from napari_levar.layers.overlays import Overlays
 from napari_levar.qt.window import corner_text
 from napari_levar.session import running
 
@@ -18,13 +17,13 @@ def test_the_main_job_on_a_real_scene(viewer, dock, run, data_dir):
     dock.buttons.preset.value = "Paper, airborne"
     assert (dock.inputs.image.value, dock.inputs.truth.value) == (image, truth)
     run(dock)
-    tuning = dock.tuning()
+    result = dock.image.result
     kinds = [type(layer).__name__ for layer in viewer.layers[3:]]
     assert sorted(kinds) == ["Image", "Labels", "Points", "Shapes"]
-    assert tuning.curve.auc == pytest.approx(0.9975, abs=1e-4)
-    assert tuning.curve.auc == pytest.approx(roc_auc_score(truth.data.ravel(), score(dock).ravel()))
+    assert result.curve.auc == pytest.approx(0.9975, abs=1e-4)
+    assert result.curve.auc == pytest.approx(roc_auc_score(truth.data.ravel(), score(dock).ravel()))
     dock.slider.number.setValue(9)
-    np.testing.assert_array_equal(tuning.mask_layer.data, score(dock) > 9)
+    np.testing.assert_array_equal(dock.image.result_layers.mask.data, score(dock) > 9)
 
 
 @pytest.mark.no_window
@@ -66,7 +65,7 @@ def test_every_kind_of_layer(viewer, dock, run):
         run(dock)
         expected = levar.detect(bands, channel_axis=0).score
         np.testing.assert_allclose(score(dock), expected, rtol=1e-3)
-        assert dock.tuning().source_layer is layer
+        assert dock.image.layer is layer
 
 
 @pytest.mark.filterwarnings("ignore:Non-orthogonal slicing")
@@ -77,7 +76,7 @@ def test_results_follow_the_transform_of_the_image(viewer, dock, run, settle):
     )
 
     def check():
-        for layer in (dock.tuning().score_layer, dock.tuning().mask_layer):
+        for layer in (dock.image.result.score_layer, dock.image.result_layers.mask):
             for point in ((0, 0), (7, 31)):
                 expected = image.data_to_world((0, *point))[1:]
                 np.testing.assert_allclose(layer.data_to_world(point), expected, atol=1e-9)
@@ -98,9 +97,9 @@ def test_a_bands_last_cube_is_shown_under_its_results_and_left_alone(viewer, doc
     assert dock.inputs.band_axis.current_choice == "Last: 6 bands"
     dock.form.wavelength_range.value = "400-900"
     run(dock)
-    view = Overlays.of(image).layer(viewer, "view")
+    view = dock.image.overlays.layers["view"]
     assert np.shares_memory(view.data, cube)
-    assert view.data_to_world((0, 4, 9))[1:] == dock.tuning().score_layer.data_to_world((4, 9))
+    assert view.data_to_world((0, 4, 9))[1:] == dock.image.result.score_layer.data_to_world((4, 9))
     assert view.data_to_world((0, 4, 9))[1:] == image.data_to_world((4, 9, 0))[:2]
     viewer.dims.set_current_step(0, 2)
     assert corner_text(viewer).text == "Band 2: 600 nm"
@@ -118,13 +117,15 @@ def test_stacks_are_scored_plane_by_plane(viewer, dock, run):
     run(dock)
     assert len(viewer.layers) == count
     np.testing.assert_allclose(score(dock)[4], levar.detect(cube[4]).score)
-    assert tuple(dock.tuning().mask_layer.scale) == (5, 1, 1)
+    assert tuple(dock.image.result_layers.mask.scale) == (5, 1, 1)
 
     moving = np.zeros(cube.shape, np.uint8)
     moving[2] = truth
     dock.inputs.truth.value = viewer.add_labels(moving, scale=(5, 1, 1))
     run(dock)
-    assert dock.tuning().curve.auc == pytest.approx(roc_auc_score(moving.flat, score(dock).flat))
+    assert dock.image.result.curve.auc == pytest.approx(
+        roc_auc_score(moving.flat, score(dock).flat)
+    )
 
     viewer.add_image(np.stack([cube, cube[:, ::-1]]))
     run(dock)
@@ -140,20 +141,20 @@ def test_a_large_lazy_result_is_multiscale_and_computed_once(viewer, dock, run, 
     lazy = da.from_array(image, chunks=400).map_blocks(lambda b: reads.append(1) or b, meta=image)
     viewer.add_image(lazy, contrast_limits=(90, 110), visible=False)
     run(dock)
-    tuning, read_so_far = dock.tuning(), len(reads)
-    assert tuning.score_layer.multiscale
-    assert isinstance(tuning.score_layer.data[0], da.Array)
-    tuning.update(threshold=1.5 * tuning.threshold)
-    assert np.argwhere(tuning.mask_layer.data[0][:]).tolist() == [[700, 123]]
+    result, read_so_far = dock.image.result, len(reads)
+    assert result.score_layer.multiscale
+    assert isinstance(result.score_layer.data[0], da.Array)
+    result.update(threshold=1.5 * result.threshold)
+    assert np.argwhere(dock.image.result_layers.mask.data[0][:]).tolist() == [[700, 123]]
     assert len(reads) == read_so_far
 
 
 def test_ar3d_adds_a_voxel_layer_on_the_bands_used(viewer, dock, run):
     cube, _ = spotted_cube(bands=9)
     image = viewer.add_image(cube, scale=(2, 1, 1))
-    dock.set_recipe(levar.Recipe(detector="ar3d", bands=(2, 3, 4, 7)))
+    dock.session.use_recipe(levar.Recipe(detector="ar3d", bands=(2, 3, 4, 7)))
     run(dock)
-    voxels = Overlays.of(image).layer(viewer, "voxels")
+    voxels = dock.image.overlays.layers["voxels"]
     expected = levar.detect(cube, channel_axis=0, detector="ar3d", bands=(2, 3, 4, 7)).voxel_score
     assert voxels.data_to_world((5, 1, 1)) == image.data_to_world((7, 1, 1))
     np.testing.assert_allclose(voxels.data[[0, 1, 2, 5]], expected, rtol=1e-6)
@@ -163,9 +164,9 @@ def test_ar3d_adds_a_voxel_layer_on_the_bands_used(viewer, dock, run):
 
     picture = viewer.add_image(np.moveaxis(cube[:3], 0, -1).astype(np.uint8), rotate=30)
     dock.inputs.image.value = picture
-    dock.set_recipe(levar.Recipe(detector="ar3d"))
+    dock.session.use_recipe(levar.Recipe(detector="ar3d"))
     run(dock)
-    voxels = Overlays.of(picture).layer(viewer, "voxels")
+    voxels = dock.image.overlays.layers["voxels"]
     np.testing.assert_allclose(voxels.data_to_world((1, 5, 8))[1:], picture.data_to_world((5, 8)))
 
 
@@ -191,7 +192,7 @@ def test_bad_input_is_a_sentence_and_the_dock_stays_usable(viewer, dock, run, se
         count = len(viewer.layers)
         dock.run()
         settle(dock)
-        assert dock.activity.status.is_error
+        assert dock.buttons.status.note.is_error
         assert words in status(dock)
         assert len(viewer.layers) == count
 
@@ -220,7 +221,7 @@ def test_bad_input_is_a_sentence_and_the_dock_stays_usable(viewer, dock, run, se
     dock.inputs.truth.value = viewer.add_layer(Labels(truth * 0))
     run(dock)
     assert flagged(dock) == SPOTS
-    assert dock.tuning().curve is None
+    assert dock.image.result.curve is None
     dock.inputs.image.value = viewer.add_image(np.full((20, 20), 7.0))
     run(dock)
     assert flagged(dock) == []
@@ -249,12 +250,12 @@ def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settl
     dock.inputs.image.value = viewer.add_image(np.eye(3))
     dock.run()
     settle(dock)
-    assert dock.activity.status.is_error
+    assert dock.buttons.status.note.is_error
     assert "pixel" in status(dock)
     np.save(tmp_path / "waves.npy", marks * 1j)  # napari itself makes no layer of these
     dock.loader.open(tmp_path / "waves.npy")
     settle(dock)
-    assert dock.activity.status.is_error
+    assert dock.buttons.status.note.is_error
     assert "complex" in status(dock)
 
 
@@ -262,9 +263,9 @@ def test_odd_arrays_give_the_right_answer_or_a_sentence(viewer, dock, run, settl
 def test_the_airfield_needs_no_guard_and_all_its_targets_are_found(viewer, dock, run):
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
-    tuning = dock.tuning()
-    assert tuning.own.detection.notes == ()
-    assert tuning.curve.auc > 0.98
-    assert tuning.found.count == 8
+    result = dock.image.result
+    assert result.run.detection.notes == ()
+    assert result.curve.auc > 0.98
+    assert result.found.count == 8
     assert "px wide" in status(dock)
-    assert tuning.counted.agreement.object_recall == 1
+    assert result.counted.agreement.object_recall == 1

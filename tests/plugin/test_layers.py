@@ -4,7 +4,7 @@ from napari.layers import Image, Labels, Shapes
 from napari.utils.transforms import Affine
 from plugin.detecting import box
 
-from napari_levar.layers.scenes import drawing_of, guess_band_axis, placement, scene_of
+from napari_levar.layers.scenes import Source, data_of, drawing_of, placement
 
 TURN = np.array([[0.8, -0.6], [0.6, 0.8]])
 
@@ -56,13 +56,13 @@ def test_a_result_lies_on_a_sheared_colour_picture():
     ],
 )
 def test_band_axis(shape, options, axis):
-    assert guess_band_axis(Image(np.zeros(shape), **options)) == axis
+    assert Source(Image(np.zeros(shape), **options)).guess_band_axis() == axis
 
 
 def test_a_scene_comes_from_the_finest_level_without_a_copy():
     cube = np.zeros((40, 50, 5))
     layer = Image([cube, cube[::2, ::2]], metadata={"wav": [1, 2, 3, 4, 5]})
-    scene = scene_of(layer, 2)
+    scene = data_of(layer, 2)
     assert scene.data.shape == (5, 40, 50)
     assert np.shares_memory(scene.data, cube)
     assert list(scene.wavelengths) == [1, 2, 3, 4, 5]
@@ -71,10 +71,10 @@ def test_a_scene_comes_from_the_finest_level_without_a_copy():
 def test_alpha_is_no_band_but_a_fourth_measurement_is():
     picture = np.full((40, 50, 4), 255, np.uint8)
     picture[:3, :, 3] = 0
-    scene = scene_of(Image(picture), 2)
+    scene = data_of(Image(picture), 2)
     assert scene.band_count == 3
     assert scene.declared_valid.sum() == 37 * 50
-    assert scene_of(Image(np.random.default_rng(0).random((40, 50, 4))), 2).band_count == 4
+    assert data_of(Image(np.random.default_rng(0).random((40, 50, 4))), 2).band_count == 4
 
 
 def mask_of(layer, source, band_axis):

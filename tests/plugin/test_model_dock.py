@@ -7,8 +7,8 @@ from qtpy.QtCore import QPointF, Qt
 
 import levar
 from napari_levar.docks.detect.detect_dock import DetectWidget
-from napari_levar.docks.model import model_job
 from napari_levar.docks.model.model_dock import ModelWidget
+from napari_levar.session import fitting
 
 IMAGE = levar.simulate((90, 120), (2, 1), coefficients=[0.15] * 5, stationary=True, rng=0).data
 
@@ -23,7 +23,7 @@ def fit(dock, wait_until):
     def press():
         dock.fit_button.native.click()
         wait_until(lambda: not dock.busy)
-        return dock.activity.status.value
+        return dock.status.note.value
 
     return press
 
@@ -44,7 +44,7 @@ def test_the_order_kernel_and_residuals_are_shown_over_the_image(viewer, dock, f
 
 def test_it_becomes_a_tab_beside_the_detect_dock(viewer, add_dock, wait_until):
     viewer.window.show()
-    first, second = (add_dock(kind).native.parent() for kind in (DetectWidget, ModelWidget))
+    first, second = add_dock(DetectWidget).native.parent(), add_dock(ModelWidget).parent()
     wait_until(lambda: first.window().tabifiedDockWidgets(first) == [second])
 
 
@@ -63,6 +63,10 @@ def test_a_second_fit_updates_the_same_layers(viewer, dock, fit):
     dock.form.method.value = "ols"
     fit()
     assert list(viewer.layers) == layers[:2]
+    viewer.add_image(IMAGE.T)
+    assert (dock.status.note.value, dock.view.isHidden()) == ("", True)
+    dock.inputs.image.value = layers[0]
+    assert dock.status.note.value.endswith("of a.") and not dock.view.isHidden()
 
 
 def test_a_click_on_the_heat_map_fits_that_order(viewer, dock, fit, qtbot, wait_until):
@@ -87,13 +91,13 @@ def test_bands_a_region_and_dask_reach_the_core(viewer, dock, fit):
     dock.inputs.region.value = viewer.add_shapes([corners], shape_type="polygon")
     fit()
     expected = levar.fit(2 * IMAGE[:50, :60], (2, 1))
-    np.testing.assert_allclose(dock.outcome.found.model.coefficients, expected.coefficients)
+    np.testing.assert_allclose(dock.image.fit.found.model.coefficients, expected.coefficients)
     assert [layer.name for layer in viewer.layers].count("a by band") == 1
     assert viewer.layers["a residuals"].data.shape == IMAGE.shape
 
 
 def test_a_large_image_gets_multiscale_layers(viewer, dock, fit, monkeypatch):
-    monkeypatch.setattr(model_job, "MULTISCALE_SIDE", 1000)
+    monkeypatch.setattr(fitting, "MULTISCALE_SIDE", 1000)
     viewer.add_image(da.from_array(np.tile(IMAGE, (1, 20)), 700), name="a")
     dock.form.method.value = "uniform"
     fit()
@@ -116,21 +120,19 @@ def test_an_error_is_a_sentence_and_the_dock_goes_on(viewer, dock, fit, data, me
     assert "perfect" in dock.view.remarks.value
 
 
-@pytest.mark.parametrize("how", ["cancel", "delete", "close"])
+@pytest.mark.parametrize("how", ["cancel", "delete"])
 def test_an_interrupted_fit_leaves_nothing(viewer, dock, monkeypatch, qtbot, how):
-    source, release, real = viewer.add_image(IMAGE), threading.Event(), model_job.run
-    monkeypatch.setattr(model_job, "run", lambda *arguments: release.wait(30) and real(*arguments))
+    source, release, real = viewer.add_image(IMAGE), threading.Event(), fitting.run
+    monkeypatch.setattr(fitting, "run", lambda *arguments: release.wait(30) and real(*arguments))
     dock.run()
     if how == "cancel":
-        dock.activity.progress.cancel.native.click()
-    elif how == "delete":
-        viewer.layers.remove(source)
+        dock.status.cancel.native.click()
     else:
-        viewer.window.remove_dock_widget(dock.native)
+        viewer.layers.remove(source)
     assert not dock.busy
     release.set()
     qtbot.wait(200)
-    assert dock.outcome is None
+    assert dock.image.fit is None
     assert all(layer is source for layer in viewer.layers)
 
 

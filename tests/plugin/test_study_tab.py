@@ -7,6 +7,8 @@ from spotted import SPOTS, read_table, spotted, write_mat
 import levar
 from levar.workflow.kept import Kept
 from napari_levar.docks.tune.tune_dock import TuneWidget
+from napari_levar.session.session import Session
+from napari_levar.session.study.study import Study
 
 LEFT = np.array([(-0.5, -0.5), (-0.5, 29.5), (39.5, 29.5), (39.5, -0.5)])  # two of the spots
 
@@ -20,14 +22,14 @@ def images(tmp_path):
 
 @pytest.fixture
 def tuner(add_dock, dock):
-    dock.set_recipe(levar.Recipe(detector="ar"))
+    dock.session.use_recipe(levar.Recipe(detector="ar"))
     return add_dock(TuneWidget)
 
 
 @pytest.fixture
 def press(dock, tuner, wait_until, qtbot, monkeypatch):
     """`press(button)` clicks it, and waits until the window is at rest."""
-    monkeypatch.setattr("napari_levar.docks.study.stepping.PAUSE_MS", 10)
+    monkeypatch.setattr("napari_levar.session.study.stepping.PAUSE_MS", 10)
 
     def press(button=None, *, fails=False):
         if button is not None:
@@ -37,11 +39,10 @@ def press(dock, tuner, wait_until, qtbot, monkeypatch):
             qtbot.wait(5)
             wait_until(
                 lambda: (
-                    not (dock.busy or tuner.activity.runner.busy or tuner.study.stepper.busy)
-                    and not (tuner.tuning and tuner.tuning.busy)
+                    not (dock.busy or tuner.activity.runner.busy or tuner.study.study.stepper.busy)
                 )
             )
-        assert tuner.activity.status.is_error == fails, tuner.activity.status.value
+        assert tuner.status.note.is_error == fails, tuner.status.note.value
 
     return press
 
@@ -58,33 +59,33 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
     press(tab.scale.draw)
     tab.scale.line.add_lines([[(2, 3), (26, 35)]])
     tab.scale.length.value = 20
-    assert dock.recipe().pixel_size == 0.5
+    assert dock.image.recipe().pixel_size == 0.5
 
     for name in "ab":
         assert dock.inputs.image.value.name == name
         press(tab.mark)
-        assert not tuner.tuning.mask_layer.visible
+        assert not tuner.session.current.result_layers.mask.visible
         for spot in SPOTS:
             viewer.layers.selection.active.add(np.add(spot, 0.3))
         press(tab.next)
     press(tab.pick)
     assert tab.marked.value == "6 marks in 2 images"
     assert "precision is 100% and recall 100%" in tab.verdict.value
-    threshold = tuner.tuning.threshold
-    assert threshold != tuner.tuning.own.detection.default_threshold
+    threshold = tuner.result.threshold
+    assert threshold != tuner.result.run.detection.default_threshold
     dock.inputs.region.value = viewer.add_shapes([LEFT], shape_type="polygon")
     press(tab.previous)
-    assert (tuner.tuning.threshold, len(tuner.tuning.own.truth)) == (threshold, 3)
+    assert (tuner.result.threshold, len(tuner.result.run.truth)) == (threshold, 3)
     others = [(layer.name, layer.visible) for layer in viewer.layers if layer.name[0] != "b"]
     assert others == [("Shapes", False)]
 
     press(tab.run)
     assert summary(out, "objects", "region_cm2") == ["3 5.0", "3 5.0", "2 3.0"]
-    tuner.tuning.decide(1, "rejected")
+    tuner.result.decide(1, "rejected")
     press()
     on_screen = []
     for _ in "abc":
-        on_screen.append(str(tuner.tuning.found.count))
+        on_screen.append(str(tuner.result.found.count))
         assert summary(out, "objects")[len(on_screen) - 1] == on_screen[-1]
         press(tab.next)
     assert summary(out, "objects") == on_screen
@@ -96,7 +97,7 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
     assert summary(out, "threshold") == [str(threshold)] * 3
     assert tab.progress.value == "3 of 3 reviewed."
     press(tab.pick)
-    assert "run the folder now" in tuner.activity.status.value
+    assert "run the folder now" in tuner.status.note.value
 
 
 def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tmp_path):
@@ -109,10 +110,14 @@ def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tm
     press(tuner.study.folder)
     assert dock.inputs.image.value.name == "b"
     press(tuner.study.previous)
-    assert (tuner.tuning.review, tuner.tuning.threshold, dock.recipe().order) == (review, 5, 2)
+    assert (tuner.result.review, tuner.result.threshold, dock.image.recipe().order) == (
+        review,
+        5,
+        2,
+    )
 
     (out / "a_objects.csv").write_text("my notes")
-    tuner.tuning.undo()
+    tuner.result.undo()
     press(fails=True)
     assert (out / "a_objects.csv").read_text() == "my notes"
     (out / "a_objects.csv").unlink()
@@ -128,17 +133,17 @@ def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tm
     assert summary(out, "objects", "decisions")[0] == f"{corrected.found.count} 1"
 
     asked = answer("decide", "Resume")
-    dock.set_recipe(levar.Recipe(detector="rx"))
+    dock.session.use_recipe(levar.Recipe(detector="rx"))
     press(tuner.study.run)
     assert "earlier settings" in asked[0][1]
-    assert "3 skipped" in tuner.activity.status.value
+    assert "3 skipped" in tuner.status.note.value
 
 
 def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, answer, tmp_path):
     for seed in range(2):
         photo = levar.samples.skin(seed, size=240, spots=3, bands=None).data.transpose(1, 2, 0)
         Image.fromarray(photo).save(tmp_path / f"{seed}.png")
-    dock.set_recipe(levar.PRESETS["Skin"])
+    dock.session.use_recipe(levar.PRESETS["Skin"])
     answer("folder", tmp_path, out := tmp_path / "out", out)
     press(tuner.study.run)
     found, other = map(int, summary(out, "valid_pixels"))
@@ -148,19 +153,34 @@ def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, ans
     press(tuner.study.next)
     expected = [str(found + 81), str(other)]
     assert summary(out, "valid_pixels") == expected
-    dock.set_recipe(dock.recipe().replace(threshold=6))
+    dock.session.use_recipe(dock.image.recipe().replace(threshold=6))
     answer("decide", "Replace")
     press(tuner.study.run)
     assert summary(out, "valid_pixels") == expected
-    assert (tuner.tuning.name, tuner.tuning.found.valid_pixels) == ("0", found + 81)
-    assert dock.recipe().region == "skin"
+    assert (tuner.result.name, tuner.result.found.valid_pixels) == ("0", found + 81)
+    assert dock.image.recipe().region == "skin"
 
 
-def test_the_tab_opens_the_detect_dock_that_it_needs(viewer, add_dock, wait_until, images):
-    tab = add_dock(TuneWidget).study
-    tab.open_folder(images)
-    wait_until(lambda: tab.stepper.tuning and not tab.stepper.busy)
-    assert tab.stepper.tuning.name == "a"
+@pytest.mark.no_window
+def test_a_study_runs_with_no_dock(viewer, wait_until, images, tmp_path):
+    def rest():
+        wait_until(lambda: study.is_idle and not study.stepper.busy and not session.current.busy)
+
+    session, out = Session.of(viewer), tmp_path / "out"
+    study = Study.of(session)
+    session.use_recipe(levar.Recipe(detector="ar"))
+    study.saver.run_folder(images, out, overview=False)
+    rest()
+    session.current.result.decide(1, "rejected")
+    (images / "b.mat").write_bytes(b"damaged")
+    study.step(1)
+    rest()
+    assert summary(out, "objects", "reviewed")[0] == "2 True"
+    assert study.activity.is_error and "b.mat" in study.activity.message
+    study.step(1)
+    rest()
+    assert [image.layer.name for image in session.images] == ["c"]
+    assert Study.of(session) is study
 
 
 def test_truth_in_the_files_serves_and_a_bad_file_is_named(tuner, press, answer, images):
@@ -172,14 +192,14 @@ def test_truth_in_the_files_serves_and_a_bad_file_is_named(tuner, press, answer,
     press(tuner.study.pick)
     scenes = [levar.read(images / name) for name in ("a.mat", "b.mat")]
     scores = [levar.detect(scene, detector="ar") for scene in scenes]
-    assert tuner.tuning.threshold == levar.study_threshold(scores, [s.truth for s in scenes])
-    assert "c.mat" in tuner.activity.status.value
+    assert tuner.result.threshold == levar.study_threshold(scores, [s.truth for s in scenes])
+    assert "c.mat" in tuner.status.note.value
     (images / "b.mat").write_bytes(b"damaged")
     for button in (tuner.study.pick, tuner.study.next):
         press(button, fails=True)
-        assert "b.mat" in tuner.activity.status.value
+        assert "b.mat" in tuner.status.note.value
     press(tuner.study.next)
-    assert tuner.tuning.name == "c"
+    assert tuner.result.name == "c"
 
 
 @pytest.mark.no_window
@@ -192,15 +212,14 @@ def test_marks_and_a_region_come_back_with_their_image(viewer, dock, settle, qtb
         qtbot.wait(20)
 
     reopen()
-    dock.inputs.pick_truth(viewer.add_points([SPOTS[0]]))
+    dock.inputs.truth.value = viewer.add_points([SPOTS[0]])
     dock.inputs.truth.value.add(SPOTS[1])
     dock.inputs.left_out.value = viewer.add_shapes([LEFT], shape_type="polygon")
     reopen()
     np.testing.assert_array_equal(dock.inputs.truth.value.data, SPOTS[:2])
     np.testing.assert_array_equal(dock.inputs.region.value.data[7], np.arange(50) >= 30)
     dock.inputs.region.value = None
-    dock.inputs.region.native.activated.emit(0)
-    dock.drawn.settle()
+    dock.image.drawings.save()
     assert Kept.of(images / "a.mat", (40, 50)).describe() == "2 mark(s)"
 
 
@@ -215,13 +234,13 @@ def test_an_image_without_spots_has_a_say_in_the_threshold(viewer, tuner, press,
     press(tab.next)
     press(tab.mark)  # and no click
     press(tab.pick)
-    assert "from 1 image" in tuner.activity.status.value
+    assert "from 1 image" in tuner.status.note.value
     press(tab.clean)
     press(tab.folder)
     press(tab.next)
     assert (tab.marked.value, tab.clean.native.isChecked()) == ("3 marks in 2 images", True)
     press(tab.pick)
-    assert "from 2 image" in tuner.activity.status.value
+    assert "from 2 image" in tuner.status.note.value
     assert "too poor" in tab.verdict.value  # the three objects of "b" now count as false
     press(tab.clean)
     assert tab.marked.value == "3 marks in 1 image"

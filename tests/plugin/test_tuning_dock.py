@@ -36,8 +36,8 @@ def tuner(add_dock):
 @pytest.fixture
 def rest(wait_until):
     def rest(tuner):
-        runners = tuner.findChildren(Runner)
-        wait_until(lambda: not tuner.tuning.busy and not any(runner.busy for runner in runners))
+        runners = [*tuner.findChildren(Runner), tuner.activity.runner]
+        wait_until(lambda: not tuner.result.busy and not any(runner.busy for runner in runners))
 
     return rest
 
@@ -76,14 +76,14 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     tuner.score.value = viewer.add_image(score, name="<b>mine</b>")
     tab = tuner.tune
     rest(tuner)
-    assert tuner.tuning.threshold == pytest.approx(np.percentile(score, 99.5))
+    assert tuner.result.threshold == pytest.approx(np.percentile(score, 99.5))
     assert "f1" not in tab.rule.choices
     assert not tuner.study.run.enabled  # no recipe makes this score
 
     def flagged(control, value):
         control.value = value
         rest(tuner)
-        return tuner.tuning.mask_layer.data.astype(bool)
+        return tuner.session.current.result_layers.mask.data.astype(bool)
 
     assert np.array_equal(flagged(tab.percentile, 90), score > np.percentile(score, 90))
     assert np.array_equal(flagged(tab.rule, "otsu"), score > 100)
@@ -91,7 +91,7 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     assert np.array_equal(flagged(tab.fill_holes, True), ndimage.binary_fill_holes(score > 130))
     assert np.array_equal(flagged(tab.max_area, 9), score == 150)
     flagged(tab.truth, viewer.add_labels(truth.astype(np.uint8)))
-    assert tuner.tuning.curve.auc == pytest.approx(roc_auc_score(truth.ravel(), score.ravel()))
+    assert tuner.result.curve.auc == pytest.approx(roc_auc_score(truth.ravel(), score.ravel()))
     assert "By object: precision 100%, recall 33%" in tab.agreement.value
     assert "By pixel: precision 100%, recall 7%" in tab.agreement.value
     assert tab.slider.roc_note.value.endswith("1 of 3 found, 0 false")
@@ -101,7 +101,7 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     assert 0.04 < flagged(tab.rate, 10)[~truth].mean() <= 0.1
     assert np.array_equal(score, untouched)
     flagged(tab.truth, viewer.add_labels(np.ones((9, 9), np.uint8)))
-    assert tuner.tuning.curve is None
+    assert tuner.result.curve is None
     assert "(9, 9)" in tab.slider.roc_note.value
 
     line = tab.histogram.line
@@ -140,8 +140,10 @@ def test_odd_scores_can_be_dragged(viewer, tuner, rest, score):
     for step in (0, 1000, 500):
         tuner.tune.slider.slider.setValue(step)
         rest(tuner)
-        assert not tuner.tuning.error
-        assert np.array_equal(tuner.tuning.mask_layer.data, score > tuner.tuning.threshold)
+        assert not tuner.result.error
+        assert np.array_equal(
+            tuner.session.current.result_layers.mask.data, score > tuner.result.threshold
+        )
 
 
 def test_review_by_click_and_key_outlives_the_dock(
@@ -154,8 +156,8 @@ def test_review_by_click_and_key_outlives_the_dock(
     viewer.window.show()
     tuner = add_dock(TuneWidget)
     tuner.tabs.setCurrentIndex(1)
-    tuning, tab = tuner.tuning, tuner.review
-    objects, labels = tuning.found.table, tuning.found.labels
+    result, tab = tuner.result, tuner.review
+    objects, labels = result.found.table, result.found.labels
     assert [float(area) for area in cells(tab.table, "m²")] == list(objects["area"] / 4)
 
     qtbot.waitUntil(tab.table.isVisible)
@@ -173,9 +175,9 @@ def test_review_by_click_and_key_outlives_the_dock(
         qtbot.keyClick(tab.table, key)
     assert cells(tab.table, "OK")[:5] == ["", "✗", "✓", "✗", "✓"]
     rest(tuner)
-    assert (tuning.found.count, tab.objects.row) == (len(objects) - 2, 5)
+    assert (result.found.count, tab.objects.row) == (len(objects) - 2, 5)
     tab.forget.native.click()
-    assert not tuning.review
+    assert not result.review
     tab.undo.native.click()
 
     gone = weakref.ref(tuner)
@@ -184,10 +186,10 @@ def test_review_by_click_and_key_outlives_the_dock(
     del tuner, tab, x, spectrum
     gc.collect()
     assert gone() is None
-    assert not tuning.shortlist.chosen.any()
-    tuning.update(threshold=1e9)
+    assert not result.shortlist.chosen.any()
+    result.update(threshold=1e9)
     run(dock)
-    assert np.array_equal(tuning.mask_layer.data, np.isin(labels, (3, 5)))
+    assert np.array_equal(dock.image.result_layers.mask.data, np.isin(labels, (3, 5)))
     assert add_dock(TuneWidget).review.tally.value == "2 objects: 2 accepted, 0 undecided"
 
 
@@ -212,16 +214,16 @@ def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest
     score[:, ::2, ::2] = 1 + np.random.default_rng(0).random((2, 250, 100))
     tuner.score.value = viewer.add_image(score)
     rest(tuner)
-    tuner.tuning.update(threshold=0.5)
+    tuner.result.update(threshold=0.5)
     rest(tuner)
-    table, objects = tuner.review.table, tuner.tuning.found.table
+    table, objects = tuner.review.table, tuner.result.found.table
     assert table.model().rowCount() == 50_000
     record = int(np.flatnonzero(objects["plane"] == 1)[100])
     table.objects.go_to(record)
     assert viewer.dims.point[0] == 1
     table.sortByColumn(5, Qt.SortOrder.DescendingOrder)
     assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
-    tuner.tuning.update(threshold=1.5)
+    tuner.result.update(threshold=1.5)
     rest(tuner)
     assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
 
@@ -234,7 +236,7 @@ def reviewing(viewer, airfield, tuner, rest, qtbot):
     qtbot.waitUntil(tuner.review.gallery.isVisible)
     activate(qtbot, tuner.review)
     tuner.review.teach.value = False
-    tuner.tuning.update(percentile=97)
+    tuner.result.update(percentile=97)
     rest(tuner)
     assert len(tuner.review.objects.order) > 4
     return tuner.review
@@ -249,9 +251,14 @@ def on_canvas(viewer, pixel):
 def test_keys_and_undo_work_whichever_layer_is_selected(
     viewer, dock, tuner, reviewing, rest, qtbot
 ):
-    canvas, tuning = viewer.window._qt_viewer.canvas.native, tuner.tuning
+    canvas, result = viewer.window._qt_viewer.canvas.native, tuner.result
     drawn = viewer.add_labels(np.zeros((96, 96), np.uint8))
-    for layer in (viewer.layers[0], tuning.layers["markers"], tuning.roc_layer, drawn):
+    for layer in (
+        viewer.layers[0],
+        dock.image.result_layers.markers,
+        dock.image.result_layers.roc,
+        drawn,
+    ):
         viewer.layers.selection = [layer]
         reviewing.objects.go_to(0)
         qtbot.keyClicks(canvas, "ar")
@@ -259,19 +266,19 @@ def test_keys_and_undo_work_whichever_layer_is_selected(
         for _ in range(2):
             qtbot.keyClick(canvas, "z", Qt.KeyboardModifier.ControlModifier)
         rest(tuner)
-        assert not tuning.review
+        assert not result.review
     drawn.mode = "paint"  # now undo is the brush's
     qtbot.keyClick(canvas, "a")
     drawn.paint((5, 5), 1)
     qtbot.keyClick(canvas, "z", Qt.KeyboardModifier.ControlModifier)
-    assert (drawn.data.any(), tuning.review.decisions) == (False, 1)
+    assert (drawn.data.any(), result.review.decisions) == (False, 1)
     tuner.tabs.setCurrentIndex(0)
     qtbot.keyClick(canvas, "r")
     tuner.tabs.setCurrentIndex(1)
     dock.native.parent().raise_()
     qtbot.waitUntil(lambda: tuner.visibleRegion().isEmpty())
     qtbot.keyClick(canvas, "r")
-    assert tuning.review.decisions == 1
+    assert result.review.decisions == 1
 
 
 def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
@@ -285,7 +292,7 @@ def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
     assert cells(reviewing.table, "OK")[:5] == ["✗", "", "✗", "✗", ""]
     reviewing.undo.native.click()
     rest(tuner)
-    assert not tuner.tuning.review
+    assert not tuner.result.review
     qtbot.waitUntil(lambda: gallery.chip(0) is not None)
     assert len({gallery.chip(0).pixel(n, n) for n in range(30)}) > 3
 
@@ -294,7 +301,7 @@ def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
     qtbot.mousePress(canvas, left, keys.ShiftModifier, start)
     qtbot.mouseMove(canvas, end)
     qtbot.mouseRelease(canvas, left, keys.ShiftModifier, end)
-    table = tuner.tuning.found.table
+    table = tuner.result.found.table
     sure = abs(table["col"] - 50) > 1
     assert np.array_equal(objects.chosen[sure], table["col"][sure] < 50)
     assert viewer.scene.camera.center[-2:] == pytest.approx((48, 48))
@@ -322,7 +329,7 @@ def test_spectra_under_the_pointer_are_pinned_and_saved(
 
 def test_other_plugins_get_numbered_labels_and_points(viewer, airfield, tuner, rest):
     tuner.review.teach.value = False
-    tuner.tuning.decide(1, "rejected")
+    tuner.result.decide(1, "rejected")
     rest(tuner)
     tuner.review.as_layers.native.click()
     labels, points = viewer.layers[-2:]
@@ -345,7 +352,7 @@ def test_a_second_image_leaves_nothing_of_the_first_in_view(
     dock.loader.open(tmp_path / "a.mat")
     settle(dock)
     run(dock)
-    first = tuner.tuning
+    first = dock.image.result_layers
     tuner.review.objects.go_to(0)
     tuner.review.as_layers.native.click()
     copies = [viewer.layers[f"a {kind}"] for kind in ("labels", "objects")]
@@ -354,13 +361,13 @@ def test_a_second_image_leaves_nothing_of_the_first_in_view(
     assert not any(layer.visible for layer in copies)
     assert "AUC" not in tuner.tune.slider.roc_note.value
     assert tuner.compare.table.model().rowCount() == tuner.review.table.model().rowCount() == 0
-    assert not first.layers["markers"].visible
+    assert not first.markers.visible
     run(dock)
     tuner.review.objects.go_to(1)
     rest(tuner)
-    rings = tuner.tuning.layers["markers"]
-    assert rings.visible and not first.layers["markers"].visible
-    assert viewer.layers.index(rings) > viewer.layers.index(tuner.tuning.score_layer)
+    rings = tuner.session.current.result_layers.markers
+    assert rings.visible and not first.markers.visible
+    assert viewer.layers.index(rings) > viewer.layers.index(tuner.result.score_layer)
     assert (rings.border_color[:, 0] > 0.9).sum() == 1  # one is orange
     dock.inputs.image.value = viewer.layers["a"]
     assert all(layer.visible for layer in copies)
@@ -396,12 +403,12 @@ def test_the_window_asks_before_closing_on_work_without_a_file(viewer, tuner, re
 
 
 def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
-    scores = [tuner.tuning.score_layer.data]
+    scores = [tuner.result.score_layer.data]
     tuner.compare.keep.native.click()
     assert not tuner.compare.keep.enabled
     dock.form.detector.value = "rx"
     run(dock)
-    scores.append(tuner.tuning.score_layer.data)
+    scores.append(tuner.result.score_layer.data)
     viewer.window.remove_dock_widget(tuner)
     tab = add_dock(TuneWidget).compare
     truth = airfield.truth.ravel()
@@ -433,8 +440,8 @@ def test_compare_leaves_compiling_out_of_the_time(viewer, dock, airfield, tuner,
 
 @pytest.mark.no_window
 def test_an_export_waits_for_the_rest_to_be_rejected(airfield, tuner, wait_until, tmp_path):
-    tuner.tuning.update(percentile=90)  # whose objects are not counted yet
-    tuner.tuning.reject_rest()
+    tuner.result.update(percentile=90)  # whose objects are not counted yet
+    tuner.result.reject_rest()
     tuner.saver.export(tmp_path, name="a", overview=False)
     wait_until(lambda: not tuner.activity.runner.busy)
     assert {row["decision"] for row in read_table(tmp_path / "a_objects.csv")} == {"rejected"}
@@ -459,9 +466,9 @@ def test_san_diego_takes_nine_clicks(
         button.native.click()
         settle(dock)
     tuner = add_dock(TuneWidget)  # 3
-    tab, truth = tuner.review, tuner.tuning.own.truth
+    tab, truth = tuner.review, tuner.result.run.truth
     qtbot.waitUntil(tab.gallery.isVisible)
-    table = tuner.tuning.found.table
+    table = tuner.result.found.table
     first, second, third = np.flatnonzero(truth[table["peak_row"], table["peak_col"]])
     keys = Qt.KeyboardModifier
     for row in (first, second, third):  # 4, 5, 6
@@ -499,27 +506,27 @@ def test_the_docks_fit_a_laptop_and_follow_the_theme(viewer, add_dock, airfield,
 
 
 def test_a_click_for_a_missed_target_always_says_what_it_did(viewer, tuner, reviewing, rest, qtbot):
-    marks, tuning = viewer.add_points(ndim=2), tuner.tuning
+    marks, result = viewer.add_points(ndim=2), tuner.result
     marks.mode = "add"
     reviewing.missed.native.click()
     viewer.scene.camera.center, viewer.scene.camera.zoom = (48, 48), 2
-    count, free = tuning.found.count, ndimage.distance_transform_edt(~tuning.found.mask)[9:-9, 9:-9]
+    count, free = result.found.count, ndimage.distance_transform_edt(~result.found.mask)[9:-9, 9:-9]
     clear = np.add(np.unravel_index(free.argmax(), free.shape), 9)
     for pixel, said in ((clear, "Accepted"), ((-9, 48), "outside"), (clear, "counted already")):
         canvas, point = on_canvas(viewer, pixel)
         qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=point)
         rest(tuner)
         assert said in reviewing.note.value
-        assert (tuning.found.count, len(marks.data)) == (count + 1, 0)
+        assert (result.found.count, len(marks.data)) == (count + 1, 0)
     tuner.score.value = viewer.add_image(np.eye(9))
     assert not reviewing.missed.native.isChecked()
 
 
 def test_hidden_markers_follow_a_shorter_list(viewer, tuner, reviewing, rest):
-    markers = tuner.tuning.layers["markers"]
+    markers = tuner.session.current.result_layers.markers
     markers.visible = False
-    tuner.tuning.decide([1, 2], "rejected")
+    tuner.result.decide([1, 2], "rejected")
     rest(tuner)
     viewer.scene.camera.zoom *= 2
     markers.visible = True
-    assert len(markers.data) == tuner.tuning.found.count + 1  # the chosen one keeps its ring
+    assert len(markers.data) == tuner.result.found.count + 1  # the chosen one keeps its ring

@@ -10,7 +10,8 @@ from qtpy.QtCore import QObject
 
 from levar.base.progress import checkpoint, stage
 from napari_levar.layers.scenes import is_source
-from napari_levar.qt.controls import LayerChooser, Note, ProgressRow
+from napari_levar.qt.activity import Activity, StatusLine
+from napari_levar.qt.controls import LayerChooser, Note
 from napari_levar.qt.worker import Runner
 
 
@@ -56,9 +57,9 @@ def test_an_error_is_one_sentence(wait_until, kind):
 @pytest.mark.parametrize("how", ["cancel", "supersede", "destroy"])
 def test_a_dropped_job_stops_and_never_calls_back(qtbot, wait_until, how):
     parent, seen = QObject(), []
-    runner = Runner(parent)
-    row = ProgressRow(runner)
-    qtbot.addWidget(row.native)
+    activity = Activity(parent)
+    runner, row = activity.runner, StatusLine(None)
+    row.follow(activity)
     started, stopped = threading.Event(), threading.Event()
     runner.start(endless(started, stopped), seen.append, seen.append)
     wait_until(lambda: row.bar.value() == 50)
@@ -87,7 +88,7 @@ def test_the_chooser_keeps_its_layer_through_renames_and_additions(qtbot):
     chooser.value = None
     chooser.value = second
     viewer.layers.remove(second)
-    assert changes == [None, second, None]
+    assert (chooser.value, changes) == (None, [None, second])  # deleting is no choice
 
 
 def test_a_note_shows_markup_as_text(qtbot):

@@ -9,7 +9,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from levar.base.arrays import Array
 from levar.base.points import is_points
 from levar.blocks.pyramid import thinned
-from levar.colour import Picture, contrast, is_photograph, sample
+from levar.colour import Picture, contrast, is_ready_for_screen, sample
 from levar.scene import Scene, bands_first
 from napari_levar.layers.scenes import ORIGIN, PAIR, ROLE, Origin
 
@@ -24,7 +24,7 @@ def scene_layers(
 ) -> list[LayerData]:
     """The image, and its truth if it has any. See `Origin` for the options."""
     data, pair = scene.data, uuid.uuid4().hex
-    rgb = is_photograph(scene) and isinstance(data, np.ndarray) and not scene.stacked
+    rgb = is_ready_for_screen(scene) and isinstance(data, np.ndarray) and not scene.stacked
     shown, band_axis = data, 0 if len(data.shape) > 2 else None
     if rgb:
         shown, band_axis = np.moveaxis(data, 0, -1), 2

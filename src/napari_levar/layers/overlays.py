@@ -1,6 +1,5 @@
 """The layers that lie over a source. They are found again, whatever they are called."""
 
-import weakref
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,63 +18,59 @@ Placer = Callable[[Layer], dict[str, Any]]  # from the source to a layer's place
 
 
 class Overlays:
-    """One image's result layers, by role. They belong to no dock, and follow it when it moves."""
+    """The layers over one image, by role. They follow the image when it moves.
 
-    def __init__(self, source: Layer | None = None) -> None:
-        self._source = source and weakref.ref(source)  # saved work may lack its image
-        self._layers: weakref.WeakValueDictionary[str, Layer] = weakref.WeakValueDictionary()
+    `source` is the image's layer, or None for saved work whose image is not at hand.
+    """
+
+    def __init__(self, viewer: Any, source: Layer | None) -> None:
+        self._viewer = viewer
+        self._source = source
+        self.layers: dict[str, Any] = {}
         self._placers: dict[str, tuple[int, Placer]] = {}  # with the source's ndim that they suit
         if source is not None:
             for move in MOVES:
                 getattr(source.events, move).connect(self._follow)
 
-    @staticmethod
-    def of(source: Layer) -> "Overlays":
-        if source not in _OVERLAYS:
-            _OVERLAYS[source] = Overlays(source)
-        return _OVERLAYS[source]
-
-    def layer(self, viewer: Any, role: str) -> Any:
-        """That layer, unless the user has deleted it."""
-        layer = self._layers.get(role)
-        return layer if layer is not None and layer in viewer.layers else None
-
-    def layers(self) -> list[Layer]:
-        return list(self._layers.values())
-
-    def put(self, viewer: Any, role: str, levels: list[Array], placer: Placer, **look: Any) -> Any:
+    def put(self, role: str, levels: list[Array], placer: Placer, **look: Any) -> Any:
         """Update that layer, or add it with this `look`. `levels` is one array, or a pyramid."""
         place = {}
-        if source := self._source and self._source():
-            place, self._placers[role] = placer(source), (source.ndim, placer)
-        layer, multiscale, ndim = self.layer(viewer, role), len(levels) > 1, levels[0].ndim
-        ndim -= (rgb := role == "colour")
+        if self._source is not None:
+            place = placer(self._source)
+            self._placers[role] = (self._source.ndim, placer)
+        multiscale = len(levels) > 1
         data = levels if multiscale else levels[0]
-        if layer is not None and (layer.multiscale, layer.ndim) == (multiscale, ndim):
+        rgb = role == "colour"
+        layer = self.layers.get(role)
+        if layer is not None and (layer.multiscale, layer.ndim + rgb) == (
+            multiscale,
+            levels[0].ndim,
+        ):
             layer.data = data
             move_to(layer, place)
             return layer
-        self.remove(viewer, role)  # napari cannot change those two in place
-        options = {"multiscale": multiscale, "metadata": {ROLE: role}}
+        self.remove(role)  # napari cannot change those two in place
         kind = Labels if role == "region" else partial(Image, rgb=rgb)
-        layer = self._layers[role] = kind(data, **options, **look, **place)
+        layer = kind(data, multiscale=multiscale, metadata={ROLE: role}, **look, **place)
+        self.layers[role] = layer
         if role in GROUND:
-            below = [source, *(self.layer(viewer, one) for one in GROUND[: GROUND.index(role)])]
-            add_unselected(viewer, layer, max(map(viewer.layers.index, filter(None, below))) + 1)
+            below = [self._source, *map(self.layers.get, GROUND[: GROUND.index(role)])]
+            highest = max(map(self._viewer.layers.index, filter(None, below)))
+            add_unselected(self._viewer, layer, highest + 1)
         else:
-            viewer.add_layer(layer)
+            self._viewer.add_layer(layer)
         return layer
 
-    def release(self, role: str) -> None:
-        """Leave that layer to the user: the next `put` makes another."""
-        self._layers.pop(role, None)
+    def forget(self, layer: Layer) -> None:
+        """Let go of a layer that was deleted, or that is now the user's. `put` makes another."""
+        self.layers = {role: other for role, other in self.layers.items() if other is not layer}
 
-    def remove(self, viewer: Any, role: str) -> None:
-        if (layer := self.layer(viewer, role)) is not None:
-            viewer.layers.remove(layer)
+    def remove(self, role: str) -> None:
+        if (layer := self.layers.pop(role, None)) is not None:
+            self._viewer.layers.remove(layer)
 
     def _follow(self, event: Any) -> None:
-        for role, layer in list(self._layers.items()):
+        for role, layer in self.layers.items():
             ndim, placer = self._placers[role]
             if event.source.ndim == ndim:
                 move_to(layer, placer(event.source))
@@ -97,6 +92,3 @@ def beside(source: Layer, band_axis: int) -> dict[str, Any]:
     place["rotate"][0] = np.eye(source.ndim)[0]
     place["affine"][0] = np.eye(source.ndim + 1)[0]
     return place
-
-
-_OVERLAYS: weakref.WeakKeyDictionary[Layer, Overlays] = weakref.WeakKeyDictionary()

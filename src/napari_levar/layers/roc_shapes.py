@@ -85,7 +85,8 @@ class RocShapes:
         if not present:
             layer.visible = score_layer.visible
             add_unselected(self._viewer, layer)
-            fit_view(self._viewer, [score_layer, layer])
+            if layer.visible:
+                fit_view(self._viewer, [score_layer, layer])
         layer.editable = False
 
     def _colour_text(self) -> None:

@@ -5,9 +5,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from napari.layers import Image, Labels, Layer, Points, Shapes
@@ -46,13 +46,9 @@ class Origin:
     reading: dict[str, Any] = field(default_factory=dict)
     code: str | None = None
     picture: list[Array] = field(default_factory=list)
-    stretched: int | None = None  # the band that the contrast was last set for
 
     def __deepcopy__(self, memo: object) -> "Origin":
         return self  # napari copies the metadata of a duplicated layer, and this holds the cube
-
-
-_FILE_ORIGINS: WeakKeyDictionary[Layer, Origin | None] = WeakKeyDictionary()
 
 
 def unwrapped(thing: Any) -> Any:
@@ -81,64 +77,127 @@ def can_be_truth(layer: Layer) -> bool:
     return is_marks or (is_drawing(layer) and FOUND not in layer.metadata)
 
 
-def origin_of(layer: Layer) -> Origin | None:
-    """What the layer's file says. napari's own reader keeps only the values."""
-    path = layer.source.path
-    if ORIGIN in layer.metadata or not path:
-        return layer.metadata.get(ORIGIN)
-    if layer not in _FILE_ORIGINS:
-        _FILE_ORIGINS[layer] = None
+def can_be_score(layer: Layer) -> bool:
+    """Any grey image or stack can be tuned, but for the other kinds of result."""
+    role = layer.metadata.get(ROLE, "score")
+    return isinstance(layer, Image) and not layer.rgb and role == "score"
+
+
+class Source:
+    """An image layer, with what its file says about it."""
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer = unwrapped(layer)
+
+    @cached_property
+    def origin(self) -> Origin | None:
+        """What the layer's file says. napari's own reader keeps only the values."""
+        layer = self.layer
+        path = layer.source.path
+        if ORIGIN in layer.metadata or not path:
+            return layer.metadata.get(ORIGIN)
         with suppress(ValueError, TypeError, OSError):  # then the layer is all there is to know
             is_plain = layer.source.reader_plugin == "napari" or path.lower().endswith(TIFFS)
             if is_plain and format_of(Path(path)):
-                _FILE_ORIGINS[layer] = Origin(levar.read(path, lazy=True, truth_variable=""))
-    return _FILE_ORIGINS[layer]
-
-
-def is_misread(layer: Layer) -> bool:
-    """Whether napari shows a file otherwise than it is meant, as it does a turned photograph."""
-    is_naparis = ORIGIN not in layer.metadata and layer.source.reader_plugin == "napari"
-    if not is_naparis or (origin := origin_of(layer)) is None:
-        return False
-    ours, theirs = origin.scene, _as_scene(without_alpha(layer)[0], guess_band_axis(layer))
-    if np.prod(ours.data.shape) != np.prod(theirs.data.shape):
-        return False  # the user has split or cropped it
-    if ours.data.shape != theirs.data.shape or ours.stacked:
-        return ours.band_count > 1 or ours.shape != theirs.shape
-    patch = (..., *(slice(side // 3, side // 3 + 64) for side in ours.shape))
-    return not np.array_equal(ours.data[patch], theirs.data[patch], equal_nan=True)
-
-
-def stated_wavelengths(layer: Layer) -> np.ndarray | None:
-    """The wavelengths in the layer's metadata. napari-hippo keeps them under "wav"."""
-    for key in ("wavelengths", "wav"):
-        if layer.metadata.get(key) is not None:
-            with suppress(TypeError, ValueError):  # another plugin may mean something else by it
-                return np.asarray(layer.metadata[key], float).ravel()
-    origin = origin_of(layer)
-    return None if origin is None else origin.scene.wavelengths
-
-
-def guess_band_axis(layer: Layer) -> int | None:
-    """The axis that most likely holds the bands."""
-    shape = full_data(layer).shape
-    if len(shape) == 2:
+                return Origin(levar.read(path, lazy=True, truth_variable=""))
         return None
-    if layer.rgb:
-        return len(shape) - 1
-    if (origin := origin_of(layer)) is not None:
-        if full_data(layer) is origin.shown:
-            return origin.band_axis
-        for axis in (len(shape) - 3, len(shape) - 1, 0, None):
-            if _arranged(shape, axis) == origin.scene.data.shape:
+
+    def is_as_opened(self, band_axis: int | None) -> bool:
+        """Whether reading the layer's origin again gives the layer's scene."""
+        origin = self.layer.metadata.get(ORIGIN)
+        if origin is None:
+            return False
+        return full_data(self.layer) is origin.shown and band_axis == origin.band_axis
+
+    def is_misread(self) -> bool:
+        """Whether napari shows a file otherwise than it is meant, such as a turned photograph."""
+        layer = self.layer
+        if ORIGIN in layer.metadata or layer.source.reader_plugin != "napari" or not self.origin:
+            return False
+        ours = self.origin.scene
+        theirs = _as_scene(self._without_alpha()[0], self.guess_band_axis())
+        if np.prod(ours.data.shape) != np.prod(theirs.data.shape):
+            return False  # the user has split or cropped it
+        if ours.data.shape != theirs.data.shape or ours.stacked:
+            return ours.band_count > 1 or ours.shape != theirs.shape
+        patch = (..., *(slice(side // 3, side // 3 + 64) for side in ours.shape))
+        return not np.array_equal(ours.data[patch], theirs.data[patch], equal_nan=True)
+
+    def wavelengths(self) -> np.ndarray | None:
+        """The wavelengths that the layer or its file states. napari-hippo calls them "wav"."""
+        for key in ("wavelengths", "wav"):
+            if (stated := self.layer.metadata.get(key)) is not None:
+                with suppress(TypeError, ValueError):  # another plugin may mean something else
+                    return np.asarray(stated, float).ravel()
+        return None if self.origin is None else self.origin.scene.wavelengths
+
+    def guess_band_axis(self) -> int | None:
+        """The axis that most likely holds the bands."""
+        data = full_data(self.layer)
+        shape = data.shape
+        if len(shape) == 2:
+            return None
+        if self.layer.rgb:
+            return len(shape) - 1
+        if (origin := self.origin) is not None:
+            if data is origin.shown:
+                return origin.band_axis
+            for axis in (len(shape) - 3, len(shape) - 1, 0, None):
+                if _arranged(shape, axis) == origin.scene.data.shape:
+                    return axis
+        for axis, label in enumerate(self.layer.axis_labels):
+            if label.lower() in BAND_LABELS:
                 return axis
-    for axis, label in enumerate(layer.axis_labels):
-        if label.lower() in BAND_LABELS:
-            return axis
-    wavelengths = stated_wavelengths(layer)
-    if wavelengths is not None and shape.count(len(wavelengths)) == 1:
-        return shape.index(len(wavelengths))
-    return len(shape) - 3 + _likely_end(full_data(layer))
+        wavelengths = self.wavelengths()
+        if wavelengths is not None and shape.count(len(wavelengths)) == 1:
+            return shape.index(len(wavelengths))
+        return len(shape) - 3 + _likely_end(data)
+
+    def scene(self, band_axis: int | None) -> Scene:
+        """The layer as a scene, with all that its file said. Nothing is copied."""
+        origin = self.origin
+        if origin is not None and self.is_as_opened(band_axis):
+            scene = origin.scene
+        else:
+            data, opaque = self._without_alpha()
+            scene = _as_scene(data, band_axis)
+            if opaque is not None:
+                scene = scene.replace(valid=opaque) if opaque.ndim == 2 else scene.within(opaque)
+            if origin is not None:
+                scene = _with_facts_of(origin.scene, scene)
+        wavelengths = self.wavelengths()
+        if wavelengths is not None and len(wavelengths) != scene.band_count:
+            wavelengths = None
+        return scene.replace(wavelengths=wavelengths, truth=None, name=self.layer.name)
+
+    def _without_alpha(self) -> tuple[Array, Array | None]:
+        """The layer's array less any alpha channel, and the pixels that are not transparent."""
+        data = full_data(self.layer)
+        if not self.layer.rgb or data.shape[-1] != 4:
+            return data, None
+        # napari also takes four measured bands for RGBA. Without a file to say which it is, alpha
+        # is in bytes, or all or nothing.
+        if self.origin is not None:
+            is_alpha = self.origin.scene.band_count < 4
+        else:
+            sample = np.asarray(data[..., :256, :256, 3])
+            is_all_or_nothing = np.isin(sample, (0, 1, 255, 65535)).all() and sample.any()
+            is_alpha = data.dtype == np.uint8 or bool(is_all_or_nothing)
+        return (data[..., :3], data[..., 3] != 0) if is_alpha else (data, None)
+
+
+def data_of(layer: Layer, band_axis: int | None) -> Scene:
+    """The layer as a scene. The scripts that "Copy as Python" writes call this."""
+    return Source(layer).scene(band_axis)
+
+
+def _with_facts_of(read: Scene, scene: Scene) -> Scene:
+    """`scene`, with as much of what was `read` from its file as still fits its shape."""
+    if read.data.shape == scene.data.shape:
+        return read.replace(data=scene.data, valid=both(read.declared_valid, scene.declared_valid))
+    if read.shape == scene.shape:
+        scene = scene.replace(georeference=read.georeference, pixel_size=read.pixel_size)
+    return scene.replace(nodata=read.nodata)
 
 
 def _likely_end(data: Array) -> int:
@@ -152,48 +211,6 @@ def _likely_end(data: Array) -> int:
     return (2 if shape[2] < shape[0] else 0) if axis is None else axis
 
 
-def without_alpha(layer: Layer) -> tuple[Array, Array | None]:
-    """The layer's array less any alpha channel, and the pixels that are not transparent."""
-    data = full_data(layer)
-    if not layer.rgb or data.shape[-1] != 4:
-        return data, None
-    # napari also takes four measured bands for RGBA. Without a file to say which it is, alpha is
-    # in bytes, or all or nothing.
-    sample = np.asarray(data[..., :256, :256, 3])
-    is_alpha = data.dtype == np.uint8 or (
-        np.isin(sample, (0, 1, 255, 65535)).all() and sample.any()
-    )
-    if (origin := origin_of(layer)) is not None:
-        is_alpha = origin.scene.band_count < 4
-    return (data[..., :3], data[..., 3] != 0) if is_alpha else (data, None)
-
-
-def scene_of(layer: Layer, band_axis: int | None) -> Scene:
-    """The layer as a scene, with all that its file said. Nothing is copied."""
-    layer = unwrapped(layer)
-    origin, (data, opaque) = origin_of(layer), without_alpha(layer)
-    if origin is not None and is_as_opened(layer, band_axis):
-        scene = origin.scene
-    else:
-        scene = _as_scene(data, band_axis)
-        if opaque is not None:
-            scene = scene.replace(valid=opaque) if opaque.ndim == 2 else scene.within(opaque)
-        if origin is not None and origin.scene.data.shape == scene.data.shape:
-            valid = both(origin.scene.declared_valid, scene.declared_valid)
-            scene = origin.scene.replace(data=scene.data, valid=valid)
-        elif origin is not None and origin.scene.shape == scene.shape:
-            facts = ("nodata", "georeference", "pixel_size")
-            scene = scene.replace(**{name: getattr(origin.scene, name) for name in facts})
-        elif origin is not None:
-            scene = scene.replace(nodata=origin.scene.nodata)
-    wavelengths = stated_wavelengths(layer)
-    fits = wavelengths is not None and len(wavelengths) == scene.band_count
-    return scene.replace(wavelengths=wavelengths if fits else None, truth=None, name=layer.name)
-
-
-data_of = scene_of  # its name in the scripts that "Copy as Python" writes
-
-
 def _as_scene(data: Array, band_axis: int | None) -> Scene:
     if band_axis is None and len(data.shape) > 2:
         return Scene(sliceable(data)[..., None, :, :], channel_axis=-3)
@@ -204,12 +221,6 @@ def _arranged(shape: tuple[int, ...], band_axis: int | None) -> tuple[int, ...]:
     """The shape that a scene gives an array."""
     rest = [side for axis, side in enumerate(shape) if axis != band_axis]
     return (*rest[:-2], 1 if band_axis is None else shape[band_axis], *rest[-2:])
-
-
-def is_as_opened(layer: Layer, band_axis: int | None) -> bool:
-    """Whether reading the layer's origin again gives the layer's scene."""
-    origin = layer.metadata.get(ORIGIN)
-    return bool(origin and full_data(layer) is origin.shown and band_axis == origin.band_axis)
 
 
 def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:

@@ -1,81 +1,109 @@
-"""The one job that a dock is busy with, and what it tells the user."""
+"""One job at a time, with the last message about it, and the widgets that show both."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from qtpy.QtWidgets import QWidget
+from magicgui.widgets import PushButton
+from qtpy.QtCore import QObject, Signal
+from qtpy.QtWidgets import QProgressBar
 
-from napari_levar.qt.controls import Note, ProgressRow, tip
+from napari_levar.qt.controls import Note, row, set_shown, tip
 from napari_levar.qt.worker import Job, Runner, sentence
 
 
-class Activity:
-    """A runner with its progress bar and status line. `parent` is for dialogs too."""
+class Activity(QObject):
+    """A runner and a message for the user. It has no widget: a `StatusLine` shows it."""
 
-    def __init__(self, parent: QWidget) -> None:
-        self.parent = parent
-        self.runner = Runner(parent)
-        self.progress = ProgressRow(self.runner)
-        self.status = Note(tooltip=tip("What happened last."))
-        self._on: object = None
-        self.runner.busy_changed.connect(self._forget_layer)
-        self.progress.cancel.clicked.connect(self._say_cancelled)
+    changed = Signal()
 
-    @property
-    def is_analysing(self) -> bool:
-        return self.runner.busy and self._on is not None
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.runner = Runner(self)
+        self.message = ""
+        self.is_error = False
 
     @property
-    def may_be_replaced(self) -> bool:
-        """A run may replace a run, but nothing may cut short the reading or writing of files."""
-        return not self.runner.busy or self.is_analysing
+    def busy(self) -> bool:
+        return self.runner.busy
 
-    def start(
-        self, doing: str, job: Job, on_done: Callable[[Any], object], *, on: object = None
-    ) -> None:
-        """Run `job`. `on` is the layer that it analyses, if it is not about files."""
+    def start(self, doing: str, job: Job, on_done: Callable[[Any], object]) -> None:
+        """Run `job` in a worker, and give its result to `on_done`. Errors become the message."""
 
         def finish(result: Any) -> None:
+            self.say("")
             with self.reporting():
                 on_done(result)
 
-        self._on = on
-        self.status.say(f"{doing}…")
-        self.runner.start(job, finish, self.status.complain)
+        self.runner.start(job, finish, self.complain)
+        self.say(f"{doing}…")
 
-    def stop(self, reason: str) -> None:
-        if self.runner.busy:
+    def cancel(self) -> None:
+        if self.busy:
             self.runner.cancel()
-            self.status.say(reason)
+            self.say("Cancelled.")
 
-    def clear(self, *_: object) -> None:
-        """Take away a message that was about another image."""
-        if not self.runner.busy:
-            self.status.say("")
+    def say(self, message: str, *, is_error: bool = False) -> None:
+        self.message = message
+        self.is_error = is_error
+        self.changed.emit()
 
-    def stop_if_on(self, deleted: object) -> None:
-        if deleted is self._on:
-            self.stop("Stopped, since the image was deleted.")
+    def complain(self, message: str) -> None:
+        self.say(message, is_error=True)
 
-    def stop_if_closed(self) -> None:
-        if self.parent.parent() is None:
-            self.stop("Cancelled.")
+    def clear(self) -> None:
+        """Take the message away, unless it is about a job that is still under way."""
+        if self.message and not self.busy:
+            self.say("")
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """Show an error as a sentence, and carry on."""
+        """Turn an error into the message, and carry on."""
         try:
             yield
         except Exception as error:
-            self.status.complain(sentence(error))
+            self.complain(sentence(error))
 
-    def _forget_layer(self, busy: bool) -> None:
-        if not busy:
-            self._on = None
 
-    def _say_cancelled(self) -> None:
-        self.status.say("Cancelled.")
+class StatusLine(QObject):
+    """Shows an activity: its message in `note`, and while it is busy, the row `progress`."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._activity: Activity | None = None
+        self.note = Note(tooltip=tip("What happened last."))
+        self.cancel = PushButton(text="Cancel", tooltip=tip("Stop this job. Earlier results stay."))
+        self.bar = QProgressBar()
+        self.bar.setToolTip("How much of the job is done.")
+        self.progress = row(self.cancel, visible=False)
+        self.progress.native.layout().insertWidget(0, self.bar, 1)
+        self.cancel.native.clicked.connect(self._cancel)
+
+    def follow(self, activity: Activity) -> None:
+        if activity is self._activity:
+            return
+        if self._activity is not None:
+            self._activity.changed.disconnect(self._refresh)
+            self._activity.runner.progressed.disconnect(self._show_share)
+        self._activity = activity
+        activity.changed.connect(self._refresh)
+        activity.runner.progressed.connect(self._show_share)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        assert self._activity is not None
+        self.note.say(self._activity.message, is_error=self._activity.is_error)
+        self._show_share(0.0)
+        set_shown(self.progress, self._activity.busy)
+
+    def _show_share(self, share: float) -> None:
+        # No range makes the bar move by itself, as it should while kernels are first compiled.
+        self.bar.setRange(0, 100 if share > 0 else 0)
+        self.bar.setValue(round(100 * share))
+
+    def _cancel(self) -> None:
+        assert self._activity is not None
+        self._activity.cancel()
 
 
 def catching(kind: type[Exception], job: Job) -> Job:

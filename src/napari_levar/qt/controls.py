@@ -20,14 +20,11 @@ from qtpy.QtWidgets import (
     QComboBox,
     QLabel,
     QMenu,
-    QProgressBar,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
 from superqt import QCollapsible
-
-from napari_levar.qt.worker import Runner
 
 SPACING = 3
 DIRECT = Qt.FindChildOption.FindDirectChildrenOnly
@@ -151,13 +148,10 @@ class Note(Label):
         self.native.setSizePolicy(policy)  # a long path must not widen the dock
         self.is_error = False
 
-    def say(self, text: str) -> None:
-        self._show(text, is_error=False)
-
     def complain(self, text: str) -> None:
-        self._show(text, is_error=True)
+        self.say(text, is_error=True)
 
-    def _show(self, text: str, *, is_error: bool) -> None:
+    def say(self, text: str, *, is_error: bool = False) -> None:
         if is_error != self.is_error:
             self.native.setStyleSheet(f"QLabel {{ color: {ERROR_COLOUR} }}" if is_error else "")
         self.is_error = is_error
@@ -188,21 +182,20 @@ class Choice(ComboBox):
             super().reset_choices()
 
     def offer(self, entries: Sequence[tuple[str, Any]]) -> None:
-        """Replace the (text, value) entries. The chosen value stays chosen if it is still there."""
+        """Replace the (text, value) entries quietly. The chosen value stays, if it is there."""
         before = self.value
         with self.changed.blocked():
             self.native.clear()
             self.choices = list(entries)
             if before in self.choices:
                 self.value = before
-        if self.value != before:
-            self.changed.emit(self.value)
 
 
 class LayerChooser(Choice):
     """The viewer's layers for which `accepts(layer)` holds, kept up to date.
 
-    `first` lists (text, value) entries to put before them, such as ("None", None).
+    `first` lists (text, value) entries to put before them, such as ("None", None). It emits
+    `changed` only for a choice, not when the chosen layer is deleted.
     """
 
     def __init__(
@@ -214,7 +207,9 @@ class LayerChooser(Choice):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self._layers, self._accepts, self._first = viewer.layers, accepts, first
+        self._layers = viewer.layers
+        self._accepts = accepts
+        self.first = first
         events = self._layers.events
         for event in (events.inserted, events.removed):
             event.connect(self.refresh)  # napari holds bound methods weakly
@@ -225,9 +220,15 @@ class LayerChooser(Choice):
             layer.events.name.connect(self.refresh)
         layers = [(layer.name, layer) for layer in self._layers if self._accepts(layer)]
         # Entries are told apart by their text, which a layer may share with one of the first.
-        taken = {text for text, _ in self._first}
+        taken = {text for text, _ in self.first}
         layers = [(f"{name} (layer)" if name in taken else name, layer) for name, layer in layers]
-        self.offer([*self._first, *layers])
+        self.offer([*self.first, *layers])
+
+    def show_layer(self, layer: Layer | None) -> None:
+        """Show this choice without acting on it. The layer may have been added just now."""
+        if layer not in self.choices:
+            self.refresh()
+        set_quietly(self, layer)
 
 
 class Section(QCollapsible):
@@ -250,27 +251,3 @@ class Section(QCollapsible):
 
     def _name(self, expanded: bool) -> None:
         self.setText(f"{'▾' if expanded else '▸'} {self._title}")
-
-
-class ProgressRow(Container):
-    """A progress bar and a Cancel button, shown while `runner` is busy."""
-
-    def __init__(self, runner: Runner) -> None:
-        cancel = PushButton(text="Cancel", tooltip=tip("Stop this job. Earlier results stay."))
-        super().__init__(widgets=[cancel], layout="horizontal", labels=False, visible=False)
-        tighten(self)
-        self.cancel, self.bar = cancel, QProgressBar()
-        self.bar.setToolTip("How much of the job is done.")
-        self.native.layout().insertWidget(0, self.bar, 1)
-        cancel.native.clicked.connect(runner.cancel)
-        runner.busy_changed.connect(self._set_busy)
-        runner.progressed.connect(self._set_share)
-
-    def _set_busy(self, busy: bool) -> None:
-        self._set_share(0.0)
-        self.visible = busy
-
-    def _set_share(self, share: float) -> None:
-        # No range makes the bar move by itself, as it should while kernels are first compiled.
-        self.bar.setRange(0, 100 if share > 0 else 0)
-        self.bar.setValue(round(100 * share))

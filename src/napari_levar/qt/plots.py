@@ -12,6 +12,7 @@ from napari_levar.qt.controls import tip
 CURVE_COLOUR = "#2f9bea"
 THRESHOLD_COLOUR = "#f0641e"
 QUIET_COLOUR = "#8c939c"
+SIGNED_COLOURS = ("#2166d0", "#f4f4f4", "#d6302b")  # negative, zero, positive
 KEPT_COLOURS = ("#d49a00", "#1aa876", "#d264b0", "#8f7be8", "#e05555", "#19a7b5", "#8a9a1c")
 
 

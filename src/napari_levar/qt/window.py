@@ -103,12 +103,18 @@ def fit_sliders(viewer: Any, layers: Sequence[Layer]) -> None:
     dims.range = (*ranges[-dims.ndim : -2], *dims.range[-2:])
 
 
+def main_window(viewer: Any) -> QWidget | None:
+    """The viewer's window, or None for a viewer that has none."""
+    return viewer.window.main_menu.window() if hasattr(viewer, "window") else None
+
+
 def guard_gl_context(viewer: Any) -> None:
-    """Make the canvas's OpenGL context the current one whenever a layer is removed.
+    """Make the canvas's OpenGL context the current one before a layer is removed.
 
     napari then runs its queued drawing commands in whichever context is current. After a dock was
-    repainted that is the window's, and the next drawing crashes.
+    repainted that is the window's, and the next drawing crashes. `removed` would be too late:
+    napari calls its own listeners first.
     """
-    if hasattr(viewer, "window"):
-        canvas = viewer.window.main_menu.window().centralWidget().findChild(QOpenGLWidget)
-        viewer.layers.events.removed.connect(lambda _: canvas.makeCurrent(), position="first")
+    if (window := main_window(viewer)) is not None:
+        canvas = window.centralWidget().findChild(QOpenGLWidget)
+        viewer.layers.events.removing.connect(lambda _: canvas.makeCurrent())

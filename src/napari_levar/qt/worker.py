@@ -86,7 +86,8 @@ def _let_jobs_stop() -> None:
 def _drop(runs: list[_Run]) -> None:
     while runs:
         run = runs.pop()
-        run.dropped, run.result = True, None
+        run.dropped = True
+        run.result = None
 
 
 class Runner(QObject):
@@ -96,7 +97,6 @@ class Runner(QObject):
     report. So does one whose runner is destroyed.
     """
 
-    busy_changed = Signal(bool)
     progressed = Signal(float)
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -118,7 +118,6 @@ class Runner(QObject):
         self, job: Job, on_done: Callable[[Any], object], on_error: Callable[[str], object]
     ) -> None:
         """Run `job()`, then call `on_done(result)` or `on_error(sentence)`."""
-        was_busy = self.busy
         _drop(self._current)
         run = _Run(job)
         self._current.append(run)
@@ -129,8 +128,6 @@ class Runner(QObject):
         worker.finished.connect(self._look)
         worker.start()
         self._timer.start()
-        if not was_busy:
-            self.busy_changed.emit(True)
 
     def cancel(self) -> None:
         """Drop the current job, if there is one."""
@@ -138,7 +135,6 @@ class Runner(QObject):
             _drop(self._current)
             self._callbacks = ()
             self._timer.stop()
-            self.busy_changed.emit(False)
 
     def _look(self) -> None:
         if not self.busy:
@@ -148,7 +144,8 @@ class Runner(QObject):
         if not run.finished:
             self.progressed.emit(run.share)
             return
-        cancelled, result = run.dropped, run.result
+        cancelled = run.dropped
+        result = run.result
         self.cancel()  # idle first: a callback may start the next job
         if run.error is not None:
             on_error(run.error)

@@ -1,1 +1,1 @@
-"""What has been run, tuned and decided. It opens no dock."""
+"""The state of each image in the window, and the study. It opens no dock."""

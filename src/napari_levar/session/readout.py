@@ -1,51 +1,57 @@
-"""What a tuning has found, in words. Every dock words it the same."""
+"""What a result has found, in words. Every dock words it the same."""
 
 from levar import Analysis
 from levar.base.points import is_points
 from levar.objects.agreement import percent
-from napari_levar.session.tuning import Tuning
+from napari_levar.session.result import Result
 
 ROC_NEEDS = "ROC needs a truth layer."
+OUTDATED = "These figures are of earlier settings. Press Run."
 
 
-def counts(tuning: Tuning) -> str:
-    if (found := tuning.found) is None:
-        return "Counting…" if tuning.counting else ""
-    pixels = tuning.shortlist.pixels
-    text = f"{_objects(tuning)}, {pixels:,} px ({100 * pixels / max(found.valid_pixels, 1):.3g}%)"
-    if tuning.alone is not None and tuning.alone is not tuning.counted:
-        text += (
-            f" {_edits(tuning)}; {_own_name(tuning.alone).lower()}: {tuning.alone.found.count:,}"
-        )
-    return f"{text} …" if tuning.counting else ". ".join(filter(None, [text, tuning.note]))
+def counts(result: Result) -> str:
+    """How many objects and pixels are flagged, and the result's note."""
+    if (found := result.found) is None:
+        return "Counting…" if result.counting else ""
+    pixels = result.shortlist.pixels
+    text = f"{_objects(result)}, {pixels:,} px ({100 * pixels / max(found.valid_pixels, 1):.3g}%)"
+    if result.unaided is not None and result.unaided is not result.counted:
+        unaided = f"{_own_name(result.unaided).lower()}: {result.unaided.found.count:,}"
+        text += f" {_edits(result)}; {unaided}"
+    return f"{text} …" if result.counting else ". ".join(filter(None, [text, result.note]))
 
 
-def progress(tuning: Tuning) -> str:
+def progress(result: Result) -> str:
     """How far the review has come."""
-    if tuning.found is None:
+    if result.found is None:
         return "There are no objects yet."
-    accepted, undecided, rejected = map(tuning.shortlist.tally.get, ("accepted", "", "rejected"))
+    tally = result.shortlist.tally
+    accepted = tally["accepted"]
+    undecided = tally[""]
+    rejected = tally["rejected"]
     rejected_too = f" ({rejected:,} ✗)" if rejected else ""  # the word would not fit the dock
-    return f"{_objects(tuning)}: {accepted:,} accepted, {undecided:,} undecided{rejected_too}"
+    return f"{_objects(result)}: {accepted:,} accepted, {undecided:,} undecided{rejected_too}"
 
 
-def roc(tuning: Tuning) -> str:
+def roc(result: Result) -> str:
     """The area under the curves with the false objects, or what is missing for them."""
-    own, alone = tuning.own, tuning.alone
+    own = result.run
+    unaided = result.unaided
     if own is None or (own.curve is None and not is_points(own.full_truth)):
-        problem = tuning.truth_problem
+        problem = result.truth_problem
         return f"There is no ROC curve. {problem}" if problem else ROC_NEEDS
-    if alone is None or alone.truth is not own.truth:
+    if unaided is None or unaided.truth is not own.truth:
         return _areas(own).removesuffix("; ")
-    if tuning.counted is None or tuning.counted is alone:
-        return ("With teaching: " if alone.detection.recipe.taught else "") + _figures(alone)
-    edits = _edits(tuning).capitalize()
-    return f"{_own_name(alone)}: {_figures(alone)}\n{edits}: {_figures(tuning.counted)}"
+    if result.counted is None or result.counted is unaided:
+        return ("With teaching: " if unaided.detection.recipe.taught else "") + _figures(unaided)
+    edits = _edits(result).capitalize()
+    return f"{_own_name(unaided)}: {_figures(unaided)}\n{edits}: {_figures(result.counted)}"
 
 
-def agreement(tuning: Tuning) -> str:
+def agreement(result: Result) -> str:
     """Precision and recall: the detector's own, and then those with decisions or teaching."""
-    own, edited = (each.agreement if each else None for each in (tuning.alone, tuning.counted))
+    own = result.unaided.agreement if result.unaided else None
+    edited = result.counted.agreement if result.counted else None
     if own is None or edited is None:
         return ""
     lines = []
@@ -55,7 +61,7 @@ def agreement(tuning: Tuning) -> str:
             f"recall {percent(getattr(each, f'{kind}_recall'))}"
             for each in (own, edited)
         ]
-        beside = "" if own is edited else f"; {_edits(tuning)}, {shares[1]}"
+        beside = "" if own is edited else f"; {_edits(result)}, {shares[1]}"
         lines.append(f"By {kind}: {shares[0]}{beside}")
     return "\n".join(lines)
 
@@ -64,22 +70,22 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _objects(tuning: Tuning) -> str:
-    tally = tuning.shortlist.tally
+def _objects(result: Result) -> str:
+    tally = result.shortlist.tally
     return plural(tally["accepted"] + tally[""], "object")
 
 
-def _own_name(alone: Analysis) -> str:
+def _own_name(unaided: Analysis) -> str:
     """Reopened work holds only its taught score."""
-    return "Detector alone" if alone.detection.recipe.taught is None else "With teaching alone"
+    return "Detector alone" if unaided.detection.recipe.taught is None else "With teaching alone"
 
 
-def _edits(tuning: Tuning) -> str:
-    assert tuning.counted is not None and tuning.alone is not None
-    taught = tuning.counted.detection is not tuning.alone.detection
-    return "with " + " and ".join(
-        ["your review"] * bool(tuning.counted.review) + ["teaching"] * taught
-    )
+def _edits(result: Result) -> str:
+    assert result.counted is not None and result.unaided is not None
+    edits = ["your review"] if result.counted.review else []
+    if result.counted.detection is not result.unaided.detection:
+        edits.append("teaching")
+    return f"with {' and '.join(edits)}"
 
 
 def _areas(analysis: Analysis) -> str:

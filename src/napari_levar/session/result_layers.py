@@ -1,124 +1,178 @@
-"""The layers that a run makes."""
+"""The layers that follow a result: its mask, its markers, its ROC and its score's colours."""
 
-import weakref
-from functools import partial
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer
-from napari.utils.colormaps import Colormap
 
 from levar import Analysis
 from napari_levar.layers.canvas import Canvas
-from napari_levar.layers.display import REGION_COLOUR, one_colour
-from napari_levar.layers.overlays import Overlays, beside, needs_view
-from napari_levar.layers.scenes import FOUND, PAIR, placement
-from napari_levar.session.running import Outcome
-from napari_levar.session.spotlight import bring_forward
-from napari_levar.session.tuning import Tuning
-from napari_levar.session.workspace import Workspace
+from napari_levar.layers.markers import Markers, add_objects
+from napari_levar.layers.mask import MaskLayer
+from napari_levar.layers.roc_shapes import RocShapes
+from napari_levar.layers.scenes import full_data
+from napari_levar.qt.worker import Runner, pause
+from napari_levar.session.result import Result
 
-# It starts at the threshold, and is clear there, so that ordinary pixels keep their colours.
-SCORE_COLOURS = Colormap(["#a52c8000", "#f1602bff", "#fcb519ff", "#fcffa4ff"], name="score")
-SCORE_OPACITY = 0.3
-_LIMITS = "levar_limits"  # in a score layer's metadata: the contrast that was last set for it
+MARKERS_SHOWN = 1000  # from the top of the list; more would slow every key
+# How far above the threshold the score's colours end, in multiples of it. A strong target scores
+# a million, so they must end long before the highest score.
+LEAST_COLOUR_SPAN = 0.1
+MOST_COLOUR_SPAN = 3
 
 
-def show_run(
-    viewer: Any, source: Layer | None, band_axis: int | None, outcome: Outcome, name: str
-) -> Tuning:
-    """Update the layers, adding those that are missing. Saved work may lack its `source`."""
-    overlays = Overlays() if source is None else Overlays.of(source)
-    on_image = partial(placement, band_axis=band_axis)
-    if source is not None:
-        bring_forward(viewer, source)
-        Canvas.of(viewer).show_by_band(source, band_axis)
-        _show_region(viewer, source, band_axis, outcome)
-    for role in ("residuals", "sampled"):  # of the AR model dock: they cover the image
-        if (layer := overlays.layer(viewer, role)) is not None:
-            layer.visible = False
-    analysis = outcome.analysis
-    limits = analysis.summary.contrast_limits
-    put = partial(overlays.put, viewer, colormap=SCORE_COLOURS, contrast_limits=limits)
-    if outcome.voxels is None:
-        overlays.remove(viewer, "voxels")
-    else:
-        on_bands = partial(_on_bands, band_axis=band_axis, first=min(analysis.detection.bands))
-        voxels = put(
-            "voxels", [outcome.voxels], on_bands, name=f"{name} voxel score", visible=False
+class ResultLayers:
+    """Draws whatever differs between the result and what was drawn last.
+
+    `mask`, `markers` and `roc` are its layers, or None where there is none in the viewer.
+    """
+
+    def __init__(self, viewer: Any, canvas: Canvas, result: Result) -> None:
+        self._viewer = viewer
+        self._canvas = canvas
+        self._result = result
+        self._mask = MaskLayer(viewer, result)
+        self._markers = Markers(viewer)
+        self._roc = RocShapes(viewer, Runner(result))
+        self._copies: list[Any] = []  # made for other plugins
+        self._drawn: dict[str, Any] = {}
+        self._score_limits: list[float] = []  # as they were last set here
+        result.take_painting = self._mask.take_painting
+        result.changed.connect(self._follow)
+        self._later = pause(result, self._draw_markers)  # one key changes the list several times
+        result.shortlist.changed.connect(self._later.start)
+        viewer.layers.events.inserted.connect(self._layer_inserted)
+        viewer.dims.events.point.connect(self._plane_changed)
+
+    @property
+    def mask(self) -> Any:
+        return self._mask.layer
+
+    @property
+    def markers(self) -> Any:
+        return self._markers.layer
+
+    @property
+    def roc(self) -> Any:
+        return self._roc.layer
+
+    def all(self) -> list[Any]:
+        """The score, and every layer that was made of it."""
+        layers = (self._result.score_layer, self.mask, self.markers, self.roc, *self._copies)
+        return [layer for layer in layers if layer is not None]
+
+    def add_copies(self) -> None:
+        """Add the objects as numbered Labels and as Points, for other plugins."""
+        result = self._result
+        if result.found is not None:
+            centres = result.shortlist.centres()
+            self._copies += add_objects(
+                self._viewer, result.score_layer, result.name, result.found, centres
+            )
+
+    def forget(self, deleted: Any) -> None:
+        """Let go of a layer that has left the viewer."""
+        if deleted is self.mask:
+            _ = self._result.review  # this takes in what was painted
+            self._mask.release()
+        for drawer in (self._markers, self._roc):
+            if deleted is drawer.layer:
+                drawer.layer = None
+        self._copies = [layer for layer in self._copies if layer is not deleted]
+
+    def release(self) -> None:
+        """Leave the layers as ordinary ones."""
+        self._mask.release()
+        self._markers.clear()
+        self._later.stop()
+        self._result.take_painting = list
+        self._viewer.layers.events.inserted.disconnect(self._layer_inserted)
+
+    def _is_new(self, name: str, value: object) -> bool:
+        before = self._drawn.get(name)
+        self._drawn[name] = value
+        return before is not value
+
+    def _follow(self) -> None:
+        result = self._result
+        if result.run is None:
+            self._drawn.clear()
+            self._roc.cancel()
+            self._mask.forget_score()
+            return
+        review = result.review  # first: this takes what was painted off the layer
+        if self._is_new("score layer", result.score_layer):
+            for stale in filter(None, (self.markers, self.roc)):  # they would lie under it
+                self._viewer.layers.remove(stale)
+        if self._is_new("levels", result.levels):
+            self._mask.set_score(result.levels)
+            self._show_score(result.run)
+        if self._is_new("curve", result.curve):
+            self._roc.draw(result.curve, result.score_layer, f"{result.name} ROC")
+        self._colour_score(result.run)
+        is_blank = self.mask is None or result.counted is None
+        self._mask.place(result.score_layer, f"{result.name} mask")
+        new_threshold = self._is_new("threshold", result.threshold)
+        new_review = self._is_new("review", review)
+        new_count = self._is_new("counted", result.counted)
+        if new_count and result.counted is not None and result.masks:
+            self._mask.draw_final(result.masks)
+        elif new_count or new_threshold or is_blank:
+            self._mask.draw_threshold(result.threshold, review)
+        elif new_review:
+            self._mask.draw_review(review)
+        if not result.counting:
+            self._roc.catch_up()
+
+    def _show_score(self, run: Analysis) -> None:
+        """Put a taught score in the layer, or take it out again."""
+        layer = self._result.score_layer
+        levels = self._result.levels
+        if not run.foreign and full_data(layer) is not levels[0]:
+            layer.data = levels if layer.multiscale else levels[0]
+
+    def _colour_score(self, run: Analysis) -> None:
+        """Start the score's colours at the threshold, unless the user has set its contrast."""
+        layer = self._result.score_layer
+        if self._is_new("detection", run.detection):  # a new run starts afresh
+            self._score_limits = layer.contrast_limits
+        if run.foreign or not np.isfinite(self._result.threshold):
+            return
+        low, high = colour_limits(run, self._result.threshold)
+        if self._score_limits == layer.contrast_limits != [low, high]:
+            layer.contrast_limits_range = (min(run.summary.low, low), 2 * high - low)
+            layer.contrast_limits = (low, high)
+            self._score_limits = layer.contrast_limits
+
+    def _draw_markers(self) -> None:
+        result = self._result
+        objects = result.shortlist
+        if objects.found is None or result.score_layer is None:
+            self._markers.clear()
+            return
+        standing = objects.order[objects.decisions[objects.order] != "rejected"][:MARKERS_SHOWN]
+        chosen = np.flatnonzero(objects.chosen)[:MARKERS_SHOWN]
+        shown = np.concatenate([chosen, standing[~objects.chosen[standing]]])
+        self._markers.draw(
+            result.score_layer,
+            f"{result.name} markers",
+            objects.centres(shown),
+            objects.found.table["area"][shown],
+            np.where(objects.chosen[shown], "chosen", objects.decisions[shown]),
         )
-        voxels.contrast_limits = _limits(analysis, analysis.detection.default_threshold)
-    score = put("score", outcome.levels, on_image, name=f"{name} score", opacity=SCORE_OPACITY)
-    tuning = Workspace.of(viewer).tuning_of(score)
-    if _LIMITS not in score.metadata:
-        tuning.changed.connect(partial(_follow_threshold, weakref.ref(tuning)))
-    score.metadata[_LIMITS] = score.contrast_limits
-    tuning.show(analysis, source=source, band_axis=band_axis)
-    return tuning
+
+    def _plane_changed(self) -> None:
+        result = self._result
+        if len(result.shape) > 2 and result.run is not None and result.counting:
+            self._mask.draw_threshold(result.threshold, result.review)  # a drag draws one plane
+
+    def _layer_inserted(self, event: Any) -> None:
+        """The markers and the ROC come late, when the user may have turned to another image."""
+        if event.value in (self.mask, self.markers, self.roc):
+            self._canvas.hide_with(event.value, self._result.score_layer)
 
 
-def _show_region(viewer: Any, source: Layer, band_axis: int | None, outcome: Outcome) -> None:
-    overlays, region = Overlays.of(source), outcome.region
-    if region is None:
-        overlays.remove(viewer, "region")
-        return
-    look = {"name": f"{source.name} region", "colormap": one_colour(REGION_COLOUR), "opacity": 0.8}
-    placer = partial(_coarser, band_axis=band_axis, step=outcome.region_step)
-    layer = overlays.put(viewer, "region", [region], placer, **look)
-    layer.metadata.update({FOUND: True, PAIR: source.metadata.get(PAIR)})
-    side = max(region.shape[-2:])
-    layer.contour, layer.brush_size = 1 + side // 700, max(layer.brush_size, side // 30)
-
-
-def _coarser(source: Layer, band_axis: int | None, step: int) -> dict[str, Any]:
-    place = placement(source, band_axis)
-    return place | {"scale": np.array([*place["scale"][:-2], *step * place["scale"][-2:]])}
-
-
-def _follow_threshold(reference: "weakref.ref[Tuning]") -> None:
-    """Start the score's colours at the threshold, unless the user has set its contrast."""
-    tuning = reference()
-    if tuning is None or tuning.own is None or not np.isfinite(tuning.threshold):
-        return
-    layer, limits = tuning.score_layer, _limits(tuning.own, tuning.threshold)
-    if layer.metadata[_LIMITS] == layer.contrast_limits != limits:
-        layer.contrast_limits_range = (
-            min(tuning.own.summary.low, limits[0]),
-            2 * limits[1] - limits[0],
-        )
-        layer.contrast_limits = limits
-        layer.metadata[_LIMITS] = layer.contrast_limits
-
-
-def _limits(analysis: Analysis, threshold: float) -> list[float]:
-    """A strong target scores a million, so the colours end long before the highest score."""
-    reach = abs(threshold) or 1
-    high = min(analysis.summary.high, threshold + 3 * reach)
-    return [float(threshold), float(max(high, threshold + reach / 10))]
-
-
-def _on_bands(source: Layer, band_axis: int | None, first: int) -> dict[str, Any]:
-    """The placement of a cube that starts at the source's band `first`."""
-    if source.rgb:  # its colours are on no slider, so the cube gets one of its own
-        place = _with_band_axis(placement(source, band_axis))
-    elif band_axis is not None and needs_view(source, band_axis):
-        place = beside(source, band_axis)
-    else:
-        place = placement(source, None)
-    translate = np.array(place["translate"], float)
-    translate[0] += first * place["rotate"][0, 0] * place["scale"][0]
-    return {**place, "translate": translate}
-
-
-def _with_band_axis(place: dict[str, Any]) -> dict[str, Any]:
-    """A (row, col) placement with a plain axis in front."""
-    wider = {name: np.eye(len(place[name]) + 1) for name in ("rotate", "affine")}
-    for name, matrix in wider.items():
-        matrix[1:, 1:] = place[name]
-    return {
-        **wider,
-        "scale": np.array([1, *place["scale"]]),
-        "shear": np.array([0, 0, *place["shear"]]),
-        "translate": np.array([0, *place["translate"]]),
-        "units": ("pixel", *place["units"]),
-    }
+def colour_limits(analysis: Analysis, threshold: float) -> tuple[float, float]:
+    """The contrast limits for a score, which start at its threshold."""
+    unit = abs(threshold) or 1
+    high = min(analysis.summary.high, threshold + MOST_COLOUR_SPAN * unit)
+    return float(threshold), float(max(high, threshold + LEAST_COLOUR_SPAN * unit))

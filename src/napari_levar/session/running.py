@@ -9,11 +9,12 @@ import numpy as np
 from levar import DETECTORS, Analysis, Detection, Recipe, Scene
 from levar.base.arrays import Array, both, is_dask
 from levar.blocks.pyramid import pyramid
-from levar.colour import is_photograph
 from levar.detection.drawing import Drawing
+from levar.photograph import is_photograph
 from napari_levar.layers.display import MULTISCALE_SIDE
 
-NOTES_SHOWN = 5
+COLOURS = ("red", "green", "blue")
+NOTES_SHOWN = 5  # more would push the settings out of the dock
 REGION_SIDE = 1500  # napari takes seconds to outline a larger layer
 SMALL_PIXELS = 2048**2  # a lazy score up to this size is loaded, so that its mask can be painted
 
@@ -27,7 +28,7 @@ class Outcome:
     voxels: np.ndarray | None  # for the bands from the first used to the last
     region: np.ndarray | None  # the one that the run found by itself, on a grid of `region_step`
     region_step: int
-    text: str = ""
+    message: str = ""
 
 
 def run(
@@ -37,10 +38,11 @@ def run(
     region: Drawing | None,
     left_out: Drawing | None,
 ) -> Outcome:
+    """Score the scene within what was drawn, and make ready what is shown of that."""
     true = None if truth is None else truth.truth()
     mask = both(region_mask(region), None if left_out is None else ~left_out.mask())
     outcome = prepare(Analysis.run(scene, recipe, mask=mask, truth=true))
-    return dataclasses.replace(outcome, text=_describe(outcome.analysis, scene))
+    return dataclasses.replace(outcome, message=_describe(outcome.analysis, scene))
 
 
 def region_mask(region: Drawing | None) -> Array | None:
@@ -52,16 +54,17 @@ def region_mask(region: Drawing | None) -> Array | None:
 
 
 def prepare(analysis: Analysis) -> Outcome:
+    """Work out the arrays and the figures that showing the analysis needs."""
     score = analysis.detection.score
     if is_dask(score) and math.prod(score.shape) <= SMALL_PIXELS:
         score = score.compute()
         analysis = analysis.replace(detection=dataclasses.replace(analysis.detection, score=score))
     large = is_dask(score) or max(score.shape[-2:]) > MULTISCALE_SIDE
-    step, region = math.ceil(max(score.shape[-2:]) / REGION_SIDE), None
+    step = math.ceil(max(score.shape[-2:]) / REGION_SIDE)
+    region = None
     if analysis.recipe.region != "all" and not is_dask(score):
-        rows, columns = (
-            np.arange(0, side + step - 1, step).clip(max=side - 1) for side in score.shape[-2:]
-        )
+        rows = _every(step, score.shape[-2])
+        columns = _every(step, score.shape[-1])
         region = np.isfinite(score[..., rows[:, None], columns]).view(np.uint8)
     return Outcome(
         analysis.work_out("summary", "curve"),
@@ -72,23 +75,37 @@ def prepare(analysis: Analysis) -> Outcome:
     )
 
 
+def _every(step: int, length: int) -> np.ndarray:
+    """Every `step`th index of an axis, and its last."""
+    return np.arange(0, length + step - 1, step).clip(max=length - 1)
+
+
+def _describe_bands(analysis: Analysis, scene: Scene) -> str:
+    detection = analysis.detection
+    bands = detection.bands
+    if analysis.recipe.stack or scene.band_count == 1:
+        return "each plane" if detection.score.ndim > 2 else "the image"
+    if is_photograph(scene) and len(bands) >= len(COLOURS):
+        return "the photograph"
+    if is_photograph(scene) and max(bands) < len(COLOURS):
+        return " and ".join(COLOURS[band] for band in bands)
+    text = f"{len(bands)} bands" if len(bands) > 1 else f"band {bands[0]}"
+    if wavelengths := detection.band_wavelengths:
+        ends = dict.fromkeys(f"{end:.0f}" for end in (min(wavelengths), max(wavelengths)))
+        text += f" ({'-'.join(ends)} nm)"
+    return text
+
+
 def _describe(analysis: Analysis, scene: Scene) -> str:
     """What was run, on what, and what it has to say."""
-    detection, recipe = analysis.detection, analysis.recipe
-    count, wavelengths = len(detection.bands), detection.band_wavelengths
-    bands = f"{count} bands" if count > 1 else f"band {detection.bands[0]}"
-    if wavelengths:
-        ends = dict.fromkeys(f"{end:.0f}" for end in (min(wavelengths), max(wavelengths)))
-        bands += f" ({'-'.join(ends)} nm)"
-    if recipe.stack or scene.band_count == 1:
-        bands = "each plane" if detection.score.ndim > 2 else "the image"
-    elif is_photograph(scene):
-        colours = [("red", "green", "blue")[band] for band in detection.bands]
-        bands = "the photograph" if count == 3 else " and ".join(colours)
+    detection = analysis.detection
+    recipe = analysis.recipe
+    bands = _describe_bands(analysis, scene)
     seconds = f"{max(detection.seconds, 0.01):,.2f}\N{NO-BREAK SPACE}s"
     said = [f"{DETECTORS[recipe.detector].label} on {bands} took {seconds}."]
     if (recipe.region != "all" or analysis.region is not None) and detection.score.ndim == 2:
-        pixels, side = int(analysis.summary.counts.sum()), detection.pixel_size
+        pixels = int(analysis.summary.counts.sum())
+        side = detection.pixel_size
         area = f" ({pixels * side**2 / 100:,.4g} cm²)" if side else ""
         said.append(f"The region is {pixels:,} px{area}.")
     if detection.target_size and not recipe.target_size:
@@ -102,7 +119,9 @@ def _describe(analysis: Analysis, scene: Scene) -> str:
 
 
 def _voxels(detection: Detection) -> np.ndarray | None:
-    voxels, bands = detection.voxel_score, np.array(detection.bands)
+    """The voxel score, with NaN in the unused bands between the first and the last."""
+    voxels = detection.voxel_score
+    bands = np.array(detection.bands)
     if voxels is None or np.ptp(bands) + 1 == len(bands):
         return voxels
     spread = np.full((np.ptp(bands) + 1, *voxels.shape[1:]), np.nan, np.float32)

@@ -10,12 +10,12 @@ from qtpy.QtCore import QObject
 import levar
 from levar import Analysis, Recipe, Scene
 from napari_levar.qt import kernels
-from napari_levar.qt.activity import Activity
 from napari_levar.qt.worker import Job, Runner, pause
 
 # The compiler holds Python's lock, so the window is left to draw itself and new layers first.
-START_MS, RESUME_MS = 300, 2000
-REHEARSED_VALUES = 2**22
+START_MS = 300
+RESUME_MS = 2000
+REHEARSED_VALUES = 2**22  # enough to take the paths of a large image, and still quick
 
 _rehearsed: set[object] = set()
 
@@ -23,14 +23,14 @@ _rehearsed: set[object] = set()
 class WarmUp(QObject):
     """Rehearses the run that the dock stands ready for. It stops while a real one works."""
 
-    def __init__(self, parent: QObject, activity: Activity) -> None:
+    def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         kernels.allow_layers_in_workers()
-        self._activity = activity
+        self._is_held = False
         self._first: list[Job] = []
-        self._runner, self._timer = Runner(self), pause(self, self._start)
+        self._runner = Runner(self)
+        self._timer = pause(self, self._start)
         self._timer.start(START_MS)
-        activity.runner.busy_changed.connect(self._give_way)
 
     @property
     def busy(self) -> bool:
@@ -46,16 +46,18 @@ class WarmUp(QObject):
         if key not in _rehearsed:
             plain = Recipe(detector=recipe.detector, region=recipe.region)
             self._first = [partial(_rehearse, key, scene, plain)]
-            if not self._activity.is_analysing:
+            if not self._is_held:
                 self._timer.start(START_MS)
 
-    def _give_way(self, dock_is_busy: bool) -> None:
-        if self._activity.is_analysing:
+    def hold(self, is_held: bool) -> None:
+        """Stop while a real run works, and go on after it."""
+        if is_held:
             self._first = []
             self._timer.stop()
             self._runner.cancel()
-        elif not dock_is_busy and not self.busy:
+        elif self._is_held:
             self._timer.start(RESUME_MS)
+        self._is_held = is_held
 
     def _start(self) -> None:
         later = (for_runs, kernels.for_paths, kernels.for_drawing)
@@ -83,4 +85,5 @@ def for_runs() -> None:
 
 
 def is_cold() -> bool:
+    """Whether no kernel has been loaded yet."""
     return not _rehearsed

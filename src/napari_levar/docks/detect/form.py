@@ -1,14 +1,11 @@
 """The controls that stand for a recipe's settings, made from their declarations."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from magicgui.widgets import CheckBox, Widget
-from psygnal import Signal
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QObject, Qt
 
-from levar.recipe.lesson import Lesson
 from levar.recipe.settings import CLEANING, DATA, DETECTOR, DETECTORS, SETTINGS, Recipe, Setting
 from napari_levar.qt.controls import (
     Choice,
@@ -19,12 +16,14 @@ from napari_levar.qt.controls import (
     text_box,
     tip,
 )
-from napari_levar.session.carry import carry_over
+from napari_levar.session.image import ONE_BAND, PHOTOGRAPH, ImageState
+from napari_levar.session.session import Session
 
-CUBE, PHOTOGRAPH, ONE_BAND = "cube", "photograph", "one band"  # the kinds of image
-ALL, BY_NUMBER, BY_WAVELENGTH, AS_GIVEN = "All", "By number", "By wavelength", "As in the recipe"
+ALL = "All"
+BY_NUMBER = "By number"
+BY_WAVELENGTH = "By wavelength"
+AS_GIVEN = "As in the recipe"  # a value that the control cannot show
 COLOURS = {"Red": (0,), "Green": (1,), "Blue": (2,)}
-MODES = {CUBE: [ALL, BY_NUMBER, BY_WAVELENGTH], PHOTOGRAPH: [ALL, *COLOURS], ONE_BAND: [ALL]}
 BANDS = {BY_NUMBER: "bands", BY_WAVELENGTH: "wavelengths"}
 # The Band axis control sets the first two, and only a preset or a recipe the third.
 WITHOUT_CONTROL = ("channel_axis", "stack", "wavelengths_optional")
@@ -37,25 +36,18 @@ class Control(NamedTuple):
     write: Callable[[Any], None]
 
 
-class OfTheImage(NamedTuple):
-    """The settings that hold for one image, and would be wrong for the next."""
+class Form(QObject):
+    """Shows the current image's settings, and passes the user's edits on to them.
 
-    wavelength_range: str = ""  # as typed
-    pixel_size: float = 0
-    taught: Lesson | None = None
-
-
-class Form:
-    """Shows a recipe, and gives it back with the user's changes.
-
-    Only what the user changed is taken from the controls, so a setting that they cannot show,
-    such as custom offsets, survives. Each widget is an attribute with the name of its setting.
+    Only what the user edits is passed on, so a setting that the controls cannot show, such as
+    custom offsets, survives. Each widget is an attribute with the name of its setting.
     """
 
-    changed = Signal()
-
-    def __init__(self) -> None:
-        self._kind, self._states_wavelengths, self._states_scale = CUBE, True, False
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session = session
+        self._as_shown: dict[str, Any] = {}  # what each control gave when it was last read
+        self._is_writing = False  # to the controls, or from them to the settings
         self.band_mode = Choice(
             label="Bands",
             tooltip=tip(
@@ -70,10 +62,10 @@ class Form:
         }
         for at, detector in enumerate(DETECTORS.values()):
             self.detector.native.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
-        self._showing = False
-        self.show(Recipe())
+        self.band_mode.changed.connect(self._suggest_band)
         for widget in (self.band_mode, *(control.widget for control in self.controls.values())):
-            widget.changed.connect(self._follow)
+            widget.changed.connect(self._edited)
+        session.settings_changed.connect(self.refresh)
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("controls", ()):
@@ -87,95 +79,103 @@ class Form:
         ]
         return [self.controls[name].widget for name in names if wanted(SETTINGS[name])]
 
-    def show(self, recipe: Recipe) -> None:
-        self._showing = True
+    def refresh(self) -> None:
+        if self._is_writing:
+            return
+        self._is_writing = True
+        image = self._session.current
         for name, control in self.controls.items():
-            control.write(getattr(recipe, name))
-        modes, mode = MODES[self._kind], self._mode_of(recipe)
+            control.write(getattr(image.settings, name))
+        modes = _band_modes(image)
+        mode = _band_mode(image.settings, modes)
         self.band_mode.offer([(one, one) for one in dict.fromkeys([*modes, mode])])
         self.band_mode.value = mode
-        self._given, self._as_shown, self._showing = recipe, self._settings(), False
-        self._follow()
+        self._as_shown = {name: self._read(name) for name in self.controls}
+        self._is_writing = False
+        image.settings_problem = ""
+        self._show_what_applies()
 
-    @property
-    def of_the_image(self) -> OfTheImage:
-        return OfTheImage(self.wavelength_range.value, self.pixel_size.value, self._given.taught)
-
-    @of_the_image.setter
-    def of_the_image(self, own: OfTheImage) -> None:
-        self._given = self._given.replace(taught=own.taught)
-        self.wavelength_range.value, self.pixel_size.value = own.wavelength_range, own.pixel_size
-        self._follow()
-
-    def suit(self, kind: str, *, states_wavelengths: bool, states_scale: bool) -> None:
-        """Offer what applies to this image. Bands that were chosen for another kind are dropped."""
-        before = self._kind
-        self._states_wavelengths, self._states_scale = states_wavelengths, states_scale
-        if kind != before:
-            recipe = self._given
-            with suppress(ValueError):
-                recipe = self.recipe()
-            self._kind = kind
-            if self._mode_of(recipe) == AS_GIVEN or recipe.bands in COLOURS.values():
-                recipe = recipe.replace(bands=None, wavelengths=None)
-            self.show(recipe)
-        self._follow()
-
-    def recipe(self) -> Recipe:
-        """Raises ValueError for what cannot be read, such as bands typed wrongly."""
-        given, settings = self._given, self._settings()
-        changes = {name: now for name, now in settings.items() if now != self._as_shown[name]}
-        if "wavelengths" in changes:
-            changes["wavelengths_optional"] = False
-        if "detector" in changes:  # three orders suit only the detector that they came with
-            changes["order"] = settings["order"]
-        recipe = given.replace(**changes)
-        defaults = {  # for what the user's changes have put out of sight
-            name: setting.default
-            for name, setting in SETTINGS.items()
-            if not setting.applies(recipe) and (name in changes or setting.applies(given))
-        }
-        return carry_over(given, given, recipe.replace(**defaults))
-
-    def _mode_of(self, recipe: Recipe) -> str:
-        if self._kind == CUBE:
-            return BY_NUMBER if recipe.bands else BY_WAVELENGTH if recipe.wavelengths else ALL
-        if not recipe.bands and (not recipe.wavelengths or recipe.wavelengths_optional):
-            return ALL
-        named = (name for name in MODES[self._kind] if COLOURS.get(name, ()) == recipe.bands)
-        return next(named, AS_GIVEN)
-
-    def _settings(self) -> dict[str, Any]:
+    def _read(self, name: str) -> Any:
+        """The value of one setting. Raises ValueError for text that cannot be read."""
         mode = self.band_mode.value
-        settings: dict[str, Any] = {"bands": COLOURS.get(mode), "wavelengths": None}
+        if name not in BANDS.values() or name == BANDS.get(mode):
+            return self.controls[name].read()
         if mode == AS_GIVEN:
-            settings = dict.fromkeys(settings, AS_GIVEN)
-        for name, control in self.controls.items():
-            if name not in settings or name == BANDS.get(mode):
-                settings[name] = control.read()
-        return settings
+            return getattr(self._session.current.settings, name)
+        return COLOURS.get(mode) if name == "bands" else None
 
-    def _follow(self) -> None:
-        if self._showing:
+    def _edited(self) -> None:
+        if self._is_writing:
             return
-        so_far = Recipe()  # of all that can be read: a box may be half typed
-        for name, control in self.controls.items():
-            with suppress(ValueError, TypeError):
-                so_far = so_far.replace(**{name: control.read()})
-        shown = {name: SETTINGS[name].applies(so_far) for name in self.controls}
+        self._is_writing = True
+        image = self._session.current
+        image.settings_problem = ""
+        for name in self.controls:
+            try:
+                if (value := self._read(name)) != self._as_shown[name]:
+                    image.change(**self._changes(name, value))
+                    self._as_shown[name] = value
+            except (ValueError, TypeError) as error:  # a box may be half typed
+                image.settings_problem = str(error)
+        self._is_writing = False
+        self._show_what_applies()
+
+    def _changes(self, name: str, value: Any) -> dict[str, Any]:
+        """The settings that follow from an edit of one."""
+        if name == "wavelengths":
+            return {name: value, "wavelengths_optional": False}
+        if name == "detector":  # three orders suit only the detector that they came with
+            return {name: value, "order": self._read("order")}
+        return {name: value}
+
+    def _suggest_band(self, mode: str) -> None:
+        display = self._session.current.display
+        if mode == BY_NUMBER and display is not None and not self.bands.value:
+            band = self._session.canvas.band_on_screen(display)
+            self.bands.value = "" if band is None else str(band)
+
+    def _show_what_applies(self) -> None:
+        image = self._session.current
+        source = None if image.layer is None else image.source
+        origin = source and source.origin
+        shown = {name: SETTINGS[name].applies(image.settings) for name in self.controls}
         shown |= {name: mode == self.band_mode.value for mode, name in BANDS.items()}
-        lacks = self._kind == CUBE and not self._states_wavelengths
-        shown["wavelength_range"] = lacks or bool(self.wavelength_range.value)
+        lacks_wavelengths = source is not None and source.wavelengths() is None
+        is_typed = bool(self.wavelength_range.value)
+        shown["wavelength_range"] = is_typed or (
+            lacks_wavelengths and BY_WAVELENGTH in self.band_mode.choices
+        )
         for name, control in self.controls.items():
             set_shown(control.widget, shown[name])
         set_shown(self.band_mode, len(self.band_mode) > 1)
-        self.widths.label = f"Widths ({'mm' if self._states_scale or so_far.pixel_size else 'px'})"
+        has_scale = image.settings.pixel_size or (origin and origin.scene.pixel_size)
+        self.widths.label = f"Widths ({'mm' if has_scale else 'px'})"
         self.detector.tooltip = tip(DETECTORS[self.detector.value].summary)
-        self.changed.emit()
+
+
+def _band_modes(image: ImageState) -> list[str]:
+    """The entries of the Bands control that suit the image."""
+    modes = [ALL, *COLOURS] if image.kind == PHOTOGRAPH else [ALL]
+    is_rgb = image.layer is not None and image.layer.rgb
+    if image.kind != ONE_BAND and not (is_rgb and image.kind == PHOTOGRAPH):
+        modes += [BY_NUMBER, BY_WAVELENGTH]
+    return modes
+
+
+def _band_mode(recipe: Recipe, modes: list[str]) -> str:
+    """The entry that stands for the recipe's bands."""
+    if recipe.bands:
+        fitting = [name for name, bands in COLOURS.items() if bands == recipe.bands]
+        return next((mode for mode in (*fitting, BY_NUMBER) if mode in modes), AS_GIVEN)
+    if recipe.wavelengths and BY_WAVELENGTH in modes:
+        return BY_WAVELENGTH
+    return AS_GIVEN if recipe.wavelengths and not recipe.wavelengths_optional else ALL
 
 
 def _control(setting: Setting) -> Control:
-    kind, label, hint = setting.kind, setting.label, setting.help
+    kind = setting.kind
+    label = setting.label
+    hint = setting.help
     if kind.choices is not None:
         return _choice(setting, [(text, value) for value, text in kind.choices.items()])
     if kind.number is None:
@@ -185,10 +185,8 @@ def _control(setting: Setting) -> Control:
             lambda: setting.parse(box.value) if box.value.strip() else setting.default,
             lambda value: setattr(box, "value", setting.show(value)),
         )
-    number, (low, high) = (
-        kind.number,
-        (int(min(max(end, -LARGEST), LARGEST)) for end in kind.limits),
-    )
+    number = kind.number
+    low, high = (int(min(max(end, -LARGEST), LARGEST)) for end in kind.limits)
     if number is bool:
         check = CheckBox(text=label, tooltip=tip(hint))
         return Control(check, lambda: check.value, lambda value: setattr(check, "value", value))

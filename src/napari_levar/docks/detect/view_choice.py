@@ -1,82 +1,89 @@
-"""The control that says how the chosen cube is shown."""
+"""The control that says how the current cube is shown."""
 
 from functools import partial
-from typing import Any
-from weakref import WeakSet
 
-from napari.layers import Layer
+from qtpy.QtCore import QObject
 
+from levar import Scene
 from levar.bands import wavelengths_of
-from levar.recipe.settings import Recipe
-from napari_levar.docks.layer_choices import Inputs
-from napari_levar.layers.canvas import BARE_KEY, COLOUR, FALSE_COLOUR, SINGLE_BAND, Canvas
+from napari_levar.layers.canvas import BARE_KEY, COLOUR, FALSE_COLOUR, SINGLE_BAND
 from napari_levar.layers.display import picture_levels
-from napari_levar.layers.scenes import ORIGIN, full_data, origin_of, scene_of
-from napari_levar.qt.activity import Activity
+from napari_levar.layers.scenes import ORIGIN, full_data
 from napari_levar.qt.controls import Choice, set_quietly, set_shown, tip
 from napari_levar.qt.worker import Runner
+from napari_levar.session.image import ImageState
+from napari_levar.session.session import Session
 
-_COLOURED: WeakSet[Layer] = WeakSet()  # files that napari read, once they were shown in colour
 
+class ViewChoice(QObject):
+    """`choice` is the control."""
 
-class ViewChoice(Choice):
-    def __init__(self, viewer: Any, inputs: Inputs, activity: Activity) -> None:
+    def __init__(self, session: Session, parent: QObject) -> None:
+        super().__init__(parent)
+        self._session = session
         hint = (
             "How the cube is shown, which changes no result. The slider under the image goes "
             f"through single bands. The {BARE_KEY} key hides all that lies on the image."
         )
-        super().__init__(
+        self.choice = Choice(
             choices=[COLOUR, FALSE_COLOUR, SINGLE_BAND], label="Show", tooltip=tip(hint)
         )
-        self._inputs, self._activity, self._canvas = inputs, activity, Canvas.of(viewer)
-        self._shown_for: tuple[Any, ...] = (0, None)  # the image's id, then what its colours need
-        self.runner = Runner(activity.parent)
-        self.changed.connect(self._show)
-        self._canvas.changed.connect(self._follow_canvas)
+        self.runner = Runner(self)
+        self.choice.changed.connect(self._show)
+        session.switched.connect(self.runner.cancel)
+        session.settings_changed.connect(self.refresh)
+        session.canvas.changed.connect(self._follow_canvas)
 
-    def follow_image(self, ends: tuple[float, float] | None) -> None:
-        """`ends` are the wavelengths that the user typed for its first and last band."""
-        source, band_axis = self._inputs.image.value, self._inputs.band_axis.value
-        data = None if source is None else full_data(source)
-        before, self._shown_for = self._shown_for, (id(source), ends, band_axis, id(data))
-        if before[0] != id(source):
-            self.runner.cancel()
-        is_cube = source is not None and band_axis is not None and not source.rgb
-        is_file = source is not None and ORIGIN not in source.metadata and origin_of(source)
-        has_colours = is_cube and source.ndim == 3
-        # napari takes a fourth band for transparency.
-        has_colours |= bool(is_file and source.rgb and is_file.scene.band_count > 3)
-        set_shown(self, has_colours)
-        if source is None:
+    def refresh(self) -> None:
+        image = self._session.current
+        layer = image.layer
+        display = image.display
+        if layer is None or display is None:
+            set_shown(self.choice, False)
             return
-        with self._activity.reporting():
-            wavelengths = self._scene().wavelengths if is_cube else None
-            self._canvas.tell(source, band_axis, wavelengths)
+        is_cube = image.band_axis is not None and not layer.rgb
+        file = None if ORIGIN in layer.metadata else display.source.origin  # that napari read
+        has_fourth_band = bool(file and layer.rgb and file.scene.band_count > 3)  # shown as alpha
+        has_colours = (is_cube and layer.ndim == 3) or has_fourth_band
+        set_shown(self.choice, has_colours)
+        with image.activity.reporting():
+            wavelengths = _scene(image).wavelengths if is_cube else None
+            self._session.canvas.set_bands(display, image.band_axis, wavelengths)
+        before = display.colours_made_from
+        now = (image.settings.wavelength_range, image.band_axis, id(full_data(layer)))
+        display.colours_made_from = now
         if not has_colours:
-            self._canvas.show_single_band(source)
-        elif is_file and source not in _COLOURED:
-            _COLOURED.add(source)
+            display.show_single_band()
+        elif file and not before:
             self._show(COLOUR)
-        elif before[0] == id(source) and before != self._shown_for:
-            self._show(self.value)
+        elif before and before != now:
+            self._show(self.choice.value)
 
-    def _scene(self) -> Any:
-        scene = scene_of(*self._inputs.chosen())
-        recipe = Recipe(wavelength_range=self._shown_for[1])
-        return scene.replace(wavelengths=wavelengths_of(scene, recipe))
-
-    def _show(self, kind: str) -> None:
+    def _show(self, colours: str) -> None:
         self.runner.cancel()
-        with self._activity.reporting():
-            source, band_axis = self._inputs.chosen()
-            if kind == SINGLE_BAND or band_axis is None:
-                self._canvas.show_single_band(source)
-                self._canvas.show_by_band(source, band_axis)
+        image = self._session.current
+        canvas = self._session.canvas
+        assert image.display is not None
+        with image.activity.reporting():
+            if colours == SINGLE_BAND or image.band_axis is None:
+                image.display.show_single_band()
+                canvas.show_by_band(image.display, image.band_axis)
             else:
-                job = partial(picture_levels, self._scene(), false=kind == FALSE_COLOUR)
-                done = partial(self._canvas.show_colours, source, band_axis, kind=kind)
-                self.runner.start(job, done, self._activity.status.complain)
+                job = partial(picture_levels, _scene(image), false=colours == FALSE_COLOUR)
+                self.runner.start(job, partial(self._put, colours), image.activity.complain)
+
+    def _put(self, colours: str, levels: list) -> None:
+        image = self._session.current
+        if image.layer is not None and image.display and image.band_axis is not None:
+            self._session.canvas.show_colours(image.display, image.band_axis, levels, colours)
 
     def _follow_canvas(self) -> None:
-        if (source := self._inputs.image.value) is not None and not self.runner.busy:
-            set_quietly(self, self._canvas.shown_as(source))
+        display = self._session.current.display
+        if display is not None and not self.runner.busy:
+            set_quietly(self.choice, display.shown_as)
+
+
+def _scene(image: ImageState) -> Scene:
+    """The image's scene, with the wavelengths that the user has typed."""
+    scene = image.scene()
+    return scene.replace(wavelengths=wavelengths_of(scene, image.settings))

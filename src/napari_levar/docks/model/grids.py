@@ -8,11 +8,10 @@ from qtpy.QtCore import QRectF, Signal
 
 from levar.models.model import Model
 from levar.models.selection import Selection
-from napari_levar.qt.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
+from napari_levar.qt.plots import QUIET_COLOUR, SIGNED_COLOURS, THRESHOLD_COLOUR, Plot
 
 Cell = tuple[int, int]
 
-SIGNED_COLOURS = ("#2166d0", "#f4f4f4", "#d6302b")  # negative, zero, positive
 _MOST_TICKS = 9
 
 

@@ -1,36 +1,39 @@
 """The "AR model" dock."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import Container
-from napari.layers import Layer
+from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
-from levar.models.selection import Selection
 from levar.workflow.exporting import safe_name
 from levar.workflow.modelling import model_files, save_model
+from napari_levar.docks.follower import Follower
 from napari_levar.docks.layer_choices import Inputs
-from napari_levar.docks.model import model_job
 from napari_levar.docks.model.model_form import Form
 from napari_levar.docks.model.model_view import ModelView
-from napari_levar.layers.scenes import full_data, scene_of, unwrapped
+from napari_levar.layers.scenes import full_data, unwrapped
 from napari_levar.qt import dialogs
-from napari_levar.qt.activity import Activity
+from napari_levar.qt.activity import StatusLine
 from napari_levar.qt.controls import SPACING, button, column, row, set_shown, tip, vertical
 from napari_levar.qt.window import after_docking, scrolled, share_place
+from napari_levar.session import fitting
+from napari_levar.session.image import ImageState
+from napari_levar.session.session import Session
 
 
-class ModelWidget(Container):
-    """Chooses an order for a layer, fits it, and shows the model and its residuals."""
+class ModelWidget(Follower):
+    """Chooses an order for the current image, fits it, and shows the model and its residuals."""
 
     def __init__(self, napari_viewer: Any) -> None:
-        super().__init__(labels=False)
+        super().__init__(Session.of(napari_viewer))
         self.viewer = unwrapped(napari_viewer)
-        self.activity = Activity(self.native)
-        self.inputs, self.form, self.view = Inputs(self.viewer), Form(), ModelView(self.viewer)
+        self.inputs = Inputs(self.session, self)
+        self.form = Form()
+        self.view = ModelView(self.viewer)
+        self.status = StatusLine(self)
+        self._drawn: fitting.Outcome | None = None
         self.inputs.image.tooltip = tip("The image or cube to model.")
         self.inputs.band_axis.tooltip = tip("The axis that holds the bands. Check this guess.")
         self.fit_button = button("Fit", "Learn how a pixel follows from its neighbours.", self.run)
@@ -39,133 +42,94 @@ class ModelWidget(Container):
             "Save…", "Write the tables, a picture and the residuals to a folder.", self.ask_save
         )
         self._arrange()
-        self.outcome: model_job.Outcome | None = None
-        self._source: tuple[Layer, int | None] | None = None  # of the outcome, with its band axis
-
         self.view.orders.picked.connect(self.fit_order)
-        self.inputs.image_changed.connect(self._follow_image)
-        self.activity.runner.busy_changed.connect(self._follow_activity)
-        self.viewer.layers.events.removed.connect(self._layer_removed)
-        self.native_parent_changed.connect(self._docked_or_closed)
-        self.native.destroyed.connect(self._forget)
         self.form.show_what_applies()
-        self._follow_image()
-        self._follow_activity()
+        self.inputs.refresh()
+        self.refresh()
+
+    @property
+    def image(self) -> ImageState:
+        return self.session.current
 
     @property
     def busy(self) -> bool:
-        return self.activity.runner.busy
+        return self.image.fitting.busy
+
+    def refresh(self) -> None:
+        image = self.image
+        self.status.follow(image.fitting)
+        set_shown(self.form.bands, image.layer is not None and image.band_axis is not None)
+        self.fit_button.enabled = not self.busy
+        self.save_button.enabled = not self.busy and image.fit is not None
+        self.view.setVisible(image.fit is not None)
+        if image.fit is not None and image.fit is not self._drawn:
+            self.view.draw(image.fit.found)
+        self._drawn = image.fit
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.ParentChange:
+            after_docking(self, partial(share_place, self))
+        super().changeEvent(event)
 
     def run(self) -> None:
-        self.activity.runner.cancel()
-        with self.activity.reporting():
-            source, band_axis = self.inputs.chosen()
-            if full_data(source).ndim > (2 if band_axis is None else 3):
+        image = self.image
+        with image.fitting.reporting():
+            scene = image.scene()
+            if full_data(image.layer).ndim > (2 if image.band_axis is None else 3):
                 raise ValueError(
                     "A model is fitted to one image or cube, not to a stack. For one plane of a "
                     "stack, choose its axis as the band axis, and type its number under Bands."
                 )
-            bands = None if band_axis is None else self.form.chosen_bands()
-            region = self.inputs.drawing(self.inputs.region)
-            request = model_job.Request(
-                scene_of(source, band_axis), bands, region, self.form.options()
-            )
-            self._start(source, band_axis, request, None)
+            bands = None if image.band_axis is None else self.form.chosen_bands()
+            region = image.drawings.read("region")
+            options = self.form.options()
+            image.fit_model(fitting.Request(scene, image.band_axis, bands, region, options))
 
     def fit_order(self, p: int, q: int) -> None:
         """Fit another order of the heat map, with the settings that made it."""
-        if self.outcome is None or self._source is None or not self.fit_button.enabled:
+        image = self.image
+        if image.fit is None or self.busy:
             return
-        if not (p or q):
-            self.activity.status.say("Order (0, 0) has no neighbours, so there is nothing to fit.")
-            return
-        request = self.outcome.request.at_order((p, q))
-        self._start(*self._source, request, self.outcome.found.selection)
+        if p or q:
+            image.fit_model(image.fit.at_order((p, q)))
+        else:
+            image.fitting.say("Order (0, 0) has no neighbours, so there is nothing to fit.")
 
     def ask_save(self) -> None:
-        if self.outcome is None or not (folder := dialogs.folder(self.native, "Save the model in")):
+        fit = self.image.fit
+        if fit is None or not (folder := dialogs.folder(self, "Save the model in")):
             return
-        name = safe_name(self.outcome.request.scene.name)
+        name = safe_name(fit.request.scene.name)
         taken = any(path.exists() for path in model_files(folder, name))
         question = f"{folder} already holds a model of {name}."
-        if not taken or dialogs.decide(self.native, question, ["Replace"]):
-            self.save(folder, overwrite=taken)
+        if not taken or dialogs.decide(self, question, ["Replace"]):
+            self._save(fit, folder, overwrite=taken)
 
-    def save(self, folder: Path, *, overwrite: bool = False) -> None:
-        if self.outcome is None:
-            return
-        scene, found = self.outcome.request.scene, self.outcome.found
+    def _save(self, fit: fitting.Outcome, folder: Path, *, overwrite: bool) -> None:
+        scene = fit.request.scene
+        activity = self.image.fitting
         options: dict[str, Any] = {"georeference": scene.georeference, "overwrite": overwrite}
-        self.activity.start(
+        activity.start(
             "Saving",
-            lambda: save_model(found, folder, safe_name(scene.name), **options),
-            lambda paths: self.activity.status.say(f"Wrote {len(paths)} files to {folder}."),
+            lambda: save_model(fit.found, folder, safe_name(scene.name), **options),
+            lambda paths: activity.say(f"Wrote {len(paths)} files to {folder}."),
         )
 
-    def _start(
-        self,
-        source: Layer,
-        band_axis: int | None,
-        request: model_job.Request,
-        kept: Selection | None,
-    ) -> None:
-        done = partial(self._show, source, band_axis, kept)
-        self.activity.start("Fitting", partial(model_job.run, request), done, on=source)
-
-    def _show(
-        self,
-        source: Layer,
-        band_axis: int | None,
-        kept: Selection | None,
-        outcome: model_job.Outcome,
-    ) -> None:
-        if kept is not None:
-            outcome = replace(outcome, found=replace(outcome.found, selection=kept))
-        model_job.show_fit(self.viewer, source, band_axis, outcome)
-        self.outcome, self._source = outcome, (source, band_axis)
-        self.view.draw(outcome.found)
-        self._follow_activity()
-        model = outcome.found.model
-        sample = "" if model.sampled is None else f"{model.sample_size:,} of "
-        self.activity.status.say(f"Fitted on {sample}{model.count:,} pixels of {source.name}.")
-
     def _arrange(self) -> None:
-        inputs, form = self.inputs, self.form
+        inputs = self.inputs
+        form = self.form
         settings = column(
             *(inputs.image, inputs.band_axis, form.bands, inputs.region),
             *(form.criterion, form.highest, form.order, form.support),
             *(form.method, form.sample_size, form.seed),
         )
         self._parts = [settings, row(self.fit_button, self.save_button)]
-        self._parts += [self.activity.progress, self.activity.status]
+        self._parts += [self.status.progress, self.status.note]
         content = QWidget()
         layout = vertical(content, spacing=2 * SPACING)
         for part in self._parts:
             layout.addWidget(part.native)
         layout.addWidget(self.view, 1)
         layout.addStretch()
-        self.native.layout().addWidget(scrolled(content))
-        self.margins = (2 * SPACING,) * 4
-        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-
-    def _follow_image(self) -> None:
-        self.inputs.show_what_applies()
-        set_shown(self.form.bands, self.inputs.band_axis.value is not None)
-
-    def _follow_activity(self, *_: object) -> None:
-        self.fit_button.enabled = self.activity.may_be_replaced
-        self.save_button.enabled = not self.busy and self.outcome is not None
-        self.view.setVisible(self.outcome is not None)
-
-    def _layer_removed(self, event: Any) -> None:
-        self.activity.stop_if_on(event.value)
-        if self._source is not None and event.value is self._source[0]:
-            self.outcome = self._source = None
-            self._follow_activity()
-
-    def _docked_or_closed(self) -> None:
-        self.activity.stop_if_closed()
-        after_docking(self.native, partial(share_place, self.native))
-
-    def _forget(self, *_: object) -> None:
-        self.viewer.layers.events.disconnect(self)
+        vertical(self, margin=2 * SPACING).addWidget(scrolled(content))
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

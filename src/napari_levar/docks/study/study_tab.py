@@ -1,33 +1,21 @@
 """The five steps of a study, and the bar that steps through its images."""
 
 from functools import partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 import numpy as np
-from napari.layers import Points
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QWidget
 
-import levar
-from levar.base.points import is_points
-from levar.workflow.summary import Row, Summary
-from napari_levar.docks.detect.detect_dock import DetectWidget
-from napari_levar.docks.saver import Saver
-from napari_levar.docks.study.contents import Contents, contents_of
 from napari_levar.docks.study.scale import Scale
-from napari_levar.docks.study.stepping import Stepper
 from napari_levar.docks.tune import rules
-from napari_levar.docks.tune.follower import Follower
-from napari_levar.layers.scenes import grid_axes
 from napari_levar.qt import dialogs
-from napari_levar.qt.activity import Activity
 from napari_levar.qt.controls import Choice, Note, button, row, set_shown, tip, vertical
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.session.readout import plural
-from napari_levar.session.workspace import Workspace
+from napari_levar.session.session import Session
+from napari_levar.session.study.study import Study
 
 RULES = [("Best for counting", "objects"), *rules.TRUTH_RULES]
 STEPS = (
@@ -39,22 +27,17 @@ STEPS = (
 )
 
 
-class StudyTab(Follower):
-    """It works through the Detect dock, whose settings are those of the study.
+class StudyTab(QWidget):
+    """Shows the session's study.
 
     `bar` has Previous and Next. It belongs under the tabs, to stay in sight during a review.
     """
 
-    def __init__(self, viewer: Any, activity: Activity) -> None:
+    def __init__(self, session: Session, study: Study) -> None:
         super().__init__()
-        self._viewer, self._activity = viewer, activity
-        self._images: Path | list[Path] | None = None
-        self._summary: Summary | None = None
-        self._marks: dict[str, int] = {}  # by file; 0 for an image that has no spots
-        self._hidden: WeakSet[Any] = WeakSet()  # layers, while spots are marked
+        self._session = session
+        self.study = study
         self._listed: list[Any] = []  # what the table shows
-        self.stepper = Stepper(viewer, activity, self._detect)
-        self.saver = Saver(activity, self._recipe, lambda: self.tuning, self._show_report)
 
         self.folder = button(
             "Choose a folder…",
@@ -62,9 +45,11 @@ class StudyTab(Follower):
             self._ask_folder,
         )
         self.table = Table("The images of the study. Click one to open it.")
-        self.scale = Scale(activity, self._detect)
+        self.scale = Scale(session, study)
         self.mark = button(
-            "Mark", "Click on each true spot. The marks are kept with the image.", self._mark
+            "Mark",
+            "Click on each true spot. The marks are kept with the image.",
+            study.start_marking,
         )
         self.clean = button(
             "No spots",
@@ -82,10 +67,10 @@ class StudyTab(Follower):
             "Run the folder…",
             "Apply the settings on the screen to every image, each with its own region and "
             "decisions. You are asked where the results go.",
-            self._ask_run,
+            study.ask_run_folder,
         )
         self.save = button(
-            "Save recipe…", "Write all settings, with the threshold.", self.saver.ask_save_recipe
+            "Save recipe…", "Write all settings, with the threshold.", study.saver.ask_save_recipe
         )
         self.summary, self.report = (
             button(f"Open {name}", hint, partial(self._hand_over, part))
@@ -94,17 +79,17 @@ class StudyTab(Follower):
                 ("the report", "The summary and every image, in your browser.", "report"),
             )
         )
-        self.previous = button("Previous", "Open the image before.", partial(self._step, -1))
+        self.previous = button("Previous", "Open the image before.", partial(study.step, -1))
         self.next = button(
-            "Next", "Open the next image. This one then counts as reviewed.", partial(self._step, 1)
+            "Next", "Open the next image. This one then counts as reviewed.", partial(study.step, 1)
         )
         self.bar = row(self.previous, self.place, self.next, visible=False)
         self.bar.native.layout().setStretch(1, 1)
         self._arrange()
         self.rule.changed.connect(self.refresh)
         self.table.clicked.connect(self._open_chosen)
-        self.stepper.changed.connect(self.refresh)
-        activity.runner.busy_changed.connect(self.refresh)
+        study.changed.connect(self.refresh)
+        self.refresh()
 
     def _arrange(self) -> None:
         self._rows = [
@@ -126,84 +111,57 @@ class StudyTab(Follower):
                 layout.addWidget(part.native)
 
     def refresh(self) -> None:
-        stepper, own = self.stepper, self.tuning and self.tuning.own
-        rows, index = stepper.rows, stepper.index
-        idle = not (self._activity.runner.busy or stepper.moving)
+        study = self.study
+        image = self._session.current
+        run = image.result.run
         for control in (self.folder, self.scale, self.mark, self.pick):
-            control.enabled = idle
-        self.run.enabled = self.save.enabled = idle and not (own and own.foreign)
-        self.summary.enabled = self.report.enabled = self._summary is not None
+            control.enabled = study.is_idle
+        self.run.enabled = self.save.enabled = study.is_idle and not image.result.is_foreign
+        self.summary.enabled = self.report.enabled = study.summary is not None
         set_shown(self.rate, self.rule.value == "rate")
-        if self.tuning is not None and own:
-            self.scale.follow(self.tuning.recipe.pixel_size or own.detection.pixel_size)
-        marks = self._count_marks(idle)
+        self.scale.follow(image.settings.pixel_size or (run.detection.pixel_size if run else None))
+
+        has_truth = run is not None and run.truth is not None and np.size(run.truth) > 0
+        self.clean.enabled = study.is_idle and bool(study.open_file) and not has_truth
+        self.clean.native.setChecked(study.marks.get(study.open_file) == 0)
+        marks = study.marks.values()
+        counted = f"{plural(sum(marks), 'mark')} in {plural(len(marks), 'image')}"
+        self.marked.say(counted if marks else "")
+
+        rows = study.stepper.rows
         reviewed = sum(bool(each["reviewed"]) for each in rows)
-        self.progress.say(f"{reviewed:,} of {len(rows):,} reviewed." if self._summary else "")
+        self.progress.say(f"{reviewed:,} of {len(rows):,} reviewed." if study.summary else "")
+        picked = study.picked
+        self.verdict.say(
+            picked.verdict if picked else "", is_error=not (picked and picked.reliable)
+        )
         for note in (self.verdict, self.progress):
             set_shown(note, bool(note.value))
-
-        set_shown(self.bar, bool(rows))
-        is_last = index == len(rows) - 1
-        self.previous.enabled = idle and bool(index)
-        self.next.enabled = idle and not (is_last and self._summary is None)
-        self.next.text = "Finish" if is_last and self._summary else "Next"
-        self.place.say(
-            "" if index is None else f" {index + 1} of {len(rows)}: {rows[index]['name']}"
-        )
-        self._list(marks)
-
-    def _count_marks(self, idle: bool) -> list[int | None]:
-        """Those of each image, brought up to date with the open one."""
-        file, own = self._open_file(), self.tuning and self.tuning.own
-        truth = own.truth if own else None
-        if file and truth is not None and is_points(truth) and len(truth):
-            self._marks[file] = len(truth)
-        elif self._marks.get(file):  # they were taken back, which does not make it clean
-            del self._marks[file]
-        self.clean.enabled = bool(idle and file and (truth is None or not np.size(truth)))
-        self.clean.native.setChecked(self._marks.get(file) == 0)
-        made = self._marks.values()
-        counted = f"{plural(sum(made), 'mark')} in {plural(len(made), 'image')}"
-        self.marked.say(counted if made else "")
-        return [self._marks.get(each["file"]) for each in self.stepper.rows]
-
-    def _open_file(self) -> str:
-        """The study's file whose result is on the screen, or ""."""
-        index, own = self.stepper.index, self.tuning and self.tuning.own
-        file = "" if index is None else self.stepper.rows[index]["file"]
-        return file if own and own.scene and str(own.scene.path) == file else ""
+        self._show_place()
+        self._list_images()
 
     def hideEvent(self, event: Any) -> None:
         if not event.spontaneous():  # another tab is chosen
-            self._stop_marking()
+            self.study.stop_marking()
 
-    def open_folder(self, folder: str | PathLike[str]) -> None:
-        """Start a study of the images in `folder`, or go on with the one whose results it has."""
-        folder, recipe = Path(folder), self._detect().form.recipe()
+    def _show_place(self) -> None:
+        study = self.study
+        rows = study.stepper.rows
+        index = study.stepper.index
+        is_last = index == len(rows) - 1
+        set_shown(self.bar, bool(rows))
+        self.previous.enabled = study.is_idle and bool(index)
+        self.next.enabled = study.is_idle and not (is_last and study.summary is None)
+        self.next.text = "Finish" if is_last and study.summary else "Next"
+        self.place.say(
+            "" if index is None else f" {index + 1} of {len(rows)}: {rows[index]['name']}"
+        )
 
-        def start(found: Contents) -> None:
-            summary, rows, self._marks, lagging = found
-            files = [Path(each["file"]) for each in rows]
-            self._images = folder if files[0].parent == folder.absolute() else files
-            self.verdict.say("")
-            self._activity.status.say(f"The study has {plural(len(rows), 'image')}.")
-            if len(lagging) > 1:  # the first is put right as it opens
-                self._activity.status.complain(
-                    f"The table lacks your latest work on {len(lagging):,} images. Press Run the "
-                    "folder, and then Resume."
-                )
-            self._take(summary, rows, *lagging[:1])
-
-        self._activity.start("Looking for images", partial(contents_of, folder, recipe), start)
-
-    def _take(self, summary: Summary | None, rows: list[Row], first: int | None = None) -> None:
-        self._summary = summary
-        if first is None:
-            first = next((at for at, each in enumerate(rows) if not each["reviewed"]), 0)
-        self.stepper.take(rows, summary.path.parent if summary else None, first)
-
-    def _list(self, marks: list[int | None]) -> None:
-        rows, index = self.stepper.rows, self.stepper.index
+    def _list_images(self) -> None:
+        stepper = self.study.stepper
+        rows = stepper.rows
+        index = stepper.index
+        marks = [self.study.marks.get(each["file"]) for each in rows]
         names = ("name", "objects", "automatic_objects", "reviewed", "status")
         listed = [marks, *([each[name] for each in rows] for name in names)]
         if listed != self._listed:
@@ -218,129 +176,28 @@ class StudyTab(Follower):
             columns = [Column("Image", np.array(name, str), "The name of the image.")]
             columns += [Column(t, np.array(v, float), hint, "{:,.0f}") for t, v, hint in counts]
             columns += [Column("Reviewed", np.array(state, str), "Whether you have checked it.")]
-            self.table.fill(columns if self._summary else columns[:2])
+            self.table.fill(columns if self.study.summary else columns[:2])
             self.table.resizeColumnToContents(0)
-        if index is not None and self.table.chosen != index and not self.stepper.moving:
+        if index is not None and self.table.chosen != index and not stepper.moving:
             self.table.choose(index)
-
-    def _detect(self) -> DetectWidget:
-        """The Detect dock, which is opened behind this one if it is closed."""
-        window = self._viewer.window
-        for widget in window.dock_widgets.values():
-            if isinstance(widget, DetectWidget):
-                return widget
-        _, dock = window.add_plugin_dock_widget("napari-levar", "Detect anomalies", tabify=True)
-        self._activity.parent.parent().raise_()
-        return dock
-
-    def _recipe(self) -> levar.Recipe:
-        return self._detect().recipe()
 
     def _ask_folder(self) -> None:
         if folder := dialogs.folder(self, "Choose the folder of images"):
-            with self._activity.reporting():
-                self.open_folder(folder)
-
-    def _step(self, by: int) -> None:
-        index = self.stepper.index
-        self._activity.clear()
-        self.stepper.go(0 if index is None else index + by, checked=by > 0)
+            self.study.open_folder(folder)
 
     def _open_chosen(self) -> None:
-        if self.table.chosen not in (None, self.stepper.index):
-            self.stepper.go(self.table.chosen)
-
-    def _mark(self) -> None:
-        with self._activity.reporting():
-            dock = self._detect()
-            layer = _marks_layer(dock)
-            self._stop_marking()
-            if (tuning := dock.tuning()) is not None:  # marks that it guided would flatter it
-                results = (tuning.score_layer, *tuning.layers.values())
-                self._hidden.update(each for each in results if each is not None and each.visible)
-            for each in self._hidden:
-                each.visible = False
-            self._viewer.layers.selection.active, layer.visible, layer.mode = layer, True, "add"
-            self._activity.status.say(
-                "Click on each true spot. Delete takes the last mark back, and holding Space lets "
-                "you move the image."
-            )
+        chosen = self.table.chosen
+        if chosen is not None and chosen != self.study.stepper.index:
+            self.study.stepper.go(chosen)
 
     def _switch_clean(self) -> None:
-        """It takes a button: an empty layer of marks may only mean that nobody has begun."""
-        file, clean = self._open_file(), self.clean.native.isChecked()
-        self._stop_marking()
-        with self._activity.reporting():
-            dock = self._detect()
-            dock.inputs.image.value = self.stepper.image
-            layer = _marks_layer(dock) if clean else None
-            dock.drawn.settle()
-            if (kept := dock.drawn.kept()) is not None:
-                kept.keep(marks=layer and layer.data)
-            self._marks.pop(file, None)
-            self._marks.update({file: 0} if clean else {})
-            dock.inputs.pick_truth(layer)
-        self.refresh()
-
-    def _stop_marking(self) -> None:
-        for layer in self._hidden:
-            layer.visible = True
-        if self._hidden and isinstance(marks := self._viewer.layers.selection.active, Points):
-            marks.mode = "pan_zoom"
-        self._hidden.clear()
+        self.study.set_clean(self.clean.native.isChecked())
 
     def _pick(self) -> None:
-        self._stop_marking()
-        with self._activity.reporting():
-            tunings, tuning = Workspace.of(self._viewer).tunings, self.tuning
-            if tuning is not None and tuning.own is not None and tuning.own.foreign:
-                members, recipe, dock = [tuning.own], tuning.recipe, None
-            else:
-                dock, members = self._detect(), [each.own for each in tunings if each.own]
-                dock.drawn.settle()
-                recipe, tuning = dock.recipe(), dock.tuning()
-            if not (self._images or members):
-                raise ValueError("Choose a folder first.")
-
-            def apply(study: levar.Study) -> None:
-                if dock is not None:  # for the images that follow
-                    dock.set_recipe(dock.form.recipe().replace(threshold=study.threshold))
-                if tuning is not None:
-                    tuning.update(threshold=study.threshold)
-                facts = [line for line in str(study).splitlines() if line != study.verdict]
-                if self._summary is not None:
-                    facts.append("To count every image with it, run the folder now, and Replace.")
-                self._activity.status.say(" ".join(facts))
-                (self.verdict.say if study.reliable else self.verdict.complain)(study.verdict)
-                self.refresh()
-
-            rule, rate = self.rule.value, self.rate.value / 100
-            how: dict[str, Any] = {"false_alarm_rate": rate} if rule == "rate" else {"rule": rule}
-            job = partial(
-                levar.study,
-                self._images if dock and self._images else members,
-                recipe,
-                kept=True,
-                **how,
-            )
-            self._activity.start("Picking the threshold", job, apply)
-
-    def _ask_run(self) -> None:
-        with self._activity.reporting():
-            self._detect().drawn.settle()
-            self.saver.ask_run_folder(self._images, overview=False)
-
-    def _show_report(self, report: levar.BatchReport, images: Any) -> None:
-        self._images = images
-        self._take(Summary(report.summary_path), report.rows)
+        if self.rule.value == "rate":
+            self.study.pick_threshold(false_alarm_rate=self.rate.value / 100)
+        else:
+            self.study.pick_threshold(rule=self.rule.value)
 
     def _hand_over(self, part: str) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(getattr(self._summary, part))))
-
-
-def _marks_layer(dock: DetectWidget) -> Points:
-    """That of the chosen image, which is added if it has none."""
-    if not isinstance(dock.inputs.truth.value, Points):
-        none = np.empty((0, len(grid_axes(*dock.inputs.chosen()))), int)
-        dock.inputs.truth.value = dock.drawn.add(none, "truth")
-    return dock.inputs.truth.value
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(getattr(self.study.summary, part))))

@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 
 from levar import Analysis
-from napari_levar.docks.tune.follower import Follower
+from napari_levar.docks.follower import Follower
 from napari_levar.qt.controls import Note, button, row, tip, vertical
 from napari_levar.qt.curve_plot import CurvePlots
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.session import readout
-from napari_levar.session.carry import detector_settings
-from napari_levar.session.workspace import KeptRun, Workspace
+from napari_levar.session.session import KeptRun, Session
+from napari_levar.session.settings import scoring
 
 
 class CompareTab(Follower):
-    def __init__(self, viewer: Any) -> None:
-        super().__init__()
-        self._workspace = Workspace.of(viewer)
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
         self._curve: Any = None
         self.hint = Note(tooltip=tip("What to do next."))
         self.keep = button(
@@ -26,61 +25,64 @@ class CompareTab(Follower):
         )
         self.remove = button("Remove", "Forget the kept run chosen in the list.", self._remove)
         self.table = Table("The kept runs and the present one, in the colours of their curves.")
-        self.plots = CurvePlots(viewer)
+        self.plots = CurvePlots(session.viewer)
         self._buttons = row(self.keep, self.remove)
         layout = vertical(self, margin=4)
         layout.addWidget(self.hint.native)
         layout.addWidget(self._buttons.native)
         layout.addWidget(self.table, 1)
         layout.addWidget(self.plots, 2)
-        self._workspace.kept_changed.connect(self._redraw)
+        session.kept_runs_changed.connect(self._redraw)
         self._redraw()
+        self.refresh()
 
     def refresh(self) -> None:
-        tuning = self.tuning
-        if (tuning and tuning.curve) is not self._curve:
+        result = self.result
+        if result.curve is not self._curve:
             self._redraw()
-        self.plots.mark(self._curve, tuning and tuning.threshold)
+        self.plots.mark(self._curve, result.threshold)
         if self._curve is not None:
             self.hint.say("Keep this run, change the settings, and run again.")
         else:
-            self.hint.say(readout.roc(tuning) if tuning else readout.ROC_NEEDS)
+            self.hint.say(readout.roc(result))
 
     def _present(self, colour: str) -> KeptRun | None:
         """The run on the screen, unless it has no curve or is kept already."""
-        tuning = self.tuning
-        if tuning is None or tuning.own is None or tuning.curve is None:
+        result = self.result
+        if result.run is None or result.curve is None:
             return None
-        if any(run.whole_curve() is tuning.curve for run in self._workspace.kept):
+        if any(run.whole_curve() is result.curve for run in self.session.kept_runs):
             return None
-        seconds = tuning.own.detection.seconds or np.nan
-        return KeptRun.of(_title(tuning.own, tuning.name), tuning.curve, seconds, colour)
+        seconds = result.run.detection.seconds or np.nan
+        return KeptRun.of(_title(result.run, result.name), result.curve, seconds, colour)
 
     def _redraw(self) -> None:
-        self._curve = self.tuning and self.tuning.curve
-        kept, present = self._workspace.kept, self._present(CURVE_COLOUR)
+        self._curve = self.result.curve
+        kept = self.session.kept_runs
+        present = self._present(CURVE_COLOUR)
         runs = [*kept, present] if present else kept
-        self.keep.enabled, self.remove.enabled = present is not None, bool(kept)
+        self.keep.enabled = present is not None
+        self.remove.enabled = bool(kept)
         self.plots.draw([(run.curve, run.colour) for run in runs])
         self.table.fill(_columns(runs))
 
     def _keep(self) -> None:
-        kept = self._workspace.kept
+        kept = self.session.kept_runs
         colour = min(KEPT_COLOURS, key=[run.colour for run in kept].count)
         if (run := self._present(colour)) is not None:
-            self._workspace.set_kept([*kept, run])
+            self.session.set_kept_runs([*kept, run])
 
     def _remove(self) -> None:
-        kept = self._workspace.kept
+        kept = self.session.kept_runs
         chosen = len(kept) - 1 if self.table.chosen is None else self.table.chosen
-        self._workspace.set_kept([run for number, run in enumerate(kept) if number != chosen])
+        self.session.set_kept_runs([run for number, run in enumerate(kept) if number != chosen])
 
 
 def _title(run: Analysis, name: str) -> str:
     if run.foreign:
         return name
     recipe = run.detection.recipe
-    settings = detector_settings(recipe).changes()
+    settings = scoring(recipe).changes()
     settings.pop("detector", None)
     changes = ", taught" * bool(settings.pop("taught", None))
     changes += "".join(f", {setting} {value}" for setting, value in settings.items())

@@ -19,7 +19,7 @@ from napari_levar.layers.markers import COLOURS
 from napari_levar.layers.mask import outline
 from napari_levar.qt.controls import tip
 from napari_levar.qt.worker import Runner
-from napari_levar.session.shortlist import Shortlist
+from napari_levar.session.review.shortlist import Shortlist
 
 PITCH, GAP = 70, 4  # about how far apart the chips are on the screen, and the space between
 LEAST_PIXELS = 15  # of the image across a chip

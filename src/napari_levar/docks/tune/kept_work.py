@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QObject
-from qtpy.QtWidgets import QDialog, QMainWindow, QWidget
+from qtpy.QtWidgets import QDialog, QWidget
 
-from levar import Recipe, Scene
 from levar.workflow.kept import Kept, home
+from napari_levar.docks.follower import Follower
 from napari_levar.qt import dialogs
 from napari_levar.qt.controls import Note, button, row, vertical
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.qt.worker import sentence
+from napari_levar.session.image import ImageState
 from napari_levar.session.readout import plural
-from napari_levar.session.workspace import Workspace
+from napari_levar.session.session import Session
 
 
-class KeptOffer(QWidget):
+class KeptOffer(Follower):
     """A few lines in a dock, shown only while there is work to bring back.
 
-    `run(recipe)` runs the image last given to `offer` with those settings.
+    That is the work of a deleted layer, and if it `offers_kept`, that of an earlier sitting.
     """
 
-    def __init__(self, viewer: Any, run: Callable[[Recipe], None] | None = None) -> None:
-        super().__init__()
-        self._workspace, self._run = Workspace.of(viewer), run
+    def __init__(self, session: Session, *, offers_kept: bool = False) -> None:
+        super().__init__(session)
         self._kept: Kept | None = None
         self.text = Note()
         self.restore = button("Bring back", "Go on with this work.", self._restore)
@@ -35,48 +35,61 @@ class KeptOffer(QWidget):
         layout = vertical(self)
         layout.addWidget(self.text.native)
         layout.addWidget(self._buttons.native)
-        self._workspace.dropped_changed.connect(self._refresh)
-        self._refresh()
-
-    def offer(self, scene: Scene | None, variable: str | None = None) -> None:
-        """Offer what is kept for an image that has no result yet, or with None, nothing."""
-        self._kept = None
-        if scene is not None and scene.path is not None:
-            as_stack = (*scene.stacked, scene.band_count, *scene.shape)
-            with suppress(OSError, ValueError):
-                shapes = ((*scene.stacked, *scene.shape), as_stack)
-                found = (Kept.of(scene.path, shape, variable) for shape in shapes)
-                self._kept = next((kept for kept in found if kept.review and kept.recipe), None)
-        self._refresh()
+        if offers_kept:
+            session.switched.connect(self._look_for_kept)
+            self._look_for_kept()
+        self.refresh()
 
     def showEvent(self, event: Any) -> None:
-        self._refresh()
+        window = self.session.window
+        if window is not None and window.findChild(_ClosingGuard) is None:
+            _ClosingGuard(window, self.session)
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         text = ""
-        if dropped := self._workspace.dropped:
+        if self.result.run is not None:
+            self._kept = None
+        if self.session.dropped:
+            dropped = self.session.dropped[-1]
+            decisions = plural(dropped.decisions, "decision")
             text = (
-                f"You deleted {dropped[-1].layer.name}, which has "
-                f"{plural(dropped[-1].decisions, 'decision')} and no file to keep them by."
+                f"You deleted {dropped.layer.name}, which has {decisions} and no file to keep "
+                "them by."
             )
         elif kept := self._kept:
-            text = f"Kept for this image from {kept.saved:%d %b %H:%M}: {kept.describe()}."
+            text = f"Kept for this image from {kept.saved:%d %b %H:%M}: {_described(kept)}."
         self.text.say(text)
         for part in (self.text.native, self._buttons.native):
             part.setVisible(bool(text))
-        _guard_closing(self, self._workspace)
+
+    def _look_for_kept(self) -> None:
+        self._kept = None
+        with suppress(OSError, ValueError, TypeError):
+            self._kept = _kept_review(self.session.current)
 
     def _restore(self) -> None:
-        if self._workspace.dropped:
-            self._workspace.settle_dropped(bring_back=True)
-        elif self._kept is not None and self._run and (recipe := self._kept.recipe):
-            self._run(recipe)
+        if self.session.dropped:
+            self.session.settle_dropped(bring_back=True)
+        elif self._kept is not None and (recipe := self._kept.recipe):
+            self.session.current.use_recipe(recipe)
+            self.session.current.run()
 
     def _drop(self) -> None:
-        if self._workspace.dropped:
-            self._workspace.settle_dropped(bring_back=False)
+        if self.session.dropped:
+            self.session.settle_dropped(bring_back=False)
         elif self._kept is not None and _forget(self, [self._kept]):
-            self.offer(None)
+            self._kept = None
+            self.refresh()
+
+
+def _kept_review(image: ImageState) -> Kept | None:
+    """The kept work that holds a review of this image, whether it was run as a cube or a stack."""
+    scene = image.scene()
+    if scene.path is None:
+        return None
+    shapes = ((*scene.stacked, *scene.shape), (*scene.stacked, scene.band_count, *scene.shape))
+    found = (Kept.of(scene.path, shape, image.reading().get("variable")) for shape in shapes)
+    return next((kept for kept in found if kept.review and kept.recipe), None)
 
 
 class KeptList(QDialog):
@@ -149,14 +162,14 @@ def _forget(parent: QWidget, works: list[Kept]) -> bool:
 class _ClosingGuard(QObject):
     """Asks before the window closes on decisions that are nowhere else. It outlives the docks."""
 
-    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+    def __init__(self, window: QWidget, session: Session) -> None:
         super().__init__(window)
-        self._workspace = workspace
+        self._session = session
         window.installEventFilter(self)
 
     def eventFilter(self, window: Any, event: QEvent) -> bool:
         # A script's `viewer.close()` has removed the layers by now, and is not held up.
-        if event.type() == QEvent.Type.Close and (count := self._workspace.at_stake):
+        if event.type() == QEvent.Type.Close and (count := self._session.unsaved_decisions):
             question = (
                 f"{plural(count, 'decision')} will be lost: the image has no file to keep them "
                 "by. Export… saves them."
@@ -165,9 +178,3 @@ class _ClosingGuard(QObject):
                 event.ignore()
                 return True
         return False
-
-
-def _guard_closing(widget: QWidget, workspace: Workspace) -> None:
-    window = widget.window()
-    if isinstance(window, QMainWindow) and window.findChild(_ClosingGuard) is None:
-        _ClosingGuard(window, workspace)

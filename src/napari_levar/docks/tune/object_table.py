@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 from levar import Segmentation
 from napari_levar.docks.tune.picking import Picking
 from napari_levar.qt.table_view import Column, Table
-from napari_levar.session.shortlist import Shortlist
+from napari_levar.session.review.shortlist import Shortlist
 
 MARKS = {"accepted": "✓", "rejected": "✗", "": ""}
 # name: (title, form, tooltip). The table shows those that the objects have.

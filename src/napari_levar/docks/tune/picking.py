@@ -5,7 +5,7 @@ from typing import Any
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtGui import QCursor
 
-from napari_levar.session.shortlist import Shortlist
+from napari_levar.session.review.shortlist import Shortlist
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
 

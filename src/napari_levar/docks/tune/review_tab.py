@@ -10,8 +10,8 @@ from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QAction, QSplitter
 
 from levar import Review
+from napari_levar.docks.follower import Follower
 from napari_levar.docks.tune.canvas_mouse import CanvasMouse
-from napari_levar.docks.tune.follower import Follower
 from napari_levar.docks.tune.gallery import Gallery
 from napari_levar.docks.tune.object_table import ObjectTable
 from napari_levar.docks.tune.spectrum import SpectrumPlot
@@ -29,17 +29,16 @@ from napari_levar.qt.controls import (
 )
 from napari_levar.qt.window import camera_of
 from napari_levar.session import readout, steps
-from napari_levar.session.shortlist import Shortlist
-from napari_levar.session.tuning import Tuning
+from napari_levar.session.session import Session
 
 
 class ReviewTab(Follower):
     """While it is in view, its keys and the clicks on the canvas work on any layer."""
 
-    def __init__(self, viewer: Any) -> None:
-        super().__init__()
-        self._viewer = viewer
-        self.objects = Shortlist()
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._viewer = viewer = session.viewer
+        self.objects = self.result.shortlist
         self._in_view = False
         self._image: tuple[Any, ...] = ()
         self._spectrum_of: tuple[Any, ...] = ()
@@ -75,8 +74,8 @@ class ReviewTab(Follower):
         ]
         self.teach.changed.connect(self._switch_teaching)
         self.source.changed.connect(self._apply_source)
-        self.objects.changed.connect(self._show_choice)
-        self.objects.picked.connect(self._go_to_current)
+        session.switched.connect(self._switch_list)
+        self._follow_list()
         self.refresh()
 
     def _make_controls(self) -> None:
@@ -125,37 +124,41 @@ class ReviewTab(Follower):
         self._revising = row(self.teach, self.undo, self.forget, self.as_layers)
         self._source_row = column(self.source)
 
-    def attach(self, tuning: Tuning | None) -> None:
+    def _switch_list(self) -> None:
         self.objects.changed.disconnect(self._show_choice)
         self.objects.picked.disconnect(self._go_to_current)
-        self.objects.choose([])
         self.missed.native.setChecked(False)  # or a click to choose would add to the next image
-        self.objects = Shortlist() if tuning is None else tuning.shortlist
+        self._follow_list()
+
+    def _follow_list(self) -> None:
+        self.objects = self.result.shortlist
         self.objects.changed.connect(self._show_choice)
         self.objects.picked.connect(self._go_to_current)
-        super().attach(tuning)
         for view in (self.gallery, self.table):
             view.follow(self.objects)
 
     def refresh(self) -> None:
-        tuning = self.tuning
-        own = tuning.own if tuning else None
+        result = self.result
+        own = result.run
         image = (own.scene, own.detection) if own else ()
         if list(map(id, image)) != list(map(id, self._image)):
             self._image, self._spectrum_of = image, ()
             self.gallery.set_image(partial(steps.image_behind, own) if own else None)
             self.spectrum.hide_pixel()
-        self.note.say((tuning.error or tuning.note) if tuning else "")
+        if self.session.current.is_outdated:
+            self.note.complain(result.error or readout.OUTDATED)
+        else:
+            self.note.say(result.error or result.note)
         self.note.native.setVisible(bool(self.note.value))
         self._in_bulk.enabled = self._revising.enabled = bool(own)
         self._source_row.visible = bool(own and own.foreign)
-        self.teach.enabled = teachable = bool(tuning and tuning.teaching.possible)
-        set_quietly(self.teach, bool(tuning and teachable and tuning.teaching.on))
-        if tuning is not None and self._in_view and not tuning.counting:
-            tuning.teaching.get_ready()
+        self.teach.enabled = result.teaching.possible
+        set_quietly(self.teach, result.teaching.possible and result.teaching.on)
+        if self._in_view and not result.counting:
+            result.teaching.get_ready()
             if self.objects.current is None:  # so that the first key has an object
                 self.objects.choose(self.objects.undecided()[:1], walking=True)
-        set_quietly(self.source, tuning and tuning.source_layer)
+        set_quietly(self.source, result.source_layer)
         self._show_choice()
 
     def showEvent(self, event: Any) -> None:
@@ -187,17 +190,17 @@ class ReviewTab(Follower):
         return key
 
     def _area_unit(self) -> str:
-        return geometry.area_unit(self.tuning.score_layer) if self.tuning else ""
+        return geometry.area_unit(self.result.score_layer) if self.result.score_layer else ""
 
     def _show_choice(self) -> None:
-        tuning, objects = self.tuning, self.objects
-        self.tally.say(readout.progress(tuning) if tuning else "There are no objects yet.")
+        objects = self.objects
+        self.tally.say(readout.progress(self.result))
         self._deciding.enabled = bool(objects.chosen.any())
         self.above.enabled = objects.current is not None
         shown = (objects.found, objects.current)
         if self._spectrum_of != shown:
             self._spectrum_of = shown
-            own = tuning and tuning.own
+            own = self.result.run
             if own and own.scene and objects.found and objects.current is not None:
                 plane = tuple(objects.centres([objects.current])[0, :-2].astype(int))
                 get_scene = partial(steps.spectra_behind, own, plane)
@@ -206,37 +209,35 @@ class ReviewTab(Follower):
                 self.spectrum.hide_object()
 
     def _go_to_current(self) -> None:
-        if self.tuning is not None and (record := self.objects.current) is not None:
+        if (record := self.objects.current) is not None:
             centre, area = self.objects.centres([record])[0], self.objects.columns["area"][record]
-            geometry.centre_view(self._viewer, self.tuning.score_layer, centre, area)
+            geometry.centre_view(self._viewer, self.result.score_layer, centre, area)
 
     def _pixel_at(self, position: Any) -> tuple[int, ...] | None:
-        if self.tuning is None or self.objects.found is None:
+        if self.objects.found is None:
             return None
-        return geometry.pixel_at(self.tuning.score_layer, position, self.tuning.shape)
+        return geometry.pixel_at(self.result.score_layer, position, self.result.shape)
 
     def _point_at(self, position: Any) -> None:
-        own = self.tuning and self.tuning.own
+        own = self.result.run
         if own and own.scene and (pixel := self._pixel_at(position)):
             self.spectrum.show_pixel(partial(steps.spectra_behind, own, pixel[:-2]), pixel)
         else:
             self.spectrum.hide_pixel()
 
     def _click(self, position: Any, adding: bool) -> None:
-        if self.tuning is None:
-            return
         pixel, missed = self._pixel_at(position), self.missed.native.isChecked()
         if pixel is None:
             if missed:
-                self.tuning.say("Nothing was added: that is outside the image.")
+                self.result.say("Nothing was added: that is outside the image.")
             return
         if missed:
-            self.tuning.accept_pixel(pixel)
+            self.result.accept_pixel(pixel)
             return
         objects, record = self.objects, self.objects.record_at(pixel)
         if record is None:  # zoomed out, an object is smaller than the ring that is aimed at
             reach = markers.LEAST_SIZE / camera_of(self._viewer).zoom
-            record = objects.nearest(pixel, reach / geometry.pixel_side(self.tuning.score_layer))
+            record = objects.nearest(pixel, reach / geometry.pixel_side(self.result.score_layer))
         if record is not None:
             others = np.flatnonzero(objects.chosen) if adding else np.arange(0)
             objects.choose(np.setxor1d(others, [record]))
@@ -247,15 +248,14 @@ class ReviewTab(Follower):
             layer.mode = "pan_zoom"
 
     def _choose_within(self, first: Any, second: Any) -> None:
-        if self.tuning is not None and self.objects.found is not None:
+        if self.objects.found is not None:
             centres = self.objects.centres()
-            self.objects.choose(geometry.within(self.tuning.score_layer, centres, first, second))
+            self.objects.choose(geometry.within(self.result.score_layer, centres, first, second))
 
     def _decide(self, decision: str) -> None:
-        if self.tuning is not None:
-            self.tuning.decide(np.flatnonzero(self.objects.chosen) + 1, decision)
-            if decision:
-                self.objects.go_on()
+        self.result.decide(np.flatnonzero(self.objects.chosen) + 1, decision)
+        if decision:
+            self.objects.go_on()
 
     def _accept(self) -> None:
         self._decide("accepted")
@@ -267,49 +267,36 @@ class ReviewTab(Follower):
         self._decide("")
 
     def _accept_above(self) -> None:
-        if self.tuning is not None:
-            self.tuning.accept_above()
+        self.result.accept_above()
 
     def _reject_rest(self) -> None:
-        if self.tuning is not None:
-            self.tuning.reject_rest()
+        self.result.reject_rest()
 
     def _editor(self) -> Any:
         """Undo belongs to a truth or a region while the user draws in it."""
         layer = self.mouse.tool_in_use()
-        return layer if hasattr(layer, "undo") else self.tuning
+        return layer if hasattr(layer, "undo") else self.result
 
     def _undo(self) -> None:
-        if (editor := self._editor()) is not None:
-            editor.undo()
+        self._editor().undo()
 
     def _redo(self) -> None:
-        if (editor := self._editor()) is not None:
-            editor.redo()
+        self._editor().redo()
 
     def _forget(self) -> None:
-        if self.tuning is not None:
-            decisions = readout.plural(self.tuning.review.decisions, "decision")
-            self.tuning.set_review(Review())
-            self.tuning.say(f"Cleared {decisions}. Undo brings them back.")
+        decisions = readout.plural(self.result.review.decisions, "decision")
+        self.result.set_review(Review())
+        self.result.say(f"Cleared {decisions}. Undo brings them back.")
 
     def _switch_teaching(self, on: bool) -> None:
-        if self.tuning is not None:
-            self.tuning.set_teaching(on)
+        self.result.set_teaching(on)
 
     def _add_layers(self) -> None:
-        if (tuning := self.tuning) is not None and tuning.found is not None:
-            centres = self.objects.centres()
-            tuning.copies.update(
-                markers.add_objects(
-                    self._viewer, tuning.score_layer, tuning.name, tuning.found, centres
-                )
-            )
+        self.session.current.result_layers.add_copies()
 
     def _apply_source(self) -> None:
-        if self.tuning is not None:
-            try:
-                self.tuning.set_source(self.source.value)
-            except (ValueError, TypeError) as error:
-                set_quietly(self.source, self.tuning.source_layer)
-                self.spectrum.caption.complain(str(error))
+        try:
+            self.result.set_source(self.source.value)
+        except (ValueError, TypeError) as error:
+            set_quietly(self.source, self.result.source_layer)
+            self.spectrum.caption.complain(str(error))

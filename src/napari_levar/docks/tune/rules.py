@@ -6,7 +6,7 @@ from magicgui.widgets import FloatSpinBox
 
 from levar import Recipe
 from napari_levar.qt.controls import tip
-from napari_levar.session.carry import NO_THRESHOLD
+from napari_levar.session.settings import NO_THRESHOLD
 
 PLAIN_RULES = [
     ("Default", "default"),

@@ -10,10 +10,11 @@ from qtpy.QtGui import QValidator
 from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QWidget
 
 from levar.evaluation.thresholds import ScoreSummary
-from napari_levar.docks.tune.follower import Follower
+from napari_levar.docks.follower import Follower
 from napari_levar.qt.controls import Note, tip, vertical
 from napari_levar.qt.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 from napari_levar.session import readout
+from napari_levar.session.session import Session
 
 STEPS = 1000
 TICKS = (0.03, 0.2, 0.4, 0.6, 0.8, 0.97)
@@ -51,8 +52,8 @@ class ScoreBox(QDoubleSpinBox):
 class ThresholdSlider(Follower):
     """A slider, a number and a one-line read-out for the threshold of one score."""
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self, session: Session, parent: QWidget | None = None) -> None:
+        super().__init__(session, parent)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(0, STEPS)
         self.slider.setPageStep(STEPS // 50)
@@ -77,39 +78,39 @@ class ThresholdSlider(Follower):
         self.refresh()
 
     def _dragged(self, step: int) -> None:
-        if self.tuning is not None and self.tuning.own is not None:
-            self.tuning.update(threshold=value_at(self.tuning.own.summary, step / STEPS))
+        if (run := self.result.run) is not None:
+            self.result.update(threshold=value_at(run.summary, step / STEPS))
 
     def _typed(self, value: float) -> None:
-        if self.tuning is not None:
-            self.tuning.update(threshold=value)
+        self.result.update(threshold=value)
 
     def refresh(self) -> None:
-        tuning = self.tuning
-        scored = tuning and tuning.own
-        self.slider.setEnabled(bool(scored))
-        self.number.setEnabled(bool(scored))
-        if tuning is not None and tuning.error:
-            self.readout.complain(tuning.error)
+        result = self.result
+        run = result.run
+        is_outdated = self.session.current.is_outdated
+        self.slider.setEnabled(run is not None)
+        self.number.setEnabled(run is not None)
+        self.readout.say(result.error or readout.counts(result), is_error=bool(result.error))
+        if is_outdated:
+            self.roc_note.complain(readout.OUTDATED)
         else:
-            self.readout.say("" if tuning is None else readout.counts(tuning))
-        self.roc_note.say(readout.roc(tuning) if tuning and scored else "")
-        if tuning is None or not scored:
+            self.roc_note.say("" if run is None else readout.roc(result))
+        self.readout.enabled = not is_outdated
+        if run is None:
             return
-        _set_quietly(self.number, tuning.threshold)
-        if value_at(scored.summary, self.slider.value() / STEPS) != tuning.threshold:
-            position = position_of(scored.summary, tuning.threshold)
-            _set_quietly(self.slider, round(STEPS * position))
+        _set_quietly(self.number, result.threshold)
+        if value_at(run.summary, self.slider.value() / STEPS) != result.threshold:
+            _set_quietly(self.slider, round(STEPS * position_of(run.summary, result.threshold)))
 
 
 class Histogram(Follower):
     """Counts on a logarithmic axis, so that the few anomalies show beside the background."""
 
-    def __init__(self, viewer: Any) -> None:
-        super().__init__()
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
         self._summary: Any = None
         self.plot = Plot(
-            viewer,
+            session.viewer,
             x="Score",
             y="Pixels",
             tooltip="How many pixels have each score. Anomalies are the tail on the right. "
@@ -130,17 +131,17 @@ class Histogram(Follower):
         self.plot.getAxis("left").setTicks([[*enumerate(DECADES)]])
         layout = vertical(self)
         layout.addWidget(self.plot)
+        self.refresh()
 
     def refresh(self) -> None:
-        tuning = self.tuning
-        summary = tuning.own.summary if tuning and tuning.own else None
+        summary = self.result.run.summary if self.result.run else None
         self.bars.setVisible(summary is not None)
         self.line.setVisible(summary is not None)
         if summary is not self._summary:
             self._summary = summary
             self._draw_bars()
-        if tuning is not None and summary is not None and not self.line.moving:
-            self.line.setValue(position_of(summary, tuning.threshold))
+        if summary is not None and not self.line.moving:
+            self.line.setValue(position_of(summary, self.result.threshold))
 
     def _draw_bars(self) -> None:
         summary, ticks = self._summary, []
@@ -153,8 +154,8 @@ class Histogram(Follower):
         self.plot.getAxis("bottom").setTicks([ticks])
 
     def _dragged(self) -> None:
-        if self.tuning is not None and self._summary is not None:
-            self.tuning.update(threshold=value_at(self._summary, self.line.value()))
+        if self._summary is not None:
+            self.result.update(threshold=value_at(self._summary, self.line.value()))
 
 
 def _set_quietly(control: QSlider | QDoubleSpinBox, value: float) -> None:

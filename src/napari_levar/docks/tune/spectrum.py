@@ -10,9 +10,9 @@ import pyqtgraph as pg
 from qtpy.QtWidgets import QWidget
 
 from levar import Scene, Segmentation
-from levar.colour import is_photograph
 from levar.io.write.tables import write_csv
 from levar.objects.spectra import object_spectrum, pixel_spectrum
+from levar.photograph import is_photograph
 from napari_levar.qt import dialogs
 from napari_levar.qt.controls import Note, button, row, tip, vertical
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS, QUIET_COLOUR, THRESHOLD_COLOUR, Plot

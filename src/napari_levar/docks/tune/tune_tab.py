@@ -4,10 +4,9 @@ from typing import Any
 
 from magicgui.widgets import CheckBox, FloatSpinBox
 
+from napari_levar.docks.follower import Follower
 from napari_levar.docks.tune import rules
-from napari_levar.docks.tune.follower import Follower
 from napari_levar.docks.tune.slider import Histogram, ThresholdSlider
-from napari_levar.layers.pairing import truth_reader
 from napari_levar.layers.scenes import can_be_truth
 from napari_levar.qt.controls import (
     Choice,
@@ -21,15 +20,16 @@ from napari_levar.qt.controls import (
     vertical,
 )
 from napari_levar.session import readout
+from napari_levar.session.session import Session
 
 LARGEST_AREA = 10**9
 
 
 class TuneTab(Follower):
-    def __init__(self, viewer: Any) -> None:
-        super().__init__()
-        self.histogram = Histogram(viewer)
-        self.slider = ThresholdSlider()
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.histogram = Histogram(session)
+        self.slider = ThresholdSlider(session)
         self.rule = Choice(
             choices=rules.PLAIN_RULES,
             tooltip=tip(
@@ -46,7 +46,7 @@ class TuneTab(Follower):
             text="Fill holes", tooltip=tip("Fill the inside of ring-shaped objects.")
         )
         self.truth = LayerChooser(
-            viewer,
+            session.viewer,
             can_be_truth,
             first=[("None", None)],
             label="Truth",
@@ -73,27 +73,21 @@ class TuneTab(Follower):
         self.max_area.changed.connect(self._apply_areas)
         self.fill_holes.changed.connect(self._apply_filling)
         self.truth.changed.connect(self._apply_truth)
-
-    def attach(self, tuning: Any) -> None:
-        self.histogram.attach(tuning)
-        self.slider.attach(tuning)
-        super().attach(tuning)
+        self.refresh()
 
     def refresh(self) -> None:
-        tuning = self.tuning
-        self.form.enabled = tuning is not None and tuning.own is not None
-        self.agreement.say(readout.agreement(tuning) if tuning else "")
-        rule = rules.rule_of(tuning.recipe) if tuning else "default"
-        self.percentile.visible, self.rate.visible = rule == "percentile", rule == "rate"
-        own = tuning and tuning.own
-        self.truth.visible = bool(own and own.foreign)  # else it is chosen in Detect
-        if tuning is None:
-            return
-        recipe = tuning.recipe
-        entries = rules.PLAIN_RULES + (rules.TRUTH_RULES if tuning.curve else [])
+        result = self.result
+        recipe = result.recipe
+        rule = rules.rule_of(recipe)
+        self.form.enabled = result.run is not None
+        self.agreement.say(readout.agreement(result))
+        self.agreement.enabled = not self.session.current.is_outdated
+        self.percentile.visible = rule == "percentile"
+        self.rate.visible = rule == "rate"
+        self.truth.visible = result.is_foreign  # else it is chosen in Detect
+        entries = rules.PLAIN_RULES + (rules.TRUTH_RULES if result.curve else [])
         if len(entries) != len(self.rule):
-            with self.rule.changed.blocked():
-                self.rule.offer(entries)
+            self.rule.offer(entries)
         set_quietly(self.rule, rule)
         if recipe.percentile is not None:
             set_quietly(self.percentile, min(max(recipe.percentile, 0.001), 99.999))
@@ -102,30 +96,24 @@ class TuneTab(Follower):
         set_quietly(self.min_area, min(max(recipe.min_area, 1), LARGEST_AREA))
         set_quietly(self.max_area, min(recipe.max_area or 0, LARGEST_AREA))
         set_quietly(self.fill_holes, recipe.fill_holes)
-        set_quietly(self.truth, tuning.truth_layer)
-
-    def _update(self, **settings: Any) -> None:
-        if self.tuning is not None:
-            self.tuning.update(**settings)
+        if result.is_foreign:
+            self.truth.show_layer(self.session.current.drawings.layers["truth"])
 
     def _apply_rule(self) -> None:
-        if self.tuning is not None:
-            numbers = {"percentile": self.percentile.value, "rate": self.rate.value / 100}
-            self._update(
-                **rules.settings_of(self.rule.value, value=self.tuning.threshold, **numbers)
-            )
+        numbers = {"percentile": self.percentile.value, "rate": self.rate.value / 100}
+        result = self.result
+        result.update(**rules.settings_of(self.rule.value, value=result.threshold, **numbers))
 
     def _apply_areas(self) -> None:
-        least, most = int(self.min_area.value), int(self.max_area.value)
-        self._update(min_area=least, max_area=max(most, least) if most else None)
+        least = int(self.min_area.value)
+        most = int(self.max_area.value)
+        self.result.update(min_area=least, max_area=max(most, least) if most else None)
 
     def _apply_filling(self, filled: bool) -> None:
-        self._update(fill_holes=filled)
+        self.result.update(fill_holes=filled)
 
-    def _apply_truth(self) -> None:
-        if self.tuning is not None and self.tuning.own is not None:
-            layer = self.truth.value
-            self.tuning.set_truth(truth_reader(layer, self.tuning.score_layer), layer)
+    def _apply_truth(self, layer: Any) -> None:
+        self.session.current.drawings.choose("truth", layer)
 
 
 def _area_box(label: str, least: int, tooltip: str) -> FloatSpinBox:

@@ -11,9 +11,11 @@ from qtpy.QtWidgets import QWidget
 import levar
 from levar import AmbiguousFileError, Recipe, Scene
 from levar.io.read.reading import read_with
-from levar.recipe.settings import READING, SETTINGS
+from levar.recipe.settings import READING, settings_in
 from napari_levar.layers.display import LayerData, scene_layers
 from napari_levar.qt import dialogs
+
+ANSWERS = (*settings_in(READING), "channel_axis")  # the settings that say how to read a file
 
 
 @dataclass(eq=False)
@@ -42,6 +44,7 @@ class File:
         return label is not None
 
     def code(self) -> str:
+        """A Python expression that reads it."""
         answers = "".join(f", {name}={value!r}" for name, value in self.answers.items())
         paths = [str(path.absolute()) for path in (self.path, *self.more)]
         return f"levar.read({paths if self.more else paths[0]!r}{answers})"
@@ -50,11 +53,11 @@ class File:
 def answers_in(recipe: Recipe) -> dict[str, Any]:
     """The settings of `recipe` that say how to read a file."""
     made = recipe.changes()
-    return {n: made[n] for n in made if SETTINGS[n].group == READING or n == "channel_axis"}
+    return {name: made[name] for name in made if name in ANSWERS}
 
 
 def add_layers(viewer: Any, layers: Sequence[LayerData], **place: Any) -> Layer:
-    """Add them, and give the first."""
+    """Add the layers to the viewer with this placement, and give the first."""
     added = [
         getattr(viewer, f"add_{kind}")(data, **options, **place) for data, options, kind in layers
     ]

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,20 @@ import numpy as np
 from qtpy.QtWidgets import QApplication
 
 import levar
-from levar.recipe.settings import Recipe
+from levar.workflow.batch import last_recipe
+from levar.workflow.exporting import LostDecisionsWarning, safe_name
 from levar.workflow.script import as_python
-from napari_levar.layers.scenes import is_as_opened, origin_of
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
 from napari_levar.qt.worker import Job
-from napari_levar.session.tuning import Tuning
+from napari_levar.session.image import ImageState
+from napari_levar.session.result import Result
+from napari_levar.session.session import Session
 
 FORMATS = {"GeoTIFF (*.tif)": "geotiff", "ENVI (*.hdr)": "envi", "Zarr (*.zarr)": "zarr"}
 RECIPES = "Recipes (*.toml)"
-REPLACE, RESUME = "Replace", "Resume"
+REPLACE = "Replace"
+RESUME = "Resume"
 NAMED = 3  # files, in a message
 
 # For an image that exists only in the viewer.
@@ -32,81 +36,85 @@ from napari_levar.layers.scenes import data_of
 
 
 class Saver:
-    """Each `ask_...` method puts a file dialog before the method of the same name.
+    """Writes the current image's work, as jobs of `activity`.
 
-    `recipe()` gives the settings on the screen, and `tuning()` the result there, if any.
-    `on_report` is given the `BatchReport` of a folder, and its images.
+    Each `ask_...` method puts a file dialog before the method of the same name. `on_report` is
+    given the `BatchReport` of a folder, and its images.
     """
 
     def __init__(
         self,
+        session: Session,
         activity: Activity,
-        recipe: Callable[[], Recipe],
-        tuning: Callable[[], Tuning | None],
         on_report: Callable[[Any, Any], object] | None = None,
     ) -> None:
-        self._activity, self._recipe, self._tuning = activity, recipe, tuning
+        self._session = session
+        self._activity = activity
         self._on_report = on_report
 
     def ask_export(self) -> None:
-        from levar.workflow.exporting import safe_name
-
         with self._activity.reporting():
-            title, name = "Export: the files' names start with this one", self._result().name
-            if chosen := dialogs.file_to_save(
-                self._activity.parent, title, safe_name(name), [*FORMATS]
-            ):
+            title = "Export: the files' names start with this one"
+            name = safe_name(self._result().name)
+            if chosen := dialogs.file_to_save(self._session.window, title, name, [*FORMATS]):
                 path, kind = chosen
                 typed_suffix = path.suffix.lower() in (".tif", ".tiff", ".hdr", ".zarr")
                 name = path.stem if typed_suffix else path.name
                 self.export(path.parent, name=name, format=FORMATS.get(kind, "geotiff"))
 
-    def export(
-        self, folder: str | PathLike[str], *, overwrite: bool = False, **options: Any
-    ) -> None:
+    def export(self, folder: str | PathLike[str], **options: Any) -> None:
         """Write what is on the screen. The options are those of `levar.export`."""
 
-        def write() -> list[Path]:
-            with warnings.catch_warnings():  # the user was asked
-                warnings.filterwarnings("ignore", "The replaced result")
+        def write(overwrite: bool) -> list[Path]:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", LostDecisionsWarning)  # the user was asked
                 return levar.export(on_screen(), folder, overwrite=overwrite, **options)
+
+        def start(overwrite: bool) -> None:
+            job = catching(FileExistsError, partial(write, overwrite))
+            self._activity.start("Exporting", job, finish)
 
         def finish(paths: list[Path] | FileExistsError) -> None:
             if isinstance(paths, list):
-                tuning.exported = review
-                self._activity.status.say(f"Wrote {len(paths)} files to {folder}.")
+                result.exported = review
+                self._activity.say(f"Wrote {len(paths)} files of {name} to {folder}.")
             elif self._decide(str(paths), REPLACE):
-                self.export(folder, overwrite=True, **options)
+                start(overwrite=True)
 
         with self._activity.reporting():
-            tuning, options = self._result(), {"overview": True, **options}
-            review, on_screen = tuning.review, tuning.analysis_job()
-            self._activity.start("Exporting", catching(FileExistsError, write), finish)
+            options.setdefault("overview", True)
+            result = self._result()
+            name = result.name
+            review = result.review
+            on_screen = result.analysis_job()
+            start(options.pop("overwrite", False))
 
     def ask_save_recipe(self) -> None:
-        parent = self._activity.parent
+        parent = self._session.window
         if chosen := dialogs.file_to_save(parent, "Save the recipe", "recipe.toml", [RECIPES]):
             path = chosen[0]
             self.save_recipe(path if path.suffix == ".toml" else f"{path}.toml")
 
     def save_recipe(self, path: str | PathLike[str]) -> None:
         with self._activity.reporting():
-            recipe, exists = self._recipe(), Path(path).exists()
+            recipe = self._session.current.recipe()
+            exists = Path(path).exists()
             if not exists or self._decide(f"{path} already exists.", REPLACE):
                 recipe.save(path, overwrite=exists)
-                self._activity.status.say(f"Saved the recipe as {path}.")
+                self._activity.say(f"Saved the recipe as {path}.")
 
     def copy_as_python(self) -> None:
         def copy(script: str) -> None:
             QApplication.clipboard().setText(script)
-            self._activity.status.say("Copied a script that makes the result on the screen.")
+            self._activity.say("Copied a script that makes the result on the screen.")
 
         with self._activity.reporting():
-            self._activity.start("Writing the script", _script_job(self._result()), copy)
+            self._activity.start("Writing the script", _script_job(self._session.current), copy)
 
     def ask_run_folder(self, images: Any = None, **options: Any) -> None:
-        parent, tuning = self._activity.parent, self._tuning()
-        if not images and tuning and tuning.own and tuning.own.region is not None:
+        parent = self._session.window
+        run = self._session.current.result.run
+        if not images and run is not None and run.region is not None:
             question = "The region that you drew applies to this image alone, not to the others."
             if not self._decide(question, "Run"):
                 return
@@ -119,8 +127,6 @@ class Saver:
         """Analyse each scene in `images`. The options are those of `levar.run_batch`."""
 
         def run() -> Any:
-            from levar.workflow.batch import last_recipe
-
             earlier = options.get("resume") and last_recipe(Path(results))
             return levar.run_batch(images, results, earlier or recipe, kept=True, **options)
 
@@ -137,53 +143,61 @@ class Saver:
                 self.run_folder(images, results, **options | how)
 
         with self._activity.reporting():
-            recipe, options = self._recipe(), {"overview": True, **options}
+            recipe = self._session.current.recipe()
+            options.setdefault("overview", True)
             self._activity.start("Running over the folder", catching(FileExistsError, run), finish)
 
     def _report(self, report: Any, images: Any) -> None:
-        failures, status = report.failures, self._activity.status
-        said = [str(report), *(f"{path.name} failed: {why}" for path, why in failures[:NAMED])]
+        said = [str(report)]
+        said += [f"{path.name} failed: {why}" for path, why in report.failures[:NAMED]]
         if skipped := [path.name for path, _ in report.ignored]:
-            more = ", and others that skipped.csv lists" * (len(skipped) > NAMED)
+            more = ", and others that skipped.csv lists" if len(skipped) > NAMED else ""
             said.append(f"Skipped {', '.join(skipped[:NAMED])}{more}.")
-        (status.complain if failures else status.say)(" ".join(said))
+        self._activity.say(" ".join(said), is_error=bool(report.failures))
         if self._on_report is not None:
             self._on_report(report, images)
 
     def _decide(self, question: str, *actions: str) -> str | None:
-        action = dialogs.decide(self._activity.parent, question, actions)
+        action = dialogs.decide(self._session.window, question, actions)
         if action is None:
-            self._activity.status.say("Nothing was written.")
+            self._activity.say("Nothing was written.")
         return action
 
-    def _result(self) -> Tuning:
-        tuning = self._tuning()
-        if tuning is None or tuning.own is None:
+    def _result(self) -> Result:
+        result = self._session.current.result
+        if result.run is None:
             raise ValueError("There is no result yet. Press Run first.")
-        return tuning
+        return result
 
 
-def _script_job(tuning: Tuning) -> Job:
+def _script_job(image: ImageState) -> Job:
     """A job that writes the script. Packing the region and the truth into it can take a while."""
-    layer, own, recipe, review = tuning.source_layer, tuning.own, tuning.recipe, tuning.review
-    if own is None or own.foreign:
+    run = image.result.run
+    recipe = image.result.recipe
+    review = image.result.review
+    if run is None:
+        raise ValueError("There is no result yet. Press Run first.")
+    if run.foreign or image.run_inputs is None:
         raise ValueError("This score was made by another program, so no script can make it again.")
-    header, own_truth = "", None
+    header = ""
+    truth_in_file = None
     source: Path | str | None = None
-    if layer is not None:
-        origin, band_axis = origin_of(layer), tuning.band_axis
-        if origin is not None and is_as_opened(layer, band_axis):
-            source, own_truth = origin.code or origin.scene.path, origin.scene.truth
+    if image.layer is not None:
+        band_axis = image.run_inputs.band_axis
+        origin = image.require_source().origin
+        if origin is not None and image.require_source().is_as_opened(band_axis):
+            source = origin.code or origin.scene.path
+            truth_in_file = origin.scene.truth
         else:
             header = CONSOLE_HEADER
-            source = f"data_of(napari.current_viewer().layers[{layer.name!r}], {band_axis})"
+            source = f"data_of(napari.current_viewer().layers[{image.layer.name!r}], {band_axis})"
 
     def write() -> str:
-        truth = own.truth
-        if own_truth is not None and truth is not None and np.array_equal(own_truth, truth):
+        truth = run.truth
+        if truth_in_file is not None and truth is not None and np.array_equal(truth_in_file, truth):
             truth = None  # the script finds it again
         return header + as_python(
-            recipe, source=source, region=own.region, review=review, truth=truth
+            recipe, source=source, region=run.region, review=review, truth=truth
         )
 
     return write

@@ -25,7 +25,8 @@ class Teaching(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.on = True
-        self.runner, self._pause = Runner(self), pause(self, self._teach)
+        self.runner = Runner(self)
+        self._pause = pause(self, self._teach)
         self.start(None, multiscale=False)
 
     @property
@@ -44,7 +45,9 @@ class Teaching(QObject):
         """Forget all that was learned, and serve this run."""
         self.runner.cancel()
         self._pause.stop()
-        self._run, self._multiscale, self.problem = run, multiscale, ""
+        self._run = run
+        self._multiscale = multiscale
+        self.problem = ""
         self._teacher: Teacher | None = None
         self._review: Review | None = None
         self._examples: list[list[tuple[bytes, bytes]]] = []
@@ -53,7 +56,8 @@ class Teaching(QObject):
 
     def get_ready(self) -> None:
         """Read the image, which is the slow part. That is done once, and only if it is needed."""
-        run, idle = self._run, self._teacher is None and not self.runner.busy
+        run = self._run
+        idle = self._teacher is None and not self.runner.busy
         if run and run.scene and self.on and self.possible and idle:
             self.runner.start(partial(Teacher, run.scene, run.detection), self._ready, self._fail)
 
@@ -65,7 +69,8 @@ class Teaching(QObject):
         ]
         examples = examples if self.on and self.possible and any(examples) else []
         if examples != self._examples:  # a sweep or a brush stroke changes none
-            self._examples, self._review = examples, review if examples else None
+            self._examples = examples
+            self._review = review if examples else None
             if self._teacher is not None:
                 self.runner.cancel()
                 self._pause.start(PAUSE_MS if examples else 0)

@@ -7,10 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from napari.layers import Layer
-from qtpy.QtCore import QEvent, QObject, Signal
-from qtpy.QtWidgets import QMainWindow, QWidget
-
 import levar
 from levar import AmbiguousFileError
 from levar.io.read.registry import SUFFIXES
@@ -18,22 +14,21 @@ from levar.recipe.settings import SETTINGS
 from levar.scene import Scene
 from levar.workflow.detecting import as_scene
 from levar.workflow.record import result_name
-from napari_levar.docks.layer_choices import Inputs
-from napari_levar.docks.opening import File, add_layers, answers_in, joined_layers
 from napari_levar.layers.display import LayerData, outline_layer, scene_layers
 from napari_levar.layers.scenes import (
     ORIGIN,
     PAIR,
-    TIFFS,
     full_data,
     grid_axes,
-    origin_of,
     placement_on,
 )
 from napari_levar.qt import dialogs
-from napari_levar.qt.activity import Activity, catching
+from napari_levar.qt.activity import catching
 from napari_levar.qt.worker import Job
 from napari_levar.session import running
+from napari_levar.session.files import File, add_layers, answers_in, joined_layers
+from napari_levar.session.image import ImageState
+from napari_levar.session.session import Session
 
 IMAGES = f"Images and cubes ({' '.join(f'*{suffix}' for suffix in SUFFIXES)} zarr.json .zarray)"
 RESULTS = "Saved work (*_score.tif *_score.hdr *_recipe.toml)"
@@ -41,16 +36,11 @@ USUAL_RANGES = ("400-700", "700-1000")  # of a visible and a near-infrared file
 
 
 class Loader:
-    """Each `ask_...` method puts a file dialog before the method of the same name.
+    """Reads files in the session's worker. Each `ask_...` method first asks for the files."""
 
-    `on_reopened(source, outcome, name)` shows saved work once its layers are there.
-    """
-
-    def __init__(
-        self, viewer: Any, activity: Activity, inputs: Inputs, on_reopened: Callable[..., None]
-    ) -> None:
-        self._viewer, self._activity, self._inputs = viewer, activity, inputs
-        self._on_reopened = on_reopened
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._activity = session.activity
 
     def ask_open(self) -> None:
         if path := self._pick("Open an image or cube"):
@@ -59,15 +49,15 @@ class Loader:
     def open(
         self,
         path: str | PathLike[str],
-        then: Callable[[Layer], object] | None = None,
+        then: Callable[[ImageState], object] | None = None,
         **answers: Any,
     ) -> None:
-        """`answers` are settings for reading it. `then` is given its layer."""
+        """`answers` are settings for reading it. `then` is given the new image."""
         file = File(Path(path), answers)
         self._read(file, file.layers, partial(self._add_scene, then=then))
 
     def ask_open_bands(self) -> None:
-        if paths := dialogs.files_to_open(self._activity.parent, "Choose the bands' files", IMAGES):
+        if paths := dialogs.files_to_open(self._session.window, "Choose the bands' files", IMAGES):
             self.open_bands(paths)
 
     def open_bands(self, paths: Sequence[str | PathLike[str]]) -> None:
@@ -89,25 +79,26 @@ class Loader:
             self.open_truth(path)
 
     def open_truth(self, path: str | PathLike[str]) -> None:
-        file, image = File(Path(path)), self._inputs.image.value
-        if image is None:
-            self._activity.status.complain("Open the image first, and then its truth.")
+        image = self._session.current
+        if image.layer is None:
+            self._activity.complain("Open the image first, and then its truth.")
             return
-        axes = grid_axes(image, self._inputs.band_axis.value)[-2:]
-        shape = tuple(full_data(image).shape[axis] for axis in axes)
-        place, pair, origin = placement_on(image, axes), image.metadata.get(PAIR), origin_of(image)
+        file = File(Path(path))
+        axes = grid_axes(*image.grid())[-2:]
+        shape = tuple(full_data(image.layer).shape[axis] for axis in axes)
+        place = placement_on(image.layer, axes)
+        pair = image.layer.metadata.get(PAIR)
+        origin = image.require_source().origin
+        on_map = origin.scene.georeference if origin else None
 
         def read() -> LayerData:
             variable = file.answers.get("truth_variable")
-            on_map = origin.scene.georeference if origin else None
             truth = levar.read_truth(file.path, shape, variable=variable, georeference=on_map)
             return outline_layer(truth, f"{file.path.stem} (truth)", "truth", pair)
 
         def add(truth: LayerData) -> None:
-            layer = add_layers(self._viewer, [truth], **place)
-            self._activity.status.say(f"Opened {file.path.name}.")
-            if self._inputs.image.value is image:
-                self._inputs.pick_truth(layer)
+            image.drawings.choose("truth", add_layers(self._session.viewer, [truth], **place))
+            image.activity.say(f"Opened {file.path.name}.")
 
         self._read(file, read, add)
 
@@ -134,9 +125,9 @@ class Loader:
                     "band in nm, or leave the box empty if you do not know them."
                 )
                 usual = USUAL_RANGES[min(len(scenes), 1)]
-                text = dialogs.type_in(self._activity.parent, file.path.name, question, usual)
+                text = dialogs.type_in(self._session.window, file.path.name, question, usual)
                 if text is None:
-                    self._activity.status.say("Cancelled.")
+                    self._activity.say("Cancelled.")
                     return
                 if text.strip():
                     file.answers["wavelength_range"] = SETTINGS["wavelength_range"].parse(text)
@@ -154,20 +145,22 @@ class Loader:
         self._activity.start("Reopening", partial(_saved_work, Path(path)), self._add_saved_work)
 
     def _add_saved_work(self, found: tuple[running.Outcome, list[LayerData], str]) -> None:
-        outcome, image, name = found
-        source = add_layers(self._viewer, image[:1]) if image else None
-        pair = source and source.metadata[PAIR]
-        for role, chooser in (("truth", self._inputs.truth), ("region", self._inputs.region)):
+        outcome, image_layers, name = found
+        image = self._add(image_layers[:1]) if image_layers else self._session.add_image(None)
+        self._session.choose(image)
+        pair = image.layer and image.layer.metadata[PAIR]
+        for role in ("truth", "region"):
             if (mask := getattr(outcome.analysis, role)) is not None:
-                layer = add_layers(
-                    self._viewer, [outline_layer(mask, f"{name} {role}", role, pair)]
-                )
-                if source is not None:
-                    chooser.value = layer
-        self._on_reopened(source, outcome, name)
+                described = outline_layer(mask, f"{name} {role}", role, pair)
+                image.drawings.attach(role, add_layers(self._session.viewer, [described]))
+        image.show_saved(outcome, name)
+        message = f"Reopened {name}."
+        if image.layer is None:
+            message += " Its image is not at hand, so only the results are shown."
+        image.activity.say(message)
 
     def _pick(self, title: str, kinds: str = IMAGES) -> Path | None:
-        return dialogs.file_to_open(self._activity.parent, title, kinds)
+        return dialogs.file_to_open(self._session.window, title, kinds)
 
     def _read(self, file: File, read: Job, on_done: Callable[[Any], None]) -> None:
         """Run `read`, again after each answer to what the file leaves open."""
@@ -175,80 +168,43 @@ class Loader:
         def finish(result: Any) -> None:
             if not isinstance(result, AmbiguousFileError):
                 on_done(result)
-            elif file.ask(self._activity.parent, result):
+            elif file.ask(self._session.window, result):
                 self._read(file, read, on_done)
             else:
-                self._activity.status.say("Cancelled.")
+                self._activity.say("Cancelled.")
 
         self._activity.start(
             f"Reading {file.path.name}", catching(AmbiguousFileError, read), finish
         )
 
     def _add_scene(
-        self, layers: list[LayerData], then: Callable[[Layer], object] | None = None
+        self, layers: list[LayerData], then: Callable[[ImageState], object] | None = None
     ) -> None:
-        image = add_layers(self._viewer, layers)
-        scene = image.metadata[ORIGIN].scene
-        self._activity.status.say(" ".join([f"Opened {scene.name}.", *scene.notes]))
+        image = self._add(layers)
+        scene = image.layer.metadata[ORIGIN].scene
+        image.activity.say(" ".join([f"Opened {scene.name}.", *scene.notes]))
         if then is not None:
             then(image)
 
+    def _add(self, layers: list[LayerData]) -> ImageState:
+        """Add an image's layers, and turn to it."""
+        image = self._session.image_of(add_layers(self._session.viewer, layers))
+        assert image is not None
+        self._session.choose(image)
+        return image
+
 
 def _saved_work(path: Path) -> tuple[running.Outcome, list[LayerData], str]:
-    saved, name = levar.reopen(path), result_name(path) or path.stem
+    """The saved result, the layers of its image if that can still be read, and its name."""
+    saved = levar.reopen(path)
     answers = answers_in(saved.recipe)
-    scene, image = None, []
+    scene = None
+    layers = []
     first, *more = saved.parts or [saved.source]
     if first is not None:
         with suppress(ValueError, OSError):
             file = File(first, {**answers, "truth_variable": ""}, saved.parts[1:])
-            if (source := file.read()).shape == saved.score.shape[-2:]:
-                code = file.code() if more else None
-                scene, image = source, scene_layers(source, reading=answers, code=code)
-    return running.prepare(saved.analysis(scene)), image, name
-
-
-class Dropping(QObject):
-    """Takes any files dropped on `dock`, and a cube or a map dropped on the canvas beside it.
-
-    napari's own reader would show such a TIFF from the side, or blank for its no-data value.
-    """
-
-    dropped = Signal(list)
-
-    def __init__(self, dock: QWidget) -> None:
-        super().__init__(dock)
-        dock.setAcceptDrops(True)
-        dock.installEventFilter(self)
-
-    def watch_canvas(self) -> None:
-        window = self.parent().window()
-        if isinstance(window, QMainWindow) and window.centralWidget() is not None:
-            for widget in window.centralWidget().findChildren(QWidget):
-                if widget.acceptDrops():
-                    widget.installEventFilter(self)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
-            return False
-        paths, dock = [url.toLocalFile() for url in event.mimeData().urls()], self.parent()
-        if not paths or not all(paths):
-            return False
-        is_drop = event.type() == QEvent.Type.Drop
-        if watched is not dock:
-            # With a key held, the user asks napari for a choice of readers, or for a stack.
-            plain = is_drop and not event.modifiers() and watched.window() is dock.window()
-            if not (plain and len(paths) == 1 and _is_more_than_a_picture(Path(paths[0]))):
-                return False
-        event.acceptProposedAction()
-        if is_drop:
-            self.dropped.emit(paths)
-        return True
-
-
-def _is_more_than_a_picture(path: Path) -> bool:
-    if path.suffix.lower() in TIFFS:
-        with suppress(ValueError, OSError):
-            scene = levar.read(path, lazy=True)
-            return scene.nodata is not None or scene.band_count > 1
-    return False
+            if (read := file.read()).shape == saved.score.shape[-2:]:
+                layers = scene_layers(read, reading=answers, code=file.code() if more else None)
+                scene = read
+    return running.prepare(saved.analysis(scene)), layers, result_name(path) or path.stem

@@ -56,8 +56,10 @@ class Shortlist(QObject):
         passed = now[self.order[: self._passed()]] if in_place else now[:0]
         held = now[self.order[self.pointed :][:1]] if in_place and self.pointed is not None else ()
         current = -1 if self.current is None else int(now[self.current])
-        chosen, followed = now[self.chosen], in_place and self._passed()
-        self.found, self.current = found, None if current < 0 else current
+        chosen = now[self.chosen]
+        followed = in_place and self._passed()
+        self.found = found
+        self.current = None if current < 0 else current
         self.columns = {} if found is None else _columns(found.table, place)
         self.decisions = self.columns.get("decision", np.zeros(0, str))
         self._add_up()
@@ -84,7 +86,8 @@ class Shortlist(QObject):
         row = min(max(row, 0), len(self.order) - 1)
         if not span or self.current is None:
             self._anchor = row
-        self.current, self.walking = int(self.order[row]), True
+        self.current = int(self.order[row])
+        self.walking = True
         if toggle:
             self.chosen[self.current] ^= True
         else:
@@ -105,7 +108,8 @@ class Shortlist(QObject):
         self.chosen[records] = True
         rows = np.flatnonzero(self.chosen[self.order])
         self.current = int(self.order[rows[0]]) if len(rows) else None
-        self._anchor, self.walking = self.row or 0, walking
+        self._anchor = self.row or 0
+        self.walking = walking
         self.changed.emit()
 
     def mark(self, records: np.ndarray, decision: str) -> None:
@@ -136,7 +140,8 @@ class Shortlist(QObject):
     def centres(self, records: Any = slice(None)) -> np.ndarray:
         """The centres of these objects, on all the axes of the score."""
         assert self.found is not None
-        table, planes = self.found.table[records], self.found.score.shape[:-2]
+        table = self.found.table[records]
+        planes = self.found.score.shape[:-2]
         plane = np.unravel_index(table["plane"], planes) if planes else ()
         return np.column_stack([*plane, table["row"], table["col"]])
 

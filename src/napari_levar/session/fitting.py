@@ -12,16 +12,15 @@ from levar.blocks.chunks import keep
 from levar.blocks.pyramid import pyramid, thinned
 from levar.colour import contrast, sample
 from levar.detection.drawing import Drawing
+from levar.models.selection import Selection
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.modelling import Modelled, model_scene
-from napari_levar.docks.model.grids import SIGNED_COLOURS
-from napari_levar.layers.canvas import Canvas
 from napari_levar.layers.display import MULTISCALE_SIDE
 from napari_levar.layers.overlays import Overlays
 from napari_levar.layers.scenes import placement
+from napari_levar.qt.plots import SIGNED_COLOURS
 from napari_levar.session.running import region_mask
-from napari_levar.session.spotlight import bring_forward
 
 RESIDUAL_COLOURS = {"name": "blue to red", "colors": SIGNED_COLOURS}
 SAMPLED_COLOURS = {"name": "sampled", "colors": ["#00b34100", "#00b341"]}
@@ -29,15 +28,17 @@ SAMPLED_COLOURS = {"name": "sampled", "colors": ["#00b34100", "#00b341"]}
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """What is fitted. `options` are those of `model_array`."""
+    """What is fitted. `options` are those of `model_array`.
+
+    `selection` is the comparison of orders from an earlier fit, which stays in sight.
+    """
 
     scene: Scene
+    band_axis: int | None
     bands: tuple[int, ...] | None
     region: Drawing | None
     options: dict[str, Any]
-
-    def at_order(self, order: tuple[int, ...]) -> "Request":
-        return replace(self, options=self.options | {"order": order})
+    selection: Selection | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +51,23 @@ class Outcome:
     limit: float  # of the residuals' display range
     sampled: list[Array] | None
 
+    @property
+    def message(self) -> str:
+        model = self.found.model
+        sample = "" if model.sampled is None else f"{model.sample_size:,} of "
+        return f"Fitted on {sample}{model.count:,} pixels of {self.request.scene.name}."
+
+    def at_order(self, order: tuple[int, ...]) -> Request:
+        """The request for the same fit at another order."""
+        options = self.request.options | {"order": order}
+        return replace(self.request, options=options, selection=self.found.selection)
+
 
 def run(request: Request) -> Outcome:
-    recipe, mask = Recipe(bands=request.bands), region_mask(request.region)
-    found = model_scene(request.scene, recipe, mask=mask, **request.options)
+    recipe = Recipe(bands=request.bands)
+    found = model_scene(request.scene, recipe, mask=region_mask(request.region), **request.options)
+    if request.selection is not None:
+        found = replace(found, selection=request.selection)
     model = found.model
     residuals = keep(model.residuals.astype(np.float32))
     large = max(residuals.shape) > MULTISCALE_SIDE
@@ -66,20 +80,19 @@ def run(request: Request) -> Outcome:
     return Outcome(request, found, levels, limit, sampled)
 
 
-def show_fit(viewer: Any, source: Layer, band_axis: int | None, fit: Outcome) -> None:
-    overlays, on_image = Overlays.of(source), partial(placement, band_axis=band_axis)
-    bring_forward(viewer, source)
-    Canvas.of(viewer).show_by_band(source, band_axis)
+def put_layers(overlays: Overlays, source: Layer, fit: Outcome) -> None:
+    """Show the residuals over the image, and the sampled pixels if the fit drew any."""
+    on_image = partial(placement, band_axis=fit.request.band_axis)
     limits = (-fit.limit, fit.limit)
     look: dict[str, Any] = {"colormap": dict(RESIDUAL_COLOURS), "contrast_limits": limits}
     name = f"{source.name} residuals"
-    layer = overlays.put(viewer, "residuals", fit.residuals, on_image, name=name, **look)
+    layer = overlays.put("residuals", fit.residuals, on_image, name=name, **look)
     layer.contrast_limits_range = (-4 * fit.limit, 4 * fit.limit)
-    layer.contrast_limits, layer.visible = limits, True
+    layer.contrast_limits = limits
+    layer.visible = True
     if fit.sampled is None:
-        overlays.remove(viewer, "sampled")
+        overlays.remove("sampled")
     else:
         look = {"colormap": dict(SAMPLED_COLOURS), "contrast_limits": (0, 1)}
-        overlays.put(
-            viewer, "sampled", fit.sampled, on_image, name=f"{source.name} sampled", **look
-        ).visible = True
+        name = f"{source.name} sampled"
+        overlays.put("sampled", fit.sampled, on_image, name=name, **look).visible = True

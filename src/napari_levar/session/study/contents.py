@@ -23,7 +23,8 @@ def contents_of(folder: Path, recipe: Recipe) -> Contents:
     summary = max(Summary.all(folder), key=lambda each: each.path.stat().st_mtime, default=None)
     if not (rows := summary.rows() if summary else []):
         paths = [item.path for item in gather(folder, recipe=recipe)]
-        summary, rows = None, [summary_row(path, scene_name(path), "not run") for path in paths]
+        summary = None
+        rows = [summary_row(path, scene_name(path), "not run") for path in paths]
     latest = {str(each.source): each for each in reversed(Kept.all())}
     found = Contents(summary, rows, {}, [])
     for index, row in enumerate(rows):

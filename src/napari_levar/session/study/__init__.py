@@ -1,0 +1,1 @@
+"""A study: a folder of images that are counted with the same settings."""
