@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 import zarr
 from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -128,6 +129,29 @@ def test_only_the_drafts_of_dead_processes_are_discarded(tmp_path):
         (dead / "new").mkdir(parents=True)
         atomic.recover(tmp_path)
         assert list(tmp_path.iterdir()) == [drafts.parent]
+
+
+@pytest.mark.parametrize("answer", [errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP])
+def test_a_share_without_locks_is_written_all_the_same(tmp_path, monkeypatch, answer):
+    def refuse(*arguments):
+        raise OSError(answer, os.strerror(answer))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with atomic.locked(tmp_path):
+        write_pair(tmp_path, "new")
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+@pytest.mark.parametrize("shape", [(300, 40), (3, 300, 40)])
+def test_a_small_map_has_what_imagej_reads(tmp_path, shape):
+    score = np.zeros(shape)
+    score[..., 3, :2] = 2.5, np.nan
+    maps.write_map(tmp_path / "a.tif", score, nodata=np.nan)
+    with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
+        layouts = {(p.is_tiled, p.bitspersample, p.samplesperpixel) for p in tiff.pages}
+        assert (layouts, tiff.is_bigtiff) == ({(False, 32, 1)}, False)
+        np.testing.assert_array_equal(tiff.asarray(), score)
+    assert (tmp_path / "a.tif").stat().st_size < score.nbytes / 50
 
 
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):

@@ -15,8 +15,11 @@ from os import PathLike
 from pathlib import Path
 
 # Short, since Windows limits a path to 260 characters. The digits stand for this machine.
+_ANY_DRAFT = ".levar-????-*"
 _DRAFT = f".levar-{zlib.crc32(platform.node().encode()) & 0xFFFF:04x}-"
 _WAITS = (0.02, 0.05, 0.1, 0.2, 0.4)  # seconds; a virus scanner holds a new file about this long
+_LONGEST_MOVE = 60  # seconds; another machine that has been moving files for longer was killed
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP)  # as some network shares answer
 
 
 @contextmanager
@@ -53,7 +56,6 @@ def together(
         work.mkdir()  # not by tempfile, whose private rights the files would keep on Windows
         try:
             (work / "new").mkdir()
-            (work / "old").mkdir()
             yield work / "new"
             with _uninterrupted():
                 _publish(work, folder, overwrite, stale, last)
@@ -65,7 +67,10 @@ def together(
 
 @contextmanager
 def locked(folder: Path, seconds: float = 0) -> Iterator[None]:
-    """Keep others that lock `folder` out, or wait this long for them. A crash frees it."""
+    """Keep others that lock `folder` out, or wait this long for them. A crash frees it.
+
+    On a share that has no locks, nobody is kept out.
+    """
     from filelock import FileLock, Timeout
 
     path = folder / ".levar-lock"
@@ -77,6 +82,9 @@ def locked(folder: Path, seconds: float = 0) -> Iterator[None]:
             raise BlockingIOError(
                 f"Another run is writing in {folder}. Wait for its end, or choose another folder."
             ) from None
+        except (NotImplementedError, OSError) as error:
+            if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
+                raise
     try:
         yield
     finally:
@@ -93,21 +101,32 @@ def refuse_existing(paths: Iterable[Path]) -> None:
 
 
 def recover(folder: Path) -> None:
-    """Clear up after this machine's killed processes, and put back what they had moved aside."""
-    for work in folder.glob(_DRAFT + "*"):
-        from psutil import pid_exists
+    """Clear up after killed processes, so that each set of files is whole again.
 
-        process = work.name.removeprefix(_DRAFT).split("-")[0]
-        if not process.isdecimal() or pid_exists(int(process)):
-            continue
+    Earlier files that were moved aside come back. Where there were none, the new ones all come.
+    """
+    for work in filter(_is_abandoned, folder.glob(_ANY_DRAFT)):
         if _is_half_done(work):
-            earlier = list(work.glob("old/*"))
-            if all(os.path.lexists(folder / path.name) for path in earlier):
+            waiting = list(work.glob("old/*"))
+            if all(os.path.lexists(folder / path.name) for path in waiting):
                 continue  # they were made again since
-            for path in earlier:
-                shutil.rmtree(folder / path.name, ignore_errors=True)
-                _move(path, folder / path.name)
+        else:
+            waiting = list(work.glob("new/*")) if (work / "old").exists() else []
+            if any(os.path.lexists(folder / path.name) for path in waiting):
+                waiting = []  # an earlier set stands untouched
+        for path in waiting:
+            shutil.rmtree(folder / path.name, ignore_errors=True)
+            _move(path, folder / path.name)
         shutil.rmtree(work, ignore_errors=True)
+
+
+def _is_abandoned(work: Path) -> bool:
+    from psutil import pid_exists
+
+    if work.name.startswith(_DRAFT):
+        process = work.name.removeprefix(_DRAFT).split("-")[0]
+        return process.isdecimal() and not pid_exists(int(process))
+    return any(time.time() - old.stat().st_mtime > _LONGEST_MOVE for old in work.glob("old"))
 
 
 def _is_half_done(work: Path) -> bool:
@@ -121,6 +140,7 @@ def _publish(
     names = sorted((path.name for path in (work / "new").iterdir()), key=lambda name: name == last)
     if not overwrite:
         refuse_existing(folder / name for name in names)
+    (work / "old").mkdir()  # which also tells `recover` that the drafts are whole
     leaving = dict.fromkeys([*reversed(names), *stale])
     if len(leaving) == len(names) == 1 and (work / "new" / names[0]).is_file():
         leaving = {}  # one step, so the name never lapses

@@ -121,9 +121,9 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
         record.georeference["crs"],
     )
     if (swath := _read_map(path.parent, name, "lonlat", record)) is not None:
-        place = Georeference(None, None, *np.asarray(swath))
+        place = Georeference(None, None, *np.asarray(swath, np.float64))
     return SavedWork(
-        score=score.reshape(record.shape),
+        score=score.reshape(record.shape).astype(np.float64),
         default_threshold=record.default_threshold,
         recipe=record.read_recipe(),
         review=record.read_review(),

@@ -7,7 +7,6 @@ lose the error of a full disk when it closes a file, and is slow to import.
 import io
 import math
 import re
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +26,11 @@ FORMATS = {"geotiff": (".tif",), "envi": (".img", ".hdr"), "zarr": (".zarr",)}
 TILE = 256
 ZARR_CHUNK = 1024
 STRIP_BYTES = 128 * 2**20
+SMALL_BYTES = 256 * 2**20  # the score of a 33-megapixel photograph; larger maps are read by tiles
+
+# Deflating noise is slow and saves little, so one row in this many is tried first.
+_SAMPLED_ROWS = 32
+_WORTH_DEFLATING = 0.8  # of its size
 
 _GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
 _NODATA_TAG = 42113
@@ -37,6 +41,11 @@ def suffixes(format: str) -> tuple[str, ...]:
     if format not in FORMATS:
         raise ValueError(f"format must be {' or '.join(map(repr, FORMATS))}, not {format!r}.")
     return FORMATS[format]
+
+
+def is_small(array: Array) -> bool:
+    """Whether a TIFF of this map is laid out for ImageJ."""
+    return isinstance(array, np.ndarray) and array.nbytes <= SMALL_BYTES
 
 
 def write_map(
@@ -77,38 +86,67 @@ def _write_geotiff(
 ) -> None:
     import tifffile
 
+    # GIS programs take the planes of a stack as bands, and ImageJ as pages.
+    as_bands = array.ndim == 3 and len(array) > 1 and bool(georeference or not is_small(array))
+    pieces, layout = _in_strips(array) if is_small(array) else _in_tiles(array)
+    tifffile.imwrite(
+        path,
+        pieces,
+        shape=array.shape,
+        photometric="minisblack",
+        planarconfig="separate" if as_bands else None,
+        metadata=None,
+        software="levar",
+        extratags=[(_NODATA_TAG, "s", 0, f"{nodata:g}", True), *_geotiff_tags(georeference)],
+        **layout,
+    )
+
+
+def _in_strips(array: np.ndarray) -> tuple[Iterator[bytes], dict[str, Any]]:
+    """Each plane as one strip, and their layout. ImageJ reads neither tiles nor 64 bits."""
+    if array.dtype == np.float64:
+        with np.errstate(over="ignore"):
+            single = array.astype(np.float32)
+        if np.array_equal(single, array, equal_nan=True):
+            array = single
+    sample = array[..., ::_SAMPLED_ROWS, :].tobytes()
+    deflate = len(zlib.compress(sample, 1)) < _WORTH_DEFLATING * len(sample)
+    planes = array.reshape(-1, *array.shape[-2:])
+    return (_encoded(plane, deflate) for plane in in_turn(planes, 0.5)), {
+        "dtype": array.dtype,
+        "rowsperstrip": array.shape[-2],
+        "compression": "zlib" if deflate else None,
+    }
+
+
+def _in_tiles(array: Array) -> tuple[Iterator[bytes], dict[str, Any]]:
+    """The encoded tiles, and their layout."""
     height, width = (min(TILE, 16 * math.ceil(side / 16)) for side in array.shape[-2:])
     is_mask = array.dtype.itemsize == 1  # a mask shrinks a hundredfold; a score hardly at all
-    tiles = (
-        _encoded(strip[top : top + height, left : left + width], (height, width), is_mask)
+    pieces = (
+        _encoded(_padded(strip[top : top + height, left : left + width], height, width), is_mask)
         for _, strip in strips(array, height)
         for top in range(0, strip.shape[0], height)
         for left in range(0, strip.shape[1], width)
     )
     padded = math.prod(array.shape[:-2]) * (array.shape[-2] + height) * (array.shape[-1] + width)
-    tifffile.imwrite(
-        path,
-        tiles,
-        shape=array.shape,
-        dtype=array.dtype,
-        tile=(height, width),
-        photometric="minisblack",
-        planarconfig="separate" if array.ndim == 3 and array.shape[0] > 1 else None,
-        compression="zlib" if is_mask else None,
-        bigtiff=padded * array.dtype.itemsize > 2**32 - 2**25,
-        metadata=None,
-        software="levar",
-        extratags=[(_NODATA_TAG, "s", 0, f"{nodata:g}", True), *_geotiff_tags(georeference)],
-    )
+    return pieces, {
+        "dtype": array.dtype,
+        "tile": (height, width),
+        "compression": "zlib" if is_mask else None,
+        "bigtiff": padded * array.dtype.itemsize > 2**32 - 2**25,
+    }
 
 
-def _encoded(tile: np.ndarray, shape: tuple[int, int], deflate: bool) -> bytes:
-    """A tile as stored. Given an array, tifffile would use `tofile`, which hides why it failed."""
-    if tile.shape != shape:
-        tile = np.pad(
-            tile, [(0, full - side) for full, side in zip(shape, tile.shape, strict=True)]
-        )
-    return zlib.compress(tile.tobytes(), 1) if deflate else tile.tobytes()
+def _padded(tile: np.ndarray, height: int, width: int) -> np.ndarray:
+    if tile.shape == (height, width):
+        return tile
+    return np.pad(tile, [(0, height - tile.shape[0]), (0, width - tile.shape[1])])
+
+
+def _encoded(piece: np.ndarray, deflate: bool) -> bytes:
+    """A piece as stored. Given an array, tifffile would use `tofile`, which hides why it failed."""
+    return zlib.compress(piece.tobytes(), 1) if deflate else piece.tobytes()
 
 
 def _geotiff_tags(georeference: Georeference | None) -> list[Any]:
@@ -171,14 +209,15 @@ def _tiny_model(
     nodata: float | None,
     georeference: Georeference | None,
 ) -> Iterator[Any]:
-    from levar.io.formats.gdal import rasterio  # which first undoes a foreign PROJ_LIB
+    import rasterio
+
+    from levar.io.formats import gdal
 
     profile: dict[str, Any] = {"count": 1, "height": 2, "width": 2}
     if georeference and georeference.transform:
         profile |= {"transform": rasterio.Affine(*georeference.transform), "crs": georeference.crs}
     with (
-        warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning),
-        rasterio.Env(GDAL_PAM_ENABLED="NO"),
+        gdal.environment(GDAL_PAM_ENABLED="NO"),
         rasterio.open(target, "w", driver, dtype=dtype, nodata=nodata, **profile) as dataset,
     ):
         yield dataset
