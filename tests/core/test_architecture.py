@@ -22,7 +22,7 @@ FLOORS = {
         {"coverage", "labelled"},
         {"scene"},
         {"bands", "photograph", "samples"},
-        {"colour"},
+        {"colour", "alignment"},
         {"detection", "models"},
         {"evaluation"},
         {"objects"},
