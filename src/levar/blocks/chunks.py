@@ -93,15 +93,22 @@ def settled(result: Array, given: Array) -> Array:
 
 
 def compute(things: Sequence[Any]) -> list[Any]:
-    """Compute Dask collections together, on the active cluster if there is one."""
+    """Compute Dask collections together, on the active cluster if there is one.
+
+    Anything else among `things` is given back as it is.
+    """
     import dask
 
     client = _active_client()
     if client is None:
         return list(_locally(dask.compute, *things))
-    futures = client.compute(list(things))
+    results = list(things)
+    lazy = [at for at, thing in enumerate(things) if dask.is_dask_collection(thing)]
+    futures = client.compute([things[at] for at in lazy])
     with _finished(client, futures):
-        return client.gather(futures)
+        for at, result in zip(lazy, client.gather(futures), strict=True):
+            results[at] = result
+    return results
 
 
 def keep(array: Array) -> Array:
@@ -189,9 +196,11 @@ class _BandView:
     """Some bands of a stored array, read together for each window."""
 
     def __init__(self, data: Array, bands: slice | list[int], count: int) -> None:
-        self.data, self.bands = data, bands
+        self.data = data
+        self.bands = bands
         self.shape = (count, *data.shape[1:])
-        self.dtype, self.ndim = np.dtype(data.dtype), len(data.shape)
+        self.dtype = np.dtype(data.dtype)
+        self.ndim = len(data.shape)
 
     def __getitem__(self, index: tuple[Any, ...]) -> np.ndarray:
         window = tuple(at if isinstance(at, slice) else slice(at, at + 1) for at in index[1:])
