@@ -27,6 +27,8 @@ class Scene:
         An `xarray.DataArray` brings its axes, wavelengths, no-data value and place.
     wavelengths
         The centre of each band, in nm.
+    band_widths
+        The full width of each band at half its maximum, in nm.
     valid
         (row, col); False marks pixels without data. Kept as `declared_valid`.
     truth
@@ -49,6 +51,10 @@ class Scene:
         Those of an `xarray.DataArray`, for the way back.
     parts
         The files of its bands, where they were named one by one. It then has no `path`.
+    camera_position
+        (longitude, latitude) in degrees, where a photograph says that it was taken.
+    calibration
+        The references by which the values became reflectance: "white", "dark", both or none.
     georeference, name, path, notes
         The place on a map, a name to show, the file read, and remarks on how it was read.
     """
@@ -63,27 +69,37 @@ class Scene:
         channel_axis: int | None = None,
         nodata: float | None = None,
         good_bands: ArrayLike | None = None,
+        band_widths: ArrayLike | None = None,
         region: Array | None = None,
         pixel_size: float | None = None,
         display_bands: tuple[int, ...] | None = None,
         coordinates: Any = None,
         georeference: Georeference | None = None,
+        camera_position: tuple[float, float] | None = None,
+        calibration: tuple[str, ...] = (),
         name: str = "image",
         path: Path | None = None,
         parts: tuple[Path, ...] = (),
         notes: tuple[str, ...] = (),
     ) -> None:
+        own_valid = None
         if is_labelled(data):  # what the caller says comes before what the array says
             own = scene_arguments(data, channel_axis)
-            data, channel_axis, coordinates = own["data"], own["channel_axis"], own["coordinates"]
+            data = own["data"]
+            channel_axis = own["channel_axis"]
+            coordinates = own["coordinates"]
             wavelengths = own["wavelengths"] if wavelengths is None else wavelengths
+            band_widths = own["band_widths"] if band_widths is None else band_widths
             good_bands = own["good_bands"] if good_bands is None else good_bands
-            nodata = own["nodata"] if nodata is None else nodata
+            if nodata is None:
+                nodata = own["nodata"]
+                own_valid = own["valid"]
             pixel_size = pixel_size or own["pixel_size"]
             georeference = georeference or own["georeference"]
             name = own["name"] if name == "image" else name
             notes = (*own["notes"], *notes)
-        self.coordinates, self.georeference = coordinates, georeference
+        self.coordinates = coordinates
+        self.georeference = georeference
         valid, truth, region = map(self.aligned, (valid, truth, region))
         self.data = as_array(data)
         if len(self.data.shape) < 2:
@@ -94,14 +110,20 @@ class Scene:
             self.data = bands_first(self.data, channel_axis, -3)
         check_size(self.band_count, self.shape)
         self.wavelengths = self._per_band(wavelengths, float, "wavelengths")
+        self.band_widths = self._per_band(band_widths, float, "band_widths")
         self.good_bands = self._per_band(good_bands, bool, "good_bands")
-        self.declared_valid = None if valid is None else as_mask(valid, self.shape, "valid")
+        valid = None if valid is None else as_mask(valid, self.shape, "valid")
+        self.declared_valid = both(valid, own_valid)
         self.truth = None if truth is None else checked_truth(truth, self._grid_of(truth))
         self.region = None if region is None else as_mask(region, self._grid_of(region))
         self.pixel_size = pixel_size
+        self.camera_position = camera_position
+        self.calibration = calibration
         self.display_bands = display_bands
         self.nodata = nodata
-        self.name, self.path, self.parts = name, path, parts
+        self.name = name
+        self.path = path
+        self.parts = parts
         self.notes = tuple(notes)
 
     @property
@@ -157,7 +179,8 @@ class Scene:
 
     def field(self, bands: ArrayLike) -> Field:
         """The given bands (in rising order) as the engine reads them."""
-        chosen, flat = np.asarray(bands), len(self.data.shape) == 2
+        chosen = np.asarray(bands)
+        flat = len(self.data.shape) == 2
         known = None if self.wavelengths is None else self.wavelengths[chosen]
         data = sliceable(self.data)[None] if flat else self.data
         return Field(data, self.allowed, self.nodata, None if flat else chosen, known)

@@ -34,7 +34,7 @@ contributions:
       accepts_directories: false
       filename_patterns:
         ["*.mat", "*.hdr", "*.img", "*.dat", "*.raw", "*.bil", "*.bip", "*.bsq",
-         "*.h5", "*.hdf5", "*.he5", "*.hdf", "*.nc", "*.nc4", "*.heic", "*.heif"]
+         "*.h5", "*.hdf5", "*.he5", "*.hdf", "*.nc", "*.nc4", "*.heic", "*.heif", "*.vrt"]
   sample_data:
     - command: napari-levar.airfield
       key: airfield

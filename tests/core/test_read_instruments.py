@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import unicodedata
 
 import h5py
 import hdf5plugin
@@ -108,6 +109,40 @@ def test_prisma(tmp_path, level, lazy):
         assert_allclose(scene.georeference.lonlat(ROWS, COLS), [LON, LAT])
 
 
+@pytest.mark.parametrize(
+    ("level", "attributes", "vnir", "swir"),
+    [
+        (
+            "L1",
+            {"ScaleFactor_Vnir": 100, "Offset_Vnir": 2, "ScaleFactor_Swir": 400, "Offset_Swir": 0},
+            CUBE / 100 - 2,
+            CUBE / 400,
+        ),
+        (
+            "L2C",
+            {
+                "L2ScaleVnirMin": 0.1,
+                "L2ScaleVnirMax": 1,
+                "L2ScaleSwirMin": 0,
+                "L2ScaleSwirMax": 0.5,
+            },
+            0.1 + CUBE * 0.9 / 65535,
+            CUBE * 0.5 / 65535,
+        ),
+    ],
+    ids=["radiance", "reflectance"],
+)
+def test_prismas_detectors_are_joined_on_one_scale(tmp_path, level, attributes, vnir, swir):
+    with h5py.File(tmp_path / "a.he5", "w") as file:
+        file.attrs.update(attributes, List_Cw_Vnir=NM[1::-1], List_Cw_Swir=NM[:1:-1])
+        fields = file.create_group(f"HDFEOS/SWATHS/PRS_{level}_HCO/Data Fields")
+        fields["VNIR_Cube"] = CUBE[1::-1].swapaxes(0, 1)
+        fields["SWIR_Cube"] = CUBE[:1:-1].swapaxes(0, 1)
+    scene = levar.read(tmp_path / "a.he5")
+    assert_allclose(scene.data, np.concatenate([vnir[:2], swir[2:]]), rtol=1e-5, atol=1e-6)
+    assert not scene.notes
+
+
 @pytest.mark.parametrize("kind", ["SWATHS", "GRIDS"])
 def test_tanager(tmp_path, kind):
     with h5py.File(tmp_path / "a.h5", "w") as file:
@@ -210,6 +245,61 @@ def test_references_beside_a_scan(scan, lazy):
     assert "WHITEREF_scan" in scene.notes[-1]
     assert not lazy or len(pickle.dumps(scene.data)) < CUBE.nbytes  # as sent to a Dask worker
     assert np.min(levar.read(scan, calibrate=False).data) > 300
+
+
+def add_to_header(data, text):
+    with data.with_suffix(".hdr").open("a") as header:
+        header.write(text + "\n")
+
+
+@pytest.mark.parametrize(
+    "line", ["tint = {}", "shutter = {}", "Integration time = {} ms", ";Exposure (ms) = {}"]
+)
+def test_the_white_reference_is_scaled_to_the_scans_integration_time(scan, line):
+    add_to_header(scan, line.format(40))
+    assert "one integration time" in levar.read(scan).notes[-1]
+    add_to_header(scan.with_name("WHITEREF_scan.raw"), line.format("12.5"))
+    scene = levar.read(scan)
+    assert_allclose(scene.data, CUBE / 4000 * 12.5 / 40, rtol=1e-5)
+    assert scene.calibration == ("white", "dark")
+    assert levar.read(scan, calibrate=False).calibration == ()
+
+
+def test_two_detectors_with_unlike_ratios_of_times_are_not_calibrated(scan):
+    add_to_header(scan, "tint1 = 10\ntint2 = 4")
+    add_to_header(scan.with_name("WHITEREF_scan.raw"), "tint1 = 10\ntint2 = 2")
+    scene = levar.read(scan)
+    assert (scene.calibration, "no one ratio" in scene.notes[-1]) == ((), True)
+
+
+@pytest.mark.parametrize(("stored", "typed"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_an_accent_may_be_encoded_either_way(tmp_path, stored, typed):
+    one, other = (
+        unicodedata.normalize(form, "feuill\N{LATIN SMALL LETTER E WITH ACUTE}")
+        for form in (stored, typed)
+    )
+    raster(tmp_path / f"{one}.raw", CUBE)
+    (tmp_path / f"{one}.hdr").rename(tmp_path / f"{other}.hdr")
+    raster(tmp_path / f"WHITEREF_{other}.raw", 0 * CUBE + 4000)
+    Image.fromarray(RARE).save(tmp_path / f"{other}_gt.png")
+    for given in (tmp_path, tmp_path / f"{other}.raw"):
+        (item,) = gather(given)
+        scene, _ = item.read(levar.Recipe())
+        assert_allclose(scene.data, CUBE / 4000, rtol=1e-5)
+        assert_array_equal(scene.truth, RARE)
+
+
+def test_band_widths_come_in_the_unit_of_the_wavelengths(tmp_path):
+    widths = np.arange(5.0, 11)
+    centres, fwhm = (", ".join(map(str, np.divide(each, 1000))) for each in (NM, widths))
+    path = raster(tmp_path / "a.raw", CUBE)
+    add_to_header(path, f"wavelength units = um\nwavelength = {{{centres}}}\nfwhm = {{{fwhm}}}")
+    with rasterio.open(raster(tmp_path / "b.tif", CUBE), "r+") as file:
+        for band, nm, width in zip(file.indexes, NM, widths, strict=True):
+            file.update_tags(band, "IMAGERY", CENTRAL_WAVELENGTH_UM=nm / 1e3, FWHM_UM=width / 1e3)
+    np.savez(tmp_path / "c.npz", cube=CUBE, wavelengths=NM, fwhm=widths)
+    for name in ("a.raw", "b.tif", "c.npz"):
+        assert_allclose(levar.read(tmp_path / name).band_widths, widths)
 
 
 def test_references_that_are_given_are_no_scenes(scan):

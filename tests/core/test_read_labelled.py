@@ -34,7 +34,10 @@ def scene_array():
 
 def saved(name, **how):
     def save(array, folder):
-        (array.to_zarr if "zarr" in name else array.to_netcdf)(folder / name, **how)
+        dataset = (
+            array if isinstance(array, xr.Dataset) else array.to_dataset(name=array.name or "a")
+        )
+        (dataset.to_zarr if "zarr" in name else dataset.to_netcdf)(folder / name, **how)
         return levar.read(folder / name)
 
     return save

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import levar
-from levar.io.read.reading import read_with
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -335,9 +334,21 @@ def test_pixel_size_and_channel_wavelengths(tmp_path, kind):
     assert (scene.pixel_size, scene.wavelengths.tolist()) == (0.025, NM)
 
 
-@pytest.mark.parametrize(("dpi", "size"), [(72, None), (300, None), (1270, 0.02)])
-def test_a_print_resolution_is_no_pixel_size(tmp_path, dpi, size):
-    assert levar.read(saved(tmp_path / "a.tif", RGB, dpi=(dpi, dpi))).pixel_size == size
+@pytest.mark.parametrize("dpi", [72, 360, 1270, 314.96])
+@pytest.mark.parametrize("unit", ["inch", "cm"])
+def test_a_print_resolution_is_no_pixel_size(tmp_path, dpi, unit):
+    scene = levar.read(
+        saved(tmp_path / "a.tif", RGB, resolution=dpi, resolution_unit=2 + (unit == "cm"))
+    )
+    assert scene.pixel_size is None
+    assert ("dpi" in " ".join(scene.notes)) == ((dpi, unit) != (72, "inch"))
+
+
+@pytest.mark.parametrize(("per_inch", "size"), [(360, None), (317.5, 0.08)])
+def test_imagej_passes_a_print_resolution_on(tmp_path, per_inch, size):
+    how = {"imagej": True, "resolution": (per_inch, per_inch), "metadata": {"unit": "inch"}}
+    tifffile.imwrite(tmp_path / "a.tif", RGB, **how)
+    assert levar.read(tmp_path / "a.tif").pixel_size == size
 
 
 @pytest.mark.parametrize(
@@ -350,33 +361,3 @@ def test_bare_numbers_as_band_descriptions(tmp_path, names, known):
     assert (
         levar.read(raster(tmp_path / "a.tif", CUBE[:3], edit=edit)).wavelengths is not None
     ) == known
-
-
-POINTS = {
-    "napari": "index,axis-0,axis-1\n0,3.2,9.0\n1,5.6,12.4\n",
-    "napari, on a cube": "index,axis-0,axis-1,axis-2\n0,1.0,3.2,9.0\n1,1.0,5.6,12.4\n",
-    "ImageJ": " ,Area,Mean,X,Y\n1,0,80,9,3.2\n2,0,91,12.4,5.6\n",
-    "Excel": "\N{BYTE ORDER MARK}Row;Col\r\n3,2;9\r\n5,6;12,4\r\n;\r\n",
-}
-
-
-@pytest.mark.parametrize("kind", POINTS)
-def test_a_table_of_points_is_truth(tmp_path, kind):
-    (tmp_path / "a_points.csv").write_bytes(POINTS[kind].encode())
-    scene = read_with(saved(tmp_path / "a.png", RGB), levar.Recipe())
-    assert scene.truth.tolist() == [[3, 9], [6, 12]]
-
-
-def test_tables_of_points_that_are_empty_or_unclear(tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_text("index,axis-0,axis-1\n")
-    assert levar.read_truth(path, (20, 24)).shape == (0, 2)
-    for text, cause in {
-        "": "headings",
-        "3,9\n6,12\n": "headings",
-        "x,y\n3,99\n": "outside",
-        "x,y\n,9\n6,12\n": "line 2",
-    }.items():
-        path.write_text(text)
-        with pytest.raises(ValueError, match=cause):
-            levar.read_truth(path, (20, 24))

@@ -18,7 +18,7 @@ from scipy.io import savemat
 
 import levar
 from levar.blocks import pyramid
-from levar.io.read.registry import SUFFIXES
+from levar.io.read.registry import SUFFIXES, format_of
 from napari_levar import reader
 from napari_levar.layers import display
 from napari_levar.qt.window import camera_of
@@ -140,7 +140,9 @@ def test_the_canvas_takes_every_kind_of_file_that_napari_does_not(viewer, tmp_pa
         with h5py.File(tmp_path / name, "w") as file:
             file["cube"] = spotted_cube()[0]
         assert viewer.open(tmp_path / name, plugin="napari-levar")[0].name == name[0]
-    theirs = {".tif", ".tiff", ".btf", ".npy", ".npz", ".png", ".jpg", ".jpeg", ".bmp", ".zarr"}
+    theirs = {".tif", ".tiff", ".btf", ".npy", ".npz", ".zarr", ".jp2", ".j2k"}
+    theirs |= {suffix for suffix in SUFFIXES if format_of(tmp_path / f"a{suffix}") == "picture"}
+    theirs -= {".heic", ".heif"}
     [ours] = PluginManager.instance().get_manifest("napari-levar").contributions.readers
     assert {pattern[1:] for pattern in ours.filename_patterns} == set(SUFFIXES) - theirs
 

@@ -55,6 +55,8 @@ def _facts(scene: "Scene") -> list[tuple[str, str]]:
         facts.insert(2, ("planes", " x ".join(map(str, scene.stacked))))
     if scene.pixel_size:
         facts.append(("pixel size", f"{scene.pixel_size:g} mm"))
+    if scene.camera_position:
+        facts.append(("camera", "longitude {:.6f}, latitude {:.6f}".format(*scene.camera_position)))
     if valid is not None:
         facts.append(("valid", f"{int(valid.sum()):,} of {rows * columns:,} pixels"))
     return [*facts, *_place(scene.georeference), *(("note", note) for note in scene.notes)]

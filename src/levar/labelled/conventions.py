@@ -10,7 +10,13 @@ from levar.band_axis import likely_axis, stated_axis, without
 from levar.base.arrays import Array, sliceable
 from levar.base.limits import MAX_BANDS
 from levar.labelled.place import placed
-from levar.labelled.units import in_nanometres, named_wavelengths, nanometres_per, pixel_size
+from levar.labelled.units import (
+    in_nanometres,
+    named_wavelengths,
+    nanometres_per,
+    pixel_size,
+    widths_in_nanometres,
+)
 from levar.labelled.variable import Variable, role_of, size_text
 
 UNSCALED = "Values are as stored: the file's scale and offset are not applied."
@@ -59,7 +65,8 @@ def find_axes(
     usual: int | None = None,
 ) -> Axes | None:
     """By `channel_axis`, the names, the other arrays and the `usual` band axis; None if unclear."""
-    shape, roles = image.array.shape, _roles(image, others)
+    shape = image.array.shape
+    roles = _roles(image, others)
     chosen = None if channel_axis is None or len(shape) == 2 else channel_axis % len(shape)
     if chosen is not None and shape[chosen] > 1:
         roles = ["plane" if role == "band" else role for role in roles]
@@ -140,9 +147,11 @@ def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str])
     georeference, size = placed(image, others, grid, notes)
     if (stated := image.attribute("element_size_um")) is not None:  # as Fiji and ilastik save it
         size = pixel_size(stated[-1], stated[-2], "um", notes)
+    wavelengths, widths = _wavelengths(image, others, bands, notes)
     found = {
         "channel_axis": -3,
-        "wavelengths": _wavelengths(image, others, bands, notes),
+        "wavelengths": wavelengths,
+        "band_widths": widths,
         "good_bands": _good_bands(image, others, bands, notes),
         "georeference": georeference,
         "pixel_size": size,
@@ -172,6 +181,18 @@ def good_flags(flags: Any, bands: int, notes: list[str]) -> np.ndarray | None:
         return None
 
 
+def pixels_with_colour(cube: Array, nodata: float | None, *, is_rgb: bool = False) -> Array | None:
+    """For a picture whose no-data value is black or white: the pixels that differ from that.
+
+    A vivid colour has the same value in one or two of its bands, so only whole pixels are missing.
+    Three or four bands of bytes count as a picture. None for any other cube.
+    """
+    is_picture = is_rgb or (cube.dtype == np.uint8 and cube.shape[:-2] in ((3,), (4,)))
+    if not is_picture or cube.dtype.kind != "u" or nodata not in (0, np.iinfo(cube.dtype).max):
+        return None
+    return (sliceable(cube) != cube.dtype.type(nodata)).any(axis=0)
+
+
 def _wavelength_lists(image: Variable, others: list[Variable]) -> list[tuple[Any, str]]:
     """(values, unit) of all that may be the wavelengths, the most plainly named first."""
     lists = []
@@ -196,13 +217,18 @@ def _wavelength_lists(image: Variable, others: list[Variable]) -> list[tuple[Any
 
 def _wavelengths(
     image: Variable, others: list[Variable], bands: int, notes: list[str]
-) -> np.ndarray | None:
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The centres of the bands, and their widths."""
     lists = sorted(_wavelength_lists(image, others), key=lambda each: np.size(each[0]) != bands)
     if lists:
-        return in_nanometres(lists[0][0], str(lists[0][1]), bands, notes)
+        centres, unit = lists[0]
+        wavelengths = in_nanometres(centres, str(unit), bands, notes)
+        stored = (each for each in others if each.is_called("fwhm") and each.sides == (bands,))
+        widths = next((each.array for each in stored), listed(image.attribute("fwhm")))
+        return wavelengths, widths_in_nanometres(widths, centres, wavelengths)
     names = [each.array for each in others if each.array.dtype.kind in "OU" and each.role == "band"]
     names.append(image.attribute("band_names", "long_name"))
-    return named_wavelengths(np.ravel(names[0]).tolist(), bands, notes)
+    return named_wavelengths(np.ravel(names[0]).tolist(), bands, notes), None
 
 
 def _good_bands(

@@ -28,7 +28,8 @@ def placed(
     mapping = str(image.attribute("grid_mapping") or "").split(":")[0]
     holders = [each for each in others if mapping and each.short_name == mapping] + [image]
     holders += [each for each in others if not each.sides]
-    stated, crs = _stated_transform(holders), _stated_crs(holders, notes)
+    stated = _stated_transform(holders)
+    crs = _stated_crs(holders, notes)
     planar = _pair(others, grid, in_degrees=False, on_a_map=bool(stated or crs))
     degrees = _pair(others, grid, in_degrees=True, on_a_map=True)
     if not (crs or degrees) and mapping and holders[0] is image:
@@ -110,10 +111,12 @@ def _pair(
         if each.on_grid((height, width)) and (in_degrees or each.axis_names[-2:] == (*grid,)):
             shape = (height, width)
         if shape and each.on_grid(shape):
-            found[each.role], unit = each.unpacked().reshape(shape), stated
+            found[each.role] = each.unpacked().reshape(shape)
+            unit = stated
     if len(found) < 2:
         return None
-    x, y = found["col"], found["row"]
+    x = found["col"]
+    y = found["row"]
     if in_degrees and (unknown := ~((abs(x) <= 360) & (abs(y) <= 90))).any():
         x, y = (np.where(unknown, np.float32("nan"), each) for each in (x, y))
         if unknown.all():
@@ -158,7 +161,8 @@ def _to_map_units(unit: Any, crs: str | None) -> float | None:
         return 1
     from pyproj import CRS
 
-    system, length = CRS(crs), nanometres_per(unit)
+    system = CRS(crs)
+    length = nanometres_per(unit)
     if system.is_projected and length:
         return length / _METRE / system.axis_info[0].unit_conversion_factor
     return None if str(unit).startswith("rad") or (length and system.is_geographic) else 1

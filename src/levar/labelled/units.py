@@ -59,9 +59,24 @@ def in_nanometres(values: Any, unit: str, bands: int, notes: list[str]) -> np.nd
     return None
 
 
+def widths_in_nanometres(
+    widths: Any, centres: Any, wavelengths: np.ndarray | None
+) -> np.ndarray | None:
+    """Band widths that a file gives in the unit of its `centres`, which became `wavelengths`."""
+    try:
+        widths = np.asarray(widths, float).ravel()
+        centres = np.asarray(centres, float).ravel()
+    except (TypeError, ValueError):
+        return None
+    if wavelengths is None or not len(widths) == len(centres) == len(wavelengths):
+        return None
+    return np.round(widths * wavelengths / centres, 9) if (widths > 0).all() else None
+
+
 def _plausible_unit(numbers: np.ndarray) -> str | None:
     """The unit in which these are the bands of an optical camera, if there is one."""
-    low, high = numbers.min(), numbers.max()
+    low = numbers.min()
+    high = numbers.max()
     if np.array_equal(numbers, np.arange(1, len(numbers) + 1)):  # only band numbers
         return None
     if low >= 0.15 and high <= 20:
@@ -87,7 +102,9 @@ def named_wavelengths(names: Sequence[Any], bands: int, notes: list[str]) -> np.
 
 def pixel_size(width: Any, height: Any, unit: Any, notes: list[str]) -> float | None:
     """The side of a square pixel in mm."""
-    factor, width, height = nanometres_per(unit), abs(float(width)), abs(float(height))
+    factor = nanometres_per(unit)
+    width = abs(float(width))
+    height = abs(float(height))
     if factor and 0 < width < math.inf and math.isclose(width, height, rel_tol=0.02):
         return float(f"{math.sqrt(width * height) * factor / 1e6:.7g}")
     fault = "square" if factor else "in a known unit"

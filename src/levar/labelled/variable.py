@@ -124,7 +124,8 @@ class Variable:
         if ranks == sorted(ranks):
             return self
         order = np.argsort(ranks, kind="stable").tolist()
-        array, names = self.array.transpose(order), tuple(names[at] for at in order)
+        array = self.array.transpose(order)
+        names = tuple(names[at] for at in order)
         return replace(self, array=array, axis_names=names)
 
     def on_grid(self, grid: tuple[int, ...]) -> bool:
@@ -144,21 +145,26 @@ class Variable:
         if self.netcdf and self.attribute("_fillvalue") is None and dtype == stored:
             markers += numbers_of(_DEFAULT_FILL.get(dtype.str[1:]))
         low, high = [*numbers("valid_range"), -math.inf, math.inf][:2]
-        low, high = max([low, *numbers("valid_min")]), min([high, *numbers("valid_max")])
-        least, most = -math.inf, math.inf
+        low = max([low, *numbers("valid_min")])
+        high = min([high, *numbers("valid_max")])
+        least = -math.inf
+        most = math.inf
         if dtype.kind in "iu":
-            least, most = np.iinfo(dtype).min, np.iinfo(dtype).max
+            least = np.iinfo(dtype).min
+            most = np.iinfo(dtype).max
             # Fractions on packed whole numbers give the range of the unpacked values.
             if np.asarray(self.attribute(*RANGE_NAMES)).dtype.kind == "f":
                 scale, offset = self.packing
                 low, high = sorted((end - offset) / scale for end in (low, high))
-                low, high = low - 0.5, high + 0.5
+                low = low - 0.5
+                high = high + 0.5
         usable = [marker for marker in dict.fromkeys(markers) if least <= marker <= most]
         ranged = low < high and (low > least or high < most) and dtype.kind != "b"
         if len(usable) <= 1 and not ranged and dtype == stored:
             return next(iter(usable + markers), None), None
         if not ranged:
-            low, high = least, most
+            low = least
+            high = most
         spare = math.nan if dtype.kind == "f" else least if low > least else most
         nodata = usable[0] if usable else spare if ranged else None
         return nodata, partial(_with_one_marker, dtype, usable, low, high, nodata)

@@ -35,7 +35,8 @@ def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, An
     if array.ndim < 2 or channel_axis not in (None, *range(-array.ndim, array.ndim)):
         fault = "An image needs rows and columns" if array.ndim < 2 else f"No axis {channel_axis}"
         raise ValueError(f"{fault}: the array has the dimensions {array.dims}.")
-    dims, notes = tuple(map(str, array.dims)), list[str]()
+    dims = tuple(map(str, array.dims))
+    notes = list[str]()
     from_netcdf = bool(re.search(r"\.nc4?$", str(array.encoding.get("source"))))
     attributes = dict(_attributes(array))
     # rioxarray gives the whole array the tags of its first band.
@@ -56,16 +57,19 @@ def scene_arguments(array: Any, channel_axis: int | None = None) -> dict[str, An
             f"Nothing says which of the dimensions {array.dims} holds the bands. Name it "
             '"band" or "wavelength", or pass channel_axis.'
         )
-    data, (nodata, unify) = axes.arranged(image.array), image.missing()
+    data = axes.arranged(image.array)
+    nodata, unify = image.missing()
     if unify:
         data = data.map_blocks(unify) if is_dask(data) else unify(data)
     kept = tuple(array.dims[axis] for axis in (*axes.planes, *axes.grid))
     spare = {dim: 0 for at, dim in enumerate(array.dims) if at not in axes.order}
     coords = array.isel(spare).coords
+    with_colour = None if axes.planes else conventions.pixels_with_colour(data, nodata)
     return {
         **conventions.facts(image, conventions.beside(image, others, axes), axes, notes),
         "data": axes.with_band(data),
-        "nodata": nodata,
+        "nodata": nodata if with_colour is None else None,
+        "valid": with_colour,
         "name": image.name or "image",
         "notes": tuple(notes),
         "coordinates": Coordinates(
@@ -91,7 +95,8 @@ def aligned(
         flags = flags.transpose(..., flags.dims[-1], flags.dims[-2])
     wanted = {name: each.values for name, each in coordinates.coords.items()} if coordinates else {}
     if place and place.transform and flags.ndim > 1:
-        (down, across), (rows, columns) = flags.dims[-2:], flags.shape[-2:]
+        down, across = flags.dims[-2:]
+        rows, columns = flags.shape[-2:]
         wanted.setdefault(down, place.xy([0, rows - 1], 0)[1])
         wanted.setdefault(across, place.xy(0, [0, columns - 1])[0])
     for dim in {*flags.dims} & {*flags.coords} & {*wanted}:
@@ -119,7 +124,8 @@ def _attributes(array: Any) -> Iterator[tuple[str, Any]]:
     yield from ((n, v) for n, v in array.encoding.items() if n == "grid_mapping")
     if "_FillValue" in array.encoding or array.encoding.get("dtype", array.dtype) != array.dtype:
         yield "_FillValue", np.nan
-    scale, offset = array.encoding.get("scale_factor", 1), array.encoding.get("add_offset", 0)
+    scale = array.encoding.get("scale_factor", 1)
+    offset = array.encoding.get("add_offset", 0)
     for name, value in array.attrs.items():
         if name in RANGE_NAMES and np.asarray(value).dtype.kind in "iu":  # as they were packed
             if str(array.encoding.get("_Unsigned")).lower() == "true":
@@ -137,10 +143,13 @@ def as_xarray(
     import xarray
 
     planes = [f"plane_{at}" if score.ndim > 3 else "plane" for at in range(score.ndim - 2)]
-    dims, order, coords = (*planes, "y", "x"), None, {}
+    dims = (*planes, "y", "x")
+    order = None
+    coords = {}
     if coordinates and len(coordinates.dims) <= score.ndim:
         dims = (*planes[: score.ndim - len(coordinates.dims)], *coordinates.dims)
-        order, coords = coordinates.given_order, dict(coordinates.coords)
+        order = coordinates.given_order
+        coords = dict(coordinates.coords)
     if georeference and not any(dims[-1] in each.dims for each in coords.values()):
         coords |= _on_the_map(georeference, dict(zip(dims[-2:], score.shape[-2:], strict=True)))
     result = xarray.DataArray(score, coords, dims, name="score")

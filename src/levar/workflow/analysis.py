@@ -274,8 +274,13 @@ def analyse(
     with stage(0.8):
         analysis = Analysis.run(scene, recipe, mask=mask)
     if isinstance(truth, str | PathLike):
-        shape, place = analysis.detection.score.shape[-2:], scene.georeference
-        truth = levar.read_truth(truth, shape, variable=recipe.truth_variable, georeference=place)
+        truth = levar.read_truth(
+            truth,
+            analysis.detection.score.shape,
+            variable=recipe.truth_variable,
+            georeference=scene.georeference,
+            pixel_size=analysis.pixel_size,
+        )
     if truth is not None:
         analysis.truth = scene.aligned(truth)
     analysis.detection = with_threshold(analysis.detection, analysis.full_truth)

@@ -29,7 +29,7 @@ from levar.io.read.choices import (
 )
 from levar.io.read.registry import Siblings
 from levar.labelled.conventions import good_flags, listed
-from levar.labelled.units import in_nanometres, named_wavelengths, pixel_size
+from levar.labelled.units import in_nanometres, named_wavelengths, pixel_size, widths_in_nanometres
 from levar.scene import Scene
 
 _STORED_ORDER = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}  # of (band, row, col)
@@ -52,8 +52,11 @@ class Header:
         shown = [int(n) - 1 for n in listed(self.tags.get("default_bands", "")) if n.isdecimal()]
         usable = len(shown) in (1, 3) and set(shown) <= set(range(bands))
         on_earth = self.georeference and "arbitrary" not in self.tags.get("map_info", "").lower()
+        wavelengths = self._wavelengths(bands, notes)
+        widths = listed(self.tags.get("fwhm", ""))
         return {
-            "wavelengths": self._wavelengths(bands, notes),
+            "wavelengths": wavelengths,
+            "band_widths": widths_in_nanometres(widths, self._centres, wavelengths),
             "good_bands": good_flags(listed(self.tags.get("bbl")), bands, notes),
             "display_bands": tuple(shown) if usable else None,
             "pixel_size": None if on_earth else self._pixel_size(notes),
@@ -61,9 +64,12 @@ class Header:
             "georeference": self.georeference,
         }
 
+    @property
+    def _centres(self) -> list[str]:
+        return listed(self.tags.get("wavelength") or self.tags.get("wavelengths", ""))
+
     def _wavelengths(self, bands: int, notes: list[str]) -> np.ndarray | None:
-        values = listed(self.tags.get("wavelength") or self.tags.get("wavelengths", ""))
-        if not values:
+        if not (values := self._centres):
             names = self.tags.get("band_names", "").strip("{}").split(",")
             return named_wavelengths(names, bands, notes)
         unit = self.tags.get("wavelength_units", "").strip("{}")
@@ -93,7 +99,10 @@ def read(path: Path, choices: Choices) -> Scene:
     if not text.upper().startswith("ENVI"):
         return _read_esri(path, header, text, choices)
     if re.search(r"(?im)^\s*file type\s*=.*spectral library", text):
-        raise FileContentError(f"{header.name} is a spectral library: it lists spectra, no image.")
+        raise FileContentError(
+            f"{header.name} is a spectral library: it lists spectra, no image. "
+            "Look for them with like=."
+        )
     notes = choices.axis_note()
     stated = parse(text, header, notes)
     needed = int(stated.tags["header_offset"]) + math.prod(stated.shape) * stated.dtype.itemsize
@@ -177,13 +186,15 @@ def _unpacked_size(data: Path, likely: int) -> int:
 
 def _cube(data: Path, stated: Header, choices: Choices) -> np.ndarray | LazyArray:
     """The numbers, as (band, row, col)."""
-    tags, count = stated.tags, math.prod(stated.shape)
+    tags = stated.tags
+    count = math.prod(stated.shape)
     if re.search("[1-9]", tags.get("major_frame_offsets", "")) or (
         _is_compressed(tags) and choices.stays_on_disk(count * stated.dtype.itemsize)
     ):
         return _through_gdal(data, stated)
     order = _STORED_ORDER.get(tags["interleave"], (0, 1, 2))
-    shape, axes = tuple(stated.shape[axis] for axis in order), np.argsort(order).tolist()
+    shape = tuple(stated.shape[axis] for axis in order)
+    axes = np.argsort(order).tolist()
     dtype = stated.dtype.newbyteorder(">" if tags["byte_order"] == "1" else "<")
     offset = int(tags["header_offset"])
     if not _is_compressed(tags):
@@ -263,8 +274,10 @@ def _tied(place: Georeference | None, map_info: str) -> Georeference | None:
         return place
     column, row, x, y, width, height = map(float, map_info.split(",")[1:7])
     a, b, _, d, e, _ = place.transform
-    b, d = b * abs(height / width), d * abs(width / height)
-    column, row = column - 1, row - 1
+    b = b * abs(height / width)
+    d = d * abs(width / height)
+    column = column - 1
+    row = row - 1
     return Georeference((a, b, x - a * column - b * row, d, e, y - d * column - e * row), place.crs)
 
 

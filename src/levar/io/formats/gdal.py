@@ -20,7 +20,7 @@ from levar.georeference import Georeference
 from levar.io.formats.on_disk import Selection
 from levar.io.read.choices import FileContentError, check_claim
 from levar.labelled.conventions import UNSCALED, listed
-from levar.labelled.units import in_nanometres, named_wavelengths
+from levar.labelled.units import in_nanometres, named_wavelengths, widths_in_nanometres
 
 CACHE_BYTES = 32 * 2**20  # GDAL keeps every block that it reads, until the file is closed
 CONTROL_POINTS = "The file is placed by control points, which results do not carry."
@@ -69,6 +69,7 @@ class GdalSource:
         self.driver = dataset.driver
         self.bands = bands
         self.masks = masks
+        self.linked = dataset.driver == "VRT"  # the data lie in other files
         self.shape: tuple[int, ...] = (len(bands), *dataset.shape)
         self.dtype = np.dtype("uint8" if masks else dataset.dtypes[0])
         apart = masks or dataset.interleaving == Interleaving.band
@@ -106,7 +107,8 @@ def _pieces(indices: range | list[int], side: int) -> list[tuple[np.ndarray, int
 
 
 def georeference(dataset: DatasetReader) -> Georeference | None:
-    transform, crs = dataset.transform, dataset.crs
+    transform = dataset.transform
+    crs = dataset.crs
     if transform.is_identity:  # a CRS alone places nothing
         return None
     return Georeference(tuple(transform)[:6], crs.to_wkt() if crs else None)
@@ -120,7 +122,8 @@ def band_wavelengths(
     dataset: DatasetReader, bands: list[int], notes: list[str]
 ) -> np.ndarray | None:
     """The wavelengths, from any of the places where programs put them."""
-    shared, first = lower_keys(dataset.tags()), lower_keys(dataset.tags(bands[0]))
+    shared = lower_keys(dataset.tags())
+    first = lower_keys(dataset.tags(bands[0]))
     unit = first.get("wavelength_units") or shared.get("wavelength_units", "")
     if "wavelength" in first:
         values = band_tags(dataset, bands, "wavelength")
@@ -131,6 +134,23 @@ def band_wavelengths(
     else:
         return named_wavelengths(dataset.descriptions[: len(bands)], len(bands), notes)
     return in_nanometres(values, unit, len(bands), notes)
+
+
+def band_widths(
+    dataset: DatasetReader, bands: list[int], wavelengths: np.ndarray | None
+) -> np.ndarray | None:
+    """The widths that stand beside the wavelengths, in any of the same places."""
+    shared = lower_keys(dataset.tags())
+    stated = (
+        [band_tags(dataset, bands, name) for name in ("fwhm", "wavelength")],
+        [listed(shared.get(name, "")) for name in ("fwhm", "wavelength")],
+        [
+            band_tags(dataset, bands, name, "IMAGERY")
+            for name in ("fwhm_um", "central_wavelength_um")
+        ],
+    )
+    found = (widths_in_nanometres(widths, centres, wavelengths) for widths, centres in stated)
+    return next((widths for widths in found if widths is not None), None)
 
 
 def band_tags(

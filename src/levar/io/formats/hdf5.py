@@ -58,7 +58,8 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
             attributes = groups[dataset.name.rpartition("/")[0]] | _attributes(dataset)
             if not netcdf and dataset.dtype.kind in "iuf" and marks_gaps(dataset.fillvalue):
                 attributes.setdefault("_FillValue", dataset.fillvalue)
-            array, names = array_of(path, dataset, choices), _axis_names(dataset)
+            array = array_of(path, dataset, choices)
+            names = _axis_names(dataset)
             described.append(Variable(dataset.name.lstrip("/"), array, attributes, names, netcdf))
         return described
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from levar.io.formats.on_disk import gathered
+from levar.io.formats.on_disk import gathered, mapped
 from levar.io.read.registry import Siblings
 from levar.labelled.conventions import UNSCALED
 from levar.labelled.units import in_nanometres
@@ -64,7 +65,13 @@ def _prisma(cubes: list[Variable], variables: list[Variable], path: Path) -> Var
     """Each detector's cube runs from long to short, with 0 for a band that is switched off."""
     swath = min(cubes, key=lambda cube: "_HCO/" not in cube.name).name.rpartition("/")[0]
     both = replace(cubes[0], name=f"{swath}/VNIR+SWIR")
+    scales = {cube.name: _prisma_scale(cube) for cube in cubes}
     stored = {cube.name: cube.array.transpose((1, 0, 2)) for cube in cubes}
+    if is_scaled := None not in scales.values():  # or else the spectra would jump between the two
+        stored = {
+            name: mapped(path, array, partial(_scaled, scales[name]))
+            for name, array in stored.items()
+        }
     centres = {
         cube.name: np.ravel(
             cube.attribute("list_cw_vnir" if "VNIR" in cube.name else "list_cw_swir")
@@ -84,11 +91,29 @@ def _prisma(cubes: list[Variable], variables: list[Variable], path: Path) -> Var
         picked = gathered(path, [stored[name] for name in names], [band[1:] for band in bands])
         cube.array = picked.transpose((1, 0, 2))
         cube.attributes = cube.attributes | _prisma_grid(cube)
-        cube.attributes |= {"wavelength": np.array([band[0] for band in bands]), "scaled": True}
+        cube.attributes |= {"wavelength": np.array([band[0] for band in bands])}
+        cube.attributes["scaled"] = not is_scaled  # a scale that is still to be applied
         cube.attributes["wavelength_units"] = "nm"
     if "transform" in both.attributes:  # its longitudes and latitudes would make it a swath
         variables[:] = [each for each in variables if "Geolocation" not in each.name]
     return both
+
+
+def _prisma_scale(cube: Variable) -> tuple[float, float] | None:
+    """The gain and offset that give a detector's radiance (level 1) or reflectance (level 2)."""
+    detector = "vnir" if "VNIR" in cube.name else "swir"
+    low = cube.attribute(f"l2scale{detector}min")
+    high = cube.attribute(f"l2scale{detector}max")
+    if low is not None and high is not None:
+        return (float(high) - float(low)) / np.iinfo(np.uint16).max, float(low)
+    if factor := cube.attribute(f"scalefactor_{detector}"):
+        return 1 / float(factor), -float(cube.attribute(f"offset_{detector}") or 0)
+    return None
+
+
+def _scaled(scale: Any, values: np.ndarray) -> np.ndarray:
+    gain, offset = scale
+    return values.astype(np.float32) * gain + offset
 
 
 def _prisma_grid(cube: Variable) -> dict[str, Any]:
@@ -99,7 +124,8 @@ def _prisma_grid(cube: Variable) -> dict[str, Any]:
         return {}
     left, top, right, bottom = map(float, corners)
     rows, _, columns = cube.array.shape
-    width, height = (right - left) / (columns - 1), (top - bottom) / (rows - 1)
+    width = (right - left) / (columns - 1)
+    height = (top - bottom) / (rows - 1)
     if not np.isclose(width, height, rtol=1e-3):
         return {}
     side = round(width, 2)  # the corners are single precision
@@ -115,7 +141,8 @@ def _tanager(cubes: list[Variable], variables: list[Variable], path: Path) -> Va
         if len(corners) == 2 and "GRIDS" in cube.name:
             (left, top), (right, bottom) = np.array(corners, float)
             height, width = cube.array.shape[1:]
-            across, down = (right - left) / width, (bottom - top) / height
+            across = (right - left) / width
+            down = (bottom - top) / height
             cube.attributes["transform"] = (across, 0, left, 0, down, top)
     return min(cubes, key=lambda cube: "reflectance" not in cube.name)
 

@@ -12,8 +12,10 @@ _REFUSED = {b"\x0e\x03\x13\x01": "HDF4", b"CDF\x05": "CDF-5"}
 
 class ClassicSource:
     def __init__(self, path: Path, name: str, variable: Any) -> None:
-        self.path, self.name = path, name
-        self.shape, self.dtype = variable.shape, variable.dtype.newbyteorder("=")
+        self.path = path
+        self.name = name
+        self.shape = variable.shape
+        self.dtype = variable.dtype.newbyteorder("=")
         self.chunks = (*[1] * (variable.ndim - 1), *variable.shape[-1:])
 
     def read(self, selection: Selection) -> Any:

@@ -107,7 +107,8 @@ class LazyArray:
     def _one_per_axis(self, key: Any) -> list[Any]:
         parts = list(key) if isinstance(key, tuple) else [key]
         gap = next((at for at, part in enumerate(parts) if part is Ellipsis), len(parts))
-        before, after = parts[:gap], parts[gap + 1 :]
+        before = parts[:gap]
+        after = parts[gap + 1 :]
         missing = self.ndim - len(before) - len(after)
         if missing < 0:
             raise IndexError(f"Too many indices for an array of shape {self.shape}.")
@@ -159,8 +160,10 @@ class ComputedSource:
     def __init__(
         self, path: Path, like: Array, block: Callable[[Any], np.ndarray], dtype: Any = None
     ) -> None:
-        self.path, self.block = path, block
-        self.shape, self.dtype = like.shape, np.dtype(dtype or like.dtype)
+        self.path = path
+        self.block = block
+        self.shape = like.shape
+        self.dtype = np.dtype(dtype or like.dtype)
         self.chunks = getattr(like, "chunksize", None) or getattr(like, "chunks", like.shape)
         self.linked = getattr(getattr(like, "source", None), "linked", False)
 
@@ -180,10 +183,12 @@ def _mapped(array: Array, change: Callable[[np.ndarray], np.ndarray], key: Any) 
 
 def gathered(path: Path, cubes: list[Array], picks: Any, upside_down: bool = False) -> LazyArray:
     """One cube of the `picks`, each (which cube, which of its bands). An image is its band 0."""
-    picks, dtype = np.array(picks), np.result_type(*(cube.dtype for cube in cubes))
+    picks = np.array(picks)
+    dtype = np.result_type(*(cube.dtype for cube in cubes))
     block = partial(_gathered, cubes, picks, dtype, -1 if upside_down else 1)
     source = ComputedSource(path, cubes[0], block, dtype)
-    source.shape, source.chunks = (len(picks), *source.shape[-2:]), (1, *source.chunks)[-3:]
+    source.shape = (len(picks), *source.shape[-2:])
+    source.chunks = (1, *source.chunks)[-3:]
     source.linked = True
     return LazyArray(source)
 
@@ -191,12 +196,15 @@ def gathered(path: Path, cubes: list[Array], picks: Any, upside_down: bool = Fal
 def _gathered(
     cubes: list[Array], picks: np.ndarray, dtype: np.dtype, way: int, key: Any
 ) -> np.ndarray:
-    (parts, bands), (height, width) = picks[key[0]].T, cubes[0].shape[-2:]
-    rows, columns = np.arange(height)[::way][key[1]], np.arange(width)[key[2]]
+    parts, bands = picks[key[0]].T
+    height, width = cubes[0].shape[-2:]
+    rows = np.arange(height)[::way][key[1]]
+    columns = np.arange(width)[key[2]]
     window = tuple(slice(each.min(), each.max() + 1) for each in (rows, columns))
     out = np.empty((len(parts), len(rows), len(columns)), dtype)
     for part in np.unique(parts):
-        cube, own = cubes[part], parts == part
+        cube = cubes[part]
+        own = parts == part
         block = cube[(bands[own].tolist(), *window) if cube.ndim == 3 else window]
         out[own] = block[..., ::way, :][..., _from_first(key[1]), _from_first(key[2])]
     return out
@@ -235,7 +243,8 @@ class RawSource:
     def _fill(self, file: BufferedReader, out: np.ndarray, start: int, part: Selection) -> None:
         """Fill `out` from the sub-array at byte `start`, in as few reads as is worthwhile."""
         axis = len(self.shape) - len(part)
-        stride, inner = self.strides[axis], self.shape[axis + 1 :]
+        stride = self.strides[axis]
+        inner = self.shape[axis + 1 :]
         skipped = stride - out[0].nbytes
         if not skipped:
             for place, first, count in _runs(part[0], len(out)):

@@ -8,16 +8,13 @@ import math
 import re
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.io import DatasetReader
+from tifffile import PHOTOMETRIC
 
-from levar.base.arrays import Array
-from levar.io.formats import envi, gdal
-from levar.io.formats.on_disk import LazyArray, RawSource, Selection, settle
+from levar.io.formats import camera, envi, gdal, linked, raster, tiff_tags
+from levar.io.formats.on_disk import LazyArray, RawSource, Selection
 from levar.io.read.choices import (
     AmbiguousFileError,
     Choices,
@@ -28,41 +25,50 @@ from levar.io.read.choices import (
 )
 from levar.io.read.containers import scene_from
 from levar.io.read.registry import Siblings, has_map_sidecar
-from levar.labelled.conventions import good_flags
-from levar.labelled.units import named_wavelengths, nanometres_per, pixel_size
+from levar.labelled.units import named_wavelengths, pixel_size
 from levar.labelled.variable import Variable
 from levar.scene import Scene
 
 _GDAL_TAGS = (33922, 34264, 42113)  # a tie point, a transform, a no-data value
-_SAMPLE_ROWS = 256  # of a large file's fourth band, to tell what it is
-# Cameras and editors write these dots per inch without measuring anything.
-_PRINT_RESOLUTIONS = (1, 2.54, 25.4, 72, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350)
-
-PixelSize = tuple[float, float, str]  # width, height, unit
+_AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)  # by GDAL
+_PILLOW_CONVERTS = (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB, PHOTOMETRIC.PALETTE)
 
 
 def read(path: Path, choices: Choices) -> Scene:
     with tifffile.TiffFile(path) as file:
         _check_page_list(file, path)
-        extra = tifffile.FILETYPE.REDUCEDIMAGE | tifffile.FILETYPE.MASK
-        series = [each for each in file.series if not each.keyframe.subfiletype & extra]
-        series = series or list(file.series)
+        series, ome_pixels = _own_series(file, path)
         page_by_page = len(series) > 1 and not file.is_ome and _are_like_pages(series)
         if page_by_page or len(series) == 1:
             refuse_variable(path, choices)
         chosen = series[0] if page_by_page else _chosen(series, path, choices.variable)
+        page = chosen.keyframe
         notes: list[str] = []
-        is_ome = chosen.kind == "ome"
-        names, size = _of_ome(file, chosen) if is_ome else _of_imagej(file, chosen.keyframe, notes)
-        lists_wavelengths = re.search("(Emission|Excitation)Wavelength=", file.ome_metadata or "")
+        if chosen.kind == "ome":
+            names, size = tiff_tags.of_ome(ome_pixels[id(chosen)])
+        else:
+            names, size = tiff_tags.of_page(file, page, notes)
         # tifffile stores three or four frames as the colours of one page.
         has_planes = any(chosen.sizes.get(axis, 1) > 1 for axis in ("time", "depth"))
-        if len(series) == 1 and chosen.size == chosen.keyframe.size and not has_planes:
-            with gdal.open_raster(path, "GTiff") as dataset:
-                scene = _one_page(dataset, file, path, choices)
+        is_one_page = len(series) == 1 and chosen.size == page.size and not has_planes
+        if is_one_page and _is_for_pillow(file, path, choices):
+            from levar.io.formats import picture
+
+            return picture.read(path, choices)
+        if is_one_page:
+            scene = _one_page(file, path, choices)
         else:
             image = _stack(file, series if page_by_page else [chosen], path, choices)
             scene = _scene_of_stack(image, names, file, path, choices)
+        scene = tiff_tags.as_seen(scene, page, notes, with_profile=not choices.holds_marks)
+        scene.camera_position = tiff_tags.position_of(page)
+        lens = tiff_tags.lens_of(page) if scene.band_count == 1 else None
+        lists_wavelengths = re.search("(Emission|Excitation)Wavelength=", file.ome_metadata or "")
+    if scene.camera_position and not scene.georeference:
+        notes.append(camera.HAS_POSITION)
+    if scene.wavelengths is None and lens:
+        scene.wavelengths = np.array([lens.wavelength])
+        scene.band_widths = np.array([lens.width]) if lens.width else None
     if scene.wavelengths is None:
         scene.wavelengths = named_wavelengths(names, scene.band_count, notes)
     if scene.wavelengths is None and lists_wavelengths:
@@ -73,115 +79,63 @@ def read(path: Path, choices: Choices) -> Scene:
     return scene
 
 
+def _own_series(file: tifffile.TiffFile, path: Path) -> tuple[list[Any], dict[int, Any]]:
+    """The file's images, less previews and masks; and OME's Pixels element by the id of each.
+
+    A microscope that saves a file for each position describes all of them in every file.
+    """
+    series = list(file.series)
+    described = linked.ome_images(file.ome_metadata or "", path) if series[0].kind == "ome" else []
+    pairs = list(zip(series, described, strict=False))
+    if len(series) == len(described):
+        series = [each for each, (_, files) in pairs if path in files] or series
+    extra = tifffile.FILETYPE.REDUCEDIMAGE | tifffile.FILETYPE.MASK
+    whole = [each for each in series if not each.keyframe.subfiletype & extra]
+    return whole or series, {id(each): pixels for each, (pixels, _) in pairs}
+
+
+def _is_for_pillow(file: tifffile.TiffFile, path: Path, choices: Choices) -> bool:
+    """Whether this is an ordinary picture in CMYK, Lab or a palette.
+
+    A map's or a microscope's colour table only tints values that are measured.
+    """
+    page = file.pages.first
+    is_measured = file.is_imagej or file.is_ome or _is_placed(file, path) or page.bitspersample > 8
+    is_labels = choices.holds_marks and page.photometric == PHOTOMETRIC.PALETTE
+    return page.photometric in _PILLOW_CONVERTS and not (is_measured or is_labels)
+
+
+def _is_placed(file: tifffile.TiffFile, path: Path) -> bool:
+    return any(code in file.pages.first.tags for code in _GDAL_TAGS) or has_map_sidecar(path)
+
+
 def _are_like_pages(series: list[Any]) -> bool:
     page = series[0].keyframe
     return all((each.shape, each.dtype) == (page.shape, page.dtype) for each in series)
 
 
-def _of_ome(file: tifffile.TiffFile, series: Any) -> tuple[list[str], PixelSize | None]:
-    """The channels' wavelengths or names, and the size of a pixel."""
-    images = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")
-    pixels = images[[each is series for each in file.series].index(True)]
-    names = [_channel_name(each.attrib) for each in pixels.findall("{*}Channel")]
-    if not (width := pixels.get("PhysicalSizeX")):
-        return names, None
-    unit = pixels.get("PhysicalSizeXUnit", "um")
-    height = float(pixels.get("PhysicalSizeY", width))
-    height *= nanometres_per(pixels.get("PhysicalSizeYUnit", unit)) or 1
-    return names, (float(width), height / (nanometres_per(unit) or 1), unit)
-
-
-def _of_imagej(
-    file: tifffile.TiffFile, page: Any, notes: list[str]
-) -> tuple[list[str], PixelSize | None]:
-    """The same, from ImageJ's labels and the resolution that any TIFF may state."""
-    about = file.imagej_metadata or {}
-    names = np.ravel(about.get("Labels", [])).tolist()[: about.get("channels")]
-    unit = about.get("unit") or {2: "inch", 3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit, "")
-    if "XResolution" not in page.tags or not nanometres_per(unit) or not all(page.resolution):
-        return names, None
-    per_inch = page.resolution[0] * 25.4e6 / (nanometres_per(unit) or 1)
-    if not about.get("unit") or unit == "inch":
-        if np.isclose(per_inch, _PRINT_RESOLUTIONS, rtol=0.002).any():
-            return names, None
-        notes.append(f"The file states {per_inch:,.0f} pixels per inch.")
-    return names, (1 / page.resolution[0], 1 / page.resolution[1], str(unit))
-
-
-def _channel_name(about: dict[str, str]) -> str:
-    if value := about.get("EmissionWavelength"):
-        unit = nanometres_per(about.get("EmissionWavelengthUnit", "nm")) or 1
-        return f"{float(value) * unit:f} nm"
-    return about.get("Name", "")
-
-
-def _one_page(
-    dataset: DatasetReader, file: tifffile.TiffFile, path: Path, choices: Choices
-) -> Scene:
-    notes = choices.axis_note()
-    gdal.checked_shape(dataset, path)
-    bands = list(dataset.indexes)
-    stored = LazyArray(gdal.GdalSource(path, dataset, bands))
-    lazy = choices.stays_on_disk(stored.nbytes)
-    cube = settle(_on_disk(stored, file, path), choices) if lazy else dataset.read()
-    colours = dataset.colorinterp
-    valid = None
-    if len(bands) > 1 and colours[-1] == ColorInterp.alpha:
-        if _is_alpha(cube):
-            valid = _plane(dataset, path, bands.pop()) if lazy else cube[bands.pop() - 1]
-            cube = LazyArray(gdal.GdalSource(path, dataset, bands)) if lazy else cube[:-1]
-        else:
-            notes.append("The last band is marked as alpha, but holds data; it is kept as a band.")
-    if _has_mask_band(dataset):
-        valid = _plane(dataset, path, 1, masks=True) if lazy else dataset.read_masks(1)
-    if colours[0] == ColorInterp.palette:
-        notes.append("Values are as stored: the file's colour table is not applied.")
-    gdal.note_scaling(dataset, notes)
-    facts = {
-        "wavelengths": gdal.band_wavelengths(dataset, bands, notes),
-        "good_bands": good_flags(gdal.band_tags(dataset, bands, "bbl"), len(bands), notes),
-        "nodata": dataset.nodata,
-        "georeference": gdal.georeference(dataset),
-    }
-    if facts["georeference"] is None and (dataset.gcps[0] or dataset.tags(ns="RPC")):
-        notes.append(gdal.CONTROL_POINTS)
+def _one_page(file: tifffile.TiffFile, path: Path, choices: Choices) -> Scene:
+    with gdal.open_raster(path, "GTiff") as dataset:
+        stored = raster.stored_cube(dataset, path)
+        if choices.stays_on_disk(stored.nbytes):
+            stored = _on_disk(stored, file, path)
+        scene = raster.scene_of(dataset, stored, path, choices)
     # ENVI keeps what it knows about a TIFF in a header beside it.
-    if header := Siblings.of(path).header_of(path):
-        text = envi.text_of(header)
-        if re.search(r"(?im)^\s*file type\s*=\s*(geo)?tiff", text):
-            stated = envi.parse(text, header, notes).facts(len(bands), notes)
-            facts = stated | {name: fact for name, fact in facts.items() if fact is not None}
-    cube = cube if len(bands) > 1 else cube.squeeze((0,))
-    return Scene(cube, valid=valid, channel_axis=0, notes=tuple(notes), **facts)
-
-
-def _has_mask_band(dataset: DatasetReader) -> bool:
-    return dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-
-
-def _is_alpha(cube: np.ndarray | LazyArray) -> bool:
-    """GDAL and tifffile mark any fourth band as alpha, near infrared too. Real alpha is flat."""
-    middle = cube.shape[1] // 2
-    rows = slice(max(0, middle - _SAMPLE_ROWS), middle + _SAMPLE_ROWS)
-    band = cube[-1] if isinstance(cube, np.ndarray) else cube[-1, rows]
-    visible = band[band != 0]
-    if not visible.size:
-        return isinstance(cube, LazyArray)  # nobody saves a picture that is wholly transparent
-    return bool(np.count_nonzero(visible == visible.max()) >= visible.size / 4)
-
-
-def _plane(dataset: DatasetReader, path: Path, band: int, *, masks: bool = False) -> Array:
-    import dask.array as da
-
-    source = gdal.GdalSource(path, dataset, [band], masks=masks)
-    return da.from_array(LazyArray(source, (1, 2)), chunks=(2048, 8192))
+    header = Siblings.of(path).header_of(path)
+    text = envi.text_of(header) if header else ""
+    if not (header and re.search(r"(?im)^\s*file type\s*=\s*(geo)?tiff", text)):
+        return scene
+    notes = list(scene.notes)
+    stated = envi.parse(text, header, notes).facts(scene.band_count, notes)
+    lacking = {name: fact for name, fact in stated.items() if getattr(scene, name) is None}
+    return scene.replace(**lacking, notes=tuple(notes))
 
 
 def _on_disk(cube: LazyArray, file: tifffile.TiffFile, path: Path) -> LazyArray:
     """`cube`, checked for missing data, and read directly if it is one uncompressed run."""
     page = file.pages.first
     _check_pages([page], path)
-    if not page.is_final:
+    if not page.is_final or page.photometric not in _AS_STORED:
         return cube
     apart, _, rows, columns, together = page.shaped
     shape = (apart, rows, columns) if together == 1 else (rows, columns, together)
@@ -221,10 +175,11 @@ def _scene_of_stack(
     few_pages = shape[0] <= min(shape[-1], max(16, min(shape[-2:]) // 2))
     unnamed = Choices(channel_axis=choices.channel_axis, lazy=choices.lazy)
     scene = scene_from([image], path, unnamed, usual_axis=0 if few_pages else None)
-    if any(code in file.pages.first.tags for code in _GDAL_TAGS) or has_map_sidecar(path):
+    if _is_placed(file, path):
         with gdal.open_raster(path, "GTiff") as dataset:
             if scene.shape == dataset.shape:
-                scene.nodata, scene.georeference = dataset.nodata, gdal.georeference(dataset)
+                scene.nodata = dataset.nodata
+                scene.georeference = gdal.georeference(dataset)
     return scene
 
 

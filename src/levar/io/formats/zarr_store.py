@@ -54,7 +54,8 @@ def variables(path: Path, choices: Choices) -> list[Variable]:
 
 def _walk(node: Any, path: Path, shared: dict[str, Any]) -> Iterator[Variable]:
     if isinstance(node, zarr.Array):
-        stored, attributes = LazyArray(ZarrSource(path, node)), {**shared, **node.attrs}
+        stored = LazyArray(ZarrSource(path, node))
+        attributes = {**shared, **node.attrs}
         if node.dtype.kind in "biufc" and node.size:
             if marks_gaps(node.fill_value):
                 attributes.setdefault("_FillValue", node.fill_value)

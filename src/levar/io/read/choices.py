@@ -14,12 +14,16 @@ _MOST_SHRINKAGE = 10_000  # ten times what deflate can reach
 
 @dataclass(frozen=True)
 class Choices:
-    """The keywords of `levar.read` that the reader of a format needs."""
+    """The keywords of `levar.read` that the reader of a format needs.
+
+    `holds_marks` is set for truth and regions, whose values no colour profile may change.
+    """
 
     variable: str | None = None
     truth_variable: str | None = None
     channel_axis: int | None = None
     lazy: bool | None = None
+    holds_marks: bool = False
 
     def stays_on_disk(self, nbytes: int) -> bool:
         return nbytes > limits.LAZY_BYTES if self.lazy is None else self.lazy

@@ -6,7 +6,7 @@ import numpy as np
 
 from levar.io.formats.instruments import main_cube
 from levar.io.formats.on_disk import mapped, settle
-from levar.io.read import truth as maps
+from levar.io.marks import truth as maps
 from levar.io.read.choices import (
     AmbiguousFileError,
     Choices,
@@ -33,7 +33,8 @@ def scene_from(
     if choices.lazy is None and not choices.stays_on_disk(image.array.nbytes):
         image.array = np.asarray(image.array)  # its values may be sampled, which is quicker so
     axes = _axes(image, others, path, choices, usual_axis, notes)
-    data, others = axes.arranged(image.array), conventions.beside(image, others, axes)
+    data = axes.arranged(image.array)
+    others = conventions.beside(image, others, axes)
     bands = 1 if axes.band is None else data.shape[-3]
     check_claim(path, bands, (*data.shape[: len(axes.planes)], *data.shape[-2:]))
     nodata, unify = image.missing()
@@ -101,7 +102,8 @@ def _axes(
     usual_axis: int | None,
     notes: list[str],
 ) -> conventions.Axes:
-    shape, chosen = image.array.shape, choices.channel_axis
+    shape = image.array.shape
+    chosen = choices.channel_axis
     what = f"{image.name} in {path.name}" if image.name else path.name
     if len(shape) < 2:
         size = size_text(shape) or "one number"

@@ -1,15 +1,17 @@
 """One cube from several that show the same pixels, such as VIS and NIR, or single bands."""
 
 from collections.abc import Iterable
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from levar.base import limits
 from levar.base.arrays import Array, both, is_dask
 from levar.base.points import is_points
-from levar.io.formats.on_disk import LazyArray, gathered
+from levar.io.formats.on_disk import ComputedSource, LazyArray, gathered
 from levar.labelled.units import named_wavelengths
 from levar.labelled.variable import size_text, with_nan
 from levar.scene import Scene
@@ -34,35 +36,96 @@ def join(scenes: Iterable[Scene]) -> Scene:
 
 def cube_of_bands(scenes: Iterable[Scene], folder: Path | None) -> Scene:
     """The scenes of files that were named one by one, or of those in `folder` with one band."""
-    parts, left_out = [], []
+    parts = []
+    left_out = []
     for scene in map(_as_grey, scenes):
         if folder and scene.band_count > 1:
             left_out.append(scene.name)
         else:
             parts.append(scene)
         # A folder of separate photographs must not be read to its end.
-        if len(left_out) > _MOST_PREVIEWS or (parts and parts[-1].shape != parts[0].shape):
+        if len(left_out) > _MOST_PREVIEWS or (parts and not _cover_the_same(parts[0], parts[-1])):
             break
     if len(parts) < 2 or len(left_out) > _MOST_PREVIEWS:
         raise ValueError(f"The files in {folder} are not single bands. Choose one of them.")
     notes = [f"Left out, with several bands: {', '.join(left_out)}."] if left_out else []
     names = [part.name for part in parts]
     notes.append(f"The bands are {len(parts)} files, {names[0]} to {names[-1]}.")
+    parts = _on_the_finest_grid(parts, notes)
     stated = {part.wavelengths.tobytes() for part in parts if part.wavelengths is not None}
     if len(stated) < len(parts):  # the files' own do not tell them apart, but their names may
         named = named_wavelengths(names, sum(part.band_count for part in parts), notes)
         usable = named is not None and len(set(named)) == len(parts)
         for at, part in enumerate(parts):
             part.wavelengths = np.take(named, [at]) if usable else None  # type: ignore[arg-type]
+            part.band_widths = None
     scene = _joined(parts)
     scene.name = folder.name if folder else names[0]
-    scene.path, scene.notes = folder, (*notes, *scene.notes)
+    scene.path = folder
+    scene.notes = (*notes, *scene.notes)
     return scene
+
+
+def _cover_the_same(one: Scene, other: Scene) -> bool:
+    """Whether they have one size, or the same corners on the map to within a pixel."""
+    if one.shape == other.shape:
+        return True
+    corners = []
+    reaches = []
+    for scene in (one, other):
+        place = scene.georeference
+        if not (place and place.transform):
+            return False
+        rows, columns = scene.shape
+        corners.append(place.xy([[-0.5], [rows - 0.5]], [-0.5, columns - 0.5]))
+        reaches.append(np.hypot(place.transform[0], place.transform[3]))
+    return not np.isclose(*reaches) and np.abs(np.subtract(corners[0], corners[1])).max() < max(
+        reaches
+    )
+
+
+def _on_the_finest_grid(parts: list[Scene], notes: list[str]) -> list[Scene]:
+    """A coarser pixel is repeated. Interpolating would change its value, and finds no more."""
+    finest = max(parts, key=lambda part: np.prod(part.shape))
+    coarser = [part for part in parts if part.shape != finest.shape]
+    if not coarser or not all(_cover_the_same(finest, part) for part in coarser):
+        return parts
+    notes.append(f"{len(coarser)} coarser band(s) were put on the grid of {finest.name}.")
+    return [_repeated(part, finest) if part in coarser else part for part in parts]
+
+
+def _repeated(part: Scene, finest: Scene) -> Scene:
+    own = part.georeference
+    wanted = finest.georeference
+    assert own and wanted
+    height, width = finest.shape
+    rows, _ = own.locate(*wanted.xy(np.arange(height), 0))
+    _, columns = own.locate(*wanted.xy(0, np.arange(width)))
+    rows = np.clip(np.floor(rows + 0.5), 0, part.shape[0] - 1).astype(int)
+    columns = np.clip(np.floor(columns + 0.5), 0, part.shape[1] - 1).astype(int)
+    block = partial(_repeated_block, part.data, rows, columns)
+    source = ComputedSource(part.path or Path(part.name), part.data, block)
+    source.shape = (*part.data.shape[:-2], height, width)
+    valid = part.declared_valid
+    return part.replace(
+        data=LazyArray(source),
+        valid=None if valid is None else valid[rows][:, columns],
+        georeference=replace(own, transform=wanted.transform),
+    )
+
+
+def _repeated_block(data: Array, rows: np.ndarray, columns: np.ndarray, key: Any) -> np.ndarray:
+    rows = rows[key[-2]]
+    columns = columns[key[-1]]
+    window = (slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
+    block = np.asarray(data[(*key[:-2], *window)])
+    return block.take(rows - rows[0], axis=-2).take(columns - columns[0], axis=-1)
 
 
 def _as_grey(scene: Scene) -> Scene:
     """Many cameras save each band as a numbered colour picture with three equal channels."""
-    data, is_numbered = scene.data, any(map(str.isdigit, scene.name))
+    data = scene.data
+    is_numbered = any(map(str.isdigit, scene.name))
     is_picture = isinstance(data, np.ndarray) and data.shape[:-2] == (3,)
     if is_numbered and is_picture and scene.wavelengths is None and (data == data[0]).all():
         return scene.replace(data=data[0].copy())
@@ -86,6 +149,11 @@ def _joined(parts: list[Scene]) -> Scene:
         np.ones(len(kept), bool) if part.good_bands is None else part.good_bands[kept]
         for part, kept in zip(parts, bands, strict=True)
     ]
+    widths = [
+        part.band_widths[kept]
+        for part, kept in zip(parts, bands, strict=True)
+        if part.band_widths is not None
+    ]
     one_nodata = len({part.nodata for part in parts}) == 1
     return Scene(
         _stacked(parts, bands, as_nan=not one_nodata),
@@ -95,6 +163,9 @@ def _joined(parts: list[Scene]) -> Scene:
         channel_axis=0,
         nodata=parts[0].nodata if one_nodata else None,
         good_bands=None if all(map(np.all, good)) else np.concatenate(good),
+        band_widths=np.concatenate(widths) if len(widths) == len(parts) else None,
+        camera_position=next(filter(None, (part.camera_position for part in parts)), None),
+        calibration=min((part.calibration for part in parts), key=len),
         georeference=next((part.georeference for part in parts if part.georeference), None),
         pixel_size=next((part.pixel_size for part in parts if part.pixel_size), None),
         name=" + ".join(dict.fromkeys(part.name for part in parts)),

@@ -9,16 +9,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from levar.base.arrays import both
 from levar.georeference import Georeference
 from levar.io.formats.instruments import add_enmap_facts
 from levar.io.formats.on_disk import plain_errors, settle
+from levar.io.marks.canvas import Canvas
+from levar.io.marks.truth import truth_in
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, NoVariablesError
 from levar.io.read.containers import scene_from
-from levar.io.read.folders import Listing, band_files, naturally, truths_beside
+from levar.io.read.folders import Listing, band_files, groups_among, naturally, truths_beside
+from levar.io.read.groups import Group
 from levar.io.read.joining import cube_of_bands
 from levar.io.read.references import calibrated
 from levar.io.read.registry import is_folder, is_reference, located, reader_for, scene_name
-from levar.io.read.truth import truth_in
+from levar.io.read.satellites import add_band_facts
+from levar.labelled.conventions import pixels_with_colour
 from levar.labelled.units import evenly_spaced
 from levar.scene import Scene
 
@@ -46,10 +51,10 @@ def read(
     Parameters
     ----------
     path
-        A MATLAB, ENVI, TIFF, picture, NumPy, HDF5, NetCDF or Zarr file. A folder, or a list of
-        files, is one cube with a file for each band.
+        A MATLAB, ENVI, TIFF, JPEG 2000, VRT, picture, NumPy, HDF5, NetCDF or Zarr file. A folder,
+        or a list of files, is one cube with a file for each band.
     variable
-        The image, in a file that holds several.
+        The image, in a file that holds several; the capture or product, in such a folder.
     truth_variable
         The truth map, in `truth` if that is given and else in `path`. "" means no truth.
     channel_axis
@@ -58,7 +63,7 @@ def read(
     wavelength_range
         The wavelengths of the first and the last band in nm, for a file that has none.
     truth
-        A second file, which holds the truth: a map, or a CSV file of points.
+        A second file, which holds the truth: a map, outlines, or a CSV file of points.
     white, dark
         The references of a lab scan. By default WHITEREF_NAME and DARKREF_NAME beside it.
     calibrate
@@ -133,8 +138,8 @@ def read_with(
     names = "variable truth_variable channel_axis wavelength_range white dark calibrate"
     answers = {name: getattr(recipe, name) for name in names.split()}
     paths = _located(path)
-    sought = not truth and recipe.truth_variable != "" and len(paths) == 1
-    found = truths_beside(paths[0]) if sought else []
+    sought = not truth and recipe.truth_variable != ""
+    found = truths_beside(*paths) if sought else []
     beside = found[0] if len(found) == 1 else None
     try:
         scene = read(paths, truth=truth, lazy=lazy, **answers)
@@ -168,22 +173,27 @@ def read_truth(
     *,
     variable: str | None = None,
     georeference: Georeference | None = None,
+    pixel_size: float | None = None,
 ) -> np.ndarray:
     """Read the truth of an image of `shape` (rows, columns) from a file of any format.
 
-    A map gives booleans, in which nonzero marks an anomaly, and a CSV file one (row, col) for each
-    point. `variable` names the map in a file that holds several; for a picture it may be "dark"
-    (marks on white) or "bright" (marks on black). Given the image's `georeference`, a map that is
-    stored the other way up is turned.
+    A map or outlines give booleans, in which True marks an anomaly, and points give one (row, col)
+    for each. For a stack, `shape` starts with its planes, and so does each point.
+
+    `variable` names the map in a file that holds several. For a picture it may be "dark" (marks on
+    white) or "bright" (marks on black); for points, their unit: "pixels", "map", or one such as
+    "um". The image's `georeference` places what is given on the map, and turns a map that is stored
+    the other way up. Its `pixel_size`, in mm, places points that are given as lengths.
     """
     with plain_errors(file := located(path)):
-        return truth_in(file, tuple(shape), variable, georeference, [])
+        return truth_in(file, Canvas(tuple(shape), georeference, pixel_size), variable, [])
 
 
 def _add_truth(scene: Scene, path: Path, variable: str | None) -> None:
-    shape, notes = scene.stacked + scene.shape, list(scene.notes)
+    canvas = Canvas(scene.stacked + scene.shape, scene.georeference, scene.pixel_size)
+    notes = list(scene.notes)
     with plain_errors(path):
-        scene.truth = truth_in(path, shape, variable, scene.georeference, notes)
+        scene.truth = truth_in(path, canvas, variable, notes)
     scene.notes = tuple(notes)
 
 
@@ -196,18 +206,57 @@ def _located(path: File | Sequence[File]) -> list[Path]:
 
 
 def _scene_in(paths: list[Path], choices: Choices) -> Scene:
-    path = paths[0]
-    if len(paths) > 1 or is_folder(path):
-        folder = path if len(paths) == 1 else None
-        if folder and len(paths := band_files(folder)) < 2:
-            raise IsADirectoryError(
-                f"{folder} is a folder, but no Zarr store, and has no file for each of several "
-                "bands. Choose a file in it."
-            )
-        each = replace(choices, truth_variable="", lazy=True)
-        scene = cube_of_bands((_scene_in([file], each) for file in paths), folder)
-        scene.data, scene.parts = settle(scene.data, choices), () if folder else tuple(paths)
-        return scene
+    if len(paths) == 1 and not is_folder(paths[0]):
+        return _scene_of_file(paths[0], choices)
+    folder = paths[0] if len(paths) == 1 else None
+    groups = Listing(folder).groups if folder else groups_among(paths)
+    grouped = {path for group in groups for path in (*group.bands, *group.left_out)}
+    if groups and (folder or grouped == set(paths)):
+        group = _chosen_group(groups, choices.variable)
+        return _scene_of_group(group, folder if len(groups) == 1 else None, choices)
+    files = band_files(folder) if folder else paths
+    if len(files) > 1 and set(files) <= set(Listing(files[0].parent).parts_of(files[0])):
+        return _scene_of_file(files[0], choices)  # they describe themselves as one image
+    if len(files) < 2:
+        raise IsADirectoryError(
+            f"{folder} is a folder, but no Zarr store, and has no file for each of several "
+            "bands. Choose a file in it."
+        )
+    return _scene_of_bands(files, folder, choices)
+
+
+def _chosen_group(groups: list[Group], name: str | None) -> Group:
+    by_name = {group.name: group for group in groups}
+    if name in by_name or len(groups) == 1:
+        return by_name.get(name or "", groups[0])
+    kind = "captures" if groups[0].has_lenses else "products"
+    question = f"The files are the bands of {len(groups)} {kind}."
+    raise AmbiguousFileError(question, "variable", {name: name for name in by_name})
+
+
+def _scene_of_group(group: Group, folder: Path | None, choices: Choices) -> Scene:
+    """`folder` is given if the group is all that it holds."""
+    scene = _scene_of_bands(group.bands, folder, replace(choices, variable=None))
+    if group.left_out:
+        layers = (scene_name(path).removeprefix(group.name).strip("_.") for path in group.left_out)
+        scene.notes += (f"Left out, as no part of the spectrum: {', '.join(layers)}.",)
+    if group.has_lenses and not scene.georeference:  # a mosaic is aligned already
+        from levar.io.read.lenses import with_lenses_aligned
+
+        scene = with_lenses_aligned(scene)
+    scene.name = scene.name if folder else group.name
+    return scene
+
+
+def _scene_of_bands(files: Sequence[Path], folder: Path | None, choices: Choices) -> Scene:
+    each = replace(choices, truth_variable="", lazy=True)
+    scene = cube_of_bands((_scene_of_file(file, each) for file in files), folder)
+    scene.data = settle(scene.data, choices)
+    scene.parts = () if folder else tuple(files)
+    return scene
+
+
+def _scene_of_file(path: Path, choices: Choices) -> Scene:
     reader = reader_for(path)
     with plain_errors(path):
         if hasattr(reader, "variables"):
@@ -216,9 +265,13 @@ def _scene_in(paths: list[Path], choices: Choices) -> Scene:
         else:
             scene = reader.read(path, choices)
             add_enmap_facts(scene, path)
+            add_band_facts(scene, path)
             if choices.truth_variable:
                 scene.notes += (f"{path.name} has no truth {choices.truth_variable!r} in it.",)
-    scene.name, scene.path = scene_name(path), path
+    if (with_colour := pixels_with_colour(scene.data, scene.nodata)) is not None:
+        scene = scene.replace(valid=both(scene.declared_valid, with_colour), nodata=None)
+    scene.name = scene_name(path)
+    scene.path = path
     return scene
 
 

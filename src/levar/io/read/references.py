@@ -18,14 +18,22 @@ from levar.scene import Scene
 
 _DEAD = 0.05  # an element that answers to light with less than this share of its band's usual
 _LINES = 64  # read at a time
+# As Specim (tint), Resonon (shutter), HySpex and Headwall (in a comment) name the integration time.
+_EXPOSURE = (
+    r"(?im)^[ \t;]*((?:tint\d?|shutter|(?:integration|exposure)(?:[ _]?time)?)(?: *\(\w+\))?)"
+    r"\s*=[\s{]*(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
+)
 
 
 def calibrated(scan: Scene, references: dict[str, Path], read: Callable[[Path], Scene]) -> Scene:
     """(scan - dark) / (white - dark), worked out as it is read. Either may be lacking.
 
-    A "whitedark" reference is the dark of the white one, where that had its own exposure.
+    A "whitedark" reference is the dark of the white one, where that had its own exposure. The
+    light that the white one gathered is scaled to the scan's integration time.
     """
     levels = {kind: _level(read(path), scan) for kind, path in references.items()}
+    used = " and ".join(f"{path.name} ({kind})" for kind, path in references.items())
+    notes = [f"Calibrated with {used}. To use the raw values, turn calibrate off."]
     dark = levels.get("dark", np.zeros((1, 1, 1), np.float32))
     span = levels["white"] - levels.get("whitedark", dark) if "white" in levels else dark * 0 + 1
     usual = np.median(np.nan_to_num(span), axis=(1, 2), keepdims=True)
@@ -35,16 +43,58 @@ def calibrated(scan: Scene, references: dict[str, Path], read: Callable[[Path], 
             f"{references.get('white', references.get('dark', Path())).name} is no brighter than "
             "the dark reference. Are the two swapped?"
         )
-    gain = 1 / np.where(dead, np.float32("nan"), span)
+    gain = _exposure_ratio(scan, references, notes) / np.where(dead, np.float32("nan"), span)
     block = partial(_reflectance, scan.data, scan.nodata, dark, gain)
-    used = " and ".join(f"{path.name} ({kind})" for kind, path in references.items())
-    notes = [f"Calibrated with {used}. To use the raw values, turn calibrate off."]
     good = scan.good_bands
     if dead.any():
         notes.append(f"{dead.sum():,} dead element(s) of the sensor give no data in their band.")
         good = ~dead.all(axis=(1, 2)) & (True if good is None else good)
     data = LazyArray(ComputedSource(scan.path or Path(), scan.data, block, np.float32))
-    return scan.replace(data=data, nodata=None, good_bands=good, notes=(*scan.notes, *notes))
+    return scan.replace(
+        data=data,
+        nodata=None,
+        good_bands=good,
+        calibration=tuple(kind for kind in ("white", "dark") if kind in references),
+        notes=(*scan.notes, *notes),
+    )
+
+
+def _exposure_ratio(scan: Scene, references: dict[str, Path], notes: list[str]) -> float:
+    """The white reference's integration time over the scan's; 1 where that is not known."""
+    own = _exposures(scan.path)
+    ratios = {
+        kind: {time / own[key] for key, time in _exposures(path).items() if key in own}
+        for kind, path in references.items()
+    }
+    if ratios.get("dark", set()) - {1}:
+        notes.append("The dark reference has another integration time than the scan.")
+    if "white" not in references:
+        return 1
+    white = references["white"]
+    if len(ratios["white"]) > 1:
+        raise FileContentError(
+            f"The integration times of {white.name} are in no one ratio to those of the scan."
+        )
+    if not ratios["white"] and (own or _exposures(white)):
+        notes.append(f"The scan and {white.name} are taken to have one integration time.")
+    ratio = next(iter(ratios["white"]), 1)
+    if ratio != 1:
+        notes.append(f"{white.name} has {ratio:g} times the scan's integration time; allowed for.")
+    return ratio
+
+
+def _exposures(path: Path | None) -> dict[str, float]:
+    """The integration times in an ENVI header, by the maker's name for them."""
+    stated = re.findall(_EXPOSURE, _header_text(path))
+    times = {key.lower(): float(number.replace(",", ".")) for key, number in stated}
+    return {key: time for key, time in times.items() if time > 0}
+
+
+def _header_text(path: Path | None) -> str:
+    from levar.io.formats.envi import text_of
+
+    header = path and Siblings.of(path).header_of(path)
+    return text_of(header) if header else ""
 
 
 def _reflectance(
@@ -69,14 +119,16 @@ def _part(level: np.ndarray, key: Any) -> np.ndarray:
 def _level(reference: Scene, scan: Scene) -> np.ndarray:
     """(band, 1, col), the mean of a reference's lines; or all of one that is a whole frame."""
     name = reference.path.name if reference.path else reference.name
-    own, wanted = reference.wavelengths, scan.wavelengths
+    own = reference.wavelengths
+    wanted = scan.wavelengths
     if reference.band_count != scan.band_count or reference.stacked:
         raise FileContentError(
             f"{name} has {reference.band_count} bands, but the scan has {scan.band_count}."
         )
     if own is not None and wanted is not None and not np.allclose(own, wanted, rtol=0.002):
         raise FileContentError(f"{name} has other wavelengths than the scan.")
-    (lines, width), columns = reference.shape, scan.shape[1]
+    lines, width = reference.shape
+    columns = scan.shape[1]
     start = 0 if width == columns else _first_column(scan, np.nan) - _first_column(reference, 0)
     if not 0 <= start <= width - columns:
         raise FileContentError(
@@ -91,7 +143,8 @@ def _level(reference: Scene, scan: Scene) -> np.ndarray:
         block = block.reshape(scan.band_count, -1, columns)
         known = has_data(block, reference.nodata)
         if frame:
-            total[:, rows], count[:, rows] = np.where(known, block, 0), known
+            total[:, rows] = np.where(known, block, 0)
+            count[:, rows] = known
         else:
             total += block.sum(axis=1, keepdims=True, dtype=float, where=known)
             count += known.sum(axis=1, keepdims=True)
@@ -103,7 +156,5 @@ def _first_column(scene: Scene, unstated: float) -> float:
     place = scene.georeference
     if place and place.transform and not place.crs and place.transform[:2] == (1, 0):
         return round(place.transform[2])
-    header = scene.path and Siblings.of(scene.path).header_of(scene.path)
-    text = header.read_text(errors="replace") if header else ""
-    start = re.search(r"(?im)^\s*x start\s*=\s*(\d+)", text)
+    start = re.search(r"(?im)^\s*x start\s*=\s*(\d+)", _header_text(scene.path))
     return int(start[1]) - 1 if start else unstated

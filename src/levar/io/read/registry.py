@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from importlib import import_module
 from pathlib import Path
@@ -15,36 +16,51 @@ _MODULES = {
     "matlab": (".mat",),
     "envi": (".hdr", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip"),
     "tiff": (".tif", ".tiff", ".btf"),
-    "picture": (".png", ".jpg", ".jpeg", ".bmp", ".heic", ".heif"),
+    "raster": (".jp2", ".j2k", ".vrt"),
+    "picture": (
+        *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".dib", ".gif", ".webp"),
+        *(".heic", ".heif", ".avif", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".psd", ".qoi"),
+        *(".pcx", ".sgi", ".ras"),
+    ),
     "npy": (".npy", ".npz"),
     "netcdf": (".h5", ".hdf5", ".he5", ".hdf", ".nc", ".nc4"),  # their bytes tell them apart
     "zarr_store": (".zarr",),
 }
 _FORMATS = {suffix: name for name, suffixes in _MODULES.items() for suffix in suffixes}
 SUFFIXES = tuple(_FORMATS)
+OUTLINE_SUFFIXES = (".geojson", ".json", ".roi", ".zip")  # of truth or regions that were drawn
 
 _WORLD_FILES = (
     *(".wld", ".tfw", ".tifw", ".pgw", ".pngw"),
-    *(".jgw", ".jpgw", ".jpegw", ".bpw", ".bmpw"),
+    *(".jgw", ".jpgw", ".jpegw", ".bpw", ".bmpw", ".gfw", ".j2w"),
 )
 # What programs keep beside an image, under its name.
 SIDECARS = (*_WORLD_FILES, ".blw", ".bqw", ".hdr", ".xml", ".aux", ".prj", ".ovr", ".msk", ".rrd")
 _NOT_DATA = {
     *SIDECARS,
     *(".sta", ".stx", ".enp", ".clr", ".roi", ".qml", ".kml", ".lcf", ".times", ".md5"),
-    *(".txt", ".log", ".csv", ".json", ".toml", ".md", ".pdf", ".bak", ".zip"),
+    *(".txt", ".log", ".csv", ".json", ".toml", ".md", ".pdf", ".bak", ".zip", ".geojson"),
     *(suffix for suffix, name in _FORMATS.items() if name != "envi"),
 }
 _ZARR_MARKERS = ("zarr.json", ".zarray", ".zgroup")
+_PRODUCT_METADATA = r"(?i)MTD_MSIL\w+\.xml|manifest\.safe|.+_MTL\.(txt|xml|json)"
 _REFERENCE = r"(whitedark|white|dark)[ _.-]?ref(?:erence)?"
 
 
+def folded(name: str) -> str:
+    """A name as it is compared: in any letter case, and however its accents are encoded.
+
+    macOS stores an accent apart from its letter, and a copy from there keeps it so.
+    """
+    return unicodedata.normalize("NFC", name).lower()
+
+
 class Siblings:
-    """The files of a folder, listed once and then found by name, in any letter case."""
+    """The files of a folder, listed once and then found by their `folded` names."""
 
     def __init__(self, folder: Path, containing: str = "") -> None:
         self.all_names: list[str] = []
-        containing = containing.lower()
+        containing = folded(containing)
         try:
             self.all_names = os.listdir(folder)  # noqa: PTH208
         except (FileNotFoundError, NotADirectoryError):
@@ -52,11 +68,11 @@ class Siblings:
         except PermissionError:
             if not containing:  # one file may be readable in a folder that cannot be listed
                 raise
-        names = sorted(name for name in self.all_names if containing in name.lower())
+        names = sorted(name for name in self.all_names if containing in folded(name))
         self.paths = [folder / name for name in names]
         self._by_stem = defaultdict(list)
         for path in self.paths:
-            for stem in {path.name.lower(), path.stem.lower()}:
+            for stem in {folded(path.name), folded(path.stem)}:
                 self._by_stem[stem].append(path)
 
     @classmethod
@@ -64,7 +80,7 @@ class Siblings:
         return cls(path.parent, path.stem)
 
     def named(self, stem: str, suffixes: tuple[str, ...]) -> list[Path]:
-        found = self._by_stem.get(stem.lower(), [])
+        found = self._by_stem.get(folded(stem), [])
         return [path for path in found if path.suffix.lower() in suffixes]
 
     def header_of(self, data: Path) -> Path | None:
@@ -78,7 +94,7 @@ class Siblings:
         """The raw files that `header` may describe."""
         return [
             path
-            for path in self._by_stem.get(header.stem.lower(), [])
+            for path in self._by_stem.get(folded(header.stem), [])
             if path.suffix.lower() not in _NOT_DATA and path.is_file()
             if (own := self.header_of(path)) and own.samefile(header)
         ]
@@ -93,14 +109,24 @@ class Siblings:
 
 def located(path: str | os.PathLike[str]) -> Path:
     """The absolute path of something that exists. A file of metadata stands for its data."""
-    found = Path(path).expanduser().absolute()
+    found = _as_stored(Path(path).expanduser().absolute())
     if not found.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     if found.suffix.lower() == ".hdr":
         siblings = Siblings.of(found)
         if not siblings.data_files(found):
             return next(iter(siblings.named(found.stem, _MODULES["tiff"])), found)
-    return found.parent if found.name in _ZARR_MARKERS else found
+    is_metadata = found.name in _ZARR_MARKERS or re.fullmatch(_PRODUCT_METADATA, found.name)
+    return found.parent if is_metadata else found
+
+
+def _as_stored(path: Path) -> Path:
+    """The path with its accents encoded as on the disk, which may not be as they were typed."""
+    if path.exists() or path == path.parent:
+        return path
+    parent = _as_stored(path.parent)
+    spellings = (parent / unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return next(filter(Path.exists, spellings), path)
 
 
 def has_map_sidecar(path: Path) -> bool:
@@ -147,7 +173,7 @@ def scene_name(path: Path) -> str:
 
 def reference_role(path: Path) -> tuple[str, str] | None:
     """("white", "scan") for WHITEREF_scan.hdr or scan_white_ref.hdr; None for any other file."""
-    name = scene_name(path).lower()
+    name = folded(scene_name(path))
     if match := re.fullmatch(rf"{_REFERENCE}(?:[ _.-]+(.*))?", name):
         return match[1], match[2] or ""
     match = re.fullmatch(rf"(.+?)[ _.-]+{_REFERENCE}", name)

@@ -7,7 +7,6 @@ import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,6 @@ _NUMBERS = {
     for mark, other in (".,", ",.")
 }
 _PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPING) for mark, other in (".,", ",.")}
-_POINT_COLUMNS = (("row", "col"), ("row", "column"), ("peak_row", "peak_col"), ("y", "x"))
 _SAMPLED_ROWS = 200
 _MOST_HEADER_ROWS = 3
 _ONE_NUMBER = re.compile(r"[-+]?\d[\d.]*(,\d+)?([eE][-+]?\d+)?")
@@ -57,7 +55,7 @@ class Sheet:
 
 def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
     """Titles, export details, units and totals around the table are passed over."""
-    numbered, separator = _numbered_rows(path, decimal, has_columns)
+    numbered, separator = rows_in(path, decimal, has_columns)
     rows = [row for _, row in numbered]
     sample = _sample([row for row in rows if any(map(str.strip, row))])
     width = max(map(len, sample), default=0)
@@ -77,7 +75,7 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
         return counts and _kind(_cell(row, key)) == kinds[key]
 
     def is_footer(row: list[str]) -> bool:
-        summary = any(_SUMMARY.fullmatch(cell.strip()) for cell in row)
+        summary = is_summary(row)
         other = key not in numeric or len(numeric) > 1  # or else the cell is a value gone wrong
         return summary or (_kind(_cell(row, key)) != kinds[key] and (other or not _cell(row, key)))
 
@@ -97,39 +95,7 @@ def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
     return Sheet(rows[start:stop], lines, headings, numeric, separator)
 
 
-def read_points(path: Path) -> np.ndarray:
-    """One (row, col) for each line of a table; or (..., row, col), as napari saves points."""
-    numbered, separator = _numbered_rows(path, None, has_columns=True)
-    headed = ((at, _point_columns(row)) for at, (_, row) in enumerate(numbered))
-    top, columns = next(((at, found) for at, found in headed if found), (0, []))
-    if not columns:
-        raise FileContentError(
-            f"{path.name} is no table of points: it needs the headings row and col, or x and y."
-        )
-    cells = {
-        line: [_cell(row, column) for column in columns]
-        for line, row in numbered[top + 1 :]
-        if any(is_number(_cell(row, column)) for column in columns)
-        if not any(_SUMMARY.fullmatch(cell.strip()) for cell in row)
-    }
-    lines, flat = np.repeat([*cells], len(columns)).tolist(), [*chain(*cells.values())]
-    decimal = "." if separator == "," and "," not in "".join(flat) else None
-    points = numbers_in(flat, lines, path.name, decimal=decimal, points_may_group=False)
-    if not (known := np.isfinite(points)).all():
-        line = lines[known.argmin()]
-        raise FileContentError(f"In {path.name}, the point in line {line} lacks a coordinate.")
-    return points.reshape(-1, len(columns))
-
-
-def _point_columns(row: list[str]) -> list[int]:
-    names = [re.sub(r"[ _]*(\(px\)|\(pixels?\)|px)$", "", cell.strip().lower()) for cell in row]
-    if "axis-1" in names and "shape-type" not in names:
-        return [at for at, name in enumerate(names) if name.startswith("axis-")]
-    pair = next((pair for pair in _POINT_COLUMNS if set(pair) <= set(names)), None)
-    return [names.index(name) for name in ("plane", *pair) if name in names] if pair else []
-
-
-def _numbered_rows(
+def rows_in(
     path: Path, decimal: str | None, has_columns: bool
 ) -> tuple[list[tuple[int, list[str]]], str]:
     """Each row with its line number, and the separator."""
@@ -202,6 +168,11 @@ def _usual_kind(cells: list[str]) -> str:
     if 20 * sum(map(bool, cells)) < len(cells) or not kinds:  # at most a remark beside the table
         return "empty"
     return max(("number", "date", "text"), key=kinds.__getitem__)
+
+
+def is_summary(row: list[str]) -> bool:
+    """Whether this is a row of totals, means or the like."""
+    return any(_SUMMARY.fullmatch(cell.strip()) for cell in row)
 
 
 def is_missing(cell: str) -> bool:

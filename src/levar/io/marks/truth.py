@@ -7,19 +7,21 @@ import numpy as np
 
 from levar.base import limits
 from levar.base.arrays import Array, as_mask
-from levar.base.points import checked_truth
 from levar.blocks.field import has_data
 from levar.georeference import Georeference
 from levar.io.formats.instruments import main_cube
+from levar.io.marks.canvas import Canvas
 from levar.io.read import names
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError, contents, named
-from levar.io.read.registry import format_of, reader_for
+from levar.io.read.registry import OUTLINE_SUFFIXES, format_of, reader_for
 from levar.labelled.place import placed
 from levar.labelled.variable import Variable, role_of, size_text
 from levar.scene import Scene
 
 _RARE = 0.1  # anomalies cover less of a scene than this
 _MOST = 0.5  # marks on more of a map than this may be its background
+_LOSSY = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
+_NOISE = 16  # the levels that lossy compression leaves around a mark
 _MANY_ARRAYS = 8  # a benchmark's file holds fewer
 _MOST_OF_A_PICTURE = 0.75  # paper is nearly all of a picture with marks on white
 
@@ -130,7 +132,8 @@ def truth_and_valid(
     notes: list[str],
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """From the arrays stored beside `data`. `name` is the user's word on which is the truth."""
-    grid, shape = data.shape[-2:], stacked + data.shape[-2:]
+    grid = data.shape[-2:]
+    shape = stacked + data.shape[-2:]
     # An instrument's file has dozens of maps, which are not worth reading.
     worth = others if len(others) < _MANY_ARRAYS else list(filter(names.is_telling, others))
     maps = _maps_on([variable for variable in worth if variable.name != name], shape)
@@ -153,7 +156,8 @@ def truth_and_valid(
 
 def _valid_by(found: Map, data: Array) -> np.ndarray | None:
     """Where there is data, if the map is named for that, or is a mask that leaves out only fill."""
-    variable, marked = found.variable, found.marked.reshape(data.shape[-2:])
+    variable = found.variable
+    marked = found.marked.reshape(data.shape[-2:])
     if names.is_nodata(variable) and found.share < 1:
         return ~marked
     if names.is_valid(variable):
@@ -164,29 +168,25 @@ def _valid_by(found: Map, data: Array) -> np.ndarray | None:
     return marked if len(left_out) > 1 and len(np.unique(left_out)) == 1 else None
 
 
-def truth_in(
-    path: Path,
-    shape: tuple[int, ...],
-    name: str | None,
-    place: Georeference | None,
-    notes: list[str],
-) -> np.ndarray:
-    """The truth in a file of its own, for an image of `shape` that lies at `place`."""
+def truth_in(path: Path, canvas: Canvas, answer: str | None, notes: list[str]) -> np.ndarray:
+    """The truth in a file of its own. `answer` is the user's `truth_variable`."""
     if path.suffix.lower() == ".csv":
-        from levar.io.read.sheet import read_points
+        from levar.io.marks.point_tables import read_points
 
-        try:
-            points = read_points(path)
-            planes = points[:, :-2][:, : len(shape) - 2]  # napari also notes the band in view
-            return checked_truth(np.hstack([planes, points[:, -2:]]), shape, path.name)
-        except ValueError as error:
-            raise FileContentError(str(error)) from None
+        return read_points(path, canvas, answer, notes)
+    if path.suffix.lower() in OUTLINE_SUFFIXES or not format_of(path):
+        from levar.io.marks.drawn import read_drawn
+
+        return read_drawn(path, canvas, notes)
+    shape = canvas.shape
+    place = canvas.georeference
     reader = reader_for(path)
     if hasattr(reader, "variables"):
-        marks, own = _among(reader.variables(path, Choices()), path, shape, name)
+        marks, own = _among(reader.variables(path, Choices()), path, shape, answer)
     else:
-        scene = reader.read(path, Choices())
-        marks, own = _in_a_raster(scene, path, shape, name), scene.georeference
+        scene = reader.read(path, Choices(holds_marks=True))
+        marks = _in_a_raster(scene, path, shape, answer)
+        own = scene.georeference
     if not (own and own.transform and place and place.transform):
         return marks
     # One of the two may be stored from south to north, as NetCDF often is.
@@ -219,7 +219,8 @@ def _among(
         raise FileContentError(
             f"{path.name} has no map of {size_text(shape)}. {contents(variables)}"
         )
-    marks, place = _marks_in(chosen, shape, path), None
+    marks = _marks_in(chosen, shape, path)
+    place = None
     if len(set(axes := chosen.axis_names[-2:])) == 2:
         place, _ = placed(chosen, variables, dict(zip(axes, shape[-2:], strict=True)), [])
     return marks, place
@@ -253,16 +254,17 @@ def _marks_of(scene: Scene, path: Path, side: str | None) -> np.ndarray:
             return shown  # painted in one colour on a transparent layer
     shown &= has_data(values, scene.nodata).any(axis=0)
     if format_of(path) == "picture":
-        from levar.io.formats.picture import open_picture, turn_upright
+        from levar.io.formats.camera import upright
+        from levar.io.formats.picture import open_picture, orientation_of
 
         with open_picture(path) as picture:
-            turn_upright(picture)
-            if picture.format == "JPEG":  # compression leaves faint noise around each mark
-                values = np.asarray(picture.convert("L"))[None]
-                values = values > max(values.max() / 2, 16)
+            orientation = orientation_of(picture)
+            if picture.format in _LOSSY and values.max() > _NOISE:
+                values = upright(np.asarray(picture.convert("L")), orientation)[None]
+                values = values > max(values.max() / 2, _NOISE)
             elif picture.mode == "P" and side not in ("bright", "dark"):
                 # A label image: entry 0 is the background, whatever its colour.
-                labelled = shown & (np.asarray(picture) != 0)
+                labelled = shown & (upright(np.asarray(picture), orientation) != 0)
                 if labelled.mean() < _MOST:
                     return labelled
     bright = shown & as_mask(values, values.shape).any(axis=0)

@@ -1,0 +1,1 @@
+"""Truth and regions: maps, tables of points, and outlines."""
