@@ -6,6 +6,8 @@ QT_LIBRARIES=(
   libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 fonts-dejavu-core
 )
 
+QT5_LIBRARIES=(libxcb-xinerama0 libxcb-image0 libxcb-render-util0 libxcb-randr0 libxcb-xfixes0)
+
 # Install those of the named Debian packages that are missing. Other systems are left alone.
 install_debian_packages() {
   command -v apt-get >/dev/null || return 0

@@ -34,3 +34,13 @@ jobs:
       - if: runner.os == 'Linux'
         run: bash scripts/check_install.sh
       - run: bash scripts/test.sh
+
+  oldest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: bash scripts/test_oldest.sh
