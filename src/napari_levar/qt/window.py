@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import QEvent, Qt, QTimer
-from qtpy.QtOpenGLWidgets import QOpenGLWidget
-from qtpy.QtWidgets import QDockWidget, QFrame, QScrollArea, QWidget
+from qtpy.QtWidgets import QDockWidget, QFrame, QOpenGLWidget, QScrollArea, QWidget
 
 from napari_levar.qt.controls import SPACING
 
