@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 from pyproj import CRS
-from qtpy.QtCore import QObject
+from qtpy.QtCore import QObject, Qt
 
 from levar.base.progress import checkpoint, stage
 from napari_levar.layers.scenes import is_source
@@ -94,7 +94,7 @@ def test_the_chooser_keeps_its_layer_through_renames_and_additions(qtbot):
 def test_a_note_shows_markup_as_text(qtbot):
     note = Note()
     note.complain("<b>name</b>")
-    assert note.native.textFormat().name == "PlainText"
+    assert note.native.textFormat() == Qt.TextFormat.PlainText
     assert note.value == "<b>name</b>"
 
 
