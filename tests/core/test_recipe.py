@@ -119,7 +119,7 @@ def test_a_bad_setting_is_shown(settings, shown):
         (b"version = 1\ntreshold = 4", "'treshold'"),
         (b"version = 1\nself = 4", "'self'"),
         (b"version = 1\n[objects]\nthreshold = 4", "'objects'"),
-        (b"version = 3\nnew = 1", "version 3"),
+        (b"version = 4\nnew = 1", "version 4"),
         (b"version = true", "version True"),
         (b"", "no version"),
         (b"version = 1\nthreshold = 4,5", "line 2"),

@@ -1,12 +1,16 @@
 import json
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import levar
+from levar.detection.facts import AtPeaks, AtPoints, joined
 from levar.evaluation.thresholds import flag
 from levar.objects.spectra import pixel_spectrum
+from levar.objects.table import stored_facts
 
 
 def hills(*peaks, noise=0.0, width=4):
@@ -33,18 +37,27 @@ def test_an_accepted_object_outlives_the_threshold_and_the_size_limits():
         found = levar.segment(score, review=review, **options)
         np.testing.assert_array_equal(found.mask, own)
         assert found.table["decision"].tolist() == ["accepted"]
-    grown = levar.segment(score, review=review, threshold=2)
-    np.testing.assert_array_equal(grown.mask, score > 2)
-    assert grown.table["decision"].tolist() == ["", "accepted"]
+    lower = levar.segment(score, review=review, threshold=2)
+    np.testing.assert_array_equal(lower.labels == 2, own)
+    np.testing.assert_array_equal(lower.mask[:, :55], score[:, :55] > 2)
+    assert lower.table["decision"].tolist() == ["", "accepted"]
+
+
+def test_an_acceptance_that_an_earlier_release_stored_follows_the_threshold_as_it_did():
+    score = hills((30, 9))
+    stored = {"marks": [{"kind": "accepted", "plane": [], "runs": [[30, 29, 3]]}]}
+    found = levar.segment(score, threshold=2, review=levar.Review.from_dict(stored))
+    np.testing.assert_array_equal(found.mask, score > 2)
+    assert found.table["decision"].tolist() == ["accepted"]
 
 
 @pytest.mark.parametrize("noise", [0, 0.15])
 @pytest.mark.parametrize("threshold", [2, 3, 4, 8])
-def test_a_rejected_object_stays_so_as_it_grows_or_shrinks(threshold, noise):
+def test_a_rejected_object_keeps_its_outline_and_leaves_no_rim(threshold, noise):
     score = hills((30, 9), (80, 12), noise=noise)
     plain = levar.segment(score, threshold=threshold)
     found = levar.segment(score, threshold=threshold, review=decided(score, 30, "rejected"))
-    np.testing.assert_array_equal(found.labels, plain.labels)
+    np.testing.assert_array_equal(found.labels == 2, levar.segment(score).labels == 2)
     np.testing.assert_array_equal(found.mask, plain.mask & (plain.labels != 2))
     assert (found.count, found.flagged_pixels) == (plain.count - 1, found.mask.sum())
     assert found.table["decision"][:2].tolist() == ["", "rejected"]
@@ -68,7 +81,7 @@ def test_a_rejection_does_not_take_a_flood_with_it(side):
     score = np.ones((side, side))
     score[30, 30] = 9
     found = levar.segment(score, threshold=0, review=decided(score, 30, "rejected"))
-    assert found.flagged_pixels == score.size - 1
+    assert found.flagged_pixels == score.size - 9  # with a gap around it
 
 
 def test_decisions_outlive_a_run_on_another_scale():
@@ -90,6 +103,7 @@ def test_a_decision_can_be_changed_and_withdrawn_at_any_threshold():
 def test_a_decision_on_one_piece_leaves_the_other():
     score = hills((30, 9), (46, 8))
     review = decided(score, 30, "rejected", threshold=2)
+    review.paint((np.arange(60), 38), False)
     decided(score, 46, "accepted", review, threshold=6)
     found = levar.segment(score, threshold=6, review=review)
     assert found.table["decision"].tolist() == ["rejected", "accepted"]
@@ -125,7 +139,107 @@ def test_one_of_many_decisions_can_be_changed_while_the_others_are_out_of_sight(
     review = levar.Review.from_dict(json.loads(json.dumps(review.to_dict())))
     found = levar.segment(score, threshold=3, review=review)
     assert (found.count, len(found.table), review.decisions) == (1, 900, 900)
-    assert (len(review.examples("accepted", 9)), review.examples("rejected", 9)) == (1, [])
+    assert [len(review.examples(decision)) for decision in ("accepted", "rejected")] == [1, 0]
+
+
+def outlines_by_label(found):
+    return {label: found.runs_of(label).positions().tolist() for label in found.table["label"]}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whatever_is_done_an_object_keeps_its_label_and_a_decided_one_its_outline(seed):
+    score, rng, review = many_hills(80), np.random.default_rng(seed), levar.Review()
+    options, labels, outlines = {"threshold": 7}, {}, {}
+    for step in range(25):
+        found = levar.segment(score, review=review, **options)
+        now = outlines_by_label(found)
+        assert all(now[label] == pixels for label, pixels in outlines.items())
+        assert all(found.labels[top] in (0, label) for top, label in labels.items())
+        assert ndimage.label(found.labels, np.ones((3, 3)))[1] == len(found.table)
+        action = rng.choice(["decide", "add", "tune"]) if step else "decide"
+        if action == "tune":
+            options = {"threshold": rng.uniform(2, 9), "min_area": int(rng.integers(1, 12))}
+            continue
+        if action == "add":
+            review.accept_at(found, 10 * rng.integers(8, size=2) + 5)
+        else:
+            label = rng.choice(found.table["label"])
+            review.decide(found, label, rng.choice(["accepted", "rejected"]))
+            outlines[label] = now[label]
+        labels |= {
+            row[1:]: row[0] for row in found.table[["label", "peak_row", "peak_col"]].tolist()
+        }
+        review = levar.Review.from_dict(json.loads(json.dumps(review.to_dict())))
+
+
+def test_painting_on_a_list_changes_no_label():
+    score, review = hills((20, 9), (60, 8), (100, 7)), levar.Review()
+    found = levar.segment(score)
+    review.paint(np.nonzero(found.labels == 1), False, found)
+    review.paint(([30], [60]), False, found)  # the peak of the second
+    review.paint(([5], [5]), True, found)
+    assert levar.segment(score, review=review).labels[[30, 30, 5], [61, 100, 5]].tolist() == [
+        2,
+        3,
+        4,
+    ]
+
+
+def test_kinds_start_as_the_detectors_and_are_corrected_counted_and_saved():
+    points = {"row": [30, 30, 30], "col": [20, 60, 100], "kind": ["red", "red", "brown"]}
+    result = levar.Detection(hills((20, 9), (60, 8), (100, 7)), 4.0, facts=AtPoints(points))
+    found, review = levar.segment(result), levar.Review()
+    assert found.kinds == {"brown": 1, "red": 2}
+    review.decide(found, 2, "accepted", kind=" a  pustule\n")
+    review.name(found, 1, "")
+    review = levar.Review.from_dict(json.loads(json.dumps(review.to_dict())))
+    named = levar.segment(result, threshold=3, review=review)
+    assert named.table[["decision", "kind"]].tolist() == [
+        ("", ""),
+        ("accepted", "a pustule"),
+        ("", "brown"),
+    ]
+    assert review.decisions == 2
+    review.decide(named, 3, "rejected")
+    assert levar.segment(result, review=review).kinds == {"a pustule": 1}
+    with pytest.raises(TypeError, match="not 3"):
+        review.name(found, 1, 3)
+    with pytest.raises(ValueError, match="at most 80"):
+        review.name(found, 1, "x" * 81)
+
+
+def test_the_checksum_follows_what_counts_and_nothing_else():
+    score = hills((30, 9), (80, 5))
+    plain = levar.segment(score)
+    renamed = levar.Review()
+    renamed.name(plain, 1, "mole")
+    assert levar.segment(score, review=decided(score, 30, "accepted")).checksum == plain.checksum
+    others = [{"review": decided(score, 30, "rejected")}, {"review": renamed}, {"threshold": 3}, {}]
+    assert len({levar.segment(score, **options).checksum for options in others}) == 4
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_a_detectors_facts_reach_the_table_and_can_be_stored(wrap):
+    columns = wrap(np.indices((60, 120))[1])
+    at_peaks = AtPeaks({"x2": 2 * columns, "side": columns // 60}, {"side": ("left", "right")})
+    facts = joined(at_peaks, AtPoints({"row": [31], "col": [80], "depth": [0.5]}))
+    result = levar.Detection(hills((30, 9), (80, 5)), 4.0, facts=facts)
+    stored = json.loads(json.dumps(stored_facts(levar.segment(result)), allow_nan=False))
+    for each in (result, replace(result, facts=AtPoints(stored))):
+        table = levar.segment(each).table
+        assert table[["x2", "side"]].tolist() == [(60, "left"), (160, "right")]
+        np.testing.assert_array_equal(table["depth"], [np.nan, 0.5])
+        assert len(levar.segment(each, threshold=99).table["side"]) == 0
+
+
+def test_a_target_added_by_hand_takes_the_outline_given_or_has_no_size():
+    result, review = levar.Detection(np.zeros((40, 40)), 4.0, pixel_size=0.5), levar.Review()
+    square = np.indices((4, 4)).reshape(2, -1) + 10
+    review.accept_at(levar.segment(result), (11, 11), outline=square, kind="mole")
+    review.accept_at(levar.segment(result, review=review), (30, 30))
+    table = levar.segment(result, review=review).table
+    assert table[["label", "kind", "area"]].tolist() == [(1, "mole", 16), (2, "", 1)]
+    np.testing.assert_array_equal(table["area_mm2"], [4, np.nan])
 
 
 def test_a_missed_target_is_accepted_with_its_outline():
@@ -163,7 +277,7 @@ def test_a_review_laid_over_an_older_one_keeps_what_it_leaves_open():
     newer.paint(([9], [9]), False)
     found = levar.segment(score, review=newer.over(older))
     assert found.table["decision"].tolist() == ["rejected", "accepted", ""]
-    assert found.mask[[5, 9, 30], [5, 9, 34]].tolist() == [True, False, True]
+    assert found.mask[[5, 9, 30], [5, 9, 30]].tolist() == [True, False, True]
     assert older.over(older) == older
 
 

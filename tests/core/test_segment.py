@@ -14,7 +14,7 @@ from levar.blocks import windows
 from levar.blocks.pyramid import pyramid
 from levar.objects import scanning
 from levar.objects.runs import Runs
-from levar.objects.spectra import object_spectrum
+from levar.objects.spectra import object_spectra
 
 EIGHT = np.ones((3, 3))
 shapes = st.tuples(st.integers(1, 40), st.integers(1, 40))
@@ -183,6 +183,23 @@ def test_a_pyramid_keeps_single_pixels(lazy):
     assert (top[512, 9], top[1, 1], np.isnan(top).sum(), np.nansum(top)) == (7, 9, 1, 16)
 
 
+@pytest.mark.parametrize("lazy", [False, True])
+def test_the_spectra_of_many_objects_are_those_that_filters_give(lazy):
+    rng = np.random.default_rng(0)
+    stack, score = rng.normal(size=(2, 4, 50, 70)), rng.random((2, 50, 70))
+    score = ndimage.maximum_filter(score, (1, 2, 3))
+    found = levar.segment(da.from_array(score, (1, 20, 30)) if lazy else score, threshold=0.995)
+    _, inside, around = object_spectra(levar.Scene(stack, channel_axis=1), found)
+    labels = np.asarray(found.labels)
+    assert len(inside) > 20
+    for row, (label, plane) in enumerate(found.table[["label", "plane"]].tolist()):
+        own = labels[plane] == label
+        ring = ndimage.maximum_filter(own, 15) & ~ndimage.maximum_filter(own, 5)
+        ring &= labels[plane] == 0
+        np.testing.assert_allclose(inside[row], stack[plane][:, own].mean(axis=1))
+        np.testing.assert_allclose(around[row], stack[plane][:, ring].mean(axis=1))
+
+
 @pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
 def test_an_objects_spectrum_and_its_surroundings(wrap):
     cube, score = np.ones((3, 20, 20)) * [[[1]], [[2]], [[3]]], np.zeros((20, 20))
@@ -190,5 +207,7 @@ def test_an_objects_spectrum_and_its_surroundings(wrap):
     cube[:, 6, 6], score[6, 6] = 70, 5  # a neighbour
     cube[0, 5, 0] = -1
     scene = levar.Scene(wrap(cube), [500, 600, 700], nodata=-1, good_bands=[1, 1, 0])
-    spectra = object_spectrum(scene, levar.segment(score), 1)
-    np.testing.assert_array_equal(spectra, [[500, 600, 700], [9, 9, np.nan], [1, 2, np.nan]])
+    x, (inside,), (around,) = object_spectra(scene, levar.segment(score), 1)
+    np.testing.assert_array_equal(
+        [x, inside, around], [[500, 600, 700], [9, 9, np.nan], [1, 2, np.nan]]
+    )

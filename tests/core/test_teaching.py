@@ -4,11 +4,11 @@ from dataclasses import replace
 import dask.array as da
 import numpy as np
 import pytest
+from levar.detection.teaching import looks
+from levar.objects.teacher import Teacher
 from scipy import ndimage
 
 import levar
-from levar.detection.teaching import looks
-from levar.objects.teacher import Teacher
 
 TARGETS = [(15, 15), (15, 60), (60, 100), (75, 30)]
 DECOYS = [(40, 20), (40, 60), (15, 100), (75, 70)]

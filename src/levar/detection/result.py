@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from levar.base.arrays import Array
+from levar.detection.facts import Facts
 from levar.detection.flaws.findings import Flaws
 from levar.georeference import Georeference
 from levar.labelled.xarrays import Coordinates, aligned, as_xarray
@@ -43,8 +44,8 @@ class Detection:
     target_size
         `spectral` only: the hint it was given, or else the typical width in pixels of what it
         found. None if it found nothing.
-    spots
-        `spots` only: the `row`, `col`, `colour` and `contrast` of each candidate, best first.
+    facts
+        Gives `segment` the columns that the detector adds to the table of objects.
     given_region
         The `mask` that `detect` was given, if any.
     georeference, coordinates
@@ -64,7 +65,7 @@ class Detection:
     pixel_size: float | None = None
     default_threshold: float = field(default=math.nan, kw_only=True)
     target_size: int | None = field(default=None, kw_only=True)
-    spots: Array | None = field(default=None, kw_only=True)
+    facts: Facts | None = field(default=None, kw_only=True)
     flaws: Flaws | tuple[Flaws | None, ...] | None = field(default=None, kw_only=True)
     given_region: Array | None = field(default=None, kw_only=True)
     georeference: Georeference | None = field(default=None, kw_only=True)

@@ -12,26 +12,23 @@ from levar.detection.plane import score_plane
 from levar.detection.refusal import refuse_oversized
 from levar.detection.result import Detection
 from levar.detection.stack import score_stack
-from levar.detection.teaching.rescoring import shared_bands, with_lesson
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 
 def score_scene(scene: Scene, recipe: Recipe) -> Detection:
-    """`scene` comes from `as_scene`, and holds the user's region."""
+    """The detector's own result. `scene` comes from `as_scene`, and holds the user's region."""
     started = time.perf_counter()
     first = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
     asked = asked_bands(first, recipe)
     refuse_oversized(first, len(asked), math.prod(scene.stacked), recipe)
-    if recipe.taught is not None:
-        shared_bands(scene, asked, recipe.taught)  # refuses another sensor before the work
     to_scale = recipe.replace(pixel_size=scene.pixel_size) if scene.pixel_size else recipe
     scored = score_stack(scene, to_scale) if scene.stacked else score_plane(scene, to_scale)
     scored = replace(scored, score=settled(scored.score, scene.data))
     if recipe.scaling == "unit":
         scored = _from_zero_to_one(scored)
     known = scene.wavelengths
-    detection = Detection(
+    return Detection(
         scored.score,
         recipe.threshold if isinstance(recipe.threshold, float) else scored.threshold,
         recipe,
@@ -43,13 +40,12 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
         scene.pixel_size,
         default_threshold=scored.threshold,
         target_size=scored.target_size,
-        spots=scored.spots,
+        facts=scored.facts,
         flaws=scored.flaws,
         given_region=scene.region,
         georeference=scene.georeference,
         coordinates=scene.coordinates,
     )
-    return with_lesson(scene, detection)
 
 
 def _on_idle_settings(scene: Scene, recipe: Recipe) -> tuple[str, ...]:

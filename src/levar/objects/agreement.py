@@ -139,7 +139,7 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
         truth = detection.aligned(truth)
         mask = detection.given_region if mask is None else detection.aligned(mask)
     truth = checked_truth(truth, score.shape)
-    kept = found.kept[found.run_labels - 1]
+    kept = found.kept[found.run_rows]
     flagged, labels = found.runs[kept], found.run_labels[kept]
 
     if is_points(truth):
@@ -159,7 +159,7 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
     targets, numbers = marked[inside], numbers[inside]
     if is_points(truth):
         targets, numbers = _discs(targets.starts, numbers)
-    ours, theirs = _overlaps(targets, flagged)
+    ours, theirs = targets.overlaps(flagged)
     matched = _matched(numbers[ours], labels[theirs])
     pixels = (0, 0, 0) if is_points(truth) else (flagged.area, true.area, (flagged & true).area)
     return Agreement(
@@ -186,13 +186,6 @@ def _discs(places: np.ndarray, numbers: np.ndarray) -> tuple[Runs, np.ndarray]:
     middles = places[:, None] + down * ROW
     rows = Runs((middles - across).ravel(), (middles + across + 1).ravel())
     return rows, np.repeat(numbers, len(down))
-
-
-def _overlaps(runs: Runs, ordered: Runs) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair of one of `runs` and one of `ordered` that share a pixel."""
-    first = np.searchsorted(ordered.stops, runs.starts, "right")
-    spans = Runs(first, np.searchsorted(ordered.starts, runs.stops))
-    return np.repeat(np.arange(len(runs)), spans.lengths), spans.positions()
 
 
 def _matched(true: np.ndarray, found: np.ndarray) -> np.ndarray:

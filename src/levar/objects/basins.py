@@ -4,8 +4,8 @@ import numpy as np
 
 from levar.base.arrays import Array
 from levar.blocks.jit import kernel
-from levar.blocks.windows import over_blocks, windows
-from levar.objects.runs import ROW, Runs, locate, origin
+from levar.objects.runs import ROW, Runs, locate
+from levar.objects.scanning import values_at
 
 _REACH = 64  # an object that has grown further than this many pixels is no longer the same
 _MOST_GROWTH = 2**22  # pixels in all; more is a flood, too
@@ -30,7 +30,8 @@ def basins(
     if not 0 < (grown - objects).area <= _MOST_GROWTH:
         return touched & objects
 
-    places, values = _values_at(grown, score)
+    places = grown.positions()
+    values = values_at(score, places)
     pixels = Runs(places, places + 1)
     own = pixels.touches(objects)
     owners = np.where(pixels.touches(others), _OTHER, _FREE)
@@ -75,20 +76,6 @@ def _still_the_same(
         same[owners[(gained < low[owners]) | (gained > high[owners])]] = False
         room *= high - low + 1
     return same & (np.bincount(owners, minlength=count) <= room / 2)
-
-
-def _values_at(runs: Runs, score: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The position and the score of each pixel, in order."""
-    jobs = [(runs.within(window)[0].positions(), origin(window)) for window in windows(score)]
-    jobs_with_pixels = [job if len(job[0]) else None for job in jobs]
-    values = np.concatenate(list(over_blocks(_pick, score, given=jobs_with_pixels)))
-    places = np.concatenate([inside + first for inside, first in jobs])
-    order = np.argsort(places, kind="stable")
-    return places[order], values[order].astype(float)
-
-
-def _pick(job: tuple[np.ndarray, int], block: np.ndarray) -> np.ndarray:
-    return block[locate(job[0])[1:]]
 
 
 @kernel

@@ -6,6 +6,7 @@ so far apart that runs never join across the edge of an image, and the pixel bel
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,12 @@ class Runs:
     def area(self) -> int:
         return int(self.lengths.sum())
 
-    def shifted(self, by: int) -> "Runs":
+    @cached_property
+    def firsts(self) -> np.ndarray:
+        """The position of the first pixel of each connected component."""
+        return self.starts[np.unique(self.components()[0], return_index=True)[1]]
+
+    def shifted(self, by: int | np.ndarray) -> "Runs":
         return Runs(self.starts + by, self.stops + by)
 
     def positions(self) -> np.ndarray:
@@ -102,6 +108,24 @@ class Runs:
             return np.zeros(len(self), bool)
         following = np.searchsorted(other.stops, self.starts, "right")
         return (following < len(other)) & (other.starts.take(following, mode="clip") < self.stops)
+
+    def overlaps(self, other: "Runs") -> tuple[np.ndarray, np.ndarray]:
+        """The indices of each run here and each in `other` that share a pixel."""
+        first = np.searchsorted(other.stops, self.starts, "right")
+        spans = Runs(first, np.searchsorted(other.starts, self.stops))
+        return np.repeat(np.arange(len(self)), spans.lengths), spans.positions()
+
+    def holding(self, positions: np.ndarray) -> np.ndarray:
+        """The index of the run that holds each of these pixels, or -1."""
+        if not self:
+            return np.full(len(positions), -1)
+        run = np.searchsorted(self.starts, positions, "right") - 1
+        return np.where(positions < self.stops[run], run, -1)
+
+    def grown(self, by: int = 1) -> "Runs":
+        """With a square that reaches `by` pixels from each. It may go past the image's edge."""
+        wider = Runs(self.starts - by, self.stops + by)
+        return Runs.union(wider.shifted(rows * ROW) for rows in range(-by, by + 1))
 
     def bounds(self, margin: int, shape: tuple[int, ...]) -> Window:
         """The box around these runs of one plane, `margin` wider, within an image of `shape`."""
@@ -144,6 +168,11 @@ class Runs:
         """The components that share a pixel with `other`."""
         numbers, count = self.components()
         return self[np.bincount(numbers, self.touches(other), count)[numbers] > 0]
+
+    def largest(self) -> "Runs":
+        """The component with the most pixels."""
+        numbers, _ = self.components()
+        return self[numbers == np.bincount(numbers, self.lengths, 1).argmax()]
 
     def holes(self) -> "Runs":
         """The other pixels that have no 4-connected way to the edge of their plane."""

@@ -37,6 +37,18 @@ def valid_part(runs: Runs, score: Array) -> Runs:
     return runs - Runs.union(over_blocks(_missing, score, given=given))
 
 
+def values_at(score: Array, places: np.ndarray) -> np.ndarray:
+    """The score at each of these positions."""
+    order = np.argsort(places, kind="stable")
+    pixels = Runs(places[order], places[order] + 1)
+    cuts = [pixels.within(window) for window in windows(score)]
+    given = [inside.starts if inside else None for inside, _ in cuts]
+    values = np.empty(len(places))
+    read = [np.empty(0), *over_blocks(_pick, score, given=given)]
+    values[order[np.concatenate([sources for _, sources in cuts])]] = np.concatenate(read)
+    return values
+
+
 def draw(runs: Runs, values: np.ndarray, like: Array) -> Array:
     """An image with one of `values` on each run; lazy, in the same chunks, if `like` is."""
     if not is_dask(like):
@@ -56,6 +68,10 @@ def _scan(threshold: float, window: Window, block: np.ndarray) -> tuple[Runs, in
     missing = np.isnan(block)
     valid = block.size - int(np.count_nonzero(missing))
     return Runs.of_mask(flag(block, threshold, out=missing), origin(window)), valid
+
+
+def _pick(places: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return block[locate(places)[1:]]
 
 
 def _missing(job: tuple[Runs, int], block: np.ndarray) -> Runs:

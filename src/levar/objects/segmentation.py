@@ -1,21 +1,37 @@
 """From a score to a mask, numbered objects and their table."""
 
 import math
+import zlib
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from levar.base.arrays import Array
-from levar.base.limits import MAX_PLANES, MAX_SIDE, as_integer
+from levar.base.limits import MAX_PLANES, MAX_SIDE
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.threads import run_all
 from levar.detection.result import Detection
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import choose_threshold
-from levar.objects.review import ACCEPTED, ERASED, PAINTED, REJECTED, Review, rejected_part
+from levar.georeference import Georeference
+from levar.objects.basins import basins
+from levar.objects.marks import (
+    ACCEPTED,
+    ADDED,
+    DECISIONS,
+    ERASED,
+    NAMED,
+    PAINTED,
+    REJECTED,
+    UNSIZED,
+)
+from levar.objects.outlines import Outlines
+from levar.objects.places import map_columns
+from levar.objects.review import Review
 from levar.objects.runs import Runs
 from levar.objects.scanning import draw, runs_above, valid_part
 from levar.objects.table import as_table, described, measure
@@ -33,22 +49,24 @@ class Segmentation:
     mask
         bool, the score's shape: the flagged pixels. Rejected objects are not in it.
     labels
-        int32: each object's label, from 1 for the highest peak, rejected ones included.
+        int32: each object's label, rejected ones included. Labels count from 1 for the highest
+        peak. Under a review each object keeps its own, so some may be missing.
         Both are lazy Dask arrays if the score is one.
     table
         A structured array with one row an object, in the order of the labels: `label`, `plane`
         (stacks only), `row` and `col` (the centroid), `peak_row`, `peak_col`, `area` (pixels),
         `area_units` (if `pixel_area` was given), `peak`, `mean`, `decision` ("", "accepted" or
-        "rejected"), for `ar3d`, `peak_band` and `peak_wavelength`; for `spots`, `colour`,
-        `contrast`, `width` and `roundness`; and with a pixel size, `area_mm2` and `width_mm`.
+        "rejected") and `kind`; what the detector knows, such as `peak_wavelength` or a spot's
+        `colour`, `contrast`, `width` and `roundness`; with a pixel size, `area_mm2` and
+        `width_mm`; and on a map, `x`, `y`, `longitude`, `latitude` and `map_area_m2`.
     threshold
         The number that the score was compared with.
     valid_pixels
         How many pixels have a score.
     score
         The score that was segmented.
-    runs, run_labels
-        The objects as runs of pixels, and the label of each run.
+    runs, run_labels, run_rows
+        The objects as runs of pixels; the label of each run, and its row of the table.
     detection, reviewed
         The `Detection` that was segmented, if it was one; whether a review had a part.
     """
@@ -61,6 +79,7 @@ class Segmentation:
     score: Array = field(kw_only=True)
     runs: Runs = field(kw_only=True)
     run_labels: np.ndarray = field(kw_only=True)
+    run_rows: np.ndarray = field(kw_only=True)
     detection: Detection | None = field(default=None, kw_only=True)
     reviewed: bool = field(default=False, kw_only=True)
 
@@ -79,11 +98,43 @@ class Segmentation:
         """The number of pixels in `mask`."""
         return int(self.table["area"][self.kept].sum())
 
-    def runs_of(self, label: int) -> Runs:
-        """The pixels of one object."""
-        if not 1 <= as_integer(label, "label") <= len(self.table):
-            raise ValueError(f"There is no object {label}; there are {len(self.table)}, from 1.")
-        return self.runs[self.run_labels == label]
+    @property
+    def outlines(self) -> Outlines:
+        """The pixels of each row of the table."""
+        return Outlines(self.runs, self.run_rows, len(self.table))
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        """The number of objects of each kind, less the rejected ones, by the alphabet."""
+        names, counts = np.unique(self.table["kind"][self.kept], return_counts=True)
+        return {
+            name: count for name, count in zip(names.tolist(), counts.tolist(), strict=True) if name
+        }
+
+    @property
+    def checksum(self) -> str:
+        """A short text that changes when the objects that count do, or their kinds."""
+        counted = self.runs[self.kept[self.run_rows]]
+        pixels = np.column_stack([counted.starts, counted.stops]).astype("<i8")
+        rows = self.run_rows[self.kept[self.run_rows]]
+        kinds = "\n".join(self.table["kind"][rows].tolist())
+        return f"{self.count}-{zlib.crc32(pixels.tobytes() + kinds.encode()):08x}"
+
+    def rows_of(self, label: ArrayLike) -> np.ndarray:
+        """The rows of the table that hold one label, or many."""
+        wanted = np.ravel(label)
+        if wanted.size and wanted.dtype.kind not in "iu":
+            raise TypeError(f"label must be a whole number, or a list of them, not {label!r}.")
+        labels = self.table["label"]
+        if (wrong := wanted[~np.isin(wanted, labels)]).size:
+            raise ValueError(f"There is no object {wrong[0]} among the {len(labels):,} listed.")
+        return np.searchsorted(labels, wanted)
+
+    def runs_of(self, label: ArrayLike) -> Runs:
+        """The pixels of one object, or of many."""
+        chosen = np.zeros(len(self.table), bool)
+        chosen[self.rows_of(label)] = True
+        return self.runs[chosen[self.run_rows]]
 
     def __repr__(self) -> str:
         return (
@@ -106,12 +157,13 @@ def segment(
     fill_holes: bool | None = None,
     review: Review | None = None,
     pixel_area: float | None = None,
+    georeference: Georeference | None = None,
     progress: Progress | None = None,
 ) -> Segmentation:
     """Threshold a score, and list its objects.
 
-    The steps are: flag ``score > threshold``; add accepted and painted pixels; fill holes;
-    take away erased pixels and rejected objects; drop objects outside the size limits. A pixel
+    The steps are: flag ``score > threshold``; add painted pixels; fill holes; take away erased
+    pixels; drop objects outside the size limits; give decided objects their own outlines. A pixel
     whose score is NaN is never flagged. A lazy score gives the same answer whatever its chunks,
     and needs memory only for what is flagged.
 
@@ -138,6 +190,8 @@ def segment(
         The user's decisions and painting.
     pixel_area
         The area of a pixel in the image's units; adds `area_units` to the table.
+    georeference
+        Adds the objects' places on the map to the table. By default, that of the Detection.
     progress
         Called with the share done.
 
@@ -168,17 +222,27 @@ def segment(
     above, valid_pixels = runs_above(score, level)
     kept, rejected = _edit(above, score, level, recipe, review)
     runs, objects, count = _number(kept, rejected)
-    columns, ranks = measure(runs, objects, count, score)
+    by_peak, ranks = measure(runs, objects, count, score)
+    by_peak = {"label": review.numbering.of(runs, ranks[objects], count), **by_peak}
+    order = np.argsort(by_peak["label"], kind="stable")
+    columns = {name: column[order] for name, column in by_peak.items()}
+    run_labels = by_peak["label"][ranks[objects]]
+    run_rows = np.argsort(order, kind="stable")[ranks[objects]]
 
-    run_labels = ranks[objects]
-    is_accepted = runs.touches(review.pixels(ACCEPTED, score.shape))
     is_rejected = runs.touches(rejected)
     columns["decision"] = np.zeros(count, f"U{len(ACCEPTED)}")
-    columns["decision"][run_labels[is_accepted] - 1] = ACCEPTED
-    columns["decision"][run_labels[is_rejected] - 1] = REJECTED
+    columns["decision"][run_rows[runs.touches(review.pixels(score.shape, ACCEPTED))]] = ACCEPTED
+    columns["decision"][run_rows[is_rejected]] = REJECTED
+    columns["kind"] = np.zeros(count, "U1")
     if isinstance(detection, Detection):
+        sized = np.ones(count, bool)
+        sized[run_rows[runs.touches(review.pixels(score.shape, UNSIZED))]] = False
+        sized |= columns["area"] > 1  # it was painted since
         to_scale = replace(detection, pixel_size=recipe.pixel_size or detection.pixel_size)
-        columns |= described(to_scale, columns, runs, run_labels)
+        columns |= described(to_scale, columns, Outlines(runs, run_rows, count), sized)
+        georeference = georeference or detection.georeference
+    columns["kind"] = _kinds(columns["kind"], review, runs, run_rows, score.shape)
+    columns |= map_columns(columns, georeference)
     mask, labels = run_all(partial(draw, runs, like=score), [~is_rejected, run_labels])
     return Segmentation(
         mask,
@@ -189,6 +253,7 @@ def segment(
         score=score,
         runs=runs,
         run_labels=run_labels,
+        run_rows=run_rows,
         detection=detection if isinstance(detection, Detection) else None,
         reviewed=bool(review),
     )
@@ -228,14 +293,12 @@ def _edit(
     above: Runs, score: Array, level: float, recipe: Recipe, review: Review
 ) -> tuple[Runs, Runs]:
     """The pixels of the objects that count, and of the rejected ones."""
-    erased = review.pixels(ERASED, score.shape)
-    accepted = review.pixels(ACCEPTED, score.shape)
-    pinned = valid_part(accepted | review.pixels(PAINTED, score.shape), score) - erased
-    rejections = review.rejections(score.shape)
-    # Teaching sinks the rejected examples, which must stay in the table all the same.
-    held = (mark.runs if recipe.taught and mark.example else mark.drawn for mark in rejections)
-    drawn = valid_part(Runs.union(held), score)
-    seeds = flagged = above | pinned | drawn
+    shape = score.shape
+    erased = review.pixels(shape, ERASED)
+    pinned = valid_part(review.pixels(shape, ACCEPTED, PAINTED), score) - erased
+    rejected = valid_part(review.pixels(shape, REJECTED), score) - erased - pinned
+    pinned |= valid_part(review.pixels(shape, ADDED, UNSIZED), score) - erased - rejected
+    seeds = flagged = above | pinned | rejected
     if recipe.fill_holes:
         holes = seeds.holes()
         filling = valid_part(holes, score)
@@ -243,9 +306,34 @@ def _edit(
         if filling.area < holes.area:  # an island in a lake of NaN is no part of the object
             flagged = flagged.connected_to(seeds)
     flagged -= erased
-    rejected = rejected_part(flagged, rejections, accepted, score, level)
-    rejected -= pinned
-    return _within_limits(flagged - rejected, recipe) | pinned, rejected
+    flagged -= _taken_by_decisions(flagged, review, score, level)
+    return _within_limits(flagged, recipe) | pinned, rejected
+
+
+def _taken_by_decisions(flagged: Runs, review: Review, score: Array, level: float) -> Runs:
+    """The decided objects with what they would have grown by, and a gap to all other objects."""
+    decisions = [mark for mark in review.marks if mark.action in DECISIONS]
+    held = [mark for mark in decisions if mark.threshold is not None]
+    if not held:
+        return Runs()
+    placed = [mark.placed(score.shape) for mark in held]
+    objects = Runs.union(placed)
+    then = np.empty(len(objects))
+    for mark, runs in zip(held, placed, strict=True):
+        then[objects.holding(runs.starts)] = mark.threshold
+    others = review.pixels(score.shape, *DECISIONS) - objects
+    return basins(flagged, objects, then, others, score, level) | objects.grown()
+
+
+def _kinds(
+    given: np.ndarray, review: Review, runs: Runs, rows: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """The kinds that the detector has `given`, with the user's in their place."""
+    named = [mark for mark in review.marks if mark.action == NAMED]
+    kinds = given.astype(np.result_type(given, np.array([mark.kind for mark in named], str)))
+    for mark in named:
+        kinds[rows[mark.placed(shape).overlaps(runs)[1]]] = mark.kind
+    return kinds
 
 
 def _within_limits(runs: Runs, recipe: Recipe) -> Runs:

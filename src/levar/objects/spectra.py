@@ -1,73 +1,152 @@
-"""The spectrum of a pixel, or of an object beside that of its surroundings."""
+"""The spectrum of a pixel, or of objects beside that of their surroundings."""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from levar.base.arrays import Array
 from levar.base.points import as_points
-from levar.blocks.field import has_data
+from levar.base.progress import in_turn
+from levar.blocks.field import Field, has_data
 from levar.blocks.windows import Window
+from levar.detection.facts import Columns
+from levar.objects.outlines import Outlines
+from levar.objects.runs import ROW, Runs, locate, origin
 from levar.objects.segmentation import Segmentation
 from levar.scene import Scene
 
-_GAP, _REACH = 2, 7  # the pixels next to an object are mixed with it
+_MIXED = 2  # the pixels this close to an object are mixed with it
+_RING = 7  # its surroundings end this far from it
 _MOST_VALUES = 2**24  # read at once
+MOST_EXPORTED = 10_000  # objects; a spreadsheet has 16,384 columns
+
+
+class Spectra(NamedTuple):
+    """(object, band): the mean of each object, and the mean and deviation of a ring around it."""
+
+    inside: np.ndarray
+    around: np.ndarray
+    deviation: np.ndarray
 
 
 def pixel_spectrum(
     scene: Scene, row: float, col: float, plane: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`x` and the values of one pixel, as `object_spectrum` gives them. `plane` is for a stack."""
+    """`x` and the values of one pixel, as `object_spectra` gives them. `plane` is for a stack."""
     top, left = as_points([(row, col)], scene.shape, "The pixel")[0].tolist()
-    window = Window(plane, slice(top, top + 1), slice(left, left + 1))
-    x, (values,) = _means(scene, window, [np.ones((1, 1), bool)])
-    return x, values
+    window = Window(0, slice(top, top + 1), slice(left, left + 1))
+    values = _read(_all_bands(scene, plane), np.arange(scene.band_count), window, np.zeros(1, int))
+    return _axis(scene), _without_bad_bands(values, scene)[0]
 
 
-def object_spectrum(
-    scene: Scene, found: Segmentation, label: int
+def object_spectra(
+    scene: Scene, found: Segmentation, label: ArrayLike | None = None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean spectrum of one object, and of a ring of unflagged pixels around it.
+    """The mean spectrum of each object, and of a ring of unflagged pixels around it.
 
-    The ring lies 3 to 7 pixels from the object. Only that part of the scene is read.
+    The ring lies 3 to 7 pixels from the object. Only those parts of the scene are read. `label`
+    chooses some of the objects.
 
     Returns
     -------
-    x, inside, surroundings
-        One entry a band. `x` is the wavelength in nm, or the band's index where that is not
-        known. No-data is left out of the means, and a bad or empty band is NaN.
+    x
+        The wavelength of each band in nm, or its index where that is not known.
+    inside, surroundings
+        (object, band), in the order of the table. No-data is left out of the means, and a bad or
+        empty band is NaN.
     """
-    from scipy.ndimage import maximum_filter
-
     if tuple(found.score.shape[-2:]) != scene.shape:
         raise ValueError(
             f"The objects are from a score of shape {found.score.shape}, "
             f"but the scene has shape {scene.shape}."
         )
-    runs = found.runs_of(label)
-    window = runs.bounds(_REACH, scene.shape)
-    inside = runs.mask(window)
-    ring = maximum_filter(inside, 2 * _REACH + 1) & ~maximum_filter(inside, 2 * _GAP + 1)
-    ring &= ~found.runs.mask(window) & ~np.isnan(window.of(found.score))
-    x, means = _means(scene, window, [inside, ring])
-    return x, means[0], means[1]
+    rows = np.arange(len(found.table)) if label is None else np.unique(found.rows_of(label))
+    planes = found.table["plane"][rows] if found.score.ndim > 2 else np.zeros(len(rows), int)
+    means = np.empty((2, len(rows), scene.band_count))
+    for plane in in_turn(np.unique(planes).tolist()):
+        outlines = found.outlines.only(rows[planes == plane])
+        spectra = measure_spectra(_all_bands(scene, plane), outlines, found.score, found.runs)
+        means[:, planes == plane] = spectra.inside, spectra.around
+    inside, surroundings = _without_bad_bands(means, scene)
+    return _axis(scene), inside, surroundings
 
 
-def _means(scene: Scene, window: Window, parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def spectra_columns(scene: Scene, found: Segmentation) -> tuple[Columns, Columns]:
+    """Two tables, of the objects that count and of their surroundings.
+
+    Each has a row for each band, and a column such as "object 3" for each object. Of more than
+    `MOST_EXPORTED` objects they have the accepted ones, and then the highest.
+    """
+    table = found.table[found.kept]
+    first = np.lexsort((-table["peak"], table["decision"] == ""))[:MOST_EXPORTED]
+    table = table[np.sort(first)]
+    x, *spectra = object_spectra(scene, found, table["label"])
+    axis = {"band" if scene.wavelengths is None else "wavelength_nm": x}
+    names = [f"object {label} {kind}".strip() for label, kind in table[["label", "kind"]].tolist()]
+    inside, surroundings = (axis | dict(zip(names, each, strict=True)) for each in spectra)
+    return inside, surroundings
+
+
+def measure_spectra(field: Field, outlines: Outlines, score: Array, flagged: Runs) -> Spectra:
+    """The spectra of `outlines` in `field`. Rings leave out what is `flagged`, or has no score."""
+    spectra = Spectra(*np.full((3, outlines.count, field.channels), np.nan))
+    for objects, near in in_turn(outlines.in_batches(score)):
+        window = Runs.union([near.runs]).bounds(_RING, score.shape)
+        inside, owners = near.pixels()
+        ring, ring_owners = near.rings(_MIXED, _RING, score.shape).pixels()
+        _, rows, columns = locate(ring - origin(window))
+        free = ~np.isnan(window.of(score)[rows, columns]) & (flagged.holding(ring) < 0)
+        places = np.concatenate([inside, ring[free]]) - origin(window)
+        groups = np.concatenate([owners, ring_owners[free] + near.count])
+        means, deviations = _moments(field, window, places, groups, 2 * near.count)
+        spectra.inside[objects] = means[: near.count]
+        spectra.around[objects] = means[near.count :]
+        spectra.deviation[objects] = deviations[near.count :]
+    return spectra
+
+
+def _moments(
+    field: Field, window: Window, places: np.ndarray, groups: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(group, band): the mean and the deviation of the pixels at `places` within `window`."""
+    from scipy.sparse import csr_array
+
+    pixels, columns = np.unique(places, return_inverse=True)
+    members = csr_array((np.ones(len(places)), (groups, columns)), (count, len(pixels)))
+    means = np.empty((count, field.channels))
+    squares = np.empty_like(means)
+    step = max(_MOST_VALUES // (window.shape[0] * window.shape[1]), 1)
+    for first in range(0, field.channels, step):
+        some = np.arange(field.channels)[first : first + step]
+        values = _read(field, some, window, pixels)
+        known = ~np.isnan(values)
+        values[~known] = 0
+        counts = members @ known
+        counts[counts == 0] = np.nan
+        means[:, some] = members @ values / counts
+        squares[:, some] = members @ values**2 / counts
+    return means, np.sqrt(np.maximum(squares - means**2, 0))
+
+
+def _read(field: Field, channels: np.ndarray, window: Window, places: np.ndarray) -> np.ndarray:
+    """(pixel, channel): the values at `places` within `window`, with NaN for no-data."""
+    bands = channels if field.bands is None else field.bands[channels]
+    index = Field(field.data, bands=bands).band_index
+    block = np.asanyarray(field.data[index, window.rows, window.columns])
+    stored = block[:, places // ROW, places % ROW].T
+    return np.where(has_data(stored, field.nodata), np.ma.getdata(stored).astype(float), np.nan)
+
+
+def _all_bands(scene: Scene, plane: int) -> Field:
     if scene.stacked:
-        scene = scene.plane(tuple(map(int, np.unravel_index(window.plane, scene.stacked))))
-    x = np.arange(scene.band_count) if scene.wavelengths is None else scene.wavelengths
-    means = np.full((len(parts), scene.band_count), np.nan)
-    step = max(_MOST_VALUES // parts[0].size, 1)
-    for first in range(0, len(x), step):
-        values = _read(scene, slice(first, first + step), window)
-        for mean, pixels in zip(means, parts, strict=True):
-            mean[first : first + step] = np.ma.filled(values[:, pixels].mean(axis=1), np.nan)
-    if scene.good_bands is not None:
-        means[:, ~scene.good_bands] = np.nan
-    return x, means
+        scene = scene.plane(tuple(map(int, np.unravel_index(plane, scene.stacked))))
+    return scene.field(np.arange(scene.band_count))
 
 
-def _read(scene: Scene, bands: slice, window: Window) -> np.ma.MaskedArray:
-    box = (window.rows, window.columns)
-    stored = np.asanyarray(scene.data[box if len(scene.data.shape) == 2 else (bands, *box)])
-    values: np.ma.MaskedArray = np.ma.array(stored, float, mask=~has_data(stored, scene.nodata))
-    return values.reshape(-1, *window.shape)
+def _axis(scene: Scene) -> np.ndarray:
+    return np.arange(scene.band_count) if scene.wavelengths is None else scene.wavelengths
+
+
+def _without_bad_bands(spectra: np.ndarray, scene: Scene) -> np.ndarray:
+    return spectra if scene.good_bands is None else np.where(scene.good_bands, spectra, np.nan)

@@ -1,23 +1,24 @@
 """The ranked table of objects."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.base.arrays import Array, is_dask
+from levar.base.arrays import Array
 from levar.blocks.jit import kernel
 from levar.blocks.windows import over_blocks, windows
+from levar.detection.facts import AtPoints, Columns, at_pixels
 from levar.detection.result import Detection
-from levar.objects.runs import Runs, locate, origin
-
-Columns = dict[str, np.ndarray]
+from levar.objects.outlines import Outlines
+from levar.objects.runs import PLANE, ROW, Runs, locate, origin
 
 
 def measure(
     runs: Runs, objects: np.ndarray, count: int, score: Array
 ) -> tuple[Columns, np.ndarray]:
-    """The table's columns, highest peak first, and the label that each object gets.
+    """The table's columns, highest peak first, and the row that each object gets.
 
     `objects` numbers the object of each run, from 0 to `count`. Of equal peaks, the first in
     reading order wins, so the answer does not depend on the blocks.
@@ -42,7 +43,6 @@ def measure(
     area = np.bincount(objects, lengths, count)[order]
     plane, peak_row, peak_column = locate(place[order])
     table = {
-        "label": np.arange(1, count + 1, dtype=np.int32),
         **({"plane": plane} if score.ndim > 2 else {}),
         "row": np.bincount(objects, rows * lengths, count)[order] / area,
         "col": np.bincount(objects, (columns + (lengths - 1) / 2) * lengths, count)[order] / area,
@@ -52,47 +52,56 @@ def measure(
         "peak": peak[order],
         "mean": np.bincount(owners, sums, count)[order] / area,
     }
-    labels = np.empty(count, np.int32)
-    labels[order] = table["label"]
-    return table, labels
+    table_rows = np.empty(count, np.int64)
+    table_rows[order] = np.arange(count)
+    return table, table_rows
 
 
-def described(detection: Detection, table: Columns, runs: Runs, labels: np.ndarray) -> Columns:
-    """The columns that follow from what the detection knows. `labels` has one for each run."""
-    columns, scale = _peak_bands(detection, table), detection.pixel_size
-    width = 2 * np.sqrt(table["area"] / np.pi)  # of a disc of the same area
+def peak_places(table: np.ndarray) -> np.ndarray:
+    """The position of each object's peak, as `Runs` count them."""
+    plane = table["plane"] if "plane" in (table.dtype.names or ()) else 0
+    return plane * PLANE + table["peak_row"] * ROW + table["peak_col"]
+
+
+def described(
+    detection: Detection, table: Columns, outlines: Outlines, sized: np.ndarray
+) -> Columns:
+    """The columns that follow from what the detection knows.
+
+    An object that is not `sized` has no measured size.
+    """
+    columns = _peak_bands(detection, table)
+    if detection.facts is not None:
+        columns |= detection.facts(table)
+    area = np.where(sized, table["area"], np.nan)
+    width = 2 * np.sqrt(area / np.pi)  # of a disc of the same area
     if detection.recipe.detector == "spots":
-        columns |= _of_spots(detection.spots, table, width)
-        columns |= {"width": width, "roundness": _roundness(runs, labels - 1, table)}
-    if scale is not None:
-        columns |= {"area_mm2": table["area"] * scale**2, "width_mm": width * scale}
+        columns["width"] = width
+        columns["roundness"] = np.where(sized, 1 / outlines.elongations, np.nan)
+    if (scale := detection.pixel_size) is not None:
+        columns["area_mm2"] = area * scale**2
+        columns["width_mm"] = width * scale
     return columns
 
 
-def _of_spots(spots: np.ndarray | None, table: Columns, width: np.ndarray) -> Columns:
-    """The colour and contrast of the spot at each object's peak. A painted object has none."""
-    from scipy.spatial import KDTree
+def stored_facts(found: Any) -> dict[str, list[Any]] | None:
+    """The facts of a `Segmentation`'s detection as plain data, which `AtPoints` takes.
 
-    colour, contrast = np.zeros(len(width), "U6"), np.full(len(width), np.nan)
-    if spots is not None:
-        centres = KDTree(np.c_[spots["row"], spots["col"]])
-        distance, nearest = centres.query(np.c_[table["peak_row"], table["peak_col"]])
-        own = (distance <= width / 2 + 1) & (table["peak"] > 0)
-        colour[own], contrast[own] = spots["colour"][nearest[own]], spots["contrast"][nearest[own]]
-    return {"colour": colour, "contrast": contrast}
-
-
-def _roundness(runs: Runs, objects: np.ndarray, table: Columns) -> np.ndarray:
-    """The short axis over the long one, of the ellipse that has each object's second moments."""
-    _, rows, columns = locate(runs.starts)
-    lengths = runs.lengths.astype(float)
-    down, right = rows - table["row"][objects], columns + (lengths - 1) / 2 - table["col"][objects]
-    tall, wide, skew = (
-        np.bincount(objects, lengths * moment, len(table["row"]))
-        for moment in (down**2 + 1 / 12, right**2 + lengths**2 / 12, down * right)
-    )
-    spread = np.hypot(tall - wide, 2 * skew)
-    return np.sqrt((tall + wide - spread) / (tall + wide + spread))
+    Facts about points are all kept, and others for the objects that are listed.
+    """
+    facts = found.detection and found.detection.facts
+    if facts is None:
+        return None
+    if isinstance(facts, AtPoints):
+        columns = dict(facts.columns)
+    else:
+        table = {name: found.table[name] for name in found.table.dtype.names}
+        columns = {"row": table["peak_row"], "col": table["peak_col"], **facts(table)}
+    if not len(columns["row"]):  # an empty list does not say whether it holds text
+        return None
+    plain = {name: np.asarray(column).tolist() for name, column in columns.items()}
+    # JSON has no NaN.
+    return {name: [None if x != x else x for x in column] for name, column in plain.items()}
 
 
 def _peak_bands(detection: Detection, table: Columns) -> Columns:
@@ -100,11 +109,7 @@ def _peak_bands(detection: Detection, table: Columns) -> Columns:
     voxels = detection.voxel_score
     if voxels is None or "plane" in table:
         return {}
-    rows, columns = table["peak_row"], table["peak_col"]
-    if is_dask(voxels) and len(rows):
-        spectra = voxels.vindex[:, rows, columns].compute()
-    else:
-        spectra = np.asarray(voxels[:, rows, columns].T) if len(rows) else np.zeros((0, 1))
+    spectra = at_pixels(voxels, table["peak_row"], table["peak_col"])
     best = np.where(np.isnan(spectra), -np.inf, spectra).argmax(axis=1)
     found = {"peak_band": np.asarray(detection.bands or range(len(voxels)), np.int64)[best]}
     if detection.band_wavelengths is not None:

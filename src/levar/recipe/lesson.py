@@ -2,14 +2,25 @@
 
 import reprlib
 from collections.abc import Mapping
-from math import isfinite
+from math import inf, isfinite
 from typing import Any
 
 from levar.base.limits import as_integer
 
-MOST_EXAMPLES = 24  # of each decision
-MOST_REACH = 120
-COUNT, HEIGHT, WIDTH, ELONGATION, FACTS = range(5)  # the places in an example, up to its contrast
+MOST_EXAMPLES = 200  # of each decision
+
+# The places in an example. Its contrast comes last, with one number for each band.
+COUNT = 0  # how many decisions it stands for
+HEIGHT = 1  # its peak over the default threshold
+WIDTH = 2  # in pixels, at half its height
+ELONGATION = 3  # its length over its width
+DEPTH = 4  # its contrast over the brightness of its surroundings
+ROUGHNESS = 5  # the deviation of its surroundings over their brightness
+BRIGHTNESS = 6  # that of its surroundings over that of the image
+CONTRAST = 7  # its mean less that of its surroundings
+UNKNOWN = -1.0
+
+_ENTRIES = {"band_count", "bands", "wavelengths", "level", "accepted", "rejected"}
 
 
 class Lesson(dict[str, Any]):
@@ -17,10 +28,8 @@ class Lesson(dict[str, Any]):
 
     - `band_count` is that of the scenes it suits, and `bands` are those that it looks at.
     - `wavelengths` has one entry for each of `bands`, in nm, or none if they are not known.
-    - `reach` is how far a pixel's surroundings go, in pixels.
-    - `accepted` and `rejected` list examples. Each is the number of decisions that it stands for,
-      its peak over the default threshold, its width in pixels (0 if not known), its elongation,
-      and its contrast in each band.
+    - `level` is the threshold at which it was taught, over the default one.
+    - `accepted` and `rejected` list examples, each a row of numbers.
     """
 
     def __hash__(self) -> int:  # type: ignore[override]
@@ -38,31 +47,49 @@ def as_lesson(value: Any, name: str = "taught") -> Lesson:
     if not isinstance(value, Mapping):
         raise TypeError(f"{name} must be what levar.teach made, not {reprlib.repr(value)}.")
     try:
-        return _lesson(**value)
+        return _lesson(value)
     except (TypeError, ValueError, OverflowError) as error:
-        problem = str(error).removeprefix("_lesson() ").replace("positional argument", "entry")
-        raise ValueError(f"{name} is not as levar.teach made it: {problem}") from None
+        raise ValueError(f"{name} is not as levar.teach made it: {error}") from None
 
 
-def _lesson(
-    band_count: Any, bands: Any, wavelengths: Any, reach: Any, accepted: Any, rejected: Any
-) -> Lesson:
-    band_count, reach = as_integer(band_count, "band_count", 1), as_integer(reach, "reach", 1)
-    bands = tuple(as_integer(band, "A band") for band in bands)
+def from_format_2(stored: Any) -> Any:
+    """A lesson of recipe format 2 in today's terms. What is damaged is left to `as_lesson`.
+
+    Its examples had nothing between their elongation and their contrast, and a width of 0 where
+    their form was not known. It also had a `reach`, which nothing needs now.
+    """
+
+    def example(row: Any) -> list[Any]:
+        form = row[WIDTH:DEPTH] if row[WIDTH] else [UNKNOWN, UNKNOWN]
+        return [*row[:WIDTH], *form, *[UNKNOWN] * (CONTRAST - DEPTH), *row[DEPTH:]]
+
+    try:
+        examples = {name: [*map(example, stored[name])] for name in ("accepted", "rejected")}
+    except (TypeError, LookupError):
+        return stored
+    kept = {name: entry for name, entry in stored.items() if name != "reach"}
+    return kept | examples | {"level": 1.0}
+
+
+def _lesson(given: Mapping[str, Any]) -> Lesson:
+    if given.keys() != _ENTRIES:
+        raise ValueError(f"its entries must be {', '.join(sorted(_ENTRIES))}.")
+    band_count = as_integer(given["band_count"], "band_count", 1)
+    bands = tuple(as_integer(band, "A band") for band in given["bands"])
     if not bands or bands != tuple(sorted(set(bands))) or bands[-1] >= band_count:
         raise ValueError(f"bands must rise, and stay below band_count ({band_count}).")
-    wavelengths = tuple(map(float, wavelengths))
+    wavelengths = tuple(map(float, given["wavelengths"]))
     if len(wavelengths) not in (0, len(bands)) or not all(map(isfinite, wavelengths)):
         raise ValueError(f"wavelengths must be empty, or {len(bands)} numbers.")
-    if reach > MOST_REACH:
-        raise ValueError(f"reach must be at most {MOST_REACH}, not {reach}.")
+    if not 0 < (level := float(given["level"])) < inf:
+        raise ValueError(f"level must be a positive number, not {level}.")
     return Lesson(
         band_count=band_count,
         bands=bands,
         wavelengths=wavelengths,
-        reach=reach,
-        accepted=_examples(accepted, "accepted", FACTS + len(bands)),
-        rejected=_examples(rejected, "rejected", FACTS + len(bands)),
+        level=level,
+        accepted=_examples(given["accepted"], "accepted", CONTRAST + len(bands)),
+        rejected=_examples(given["rejected"], "rejected", CONTRAST + len(bands)),
     )
 
 
@@ -70,8 +97,6 @@ def _examples(listed: Any, name: str, length: int) -> tuple[tuple[float, ...], .
     rows = tuple(tuple(map(float, row)) for row in listed)
     if len(rows) > MOST_EXAMPLES or any(len(row) != length for row in rows):
         raise ValueError(f"{name} must list at most {MOST_EXAMPLES} rows of {length} numbers.")
-    if not all(
-        all(map(isfinite, row)) and row[COUNT] >= 1 and min(row[:FACTS]) >= 0 for row in rows
-    ):
+    if not all(all(map(isfinite, row)) and row[COUNT] >= 1 and row[HEIGHT] >= 0 for row in rows):
         raise ValueError(f"{name} has a number that is out of range.")
     return rows

@@ -14,9 +14,9 @@ import levar
 from levar.base.arrays import Array, is_dask
 from levar.base.points import checked_truth, is_points
 from levar.base.progress import Progress, reports_progress, stage
-from levar.detection import run
 from levar.evaluation.scores import as_score
 from levar.evaluation.thresholds import ScoreSummary, summarise
+from levar.objects.teaching.teacher import score_taught
 from levar.recipe.settings import SCORING, SETTINGS, Recipe, as_recipe
 from levar.scene import Scene
 from levar.workflow.detecting import Image, as_scene, with_threshold
@@ -83,7 +83,7 @@ class Analysis:
         started, compiling = time.perf_counter(), list[float]()
         with install_timer("numba:compiler_lock", compiling.append):
             scene = as_scene(data, recipe).within(mask)
-            detection = run.score_scene(scene, recipe)
+            detection = score_taught(scene, recipe)
             score = _kept(detection.score)  # a lazy one was only planned
         seconds = max(time.perf_counter() - started - sum(compiling), 0.0)
         detection = dataclasses.replace(detection, score=score, seconds=seconds)
@@ -208,6 +208,7 @@ class Analysis:
             truth=self.full_truth,
             review=self.review,
             pixel_area=self.pixel_area,
+            georeference=self.scene.georeference if self.scene else None,
         )
 
     @cached_property

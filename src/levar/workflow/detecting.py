@@ -14,8 +14,8 @@ from levar.blocks.chunks import keep, settled
 from levar.blocks.lazy import loaded
 from levar.detection.preparation import prepare
 from levar.detection.result import Detection
-from levar.detection.run import score_scene
 from levar.labelled.xarrays import is_labelled
+from levar.objects.teaching.teacher import score_taught
 from levar.recipe.settings import READING, Recipe, as_recipe, settings_in
 from levar.scene import Scene
 
@@ -68,7 +68,7 @@ def detect(
         settings["seed"] = rng if is_seed else np.random.default_rng(rng).integers(2**31)
     recipe = as_recipe(recipe, **settings)
     scene = as_scene(data, recipe, channel_axis=channel_axis, given=settings).within(mask)
-    detection = score_scene(scene, recipe)
+    detection = score_taught(scene, recipe)
     if _is_path(data) or is_labelled(data):  # the caller never sees the scene and its notes
         detection = replace(detection, notes=scene.notes + detection.notes)
     elif not isinstance(data, Scene):

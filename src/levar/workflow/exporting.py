@@ -17,9 +17,10 @@ from levar.georeference import Georeference
 from levar.io.packing import pack_truth
 from levar.io.write import overview as pictures
 from levar.io.write.maps import FORMATS, suffixes, write_map
-from levar.io.write.places import map_columns, write_geojson
+from levar.io.write.places import write_geojson
 from levar.io.write.tables import write_csv
 from levar.objects.review import Review
+from levar.objects.table import stored_facts
 from levar.recipe.settings import SCORING, Recipe
 from levar.workflow import summary
 from levar.workflow.analysis import Analysis
@@ -185,7 +186,7 @@ def _other_writers(
 ) -> dict[str, Callable[[Path], None]]:
     """What writes each table and the recipe, by the ending of its file."""
     found, curve = analysis.found, analysis.curve
-    columns = _object_columns(found.table) | map_columns(found.table, place)
+    columns = _object_columns(found.table)
     writers: dict[str, Callable[[Path], None]] = {}
     writers["_objects.csv"] = lambda path: write_csv(path, columns)
     if place and "longitude" in columns:
@@ -257,7 +258,6 @@ def _described(analysis: Analysis) -> dict[str, Any]:
     recipe, truth = analysis.recipe.to_dict(), analysis.truth
     if analysis.foreign:  # no detector of ours had a part
         recipe = {name: value for name, value in recipe.items() if name not in SCORING}
-    spots = analysis.detection.spots
     grid = place and place.transform and [*map(float, place.transform)]
     return {
         "made_by": levar.__version__,
@@ -268,7 +268,7 @@ def _described(analysis: Analysis) -> dict[str, Any]:
         "default_threshold": float(analysis.detection.default_threshold),
         "pixel_size": analysis.pixel_size,
         "notes": list(analysis.detection.notes),
-        "spots": None if spots is None else {k: spots[k].tolist() for k in spots.dtype.names},
+        "spots": stored_facts(analysis.found),
         "planes": summary.plane_figures(analysis),
         "georeference": {"transform": grid, "crs": place.crs} if place else None,
         "review": analysis.review.to_dict() if analysis.review else None,

@@ -12,11 +12,11 @@ import numpy as np
 
 import levar
 from levar.base.arrays import Array
+from levar.detection.facts import AtPoints
 from levar.detection.result import Detection
 from levar.georeference import Georeference
 from levar.io.packing import unpack_truth
 from levar.io.write.maps import FORMATS
-from levar.objects.table import as_table
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.analysis import Analysis
@@ -69,7 +69,8 @@ class SavedWork:
             notes=tuple(record.notes or ()),
             pixel_size=self.pixel_size,
             default_threshold=self.default_threshold,
-            spots=None if record.spots is None else as_table(record.spots),
+            facts=None if record.spots is None else AtPoints(record.spots),
+            georeference=self.georeference,
             given_region=self.region,
         )
         work = {"truth": self.truth, "region": self.region, "review": self.review}

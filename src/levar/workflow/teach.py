@@ -8,9 +8,9 @@ import numpy as np
 from levar.base.points import as_points
 from levar.base.progress import Progress, reports_progress
 from levar.detection.result import Detection
-from levar.objects.runs import ROW, Runs, locate
-from levar.objects.segmentation import Segmentation, segment
-from levar.objects.teacher import RECENT, Teacher
+from levar.objects.runs import ROW
+from levar.objects.teaching.teacher import Teacher
+from levar.recipe.lesson import MOST_EXAMPLES
 from levar.scene import Scene
 from levar.workflow.detecting import Image, as_scene, with_threshold
 
@@ -25,7 +25,9 @@ def teach(
     channel_axis: int | None = None,
     progress: Progress | None = None,
 ) -> Detection:
-    """Rescore `result`: what resembles the accepted rises, and what resembles the rejected sinks.
+    """Rescore `result`: objects like the accepted rise, and objects like the rejected sink.
+
+    Each moves as a whole, and keeps its outline.
 
     Parameters
     ----------
@@ -33,8 +35,8 @@ def teach(
         What `detect` was given, and what it returned. If that was taught before, on this scene or
         another, the new examples are added to the old.
     accepted, rejected
-        Lists of (row, col). A position stands for the object there, or for its own pixel where
-        there is none. Of a longer list, the last 200 count.
+        Lists of (row, col). A position stands for the object or the hill in the score there,
+        or else for its own pixel. Of a longer list, the last 200 count.
     channel_axis
         As in `detect`; needed only where the shape of the score does not tell it.
 
@@ -54,17 +56,20 @@ def teach(
     """
     if not isinstance(result, Detection):
         raise TypeError(f"result must be what levar.detect returned, not {type(result).__name__}.")
-    places = [
-        as_points(each, result.score.shape[-2:], "A position") for each in (accepted, rejected)
-    ]
+    yes, no = (_places(each, result) for each in (accepted, rejected))
     axis = _band_axis(scene, result) if channel_axis is None else channel_axis
     scene = as_scene(scene, result.recipe, channel_axis=axis)
-    teacher, found = Teacher(scene, result), segment(result, threshold=result.threshold)
-    yes, no = ([_object_at(found, *at) for at in each[-RECENT:].tolist()] for each in places)
-    if both := Runs.union(yes) & Runs.union(no):
-        _, row, column = locate(int(both.starts[0]))
-        raise ValueError(f"The object at ({row}, {column}) is both accepted and rejected.")
-    return with_threshold(teacher.under(teacher.lesson(yes, no)), scene.truth)
+    teacher = Teacher(scene, result)
+    lesson = teacher.lesson_at(yes, no, result.threshold)
+    if lesson is None or lesson is result.recipe.taught:
+        return result
+    return with_threshold(teacher.under(lesson), scene.truth)
+
+
+def _places(positions: Sequence[Any], result: Detection) -> np.ndarray:
+    """The last of these (row, col) as `Runs` count positions."""
+    rows, columns = as_points(positions, result.score.shape[-2:], "A position")[-MOST_EXAMPLES:].T
+    return rows * ROW + columns
 
 
 def _band_axis(data: Image, result: Detection) -> int | None:
@@ -72,11 +77,3 @@ def _band_axis(data: Image, result: Detection) -> int | None:
     shape = () if isinstance(data, Scene) or hasattr(data, "dims") else getattr(data, "shape", ())
     fits = [k for k in range(len(shape)) if (*shape[:k], *shape[k + 1 :]) == result.score.shape]
     return fits[0] if len(fits) == 1 else None
-
-
-def _object_at(found: Segmentation, row: int, column: int) -> Runs:
-    if np.isnan(float(found.score[row, column])):
-        raise ValueError(f"The position ({row}, {column}) has no score, so it is no example.")
-    pixel = Runs.of_positions(np.array([row * ROW + column]))
-    labels = found.run_labels[found.runs.touches(pixel)]
-    return found.runs_of(labels[0]) if len(labels) else pixel

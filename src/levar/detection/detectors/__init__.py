@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from levar.base.arrays import Array
+from levar.detection.facts import Facts
 from levar.detection.flaws.findings import Flaws
 from levar.detection.preparation import Prepared
 from levar.recipe.settings import Recipe
@@ -21,7 +22,7 @@ class Scored:
     notes: tuple[str, ...] = ()
     voxel_score: Array | None = None
     target_size: int | None = None
-    spots: Array | None = None
+    facts: Facts | None = None
     bands: tuple[int, ...] = ()
     flaws: Flaws | tuple[Flaws | None, ...] | None = None
 

@@ -146,7 +146,7 @@ def _picture(scene: Scene | None, found: Segmentation, plane: int) -> Picture:
 def _flagged(found: Segmentation, plane: int, step: int) -> np.ndarray:
     """The squares of side `step` that hold a flagged pixel. It comes from the runs, unread."""
     planes, rows, columns = locate(found.runs.starts)
-    chosen = found.kept[found.run_labels - 1] & (planes == plane)
+    chosen = found.kept[found.run_rows] & (planes == plane)
     height, width = (math.ceil(side / step) for side in found.score.shape[-2:])
     edges = np.zeros((height, width + 1), np.int32)
     for column, sign in ((columns // step, 1), (-(-(columns + found.runs.lengths) // step), -1)):

@@ -1,4 +1,4 @@
-"""Objects on the map: their coordinates, and their outlines as GeoJSON."""
+"""The outlines of objects on the map, as GeoJSON."""
 
 import json
 import math
@@ -16,28 +16,6 @@ from levar.objects.segmentation import Segmentation
 
 _ROWS_AT_ONCE = 1024
 _DECIMALS = 10  # of a degree: a hundredth of a millimetre
-
-
-def map_columns(table: np.ndarray, place: Georeference | None) -> dict[str, np.ndarray]:
-    """Where the objects of `table` lie, and their area on the map, as far as that is known."""
-    columns: dict[str, np.ndarray] = {}
-    if place is None:
-        return columns
-    if place.transform is not None:
-        a, b, _, d, e, _ = place.transform
-        for prefix in ("", "peak_"):
-            at = place.xy(table[prefix + "row"], table[prefix + "col"])
-            columns[prefix + "x"], columns[prefix + "y"] = at
-        unit, metres = _unit(place.crs)
-        if unit:
-            columns["map_unit"] = np.full(len(table), unit)
-        if metres or not unit:  # square degrees mean nothing
-            columns["map_area"] = table["area"] * abs(a * e - b * d)
-        if metres:
-            columns["map_area_m2"] = columns["map_area"] * metres**2
-    if (degrees := place.lonlat(table["row"], table["col"])) is not None:
-        columns["longitude"], columns["latitude"] = degrees
-    return columns
 
 
 def write_geojson(
@@ -68,19 +46,6 @@ def write_geojson(
     path.write_text(f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n', "utf-8")
 
 
-def _unit(crs: str | None) -> tuple[str, float | None]:
-    """The name of the unit of x and y, and its length in metres if it is a length."""
-    from pyproj import CRS
-    from pyproj.exceptions import CRSError
-
-    try:
-        system = CRS(crs)
-        axis = system.axis_info[0]
-    except (CRSError, IndexError):
-        return "", None
-    return axis.unit_name, None if system.is_geographic else axis.unit_conversion_factor
-
-
 def _outlines(found: Segmentation) -> Iterator[tuple[int, list[np.ndarray]]]:
     """Each 4-connected piece: its label, and its rings of (col, row) along the pixels' edges."""
     from rasterio import Affine
@@ -89,8 +54,8 @@ def _outlines(found: Segmentation) -> Iterator[tuple[int, list[np.ndarray]]]:
     # An object is traced whole, with the others that start in the same band of rows.
     _, first = np.unique(found.run_labels, return_index=True)
     planes, rows, _ = locate(found.runs.starts[first])
-    bands = (planes * found.score.shape[-2] + rows - rows % _ROWS_AT_ONCE)[found.run_labels - 1]
-    kept = found.kept[found.run_labels - 1]
+    bands = (planes * found.score.shape[-2] + rows - rows % _ROWS_AT_ONCE)[found.run_rows]
+    kept = found.kept[found.run_rows]
     for band in in_turn(np.unique(bands[kept]), 0.3):
         chosen = kept & (bands == band)
         runs: Runs = found.runs[chosen]

@@ -3,12 +3,12 @@
 from functools import partial
 
 import numpy as np
+from levar.objects.teacher import RECENT, Teacher
 from qtpy.QtCore import QObject, Signal
 
 from levar import Analysis, Detection, Review, Segmentation
 from levar.base.arrays import Array, is_dask
 from levar.blocks.pyramid import pyramid
-from levar.objects.teacher import RECENT, Teacher
 from napari_levar.qt.worker import Runner, pause
 
 PAUSE_MS = 80  # before the map is made, so that the list is reordered and drawn first

@@ -21,6 +21,7 @@ from levar.detection.detectors.spots.candidates import RAYS, SPOT, spots_in, wid
 from levar.detection.detectors.spots.glow import add_glow
 from levar.detection.detectors.spots.levels import Levels, levels_of, step_for
 from levar.detection.detectors.spots.pigments import Pigments, pigments_of
+from levar.detection.facts import AtPoints
 from levar.detection.light import logarithm, reduced
 from levar.detection.preparation import Prepared
 from levar.detection.skin import find_skin
@@ -71,10 +72,11 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
         spots = spots[(widths >= least) & (widths <= high) & np.take(wanted, spots["pigment"])]
         _draw(*(spots[name].copy() for name in ("score", "place", "radii")), image)
 
-    table = np.empty(len(spots), [("row", "d"), ("col", "d"), ("colour", "U6"), ("contrast", "d")])
-    (table["row"], table["col"]), table["contrast"] = spots["place"].T, spots["contrast"]
-    table["colour"] = np.take(pigments.names, spots["pigment"])
-    return Scored(image, THRESHOLD, (_NO_COLOUR,) * ("dark" in pigments.names), spots=table)
+    rows, columns = spots["place"].T
+    colours = np.take(pigments.names, spots["pigment"])
+    known = {"colour": colours, "contrast": spots["contrast"], "kind": colours}
+    facts = AtPoints({"row": rows, "col": columns, **known})
+    return Scored(image, THRESHOLD, (_NO_COLOUR,) * ("dark" in pigments.names), facts=facts)
 
 
 def _wanted_widths(prepared: Prepared, recipe: Recipe, glowing: bool) -> tuple[float, float]:

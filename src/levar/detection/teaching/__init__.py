@@ -1,1 +1,0 @@
-"""Rescoring from examples: what each pixel looks like, and what that does to its score."""

@@ -1,0 +1,1 @@
+"""Learning from decided objects: what objects look like, their groups, and lessons."""
