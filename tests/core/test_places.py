@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import rasterio
+from pyproj import Geod
 from rasterio.features import rasterize
 from rasterio.warp import transform, transform_geom
 from spotted import read_table
@@ -51,11 +52,10 @@ def test_each_polygon_lies_on_its_pixels(tmp_path, monkeypatch, grid, crs):
     x, y = rasterio.transform.xy(rasterio.Affine(*grid), [19], [29])
     degrees = float(rows[-1]["longitude"]), float(rows[-1]["latitude"])
     assert degrees == pytest.approx(np.ravel(transform(system, 4326, x, y)), abs=2e-8)
-    if "4326" in crs:
-        assert not {"map_area", "map_area_m2"} & set(rows[0])
-    else:
-        area = abs(rasterio.Affine(*grid).determinant) * system.linear_units_factor[1] ** 2
-        assert float(rows[-1]["map_area_m2"]) == pytest.approx(area)
+    assert ("map_area" in rows[0]) == ("4326" not in crs)
+    outline = np.transpose(features[-1]["geometry"]["coordinates"][0][0])
+    area = Geod(ellps="WGS84").polygon_area_perimeter(*outline)[0]
+    assert float(rows[-1]["map_area_m2"]) == pytest.approx(area, rel=1e-3, abs=1e-5)
 
     turns = []
     for ring in features[0]["geometry"]["coordinates"][0]:

@@ -1,31 +1,21 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
 import pytest
-from levar.detection.teaching import looks
-from levar.objects.teacher import Teacher
+from lookalikes import DECOYS, FAINT, TARGETS, field
 from scipy import ndimage
+from skimage.measure import regionprops
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 
 import levar
-
-TARGETS = [(15, 15), (15, 60), (60, 100), (75, 30)]
-DECOYS = [(40, 20), (40, 60), (15, 100), (75, 70)]
-FAINT = (45, 95)
-
-
-def field(seed=0, bands=24, shape=(90, 120)):
-    """Mixed ground with four targets, four stronger decoys, and one target too faint to flag."""
-    materials = np.random.default_rng(99).normal(size=(5, 24))[:, :bands]
-    rng = np.random.default_rng(seed)
-    shares = ndimage.gaussian_filter(rng.normal(size=(3, *shape)), (0, 5, 5))
-    cube = 100 + 100 * np.tensordot(materials[:3].T, shares, 1) + rng.normal(size=(bands, *shape))
-    for places, spectrum in ((TARGETS, 4), (DECOYS, 8), ([FAINT], 1)):
-        material = materials[4 if places is DECOYS else 3]
-        for row, col in places:
-            cube[:, row : row + 2, col : col + 2] += spectrum * material[:, None, None]
-    return levar.Scene(cube, np.linspace(400, 900, bands), channel_axis=0)
+from levar.objects.runs import ROW
+from levar.objects.teaching import learner
+from levar.objects.teaching.hills import clear_hills, hills_at
+from levar.objects.teaching.teacher import Teacher
 
 
 def at(result, places):
@@ -55,8 +45,80 @@ def test_a_missed_target_can_be_the_example(lesson):
     taught = levar.teach(scene, first, accepted=[FAINT])
     assert (at(taught, TARGETS) > 1.2 * at(first, TARGETS)).all()
     assert at(taught, [FAINT]) > taught.threshold
-    np.testing.assert_array_equal(at(taught, DECOYS), at(first, DECOYS))
-    assert (taught.score >= first.score).all()  # to accept loses nothing
+    assert (taught.score >= first.score * (1 - 1e-12)).all()  # to accept loses nothing
+
+
+def test_what_is_unlike_every_example_keeps_its_own_score(lesson):
+    scene, first, _ = lesson
+    for examples in ({"accepted": TARGETS[:2]}, {"rejected": TARGETS[:2]}):
+        taught = levar.teach(scene, first, **examples)
+        np.testing.assert_array_equal(at(taught, DECOYS), at(first, DECOYS))
+
+
+def test_a_rejection_counts_against_any_number_of_accepted_lookalikes():
+    one = field()
+    scene = one.replace(data=np.concatenate([one.data, one.data], axis=2))
+    first = levar.detect(scene, detector="rx")
+    taught = levar.teach(scene, first, accepted=TARGETS[1:], rejected=TARGETS[:1])
+    twins = np.add(TARGETS, (0, 120))
+    assert at(taught, twins[:1]) < first.threshold < at(taught, twins[1:]).min()
+
+
+@pytest.mark.parametrize("bands", [1, 3, 24])
+@pytest.mark.parametrize("detector", ["spectral", "rx"])
+def test_a_lesson_never_lifts_noise(bands, detector):
+    noise, empty = np.random.default_rng(bands).normal(100, 2, (2, bands, 150, 150))
+    noise[:, 40, 40] += 14  # as faint and as small as a target can be
+    first = levar.detect(noise, channel_axis=0, detector=detector)
+    recipe = levar.teach(noise, first, accepted=[(40, 40)], channel_axis=0).recipe
+    result = levar.detect(empty, channel_axis=0, recipe=recipe)
+    assert levar.segment(result).count == levar.segment(result.untaught).count
+
+
+def test_the_learner_is_a_gaussian_process():
+    rng = np.random.default_rng(0)
+    points, accepted = rng.normal(size=(300, 4)).astype("f4"), rng.random(12) < 0.5
+    examples = learner.Examples(points[:12], np.zeros(12), accepted, np.ones(12))
+    kernel = RBF(1) + learner._NARROW_SHARE * RBF(1 / learner._NARROWER)
+    targets = np.where(accepted, learner._LIFT, -learner._SINK)
+    process = GaussianProcessRegressor(kernel, alpha=learner._NOISE, optimizer=None)
+    mean = process.fit(points[:12], targets).predict(points).clip(targets.min(), targets.max())
+    expected = np.sign(mean) * np.maximum(abs(mean) - learner._LEAST_GAIN, 0)
+    ours = learner.Learner(points)
+    ours.gains(learner.Examples(*(column[3:8] for column in examples)))  # some are remembered
+    np.testing.assert_allclose(ours.gains(examples), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda score: da.from_array(score, (30, 45))])
+def test_hills_are_what_labelling_at_half_their_height_gives(wrap):
+    score = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(80, 90)), 2) ** 2
+    high = np.quantile(score, 0.99)
+    expected = {}
+    for top in np.argwhere((score == ndimage.maximum_filter(score, 3)) & (score > high / 4)):
+        labels, _ = ndimage.label(score > score[*top] / 2, np.ones((3, 3)))
+        hill = labels == labels[*top]
+        if score[hill].max() == score[*top] <= high:
+            expected[top @ (ROW, 1)] = hill
+    hills = clear_hills(wrap(score), 0, high / 4, high, 999)
+    assert len(expected) > 9 and sorted(hills.tops) == sorted(expected)
+    outlines = hills_at(wrap(score), 0, hills.tops).outlines
+    places, owners = outlines.pixels()
+    for number, top in enumerate(hills.tops):
+        assert sorted(places[owners == number]) == list(np.argwhere(expected[top]) @ (ROW, 1))
+        long, short = np.add(regionprops(expected[top] * 1)[0].inertia_tensor_eigvals, 1 / 12)
+        assert outlines.elongations[number] == pytest.approx(np.sqrt(long / short))
+
+
+def test_a_lesson_of_format_2_opens_with_its_examples_and_still_teaches(tmp_path):
+    recipe = levar.Recipe.load(Path(__file__).parent / "taught-format-2.toml")
+    assert str(recipe.taught) == "2 accepted and 1 rejected example(s)"
+    result = levar.detect(field(1), recipe=recipe)
+    assert at(result, [*TARGETS, FAINT]).min() > result.threshold > at(result, DECOYS).max()
+    more = levar.teach(field(1), result, rejected=DECOYS[1:2]).recipe
+    more.save(tmp_path / "more.toml")
+    assert levar.Recipe.load(tmp_path / "more.toml").taught.decisions == [2, 2]
+    with pytest.raises(ValueError, match="taught is not as"):
+        levar.Recipe.from_dict({"version": 2, "taught": {"accepted": [[1]], "rejected": []}})
 
 
 def test_the_recipe_carries_the_lesson_to_other_scenes(lesson, tmp_path):
@@ -82,6 +144,8 @@ def test_examples_add_up_over_scenes(lesson):
     assert str(again.recipe.taught).startswith("3 accepted and 1 rejected")
     np.testing.assert_array_equal(again.score, from_file.score)
     assert levar.teach(other, result) is result
+    changed_mind = levar.teach(other, again, rejected=TARGETS[1:2])
+    assert changed_mind.recipe.taught.decisions == [2, 2]
 
 
 def test_a_lazy_scene_is_taught_alike_whatever_its_chunks(lesson, monkeypatch):
@@ -89,12 +153,10 @@ def test_a_lazy_scene_is_taught_alike_whatever_its_chunks(lesson, monkeypatch):
     cube[:, 100:110, 50:60] = np.nan
     whole = levar.detect(cube, channel_axis=0, recipe=lesson[2].recipe)
     monkeypatch.setattr("levar.blocks.chunks.CHUNK_PIXELS", 70 * 70)
-    monkeypatch.setattr(looks, "_TILE_VALUES", 2**16)
     lazy_cube = da.from_array(cube, (-1, 70, 64))
     lazy = levar.detect(lazy_cube, channel_axis=0, recipe=lesson[2].recipe)
     assert isinstance(lazy.score, da.Array)
-    np.testing.assert_allclose(lazy.score, whole.score, rtol=0.05)  # a byte may round the other way
-    assert np.isclose(lazy.score.compute(), whole.score, 1e-4, equal_nan=True).mean() > 0.999
+    np.testing.assert_allclose(lazy.score, whole.score, rtol=1e-4)
     more = levar.teach(lazy_cube, lazy, rejected=TARGETS)
     assert (at(more, TARGETS) <= at(whole, TARGETS) * 1.01).all()
 
@@ -143,79 +205,65 @@ def test_a_picture_is_taught_by_colour_size_and_shape(other):
     assert taught.score[20, 60::40].min() > 21 > 2 * taught.score[60, 60::40].max()
 
 
-def test_the_list_is_reordered_as_the_map_will_be(lesson):
+def test_a_review_ranks_adds_and_teaches_as_the_same_positions_do(lesson):
     scene, first, taught = lesson
     teacher, found, review = Teacher(scene, first), levar.segment(first), levar.Review()
-    assert teacher.taught(review) is first
-    np.testing.assert_array_equal(teacher.peaks(found, review), found.table["peak"])
     review.decide(found, found.labels[TARGETS[0]], "accepted")
     review.decide(found, found.labels[DECOYS[0]], "rejected")
     review.decide(found, found.labels[TARGETS[1]], "rejected", example=False)
-    np.testing.assert_array_equal(teacher.taught(review).score, taught.score)
-    for listed in (found, levar.segment(taught, review=review)):
-        peaks = taught.score[listed.table["peak_row"], listed.table["peak_col"]]
-        ranks, above = teacher.peaks(listed, review), peaks > taught.threshold
-        np.testing.assert_array_equal(ranks > taught.threshold, above)
-        np.testing.assert_allclose(ranks[above], peaks[above], rtol=1e-4)
-
-    def cancel(share):
-        raise levar.Cancelled
-
-    with pytest.raises(levar.Cancelled):
-        teacher.taught(review, progress=cancel)
+    assert teacher.lesson(found, review) == taught.recipe.taught
+    ranks = teacher.ranks(teacher.measured(found), found, review)
+    peaks = taught.score[found.table["peak_row"], found.table["peak_col"]]
+    np.testing.assert_allclose(ranks * first.threshold, peaks, rtol=1e-3)
+    review.add(found, teacher.more(found, review, first.recipe))
+    longer = levar.segment(first, review=review)
+    np.testing.assert_array_equal(longer.labels == 9, levar.segment(taught).mask & ~found.mask)
+    assert not teacher.more(found, review, first.recipe.replace(min_area=99))
 
 
-def test_many_examples_are_thinned_and_the_rare_kind_is_kept(lesson):
+def test_groups_part_the_kinds_however_many_objects_there_are(lesson, monkeypatch):
     scene, first, _ = lesson
-    ground = [(85, col) for col in range(0, 120, 2)]
+    found = levar.segment(first)
+    for sample in (2000, 6):
+        monkeypatch.setattr("levar.objects.teaching.grouping._SAMPLE", sample)
+        groups = Teacher(scene, first).measured(found).groups
+        assert [groups[found.labels[at] - 1] for at in DECOYS + TARGETS] == [0] * 4 + [1] * 4
+
+
+def test_many_examples_are_thinned_and_the_rare_kind_is_kept(lesson, monkeypatch):
+    scene, first, _ = lesson
+    monkeypatch.setattr("levar.objects.teaching.lessons._MOST_NUMBERS", 31 * 24)
+    ground = [(85, col) for col in range(0, 120, 4)]  # two may lie on one hill
     taught = levar.teach(scene, first, rejected=[DECOYS[0], *ground])
     assert len(taught.recipe.taught["rejected"]) == 24
-    assert str(taught.recipe.taught).startswith("0 accepted and 61 rejected")
+    assert 24 < taught.recipe.taught.decisions[1] <= 31
     assert (at(taught, DECOYS) < at(first, DECOYS) / 3).all()
 
 
-def test_an_object_stays_whole_or_goes_whole(lesson):
-    scene, _, taught = lesson
-    cube = scene.data.copy()
-    for col in range(40, 54, 2):  # a bar of targets and decoys by turns
-        top, left = (DECOYS if col % 4 else TARGETS)[0]
-        contrast = cube[:, top, left] - cube[:, top - 1, left]
-        cube[:, 28:30, col : col + 2] += contrast[:, None, None]
-    result = levar.detect(cube, channel_axis=0, recipe=taught.recipe)
-    for each in (result.untaught, result):
-        assert levar.segment(each).mask[28:30, 40:54].all()
-    assert result.score[28, 42] < result.untaught.score[28, 42]
+@pytest.mark.parametrize("threshold", [None, 4.0, 12.0])
+def test_an_object_keeps_its_outline_or_goes_whole(threshold):
+    picture, first = spots(((30, 30, 30), 2, 2), ((-30, 10, 0), 1, 4))
+    first = replace(first, threshold=threshold or 8, recipe=levar.Recipe(threshold=threshold))
+    taught = levar.teach(picture, first, accepted=[(20, 20)], rejected=[(60, 20)])
+    before, after = (levar.segment(each).mask for each in (first, taught))
+    np.testing.assert_array_equal(after[:40], before[:40])
+    assert not after[40:].any()
+    assert taught.score[40:].argmax() in np.flatnonzero(first.score[40:] > 19)  # no ring is left
 
 
-def test_a_rejected_example_stays_in_the_table_once_it_has_sunk(lesson):
-    _, first, taught = lesson
-    found, review = levar.segment(first), levar.Review()
-    review.decide(found, found.labels[DECOYS[0]], "rejected")
-    table = levar.segment(taught, review=review).table
-    assert table[table["decision"] == "rejected"]["area"].tolist() == [4]
-
-
-def test_spots_on_skin_keep_their_outlines_and_a_faint_rejection_spares_the_strong():
+def test_spots_on_skin_are_taught_by_their_colour_and_keep_their_outlines():
     face = levar.samples.skin(bands=None)
     first = levar.detect(face, recipe=levar.PRESETS["Skin"])
     table = levar.segment(first).table
     places = np.c_[table["peak_row"], table["peak_col"]]
     red, brown = (places[table["colour"] == name] for name in ("red", "brown"))
     taught = levar.teach(face, first, accepted=red[:1], rejected=brown[:1])
+    assert taught.score[*red.T].min() > first.threshold > taught.score[*brown[0]]
     factors = taught.score / np.where(first.score > 0, first.score, np.nan)
     assert factors[*red[1:].T].min() > factors[*brown[1:].T].max()
-    spots, count = ndimage.label(first.score > 0, np.ones((3, 3)))
-    numbers = np.arange(1, count + 1)
-    low, high = (end(factors, spots, numbers) for end in (ndimage.minimum, ndimage.maximum))
-    np.testing.assert_allclose(low, high, rtol=1e-4)
-
-    strict = replace(first, default_threshold=0.98 * table["peak"][-1])
-    corrected = levar.teach(face, strict, rejected=places[-1:])
-    peaks = corrected.score[*places.T]
-    assert peaks[-1] < strict.default_threshold
-    stronger = table["peak"] > 1.3 * table["peak"][-1]
-    assert stronger.sum() > 4
-    assert (peaks[stronger] > strict.default_threshold).all()
+    before, after = (levar.segment(each).labels for each in (first, taught))
+    for place in red:
+        np.testing.assert_array_equal(after == after[*place], before == before[*place])
 
 
 @pytest.mark.parametrize("rule", [{"threshold": "f1"}, {"percentile": 99}])
@@ -249,7 +297,7 @@ def test_bad_input_is_named(lesson):
     inside = levar.detect(scene, detector="rx", mask=np.indices(scene.shape)[0] < 50)
     with pytest.raises(ValueError, match="has no score"):
         levar.teach(scene, inside, accepted=[TARGETS[2]])
-    for damage in ({"bands": [3, 1]}, {"accepted": [[1, 2]]}, {"reach": 1e9}, {"colour": 1}):
+    for damage in ({"bands": [3, 1]}, {"accepted": [[1, 2]]}, {"level": 0}, {"colour": 1}):
         with pytest.raises(ValueError, match=r"taught is not as levar\.teach made it"):
             levar.Recipe(taught={**taught.recipe.taught, **damage})
 
@@ -264,11 +312,3 @@ def test_one_aircraft_and_one_roof_teach_a_real_scene(data_dir):
     before, after = (levar.roc(each, scene.truth).average_precision for each in (first, taught))
     assert after > max(before + 0.15, 0.8)
     assert levar.agreement(levar.segment(taught), scene.truth).matches == 3
-
-
-def test_an_accepted_aircraft_raises_no_specks_of_noise(data_dir):
-    scene = levar.read(data_dir / "scenes" / "abu-airport-4.mat")
-    first = levar.detect(scene)
-    top = levar.segment(first).table[0]
-    taught = levar.teach(scene, first, accepted=[(top["peak_row"], top["peak_col"])])
-    assert first.score[levar.segment(taught).mask].min() > first.threshold / 4

@@ -372,7 +372,9 @@ def test_every_real_file_opens(viewer, dock, settle, data_dir):
 
 
 @pytest.mark.no_window
-def test_only_a_loaded_recipe_hands_its_scale_and_lesson_on(viewer, dock, run, settle, tmp_path):
+def test_only_a_loaded_recipe_hands_its_scale_on_and_a_lesson_stays_with_its_sensor(
+    viewer, dock, run, settle, tmp_path
+):
     scene = levar.Scene(spotted_cube()[0])
     recipe = levar.teach(scene, levar.detect(scene), accepted=SPOTS[:1]).recipe
     recipe = recipe.replace(pixel_size=0.2)

@@ -268,38 +268,52 @@ def rest(wait_until):
     return lambda result: wait_until(lambda: not result.busy)
 
 
-def test_a_decision_reorders_the_list_at_once_and_the_map_follows(viewer, show, rest):
+def test_a_decision_reorders_the_undecided_at_once_and_changes_nothing_else(viewer, show, rest):
     scene, score, truth, places = lookalikes()
     result = show(score, truth, scene=scene)
-    objects = result.shortlist
-    result.teaching.get_ready()
+    objects, before = result.shortlist, result.found.labels
+    result.learning.get_ready()
+    result.decide(3, "rejected", example=False)
     rest(result)
     objects.go_to(0)
     objects.pointed = 3
     result.decide(1, "accepted")
-    assert listed(result, places)[:4] == [0, 6, 1, 3]  # the one under the pointer has not moved
-    assert result.score_layer.data is score
+    assert listed(result, places)[:4] == [0, 6, 2, 3]  # one is decided, and one under the pointer
     rest(result)
-    assert listed(result, places)[0] == 0 and listed(result, places)[3] == 3
-    assert 8 in listed(result, places)  # it rose from below the threshold
-    assert result.score_layer.data[places[8]] > 4
-    assert Session.of(viewer).current.recipe().taught is not None
+    assert listed(result, places)[:4] == [0, 6, 2, 3]
+    assert np.array_equal(result.found.labels, before)
+    assert result.score_layer.data is score
+    assert Session.of(viewer).current.recipe().taught is result.recipe.taught is None
     own, edited = readout.roc(result).splitlines()
     assert own.startswith(f"Detector alone: AUC {roc_auc_score(truth.ravel(), score.ravel()):.4f}")
     assert own.endswith("2 of 3 found, 6 false")
-    assert edited.startswith("With your review and teaching") and "3 of 3 found" in edited
-    assert result.analysis_job()().detection.untaught.score is score
-
-    for step_back in (lambda: result.set_teaching(False), result.undo):
-        step_back()
-        rest(result)
-        assert result.score_layer.data is score
-        assert (result.recipe.taught, len(objects.order)) == (None, 8)
-        result.set_teaching(True)
-    assert "\n" not in readout.roc(result)
+    assert edited.startswith("With your review:") and edited.endswith("2 of 3 found, 5 false")
 
 
-def test_a_click_on_a_missed_target_finds_more_like_it(drawn, show, rest):
+def test_find_more_adds_only_lookalikes_says_how_many_and_is_one_step(drawn, show, rest):
+    scene, score, _, places = lookalikes()
+    result = show(score, scene=scene)
+    before = result.found.labels
+    result.find_more()
+    assert "Accept an object first" in result.note
+    result.decide(1, "accepted")
+    result.find_more()
+    rest(result)
+    assert result.note.startswith("Added 1 ")
+    assert drawn().mask.data[places[8]]
+    assert result.found.labels[places[8]] == 9
+    assert result.found.table["decision"].tolist() == ["accepted"] + [""] * 8
+    assert np.array_equal(result.found.labels * (before > 0), before)
+    result.find_more()
+    rest(result)
+    assert result.note.startswith("Nothing more")
+    result.undo()
+    rest(result)
+    assert np.array_equal(result.found.labels, before)
+    assert result.review.decisions == 1
+
+
+def test_a_click_on_a_missed_target_brings_its_like_to_the_top(drawn, show, rest):
     scene, score, _, places = lookalikes()
     result = show(score, scene=scene)
     result.accept_pixel(places[8])
@@ -308,12 +322,11 @@ def test_a_click_on_a_missed_target_finds_more_like_it(drawn, show, rest):
     assert listed(result, places)[:2] == [0, 6]
 
 
-def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest, wait_until):
+def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest):
     scene, score, _, _ = lookalikes()
     result = show(score, scene=scene)
     result.decide(1, "accepted")
-    result.reject_rest()  # while teaching is about to raise another object
-    wait_until(lambda: result.teaching.detection is not None)
+    result.reject_rest()
     assert result.analysis_job()().found.count == 1
     rest(result)
     assert result.shortlist.tally[""] == 0 and result.found.count == 1
@@ -393,7 +406,6 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(drawn, viewer, show, rest
         return show(hills(), scene=scene, **options)
 
     result = start_again()
-    result.set_teaching(False)
     result.update(threshold=5)
     result.decide(2, "rejected")
     drawn().mask.paint((5, 70), 1)
@@ -403,7 +415,6 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(drawn, viewer, show, rest
     mask = drawn().mask.data.copy()
 
     result = start_again()
-    assert not result.teaching.on
     assert np.array_equal(drawn().mask.data, mask)
     assert "Brought back 2 decisions" in readout.counts(result)
 
@@ -429,7 +440,7 @@ def test_kept_work_that_cannot_be_read_is_not_overwritten(viewer, show, rest, tm
     assert "cannot be kept" in result.note
 
 
-def test_reopened_work_that_was_not_taught_stays_as_it_was(drawn, show):
+def test_reopened_work_stays_as_it_was(drawn, show):
     scene, score, _, _ = lookalikes()
     review = levar.Review()
     review.decide(levar.segment(score), 1, "accepted")

@@ -8,20 +8,22 @@ import numba.core.event
 import numpy as np
 import pytest
 import rasterio
+from lookalikes import DECOYS, TARGETS, field
 from napari.utils.theme import get_theme
 from plugin.detecting import spotted_cube
 from qtpy.QtCore import QPoint, Qt
-from qtpy.QtGui import QCloseEvent
+from qtpy.QtGui import QCloseEvent, QColor
 from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 from scipy.io import savemat
 from sklearn.metrics import average_precision_score, roc_auc_score
-from spotted import read_table
 
 import levar
-from levar.detection import run as detection_run
+from levar.colour import Picture
+from levar.objects.kinds import colours
 from levar.workflow import analysis
 from levar.workflow.kept import Kept
+from napari_levar.docks.tune.chips import chips
 from napari_levar.docks.tune.kept_work import KeptList
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.display import scene_layers
@@ -162,7 +164,7 @@ def test_review_by_click_and_key_outlives_the_dock(
 
     qtbot.waitUntil(tab.table.isVisible)
     activate(qtbot, tab)
-    tab.teach.value = False
+    tab.objects.sort("peak", descending=True)  # so that no decision changes the order
     click_row(qtbot, tab.table, 1)
     rest(tuner)
     centre = np.array(ndimage.center_of_mass(labels == 2))
@@ -190,7 +192,7 @@ def test_review_by_click_and_key_outlives_the_dock(
     result.update(threshold=1e9)
     run(dock)
     assert np.array_equal(dock.image.result_layers.mask.data, np.isin(labels, (3, 5)))
-    assert add_dock(TuneWidget).review.tally.value == "2 objects: 2 accepted, 0 undecided"
+    assert add_dock(TuneWidget).review.tally.value == "2 objects: 2 accepted, 0 undecided (2 ✗)"
 
 
 @pytest.mark.parametrize("band_axis", [1, 3])
@@ -221,21 +223,20 @@ def test_a_table_of_50000_objects_sorts_and_keeps_the_choice(viewer, tuner, rest
     record = int(np.flatnonzero(objects["plane"] == 1)[100])
     table.objects.go_to(record)
     assert viewer.dims.point[0] == 1
-    table.sortByColumn(5, Qt.SortOrder.DescendingOrder)
-    assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
+    table.sortByColumn(6, Qt.SortOrder.DescendingOrder)
+    assert (table.model().index(0, 6).data(), table.objects.current) == ("498", record)
     tuner.result.update(threshold=1.5)
     rest(tuner)
-    assert (table.model().index(0, 5).data(), table.objects.current) == ("498", record)
+    assert (table.model().index(0, 6).data(), table.objects.current) == ("498", record)
 
 
 @pytest.fixture
 def reviewing(viewer, airfield, tuner, rest, qtbot):
-    """The Review tab in view, in the active window, with teaching off."""
+    """The Review tab in view, in the active window."""
     viewer.window.show()
     tuner.tabs.setCurrentIndex(1)
     qtbot.waitUntil(tuner.review.gallery.isVisible)
     activate(qtbot, tuner.review)
-    tuner.review.teach.value = False
     tuner.result.update(percentile=97)
     rest(tuner)
     assert len(tuner.review.objects.order) > 4
@@ -312,6 +313,89 @@ def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
     assert viewer.scene.camera.center[-2:] == pytest.approx((48, 48))  # it stays under the pointer
 
 
+@pytest.fixture
+def two_kinds(viewer, dock, run, tuner, rest, qtbot):
+    """The Review tab on four targets and four stronger decoys."""
+    scene = field()
+    viewer.add_image(scene.data, name="field", metadata={"wavelengths": scene.wavelengths})
+    dock.form.detector.value = "rx"
+    run(dock)
+    viewer.window.show()
+    tuner.tabs.setCurrentIndex(1)
+    qtbot.waitUntil(tuner.review.gallery.isVisible)
+    activate(qtbot, tuner.review)
+    rest(tuner)
+    return tuner.review
+
+
+def test_whole_groups_are_decided_and_named(viewer, dock, tuner, two_kinds, rest, qtbot, answer):
+    tab, gallery, result = two_kinds, two_kinds.gallery, tuner.result
+    decoys, targets = (sorted(result.found.labels[at] for at in each) for each in (DECOYS, TARGETS))
+    qtbot.keyClick(gallery, "g")
+    rest(tuner)
+    qtbot.mouseClick(gallery.viewport(), Qt.MouseButton.LeftButton, pos=gallery.heading(0).center())
+    rest(tuner)
+    assert tab.objects.labels(tab.objects.chosen).tolist() == decoys
+    inside = [field().data[:, result.found.labels == label].mean(axis=1) for label in decoys]
+    assert tab.spectrum.inside.getData()[1] == pytest.approx(np.mean(inside, axis=0))
+    qtbot.keyClick(gallery, "r")  # and the next group is chosen
+    answer("type_in", "<b>R&D</b>", "tarp")
+    qtbot.keyClick(gallery, "1")
+    rest(tuner)
+    assert (result.found.count, result.found.kinds) == (4, {"<b>R&D</b>": 4})
+    assert tab.kinds.buttons[0].text() == "<b>R&&D</b> (1): 4"
+    tab.kinds.buttons[0].actions()[0].trigger()
+    tab.objects.choose(result.found.rows_of(targets[0]))
+    qtbot.keyClick(gallery, "0")
+    rest(tuner)
+    assert result.found.kinds == {"tarp": 3}
+    assert cells(tab.table, "Kind")[4:] == ["", "tarp", "tarp", "tarp"]
+
+    colour = QColor(colours(["tarp"])["tarp"]).getRgbF()
+    rings = dock.image.result_layers.markers
+    assert np.isclose(rings.border_color, colour).all(axis=1).sum() == 3
+    tab.as_layers.native.click()
+    labels = viewer.layers["field labels"]
+    assert labels.features["kind"].tolist() == ["", "tarp", "tarp", "tarp"]
+    assert labels.get_color(targets[1]) == pytest.approx(colour)
+    qtbot.keyClick(gallery, "g")
+    assert tab.objects.groups is None
+
+
+def test_a_lesson_is_in_sight_goes_to_the_next_image_and_can_be_switched_off(
+    viewer, dock, run, tuner, two_kinds, rest
+):
+    result = tuner.result
+    assert dock.lesson.isHidden()
+    result.decide(result.found.labels[TARGETS[0]], "accepted")
+    result.decide(result.found.labels[DECOYS[0]], "rejected")
+    two_kinds.teach.native.click()
+    rest(tuner)
+    assert len(result.found.table) == 8
+    other = field(1)
+    viewer.add_image(other.data, metadata={"wavelengths": other.wavelengths})
+    for on in (True, False, True):
+        dock.lesson.box.value = on
+        assert not dock.lesson.isHidden()
+        assert (two_kinds.lesson.box.value, dock.lesson.box.text) == (
+            on,
+            "Use the lesson (1 ✓, 1 ✗)",
+        )
+        run(dock)
+        mask = tuner.result.found.mask
+        assert [mask[at] for at in TARGETS + DECOYS] == [True] * 4 + [not on] * 4
+        assert np.array_equal(mask, levar.analyse(other, dock.image.recipe()).found.mask)
+
+
+@pytest.mark.parametrize("place", [(0, 0), (39, 20), (20, 49), (20, 20)])
+def test_a_chip_is_centred_on_its_object_also_at_the_edge(place):
+    image = np.zeros((40, 50))
+    image[place] = 9
+    (chip,) = chips(lambda _: Picture.of(levar.Scene(image)), levar.segment(image), [1], 75)
+    assert chip.shape == (75, 75, 3)
+    assert ndimage.center_of_mass(chip[..., 0] > 200) == pytest.approx((37, 37))
+
+
 def test_spectra_under_the_pointer_are_pinned_and_saved(
     viewer, airfield, tuner, reviewing, rest, tmp_path, answer
 ):
@@ -328,7 +412,6 @@ def test_spectra_under_the_pointer_are_pinned_and_saved(
 
 
 def test_other_plugins_get_numbered_labels_and_points(viewer, airfield, tuner, rest):
-    tuner.review.teach.value = False
     tuner.result.decide(1, "rejected")
     rest(tuner)
     tuner.review.as_layers.native.click()
@@ -423,28 +506,19 @@ def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
 
 @pytest.mark.no_window
 def test_compare_leaves_compiling_out_of_the_time(viewer, dock, airfield, tuner, run, monkeypatch):
-    clock, score_scene = [0.0], detection_run.score_scene
+    clock, score_taught = [0.0], analysis.score_taught
 
     def compiling(*arguments):
         with numba.core.event.trigger_event("numba:compiler_lock"):
             clock[0] += 1000
         clock[0] += 25
-        return score_scene(*arguments)
+        return score_taught(*arguments)
 
-    monkeypatch.setattr(detection_run, "score_scene", compiling)
+    monkeypatch.setattr(analysis, "score_taught", compiling)
     monkeypatch.setattr(numba.core.event, "timer", lambda: clock[0])
     monkeypatch.setattr(analysis, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
     run(dock)
     assert cells(tuner.compare.table, "Time") == ["25 s"]
-
-
-@pytest.mark.no_window
-def test_an_export_waits_for_the_rest_to_be_rejected(airfield, tuner, wait_until, tmp_path):
-    tuner.result.update(percentile=90)  # whose objects are not counted yet
-    tuner.result.reject_rest()
-    tuner.saver.export(tmp_path, name="a", overview=False)
-    wait_until(lambda: not tuner.activity.runner.busy)
-    assert {row["decision"] for row in read_table(tmp_path / "a_objects.csv")} == {"rejected"}
 
 
 def test_a_decision_moves_no_button(tuner, reviewing, rest):

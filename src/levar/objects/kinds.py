@@ -5,16 +5,16 @@ from typing import Any
 
 LONGEST_NAME = 80  # every row of the table has room for the longest name
 
-# They stand apart from each other, and from the outlines of undecided and rejected objects.
+# They stand apart from each other, and from the cyan, green and orange of an object without a kind.
 _PALETTE = (
-    "#56b4e9",
+    "#448aff",
     "#e040fb",
-    "#ff9d00",
+    "#ffe600",
     "#00e5c3",
     "#b39dff",
-    "#c6ff00",
+    "#a1887f",
     "#ff80ab",
-    "#448aff",
+    "#c5e1a5",
     "#d7ccc8",
 )
 # The kinds that spots on skin start with look as they are called.
@@ -32,7 +32,7 @@ def as_kind(name: Any) -> str:
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
-    """A colour such as "#56b4e9" for each kind. Names that are added at the end change no other."""
+    """A colour such as "#448aff" for each kind. Names that are added at the end change no other."""
     kinds = [name for name in dict.fromkeys(names) if name]
     others = [name for name in kinds if name not in _OWN_COLOURS]
     given = {name: _PALETTE[place % len(_PALETTE)] for place, name in enumerate(others)}

@@ -24,8 +24,10 @@ def map_columns(
             columns["map_unit"] = np.full(len(table["row"]), unit)
         if metres or not unit:  # square degrees mean nothing
             columns["map_area"] = table["area"] * abs(a * e - b * d)
-        if metres:
+        if metres:  # it stands only on a map that is not tied to the ground, such as a site grid
             columns["map_area_m2"] = columns["map_area"] * metres**2
+    if (areas := place.pixel_areas(table["row"], table["col"])) is not None:
+        columns["map_area_m2"] = table["area"] * areas
     if (degrees := place.lonlat(table["row"], table["col"])) is not None:
         columns["longitude"], columns["latitude"] = degrees
     return columns

@@ -130,6 +130,10 @@ class Segmentation:
             raise ValueError(f"There is no object {wrong[0]} among the {len(labels):,} listed.")
         return np.searchsorted(labels, wanted)
 
+    def rows_at(self, positions: np.ndarray) -> np.ndarray:
+        """The row of the table whose object holds each pixel, or -1. No lazy image is read."""
+        return np.append(self.run_rows, -1)[self.runs.holding(positions)]
+
     def runs_of(self, label: ArrayLike) -> Runs:
         """The pixels of one object, or of many."""
         chosen = np.zeros(len(self.table), bool)

@@ -19,6 +19,7 @@ from levar.scene import Scene
 _MIXED = 2  # the pixels this close to an object are mixed with it
 _RING = 7  # its surroundings end this far from it
 _MOST_VALUES = 2**24  # read at once
+_MOST_AVERAGED = 200  # objects; more would hardly change their mean
 MOST_EXPORTED = 10_000  # objects; a spreadsheet has 16,384 columns
 
 
@@ -70,6 +71,16 @@ def object_spectra(
         means[:, planes == plane] = spectra.inside, spectra.around
     inside, surroundings = _without_bad_bands(means, scene)
     return _axis(scene), inside, surroundings
+
+
+def mean_spectra(
+    scene: Scene, found: Segmentation, label: ArrayLike
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """As `object_spectra`, but averaged over the objects, or over an even sample of many."""
+    labels = np.ravel(label)
+    x, *spectra = object_spectra(scene, found, labels[:: -(-len(labels) // _MOST_AVERAGED)])
+    inside, surroundings = np.ma.masked_invalid(spectra).mean(axis=1).filled(np.nan)
+    return x, inside, surroundings
 
 
 def spectra_columns(scene: Scene, found: Segmentation) -> tuple[Columns, Columns]:

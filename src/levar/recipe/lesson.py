@@ -35,9 +35,13 @@ class Lesson(dict[str, Any]):
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(tuple(self.items()))
 
+    @property
+    def decisions(self) -> list[int]:
+        """How many objects were accepted, and how many rejected."""
+        return [round(sum(row[COUNT] for row in self[k])) for k in ("accepted", "rejected")]
+
     def __str__(self) -> str:
-        accepted, rejected = (sum(row[COUNT] for row in self[k]) for k in ("accepted", "rejected"))
-        return f"{accepted:,.0f} accepted and {rejected:,.0f} rejected example(s)"
+        return "{:,} accepted and {:,} rejected example(s)".format(*self.decisions)
 
 
 def as_lesson(value: Any, name: str = "taught") -> Lesson:
@@ -55,17 +59,17 @@ def as_lesson(value: Any, name: str = "taught") -> Lesson:
 def from_format_2(stored: Any) -> Any:
     """A lesson of recipe format 2 in today's terms. What is damaged is left to `as_lesson`.
 
-    Its examples had nothing between their elongation and their contrast, and a width of 0 where
-    their form was not known. It also had a `reach`, which nothing needs now.
+    An example had its count, height, width (0 if not known), the ratio of two chords, and its
+    contrast. That ratio is no measure of today's, and the lesson's `reach` is not needed.
     """
 
     def example(row: Any) -> list[Any]:
-        form = row[WIDTH:DEPTH] if row[WIDTH] else [UNKNOWN, UNKNOWN]
-        return [*row[:WIDTH], *form, *[UNKNOWN] * (CONTRAST - DEPTH), *row[DEPTH:]]
+        count, height, width, _, *contrast = row
+        return [count, height, width or UNKNOWN, *[UNKNOWN] * (CONTRAST - ELONGATION), *contrast]
 
     try:
         examples = {name: [*map(example, stored[name])] for name in ("accepted", "rejected")}
-    except (TypeError, LookupError):
+    except (TypeError, ValueError, KeyError):
         return stored
     kept = {name: entry for name, entry in stored.items() if name != "reach"}
     return kept | examples | {"level": 1.0}

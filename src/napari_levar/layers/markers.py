@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels, Layer, Points
+from napari.utils.colormaps import DirectLabelColormap
 from napari.utils.colormaps.standardize_color import transform_color
 
 from levar import Segmentation
@@ -25,12 +26,19 @@ class Markers:
         self._viewer = viewer
         self.layer: Any = None
         self._states, self._sizes, self._ranks = np.zeros(0, str), np.zeros(0), np.arange(0)
+        self._telling = np.zeros(0, bool)  # whether a ring says more than the outline does
         camera_of(viewer).events.zoom.connect(self._follow_zoom)
 
     def draw(
-        self, score_layer: Any, name: str, centres: np.ndarray, areas: Any, states: np.ndarray
+        self,
+        score_layer: Any,
+        name: str,
+        centres: np.ndarray,
+        areas: Any,
+        states: np.ndarray,
+        colours: np.ndarray,
     ) -> None:
-        """Ring objects, each in the colour of its state. Where they crowd, the first ones win."""
+        """Ring objects, each in its colour. Where they crowd, the first ones win."""
         layer, place = self.layer, placement(score_layer, None)
         if layer is not None and layer in self._viewer.layers and layer.ndim != score_layer.ndim:
             self._viewer.layers.remove(layer)
@@ -42,11 +50,11 @@ class Markers:
         self._ranks = np.lexsort(centres.T[::-1])  # so that a new order needs no new points
         centres, areas, self._states = (each[self._ranks] for each in (centres, areas, states))
         self._sizes = _sizes(areas)
+        self._telling = colours[self._ranks] != COLOURS[""]
         if not np.array_equal(layer.data, centres):
             self._put(centres)
         if len(centres):
-            kinds, kind_of = np.unique(self._states, return_inverse=True)
-            layer.border_color = transform_color([COLOURS[kind] for kind in kinds])[kind_of]
+            layer.border_color = _rgba(colours[self._ranks])
         layer.editable = False
         self._follow_zoom()
 
@@ -70,15 +78,23 @@ class Markers:
         first = by_rank[np.unique(squares[by_rank], axis=0, return_index=True)[1]]
         # napari's own least size would thicken the line until it hides the object.
         sizes, shown = np.maximum(self._sizes * zoom, LEAST_SIZE), self._states == "chosen"
-        shown[first] |= (sizes[first] < PLAIN_SIZE) | (self._states[first] != "")
+        shown[first] |= (sizes[first] < PLAIN_SIZE) | self._telling[first]
         lines = LINE * (1 + (self._states == "chosen"))
         layer.size, layer.border_width = sizes / zoom, shown * lines / sizes
 
 
 def add_objects(
-    viewer: Any, score_layer: Any, name: str, found: Segmentation, centres: np.ndarray
+    viewer: Any,
+    score_layer: Any,
+    name: str,
+    found: Segmentation,
+    centres: np.ndarray,
+    kind_colours: dict[str, str],
 ) -> list[Layer]:
-    """Add the objects that count as numbered Labels and as Points, with the table as features."""
+    """Add the objects that count as numbered Labels and as Points, with the table as features.
+
+    Where there are kinds, both have their colours.
+    """
     table, place = found.table[found.kept], placement(score_layer, None)
     features = {column: table[column] for column in table.dtype.names or ()}
     labels = Labels(found.labels * found.mask, name=f"{name} labels", **place)
@@ -86,7 +102,17 @@ def add_objects(
     labels.features = {"index": table["label"], **features}
     points = _rings(centres[found.kept], f"{name} objects", place)
     points.features, points.size = features, _sizes(table["area"])
+    if found.kinds:
+        colours = _rgba(np.array([kind_colours.get(kind, COLOURS[""]) for kind in table["kind"]]))
+        by_label = dict(zip(table["label"].tolist(), colours, strict=True))
+        labels.colormap = DirectLabelColormap(color_dict=by_label | {None: "transparent"})
+        points.border_color = colours
     return [viewer.add_layer(layer) for layer in (labels, points)]
+
+
+def _rgba(colours: np.ndarray) -> np.ndarray:
+    distinct, which = np.unique(colours, return_inverse=True)
+    return transform_color(distinct.tolist())[which]
 
 
 def _rings(centres: np.ndarray, name: str, place: dict[str, Any]) -> Points:

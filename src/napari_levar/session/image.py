@@ -113,6 +113,13 @@ class ImageState(QObject):
         return ONE_BAND if self.band_axis is None else CUBE
 
     @property
+    def band_count(self) -> int | None:
+        """None if there is no image, or if it cannot be read."""
+        with suppress(ValueError, TypeError):
+            return self.scene().band_count
+        return None
+
+    @property
     def busy(self) -> bool:
         return self.activity.busy or self.result.busy
 
@@ -188,14 +195,11 @@ class ImageState(QObject):
             reading["channel_axis"] = self.band_axis
         return reading
 
-    def recipe(self, *, with_lesson: bool = True) -> Recipe:
-        """The settings as a recipe for other files, by default with what the review has taught."""
+    def recipe(self) -> Recipe:
+        """The settings as a recipe for other files."""
         if self.settings_problem:
             raise ValueError(self.settings_problem)
-        recipe = settings.applicable(self.settings).replace(**self.reading())
-        if with_lesson and self.result.teaching.detection is not None:
-            return recipe.replace(taught=self.result.recipe.taught)
-        return recipe
+        return settings.applicable(self.settings).replace(**self.reading())
 
     def change(self, **changes: Any) -> None:
         """Change some settings. A threshold value holds only for the scale it was chosen on."""
@@ -293,7 +297,7 @@ class ImageState(QObject):
         return RunInputs(self.settings, data, self.band_axis, *region)
 
     def _recipe_to_run(self) -> Recipe:
-        recipe = self.recipe(with_lesson=False)  # the review teaches the new score afresh
+        recipe = self.recipe()
         if ORIGIN in self.layer.metadata:  # a loaded recipe's answers were about other files
             recipe = settings.without(recipe, ANSWERS)
             recipe = recipe.replace(**self.reading())

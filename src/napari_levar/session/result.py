@@ -10,14 +10,17 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from levar import Analysis, Curve, Recipe, Review, Segmentation
 from levar.base.arrays import Array
+from levar.objects.marks import DECISIONS
+from levar.objects.runs import Runs
+from levar.recipe.lesson import Lesson
 from napari_levar.layers.geometry import pixel_area
 from napari_levar.layers.scenes import MOVES, Source, full_data
 from napari_levar.layers.strokes import Painting
 from napari_levar.qt.worker import Job, Runner, pause
 from napari_levar.session import settings, steps
 from napari_levar.session.review.history import History
+from napari_levar.session.review.learning import Learning
 from napari_levar.session.review.shortlist import Shortlist
-from napari_levar.session.review.teaching import Teaching
 
 PAUSE_MS = 60  # the worker starts once a drag has rested this long
 UNSCORED = "Pixels outside the scored area cannot be flagged. Change the region, and run again."
@@ -34,9 +37,9 @@ class Result(QObject):
     Attributes
     ----------
     run
-        The detector's own analysis, with nothing decided or taught. None while there is no score.
+        The analysis of the last run, with nothing decided. None while there is no score.
     recipe
-        The settings of what is on the screen: those of `run`, as they were tuned and taught since.
+        The settings of what is on the screen: those of `run`, as they were tuned since.
     counted
         The analysis whose objects are listed. While `counting`, it is that of the settings before.
     unaided
@@ -49,6 +52,7 @@ class Result(QObject):
 
     changed = Signal()
     tuned = Signal(object)  # with the new values of the settings
+    taught = Signal(object)  # with the lesson that the user asked for
 
     def __init__(self) -> None:
         super().__init__()
@@ -71,14 +75,14 @@ class Result(QObject):
         self.shape: tuple[int, ...] = ()
         self.exported: Review | None = None
         self.shortlist = Shortlist()
-        self.teaching = Teaching(self)
-        self.teaching.changed.connect(self._taught)
+        self.learning = Learning(self)
+        self.learning.ready.connect(self._arrange)
+        self.learning.failed.connect(self.say)
 
-        self._levels: list[Array] = []
+        self.levels: list[Array] = []  # the score, from its finest level to its coarsest
         self._layer_data: Array = None  # that `run` was made of
         self._new_truth: TruthReader | None = None
         self._preparing = False  # the worker's step comes before the count
-        self._rejecting_rest = False  # also of the count that is under way
         self._runner = Runner(self)
         self._pause = pause(self, self._work)
 
@@ -98,18 +102,13 @@ class Result(QObject):
         if self.run is None:
             return None
         return (self.counted or self.run).replace(  # which keeps the steps that still hold
-            detection=self.teaching.detection or self.run.detection,
+            detection=self.run.detection,
             scene=self.run.scene,
             truth=self.run.truth,
             recipe=self.recipe,
             review=self.review or None,
             pixel_area=pixel_area(self.score_layer),
         )
-
-    @property
-    def levels(self) -> list[Array]:
-        """The score on the screen, from its finest level to its coarsest."""
-        return self.teaching.levels or self._levels
 
     @property
     def curve(self) -> Curve | None:
@@ -122,7 +121,7 @@ class Result(QObject):
 
     @property
     def counting(self) -> bool:
-        return self._pause.isActive() or self._runner.busy or self.teaching.behind
+        return self._pause.isActive() or self._runner.busy
 
     @property
     def busy(self) -> bool:
@@ -151,12 +150,12 @@ class Result(QObject):
         """Keep only the review, for the next run on the image."""
         self.score_layer.events.disconnect(self)
         self.score_layer = self.run = self.counted = self.unaided = self._layer_data = None
-        self._levels = []
+        self.levels = []
         self.masks = []
         self.note = self.error = ""
         self._pause.stop()
         self._runner.cancel()
-        self.teaching.start(None, multiscale=False)
+        self.learning.start(None)
         self.shortlist.show(None)
         self.changed.emit()
 
@@ -165,7 +164,6 @@ class Result(QObject):
         before = self._known_threshold()
         self._tune(changes)
         self.note = ""
-        self._rejecting_rest = False
         if (known := self._known_threshold()) not in (None, before):
             self.threshold = known
         self._outdate()
@@ -190,6 +188,7 @@ class Result(QObject):
                 )
         self.source_layer = layer
         self.run = self.run.replace(scene=scene)
+        self.learning.start(self.run)
         self._runner.cancel()
         self._outdate()
 
@@ -199,27 +198,67 @@ class Result(QObject):
         self.note = ""
         self._review_changed()
 
-    def decide(self, labels: Any, decision: str, *, example: bool = True) -> None:
-        """Mark one object of `found`, or several, "accepted", "rejected" or "", as one step."""
+    def decide(
+        self, labels: Any, decision: str | None, *, kind: str | None = None, example: bool = True
+    ) -> None:
+        """Mark one object of `found`, or several, "accepted", "rejected" or "", as one step.
+
+        `kind` names them too. With None for the decision, that is all.
+        """
         labels = np.atleast_1d(labels)
         if (found := self.found) is not None and len(labels):
             review = self.review.copy()
-            review.decide(found, labels, decision, example=example)
-            self.shortlist.mark(labels - 1, decision)
+            if decision is not None:
+                review.decide(found, labels, decision, example=example)
+            if kind is not None:
+                review.name(found, labels, kind)
+            self.shortlist.mark(found.rows_of(labels), decision, kind)
             self.set_review(review)
 
     def accept_above(self) -> None:
         """Accept the undecided objects down to the current one. They teach nothing."""
-        self.decide(self.shortlist.undecided(above=True) + 1, "accepted", example=False)
+        objects = self.shortlist
+        self.decide(objects.labels(objects.undecided(above=True)), "accepted", example=False)
 
     def reject_rest(self) -> None:
-        """Reject all that is undecided, and whatever a count under way is about to add."""
-        was_counting = self.counting
-        self.decide(self.shortlist.undecided() + 1, "rejected", example=False)
-        self._rejecting_rest = was_counting
+        """Reject all that is undecided. They teach nothing."""
+        objects = self.shortlist
+        self.decide(objects.labels(objects.undecided()), "rejected", example=False)
+
+    def set_grouped(self, grouped: bool) -> None:
+        """List the objects in groups of lookalikes, or as one list."""
+        self.learning.is_grouping = grouped
+        if grouped:
+            self.learning.get_ready()
+        else:
+            self.shortlist.group(None)
+        self._arrange()
+        self.changed.emit()
+
+    def find_more(self) -> None:
+        """Add the fainter objects that are like the accepted ones, as one step."""
+        found = self.found
+        review = self.review
+        if found is None or not len(review.examples("accepted")):
+            self.say("Accept an object first, or add one that was missed.")
+            return
+        recipe = self.recipe
+        self.learning.ask(
+            lambda teacher: teacher.more(found, review, recipe), partial(self._add, review, recipe)
+        )
+        self.say("Looking for more…")
+
+    def make_lesson(self) -> None:
+        """Make a lesson of the decisions, for `taught`. The list stays as it is."""
+        found = self.found
+        review = self.review
+        if found is None or not any(len(review.examples(each)) for each in DECISIONS):
+            self.say("Accept or reject some objects first.")
+            return
+        self.learning.ask(lambda teacher: teacher.lesson(found, review), self._take_lesson)
 
     def accept_pixel(self, pixel: tuple[int, ...]) -> None:
-        """Accept a target that was missed, and list afresh, so that its like come to the top."""
+        """Accept a target that was missed."""
         if (found := self.found) is None:
             return
         if np.isnan(found.score[pixel]):
@@ -239,10 +278,6 @@ class Result(QObject):
         self.note = note
         self.changed.emit()
 
-    def set_teaching(self, on: bool) -> None:
-        self.teaching.on = on
-        self._review_changed()
-
     def painted(self) -> None:
         self._review_changed()
 
@@ -258,10 +293,7 @@ class Result(QObject):
         """A job that gives the `Analysis` of what is on the screen now, with its objects."""
         if self.run is None or self.analysis is None:
             raise ValueError("There is no result yet. Press Run first.")
-        analysis = self.analysis.replace(unaided=self.run.detection)
-        if self._rejecting_rest:
-            return lambda: steps.with_rest_rejected(analysis).work_out("found")
-        return lambda: analysis.work_out("found")
+        return partial(self.analysis.work_out, "found")
 
     def _watch(self, score_layer: Any) -> None:
         self.score_layer = score_layer
@@ -290,28 +322,47 @@ class Result(QObject):
             review = history.review.copy()
             self.note = ""
             for pixels, flagged in painting:
-                review.paint(pixels, flagged)
-                if flagged and self._levels and np.isnan(self._levels[0][pixels]).any():
+                review.paint(pixels, flagged, self.found)
+                if flagged and self.levels and np.isnan(self.levels[0][pixels]).any():
                     self.note = UNSCORED
             history.replace(review)
         return history
 
     def _review_changed(self) -> None:
-        self._rejecting_rest = False
-        self.teaching.learn(self.review)
-        self._rank()
+        if self.review:
+            self.learning.get_ready()
+        self._arrange()
         self._outdate()
 
-    def _rank(self) -> None:
-        if self.found is not None and (peaks := self.teaching.peaks(self.found)) is not None:
-            self.shortlist.rank(peaks)
+    def _arrange(self) -> None:
+        """Bring the groups, or the order of the undecided objects, up to date."""
+        objects = self.shortlist
+        if not self.learning.knows(objects.found):
+            return
+        if self.learning.is_grouping and (groups := self.learning.groups) is not None:
+            if objects.groups is None or not np.array_equal(objects.groups, groups):
+                objects.group(groups)
+        elif objects.is_ranked and (ranks := self.learning.ranks(self.review)) is not None:
+            objects.rank(ranks)
 
-    def _taught(self) -> None:
-        if self.run is not None:
-            lesson = (self.teaching.detection or self.run.detection).recipe.taught
-            self.recipe = self.recipe.replace(taught=lesson)
-            self.note = self.teaching.problem or self.note
-            self._outdate()
+    def _add(self, asked_of: Review, recipe: Recipe, objects: Runs) -> None:
+        if self.found is None:
+            return
+        if asked_of is not self.review or recipe is not self.recipe:
+            self.find_more()
+        elif not objects:
+            self.say("Nothing more is like the accepted objects.")
+        else:
+            review = self.review.copy()
+            review.add(self.found, objects)
+            self.shortlist.choose([])  # the review goes on from the first that is undecided
+            self.set_review(review)
+            count = len(objects.firsts)
+            self.say(f"Added {count:,} like the accepted objects. Undo takes them away again.")
+
+    def _take_lesson(self, lesson: Lesson) -> None:
+        self.taught.emit(lesson)
+        self.say(f"From now on, runs use a lesson of {lesson}.")
 
     def _known_threshold(self) -> float | None:
         return self.run.replace(recipe=self.recipe).known_threshold() if self.run else None
@@ -330,9 +381,8 @@ class Result(QObject):
         if self._runner.busy:
             return
         data = full_data(self.score_layer)
-        is_known = data is self._layer_data or (self.levels and data is self.levels[0])
         self._preparing = True
-        if not is_known:
+        if data is not self._layer_data:
             job: Job = partial(steps.analyse_foreign, data, self._scene_of_score_file(), self.run)
             self._runner.start(job, partial(self._take, data), self._fail)
         elif self.run is not None and self._new_truth is not None:
@@ -355,19 +405,15 @@ class Result(QObject):
         if lost_value and not settings.same_scale(before, self.recipe):
             self.note = "The score has another scale, so the threshold is its default."
         self._layer_data = layer_data
-        self._levels = levels
+        self.levels = levels
         self.shape = tuple(levels[0].shape)
         if analysis.review is not None:  # saved work, which was reopened
             self.exported = analysis.review
-            if analysis.review and analysis.recipe.taught is None:  # it must look as it was saved
-                self.teaching.on = False
             self._history().replace(analysis.review)
         self.counted = self.unaided = None
-        self._rejecting_rest = False
-        self.teaching.start(analysis, multiscale=self.score_layer.multiscale)
+        self.learning.start(analysis)
         self.shortlist.show(None)
         self._judged(None, (analysis.replace(review=None), analysis.curve_problem))
-        self.teaching.learn(self.review)
 
     def _judged(self, read_truth: TruthReader | None, judged: tuple[Analysis, str]) -> None:
         self.run, self.truth_problem = judged
@@ -388,15 +434,10 @@ class Result(QObject):
         self.counted = analysis
         self.unaided, self.masks = count
         self.threshold = analysis.found.threshold
-        place = analysis.scene.georeference if analysis.scene else None
         in_place = before is not None and settings.same_objects(before.recipe, self.recipe)
-        self.shortlist.show(analysis.found, place, in_place=in_place)
-        self._rank()
+        self.shortlist.show(analysis.found, in_place=in_place)
+        self.learning.follow(analysis.found)
         self.changed.emit()
-        if self._rejecting_rest and not self.counting:
-            # Not `set_review`: this belongs to the same step of undo.
-            self._history().review = steps.with_rest_rejected(analysis).review or Review()
-            self._review_changed()
 
     def _fail(self, message: str) -> None:
         self.counted = self._new_truth = None

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from levar import Analysis
+from levar.objects.kinds import colours
 from napari_levar.layers.canvas import Canvas
-from napari_levar.layers.markers import Markers, add_objects
+from napari_levar.layers.markers import COLOURS, Markers, add_objects
 from napari_levar.layers.mask import MaskLayer
 from napari_levar.layers.roc_shapes import RocShapes
-from napari_levar.layers.scenes import full_data
 from napari_levar.qt.worker import Runner, pause
 from napari_levar.session.result import Result
 
@@ -65,8 +65,9 @@ class ResultLayers:
         result = self._result
         if result.found is not None:
             centres = result.shortlist.centres()
+            kind_colours = colours(result.shortlist.kind_names)
             self._copies += add_objects(
-                self._viewer, result.score_layer, result.name, result.found, centres
+                self._viewer, result.score_layer, result.name, result.found, centres, kind_colours
             )
 
     def forget(self, deleted: Any) -> None:
@@ -105,7 +106,6 @@ class ResultLayers:
                 self._viewer.layers.remove(stale)
         if self._is_new("levels", result.levels):
             self._mask.set_score(result.levels)
-            self._show_score(result.run)
         if self._is_new("curve", result.curve):
             self._roc.draw(result.curve, result.score_layer, f"{result.name} ROC")
         self._colour_score(result.run)
@@ -122,13 +122,6 @@ class ResultLayers:
             self._mask.draw_review(review)
         if not result.counting:
             self._roc.catch_up()
-
-    def _show_score(self, run: Analysis) -> None:
-        """Put a taught score in the layer, or take it out again."""
-        layer = self._result.score_layer
-        levels = self._result.levels
-        if not run.foreign and full_data(layer) is not levels[0]:
-            layer.data = levels if layer.multiscale else levels[0]
 
     def _colour_score(self, run: Analysis) -> None:
         """Start the score's colours at the threshold, unless the user has set its contrast."""
@@ -152,12 +145,19 @@ class ResultLayers:
         standing = objects.order[objects.decisions[objects.order] != "rejected"][:MARKERS_SHOWN]
         chosen = np.flatnonzero(objects.chosen)[:MARKERS_SHOWN]
         shown = np.concatenate([chosen, standing[~objects.chosen[standing]]])
+        states = np.where(objects.chosen[shown], "chosen", objects.decisions[shown])
+        kind_colours = colours(objects.kind_names)
+        ring_colours = [
+            COLOURS[state] if state == "chosen" else kind_colours.get(kind, COLOURS[state])
+            for state, kind in zip(states, objects.kinds[shown], strict=True)
+        ]
         self._markers.draw(
             result.score_layer,
             f"{result.name} markers",
             objects.centres(shown),
             objects.found.table["area"][shown],
-            np.where(objects.chosen[shown], "chosen", objects.decisions[shown]),
+            states,
+            np.array(ring_colours, str),
         )
 
     def _plane_changed(self) -> None:

@@ -11,6 +11,7 @@ from napari.layers import Layer
 from qtpy.QtCore import QObject, Signal
 
 from levar import Curve, Recipe
+from levar.recipe.lesson import Lesson
 from napari_levar.layers.canvas import BARE_KEY, Canvas
 from napari_levar.layers.scenes import ORIGIN, ROLE, full_data, grid_axes, is_source, unwrapped
 from napari_levar.qt.activity import Activity
@@ -57,6 +58,8 @@ class Session(QObject):
     ----------
     current
         The image that the user is working on. Without one, a blank state that holds the settings.
+    lesson
+        The one that was made or switched off last, so that it can be switched on.
     activity
         The job that reads or writes files, and its message.
     """
@@ -74,6 +77,7 @@ class Session(QObject):
         self.images: list[ImageState] = []
         self.dropped: list[Dropped] = []
         self.kept_runs: list[KeptRun] = []
+        self.lesson: Lesson | None = None
         self._blank = ImageState(self.viewer, self.canvas)
         self.current = self._blank
         self._loaded = Recipe()  # the last preset or recipe file
@@ -146,6 +150,7 @@ class Session(QObject):
         """A new state, for an image layer or for a result that has no image."""
         image = ImageState(self.viewer, self.canvas, layer)
         image.layers_added.connect(self._layers_added)
+        image.result.taught.connect(self.use_lesson)
         self.images.append(image)
         return image
 
@@ -183,13 +188,23 @@ class Session(QObject):
     def use_recipe(self, recipe: Recipe) -> None:
         """Give the current image these settings. The images that follow start with them too."""
         self._loaded = recipe
+        self.lesson = self.current.settings.taught or self.lesson
         self.current.use_recipe(recipe)
 
     def use_preset(self, preset: Recipe) -> None:
         """As `use_recipe`, but the image keeps its wavelength range and its pixel size."""
         facts = settings.values(self.current.settings, settings.IMAGE_FACTS)
         self._loaded = preset
+        self.lesson = self.current.settings.taught or self.lesson
         self.current.use_recipe(preset.replace(**facts))
+
+    def use_lesson(self, lesson: Lesson | None) -> None:
+        """Put a lesson in the current image's settings, or with None take it out.
+
+        Like any setting, it goes on to the images that follow, to a folder and to a study.
+        """
+        self.lesson = lesson or self.current.settings.taught or self.lesson
+        self.current.change(taught=lesson)
 
     def bring_forward(self, *, fit: bool = False) -> None:
         """Show the current image and its results, and fit the view if that changes anything."""
@@ -236,8 +251,14 @@ class Session(QObject):
         recipe = before.settings
         if before is not self._blank:  # what was typed with no image open is meant for this one
             recipe = settings.for_next_image(recipe, self._loaded)
+        if recipe.taught is not None and image.band_count not in (
+            None,
+            recipe.taught["band_count"],
+        ):
+            self.lesson = recipe.taught  # it stays in sight, switched off
+            recipe = recipe.replace(taught=None)
         image.settings = recipe if image.kind == before.kind else settings.without_bands(recipe)
-        image.result.teaching.on = before.result.teaching.on
+        image.result.shortlist.kind_names = before.result.shortlist.kind_names
 
     def _complete_choice(self) -> None:
         """Add the layers that a chosen image lacks. That must wait until napari's event is over."""

@@ -65,10 +65,10 @@ def carried(tuned: dict[str, Any], source: Recipe, target: Recipe) -> Recipe:
 def for_next_image(recipe: Recipe, loaded: Recipe) -> Recipe:
     """The settings that the next image starts with, after one that had `recipe`.
 
-    What was tuned, taught or said for that image stays behind. Those settings are taken from the
+    What was tuned or said for that image stays behind. Those settings are taken from the
     preset or recipe file that was `loaded` last.
     """
-    own = (*TUNED, *IMAGE_FACTS, "taught")
+    own = (*TUNED, *IMAGE_FACTS)
     return carried(values(loaded, own), loaded, without(recipe, own))
 
 

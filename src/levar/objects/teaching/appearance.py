@@ -21,24 +21,37 @@ from levar.recipe.lesson import (
 )
 
 # Objects are alike if they lie within about 1 of each other, once the logarithm of each measure is
-# multiplied by its weight. The floor is added first: differences below it mean nothing.
-_WEIGHTS_AND_FLOORS = {
-    HEIGHT: (0.3, 0.05),
-    WIDTH: (1.0, 0.0),
-    ELONGATION: (1.0, 0.0),
-    DEPTH: (0.8, 0.01),
-    ROUGHNESS: (0.5, 0.005),
-    BRIGHTNESS: (0.5, 0.01),
+# multiplied by its weight. The weight of CONTRAST is that of its direction, a vector of length 1.
+_IN_PICTURES = {
+    HEIGHT: 0.3,
+    WIDTH: 1.0,
+    ELONGATION: 1.0,
+    DEPTH: 0.8,
+    ROUGHNESS: 0.5,
+    BRIGHTNESS: 0.5,
+    CONTRAST: 1.5,
 }
-_COLOUR_WEIGHT = 1.5  # of the contrast's direction, a vector of length 1
-_RIDGE = 0.01  # of the largest variance; it keeps the sensor's noise out of that direction
+# A spectrum says what a thing is made of, however little of it there is and whatever it lies on.
+_IN_CUBES = {
+    HEIGHT: 0.1,
+    WIDTH: 0.9,
+    ELONGATION: 0.7,
+    DEPTH: 0.25,
+    ROUGHNESS: 0.25,
+    BRIGHTNESS: 0.25,
+    CONTRAST: 1.6,
+}
+_MOST_PICTURE_BANDS = 8
+# These are added before the logarithm, since differences below them mean nothing.
+_FLOORS = {HEIGHT: 0.05, WIDTH: 0, ELONGATION: 0, DEPTH: 0.01, ROUGHNESS: 0.005, BRIGHTNESS: 0.01}
+_RIDGE = 0.01  # of the largest variance; it keeps the sensor's noise out of the direction
 _BY_CHANCE = 1e-9  # the chance that noise alone gives a contrast that counts as real
 
 _LAG = 3  # pixels; nearer ones share their noise, through the optics or by interpolation
 _WHOLE = 2**16  # a scene of up to this many pixels is its own sample
 _PATCHES = 64
 _PATCH_SIDE = 24
-_GRID = 2**16  # pixels of the score among which the patches are placed
+_GRID = 2**16  # pixels in a sample of the score
 _HOT = 30  # times the usual difference between pixels; more is a hot pixel, and is cut down
 
 
@@ -76,12 +89,12 @@ class Appearances:
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """(object, coordinate). A measure that is not known gives NaN."""
-        measures = rows[:, list(_WEIGHTS_AND_FLOORS)]
-        weights, floors = np.transpose(list(_WEIGHTS_AND_FLOORS.values()))
-        logarithms = np.log(np.where(measures >= 0, measures + floors, np.nan))
+        weights = _IN_PICTURES if len(self._units) <= _MOST_PICTURE_BANDS else _IN_CUBES
+        known = np.where(rows[:, :CONTRAST] >= 0, rows[:, :CONTRAST], np.nan)
+        measures = [weights[at] * np.log(known[:, at] + floor) for at, floor in _FLOORS.items()]
         colours = self._along_axes(rows) / self._spread
         colours /= np.maximum(_length(colours), 1e-30)[:, None]
-        return np.column_stack([weights * logarithms, _COLOUR_WEIGHT * colours]).astype(np.float32)
+        return np.column_stack([*measures, weights[CONTRAST] * colours]).astype(np.float32)
 
     def are_real(self, rows: np.ndarray) -> np.ndarray:
         """Whether each object differs from its surroundings by more than noise can."""
@@ -93,6 +106,16 @@ class Appearances:
 
     def _along_axes(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, CONTRAST:] / self._units @ self._axes
+
+
+def scores_on_a_grid(score: Array) -> tuple[np.ndarray, np.ndarray]:
+    """The (row, col) and the score of an even sample of the pixels that have one."""
+    coarse = max(round((score.size / _GRID) ** 0.5), 1)
+    for step in (coarse, 1):  # a tiny region may slip through the grid
+        grid = np.asarray(score[::step, ::step])
+        if (known := ~np.isnan(grid)).any():
+            return step * np.argwhere(known), grid[known]
+    raise ValueError("No pixel has a score, so there is nothing to teach.")
 
 
 def _length(vectors: np.ndarray) -> np.ndarray:
@@ -129,11 +152,7 @@ def _known(patches: list[np.ndarray]) -> np.ndarray:
 def _patches(score: Array) -> list[tuple[slice, slice]]:
     if score.size <= _WHOLE:
         return [np.s_[:, :]]
-    for step in (round((score.size / _GRID) ** 0.5), 1):  # a tiny region may slip through the grid
-        if len(places := step * np.argwhere(~np.isnan(np.asarray(score[::step, ::step])))):
-            break
-    else:
-        raise ValueError("No pixel has a score, so there is nothing to teach.")
+    places, _ = scores_on_a_grid(score)
     corners = np.maximum(np.random.default_rng(0).choice(places, _PATCHES) - _PATCH_SIDE // 2, 0)
     return [np.s_[y : y + _PATCH_SIDE, x : x + _PATCH_SIDE] for y, x in corners.tolist()]
 

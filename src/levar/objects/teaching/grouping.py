@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_WIDEST = 2.2  # the mean distance between two groups that are still made one
+_WIDEST = 1.8  # the mean distance between two groups that are still made one
 _MOST_GROUPS = 40  # more are no overview
 _SAMPLE = 2000  # objects that are clustered; each of the others joins the one nearest to it
 

@@ -1,4 +1,7 @@
-"""Hills in the score, each outlined at half its height, so that no threshold has a part in it."""
+"""Hills in the score, each outlined at half its height, so that no threshold has a part in it.
+
+Heights count from the `ground`, which is the score of an ordinary pixel.
+"""
 
 from typing import NamedTuple
 
@@ -25,7 +28,7 @@ class Hills(NamedTuple):
         return Hills(self.tops[chosen], self.peaks[chosen], self.outlines.only(chosen))
 
 
-def hills_at(score: Array, tops: np.ndarray) -> Hills:
+def hills_at(score: Array, ground: float, tops: np.ndarray) -> Hills:
     """The hills whose tops are at these positions, in the same order."""
     order = np.argsort(tops, kind="stable")
     points = Runs(tops[order], tops[order] + 1)
@@ -34,12 +37,12 @@ def hills_at(score: Array, tops: np.ndarray) -> Hills:
     for window in in_turn(windows(score)):
         within = order[points.within(window)[1]]
         if len(within):
-            parts.append(_outlined(score, window, tops[within], only_clear=False))
+            parts.append(_outlined(score, ground, window, tops[within], only_clear=False))
             sources.append(within)
     return _joined(parts).only(np.argsort(np.concatenate(sources)))
 
 
-def clear_hills(score: Array, low: float, high: float, most: int) -> Hills:
+def clear_hills(score: Array, ground: float, low: float, high: float, most: int) -> Hills:
     """The `most` highest hills with tops above `low` and up to `high` that stand clear.
 
     Such a hill ends within reach, and meets nothing higher. So it touches no other, and no object
@@ -50,7 +53,7 @@ def clear_hills(score: Array, low: float, high: float, most: int) -> Hills:
         values = window.of(score)
         rows, columns = np.nonzero((values > low) & (values <= high))
         places = origin(window) + rows * ROW + columns
-        hills = _joined([hills, _outlined(score, window, places, only_clear=True)])
+        hills = _joined([hills, _outlined(score, ground, window, places, only_clear=True)])
         hills = hills.only(np.lexsort((hills.tops, -hills.peaks))[:most])
     return hills
 
@@ -61,7 +64,9 @@ def _joined(parts: list[Hills]) -> Hills:
     return Hills(tops, peaks, Outlines.joined(part.outlines for part in parts))
 
 
-def _outlined(score: Array, window: Window, tops: np.ndarray, only_clear: bool) -> Hills:
+def _outlined(
+    score: Array, ground: float, window: Window, tops: np.ndarray, only_clear: bool
+) -> Hills:
     """The hills at `tops`, which lie in `window`."""
     height, width = score.shape
     wider = window._replace(
@@ -72,7 +77,7 @@ def _outlined(score: Array, window: Window, tops: np.ndarray, only_clear: bool) 
     )
     values = np.ascontiguousarray(wider.of(score), float)
     _, rows, columns = locate(tops - origin(wider))
-    pixels, areas = _flood(values, rows, columns, only_clear)
+    pixels, areas = _flood(values - ground, rows, columns, only_clear)
     places = origin(wider) + pixels // values.shape[1] * ROW + pixels % values.shape[1]
     kept = areas > 0
     owners = np.repeat(np.arange(kept.sum()), areas[kept])

@@ -20,7 +20,7 @@ _MARGIN = 1.0
 _NARROW_SHARE = 0.15
 _NARROWER = 5
 _NOISE = 0.02  # the variance of one decision
-_LEAST_GAIN = 0.1  # this much is taken off every gain, so that a far example has no say at all
+_LEAST_GAIN = 0.15  # this much is taken off every gain, so that a far example has no say at all
 
 
 class Examples(NamedTuple):

@@ -12,11 +12,17 @@ _CLEAR = 1 + 1e-9  # times the threshold; no rounding takes this back below it
 
 
 def rescored(
-    score: Array, threshold: float, outlines: Outlines, peaks: np.ndarray, gains: np.ndarray
+    score: Array,
+    threshold: float,
+    outlines: Outlines,
+    edges: np.ndarray,
+    peaks: np.ndarray,
+    gains: np.ndarray,
 ) -> Array:
     """`score`, with the peak of each of `outlines` multiplied by the exponential of its gain.
 
-    An object that ends above `threshold` has exactly its outline there, and no other pixel passes.
+    `edges` has the score at which each was outlined. An object that ends above `threshold` has
+    exactly its outline there, and no other pixel passes.
     """
     moved = np.flatnonzero(gains)
     if not len(moved):
@@ -28,7 +34,6 @@ def rescored(
 
     # Between its edge and its peak, a listed object's score is stretched on a logarithmic scale.
     tops = peaks * np.exp(gains)
-    edges = np.where(peaks > threshold, threshold, peaks / 2)
     listed = tops[objects] > threshold
     its = objects[listed]
     share = np.log(before[listed] / edges[its]) / np.log(peaks[its] / edges[its])

@@ -1,9 +1,8 @@
 """What decided objects say about the others: their order, more like them, and a lesson."""
 
 import time
-from dataclasses import replace
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from levar.objects.runs import Runs, locate
 from levar.objects.scanning import runs_above, values_at
 from levar.objects.segmentation import Segmentation, segment
 from levar.objects.table import peak_places
-from levar.objects.teaching.appearance import Appearances
+from levar.objects.teaching.appearance import Appearances, scores_on_a_grid
 from levar.objects.teaching.grouping import groups_of
 from levar.objects.teaching.hills import clear_hills, hills_at
 from levar.objects.teaching.learner import Examples, Learner
@@ -32,19 +31,33 @@ from levar.recipe.lesson import COUNT, HEIGHT, MOST_EXAMPLES, Lesson
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
-_FAINTEST = 0.25  # of the threshold; a lower hill is never lifted
+_FAINTEST = 0.25  # of the threshold's height above the ground; a lower hill is never lifted
 _LOWEST_LEVEL = 0.1  # of the default threshold
 _MOST_HILLS = 20_000  # below the threshold; only so many of the highest are looked at
 
 
-class Measured(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Measured:
     """Objects with what the learner needs of them. `rows` are as a `Lesson` has its examples."""
 
     tops: np.ndarray
     rows: np.ndarray
     points: np.ndarray
     real: np.ndarray  # whether each is more than noise
-    learner: Learner
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """For each object, the number of its group of lookalikes, from 0."""
+        return groups_of(self.points, self.rows[:, HEIGHT])
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return Learner(self.points)
+
+    def gains(self, examples: Examples) -> np.ndarray:
+        """For each object, the logarithm of the factor on its score. Noise is never lifted."""
+        gains = self._learner.gains(examples)
+        return np.where(self.real, gains, np.minimum(gains, 0))
 
 
 class Teacher:
@@ -65,6 +78,8 @@ class Teacher:
         self._bands, field = _field(scene, own.recipe, self._before)
         flagged, _ = runs_above(own.score, own.default_threshold)
         self._appearances = Appearances(field, own.score, flagged)
+        usual = np.median(scores_on_a_grid(own.score)[1])
+        self._ground = float(np.clip(usual, 0, own.default_threshold / 2))
         self._last: Measured | None = None
         self._candidates = lru_cache(1)(self._find_candidates)
 
@@ -88,11 +103,7 @@ class Teacher:
     def ranks(self, objects: Measured, found: Segmentation, review: Review) -> np.ndarray:
         """For each of the measured `objects` of `found`, a number by which to put it first."""
         examples = self._examples(*self._decided(objects, found, review), found.threshold)
-        return objects.rows[:, HEIGHT] * np.exp(self._gains(objects, examples))
-
-    def groups(self, objects: Measured) -> np.ndarray:
-        """For each object, the number of its group of lookalikes, from 0."""
-        return groups_of(objects.points, objects.rows[:, HEIGHT])
+        return objects.rows[:, HEIGHT] * np.exp(objects.gains(examples))
 
     def more(self, found: Segmentation, review: Review, recipe: Recipe) -> Runs:
         """What `found` lacks and the review's examples lift, within the recipe's size limits."""
@@ -101,7 +112,7 @@ class Teacher:
         )
         threshold = self._usable(found.threshold)
         outlines, peaks, candidates = self._candidates(threshold)
-        gains = self._gains(candidates, examples)
+        gains = candidates.gains(examples)
         wanted = (gains > 0) & (peaks * np.exp(gains) > threshold)
         wanted &= (outlines.areas >= recipe.min_area) & (
             outlines.areas <= (recipe.max_area or np.inf)
@@ -141,10 +152,11 @@ class Teacher:
         threshold = lesson["level"] * own.default_threshold
         outlines, peaks, candidates = self._candidates(threshold)
         examples = self._as_examples(*examples_in(lesson, self._bands), threshold)
-        gains = self._gains(candidates, examples).astype(float)
+        gains = candidates.gains(examples).astype(float)
+        edges = np.where(peaks > threshold, threshold, (peaks + self._ground) / 2)
         return replace(
             own,
-            score=rescored(own.score, threshold, outlines, peaks, gains),
+            score=rescored(own.score, threshold, outlines, edges, peaks, gains),
             recipe=own.recipe.replace(taught=lesson),
             notes=(*own.notes, f"The score was taught by {lesson}."),
             untaught=own,
@@ -154,11 +166,14 @@ class Teacher:
         """A threshold near 0, which lists all there is, says nothing of where objects belong."""
         return max(threshold, _LOWEST_LEVEL * self._own.default_threshold)
 
+    def _faintest(self, threshold: float) -> float:
+        return self._ground + _FAINTEST * (threshold - self._ground)
+
     def _find_candidates(self, threshold: float) -> tuple[Outlines, np.ndarray, Measured]:
         """The pixels, peaks and measures of what is above `threshold`, and of hills below it."""
         score = self._own.score
         found = segment(score, threshold=threshold)
-        hills = clear_hills(score, _FAINTEST * threshold, threshold, _MOST_HILLS)
+        hills = clear_hills(score, self._ground, self._faintest(threshold), threshold, _MOST_HILLS)
         outlines = Outlines.joined([found.outlines, hills.outlines])
         tops = np.append(peak_places(found.table), hills.tops)
         peaks = np.append(found.table["peak"], hills.peaks)
@@ -166,9 +181,9 @@ class Teacher:
 
     def _measure(self, tops: np.ndarray, outlines: Outlines) -> np.ndarray:
         """By their hills. What the score hardly shows is measured by its own outline."""
-        hills = hills_at(self._own.score, tops)
+        hills = hills_at(self._own.score, self._ground, tops)
         heights = hills.peaks / self._own.default_threshold
-        faint = ~(heights > _FAINTEST)
+        faint = ~(hills.peaks > self._faintest(self._own.default_threshold))
         chosen = np.arange(len(tops)) + len(tops) * faint
         return self._appearances.measure(
             Outlines.joined([hills.outlines, outlines]).only(chosen), heights
@@ -176,18 +191,14 @@ class Teacher:
 
     def _prepared(self, tops: np.ndarray, rows: np.ndarray) -> Measured:
         points = self._appearances.points(rows)
-        return Measured(tops, rows, points, self._appearances.are_real(rows), Learner(points))
-
-    def _gains(self, objects: Measured, examples: Examples) -> np.ndarray:
-        gains = objects.learner.gains(examples)
-        return np.where(objects.real, gains, np.minimum(gains, 0))
+        return Measured(tops, rows, points, self._appearances.are_real(rows))
 
     def _decided(
         self, objects: Measured, found: Segmentation, review: Review
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the review's latest accepted and rejected examples."""
-        runs = (found.runs.holding(review.examples(decision)) for decision in DECISIONS)
-        accepted, rejected = (found.run_rows[run[run >= 0]][-MOST_EXAMPLES:] for run in runs)
+        listed = (found.rows_at(review.examples(decision)) for decision in DECISIONS)
+        accepted, rejected = (rows[rows >= 0][-MOST_EXAMPLES:] for rows in listed)
         return objects.rows[accepted], objects.rows[rejected]
 
     def _examples(self, accepted: np.ndarray, rejected: np.ndarray, threshold: float) -> Examples:

@@ -14,6 +14,7 @@ from napari_levar.docks.detect.dropping import Dropping
 from napari_levar.docks.detect.form import Form
 from napari_levar.docks.detect.view_choice import ViewChoice
 from napari_levar.docks.layer_choices import Inputs
+from napari_levar.docks.lesson_box import LessonBox
 from napari_levar.docks.tune.kept_work import KeptOffer
 from napari_levar.docks.tune.slider import ThresholdSlider
 from napari_levar.layers.scenes import unwrapped
@@ -57,6 +58,7 @@ class DetectWidget(Container):
         self.view = ViewChoice(session, self.native)
         self.slider = ThresholdSlider(session, self.native)
         self.offer = KeptOffer(session, offers_kept=True)
+        self.lesson = LessonBox(session, self.native)
         self.buttons = Buttons(self)
         self._arrange()
         self._dropping = Dropping(self.native)
@@ -134,6 +136,7 @@ class DetectWidget(Container):
         layout.insertWidget(1, scrolled(scrolling), 1)
         layout.insertWidget(2, self.offer)
         layout.insertWidget(5, self.slider)
+        layout.insertWidget(2, self.lesson)
         layout.setSpacing(2 * SPACING)
         self.margins = (2 * SPACING,) * 4
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

@@ -1,6 +1,7 @@
 """What the mouse does on the canvas while objects are reviewed, whichever layer is selected."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,9 @@ class CanvasMouse(QObject):
             return
         pressed, start, boxing = np.array(event.pos), event.position, "Shift" in event.modifiers
         adding = bool(boxing or {"Control", "Meta"} & {key.name for key in event.modifiers})
-        # napari's own rubber band, which was on the viewer before 0.9.
-        box = (viewer.canvas.overlays if hasattr(viewer, "canvas") else viewer)._zoom_box
+        # napari's own rubber band, which was on the viewer before 0.9, and is missing before 0.6.3.
+        holder = viewer.canvas.overlays if hasattr(viewer, "canvas") else viewer
+        box = getattr(holder, "_zoom_box", SimpleNamespace())
         dragged = False
         yield
         while event.type == "mouse_move":

@@ -11,10 +11,11 @@ from napari_levar.qt.table_view import Column, Table
 from napari_levar.session.review.shortlist import Shortlist
 
 MARKS = {"accepted": "✓", "rejected": "✗", "": ""}
-# name: (title, form, tooltip). The table shows those that the objects have.
+# name: (title, form, tooltip). The table shows those that the objects have, and then any others.
 COLUMNS = {
-    "label": ("#", "{}", "The object's rank, by its peak score."),
+    "label": ("#", "{}", "The object's number. From your first decision on, it does not change."),
     "decision": ("OK", "{}", "Your decision: ✓ accepted, ✗ rejected."),
+    "kind": ("Kind", "{}", "What the object is. Set it with a number key."),
     "plane": ("Plane", "{}", "The plane of the stack that holds the object."),
     "peak": ("Peak", "{:.4g}", "The highest score in the object."),
     "area": ("px", "{:,}", "The object's area in pixels."),
@@ -32,9 +33,17 @@ COLUMNS = {
     "longitude": ("Lon", "{:.6f}", "The longitude of the object's centre."),
     "latitude": ("Lat", "{:.6f}", "The latitude of the object's centre."),
     "mean": ("Mean", "{:.4g}", "The object's mean score."),
+    "map_area_m2": ("Map m²", "{:,.5g}", "The object's area on the ground."),
+    "evidence": (
+        "Stands out by",
+        "{}",
+        "Whether the object stood out by its look (brightness, colour, texture), or only by its "
+        "whole spectrum.",
+    ),
     "peak_band": ("Band", "{}", "The band in which the object is most anomalous."),
-    "peak_wavelength": ("nm", "{:.0f}", "The wavelength at which it is most anomalous."),
+    "peak_wavelength": ("Most at (nm)", "{:.0f}", "The wavelength at which it is most anomalous."),
 }
+NOT_SHOWN = {"peak_row", "peak_col", "peak_x", "peak_y", "map_unit", "map_area"}
 
 
 class ObjectTable(Picking, Table):
@@ -42,12 +51,13 @@ class ObjectTable(Picking, Table):
 
     def __init__(self, area_unit: Callable[[], str]) -> None:
         super().__init__(
-            "The objects, strongest first. Click one to go to it; Shift and Ctrl choose several."
+            "The objects, likeliest first. Click one to go to it; Shift and Ctrl choose several."
         )
         self._area_unit = area_unit
         self._found: Segmentation | None = None
         self._names: list[str] = []
         self.setSelectionMode(self.SelectionMode.NoSelection)
+        self.setMinimumHeight(4 * self.fontMetrics().height())  # its titles, and two rows
         self.setItemDelegate(_Cells(self))
         self.follow(Shortlist())
 
@@ -62,8 +72,10 @@ class ObjectTable(Picking, Table):
         if objects.found is not self._found:
             self._found, columns = objects.found, []
             self._names = [name for name in COLUMNS if name in objects.columns]
+            self._names += [name for name in objects.columns if name not in {*COLUMNS, *NOT_SHOWN}]
             for name in self._names:
-                title, form, tooltip = COLUMNS[name]
+                plain = "{:.4g}" if objects.columns[name].dtype.kind == "f" else "{}"
+                title, form, tooltip = COLUMNS.get(name, (name.replace("_", " "), plain, name))
                 words = MARKS if name == "decision" else None
                 title = title or self._area_unit()
                 columns.append(Column(title, objects.columns[name], tooltip, form, words=words))

@@ -11,17 +11,23 @@ Key, Modifier = Qt.Key, Qt.KeyboardModifier
 
 
 class Picking:
-    """Mixed into a scroll area that shows a shortlist, `across` objects to a line.
+    """Mixed into a scroll area that shows a shortlist.
 
     The choice lives in the shortlist. Qt's own selections take seconds at 100,000 rows.
     """
 
     objects: Shortlist
-    across = 1
     _line: int | None = None  # that the current object was last seen in
 
     def row_at(self, point: QPoint) -> int | None:
         raise NotImplementedError
+
+    def line_of(self, row: int) -> int:
+        return row
+
+    def row_beyond(self, row: int, lines: int) -> int:
+        """The row that lies so many lines below `row`, or above it."""
+        return row + lines
 
     def lines_shown(self) -> int:
         raise NotImplementedError
@@ -54,32 +60,40 @@ class Picking:
         self.objects.pointed = None
 
     def keyPressEvent(self, event: Any) -> None:
-        page, everything = self.across * self.lines_shown(), len(self.objects.order)
-        step = {
+        row = self.objects.row
+        everything = len(self.objects.order)
+        lines = {
+            Key.Key_Up: -1,
+            Key.Key_Down: 1,
+            Key.Key_PageUp: -self.lines_shown(),
+            Key.Key_PageDown: self.lines_shown(),
+        }
+        rows = {
             Key.Key_Left: -1,
             Key.Key_Right: 1,
-            Key.Key_Up: -self.across,
-            Key.Key_Down: self.across,
-            Key.Key_PageUp: -page,
-            Key.Key_PageDown: page,
             Key.Key_Home: -everything,
             Key.Key_End: everything,
-        }.get(event.key())
-        if step is None:
+        }
+        span = bool(event.modifiers() & Modifier.ShiftModifier)
+        if event.key() not in lines | rows:
             event.ignore()
+        elif row is None:
+            self.objects.go_to(0)
+        elif event.key() in lines:
+            self.objects.go_to(self.row_beyond(row, lines[event.key()]), span=span)
         else:
-            row, span = self.objects.row, bool(event.modifiers() & Modifier.ShiftModifier)
-            self.objects.go_to(0 if row is None else row + step, span=span)
+            self.objects.go_to(row + rows[event.key()], span=span)
 
     def _current_line(self) -> int | None:
-        return None if (row := self.objects.row) is None else row // self.across
+        return None if (row := self.objects.row) is None else self.line_of(row)
 
     def _arranged(self: Any) -> None:
         """The current object keeps its place on the screen."""
-        bar, line = self.verticalScrollBar(), self._current_line()
-        scrolled = bar.value() + (0 if None in (line, self._line) else line - self._line)
+        bar = self.verticalScrollBar()
+        scrolled = bar.value()
         self.fill_in()
-        bar.setValue(scrolled)
+        line = self._current_line()
+        bar.setValue(scrolled + (0 if None in (line, self._line) else line - self._line))
         self._line = line
         self.viewport().update()
 

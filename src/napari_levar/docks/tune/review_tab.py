@@ -4,19 +4,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QKeySequence
 from qtpy.QtWidgets import QAction, QSplitter
 
 from levar import Review
+from levar.objects.kinds import as_kind
 from napari_levar.docks.follower import Follower
+from napari_levar.docks.lesson_box import LessonBox
 from napari_levar.docks.tune.canvas_mouse import CanvasMouse
 from napari_levar.docks.tune.gallery import Gallery
+from napari_levar.docks.tune.kind_buttons import KindButtons
 from napari_levar.docks.tune.object_table import ObjectTable
 from napari_levar.docks.tune.spectrum import SpectrumPlot
 from napari_levar.layers import geometry, markers
 from napari_levar.layers.scenes import is_source
+from napari_levar.qt import dialogs
 from napari_levar.qt.controls import (
     LayerChooser,
     Note,
@@ -29,6 +32,7 @@ from napari_levar.qt.controls import (
 )
 from napari_levar.qt.window import camera_of
 from napari_levar.session import readout, steps
+from napari_levar.session.review.shortlist import KIND_KEYS
 from napari_levar.session.session import Session
 
 
@@ -48,14 +52,18 @@ class ReviewTab(Follower):
         self.gallery = Gallery()
         self.table = ObjectTable(self._area_unit)
         self.spectrum = SpectrumPlot(viewer)
+        self.kinds = KindButtons()
+        self.lesson = LessonBox(session, self)
         self._make_controls()
         self._views = QSplitter(Qt.Orientation.Vertical)
         for view, share in ((self.gallery, 3), (self.table, 2), (self.spectrum, 2)):
             self._views.addWidget(view)
             self._views.setStretchFactor(self._views.count() - 1, share)
         layout = vertical(self, margin=4)
-        for line in (self.tally, self._deciding, self._in_bulk, self._revising, self._source_row):
+        for line in (self.tally, self._deciding, self._in_bulk, self._learning, self._revising):
             layout.addWidget(line.native)
+        for part in (self.kinds, self.lesson, self._source_row.native):
+            layout.addWidget(part)
         layout.addWidget(self._views, 1)
         layout.addWidget(self.note.native)
 
@@ -68,11 +76,15 @@ class ReviewTab(Follower):
             self._key("R", self.reject.native.click),
             self._key("U", self.unmark.native.click),
             self._key("M", self.missed.native.click),
+            self._key("G", self.group.native.click),
+            self._key("0", self._clear_kind),
+            *(self._key(str(n + 1), partial(self._accept_as, n)) for n in range(KIND_KEYS)),
             self._key("K", self.spectrum.pin),
             self._key("Ctrl+Z", self._undo),
             self._key("Ctrl+Shift+Z", self._redo),
         ]
-        self.teach.changed.connect(self._switch_teaching)
+        self.kinds.pressed.connect(self._accept_as)
+        self.kinds.renaming.connect(self._rename_kind)
         self.source.changed.connect(self._apply_source)
         session.switched.connect(self._switch_list)
         self._follow_list()
@@ -90,17 +102,28 @@ class ReviewTab(Follower):
         self.rest = button("Reject the rest", "Reject all that is undecided.", self._reject_rest)
         self.missed = button(
             "Missed (M)",
-            "While this is pressed, a click on the image accepts a target that was missed, and "
-            "teaching then finds more like it.",
+            "While this is pressed, a click on the image accepts a target that was missed.",
             self._free_the_mouse,
         )
         self.missed.native.setCheckable(True)
-        self.teach = CheckBox(
-            text="Teach",
-            tooltip=tip(
-                "After each decision, what resembles the accepted objects rises, and what "
-                "resembles the rejected ones sinks."
-            ),
+        self.group = button(
+            "Group (G)",
+            "List the objects in groups of lookalikes. A click on a group's heading chooses it, to "
+            "be accepted, rejected or named at once.",
+            self._switch_groups,
+        )
+        self.group.native.setCheckable(True)
+        self.more = button(
+            "Find more like these",
+            "Add the objects below the threshold that are like those you accepted, and unlike "
+            "those you rejected. Undo takes them away again.",
+            self._find_more,
+        )
+        self.teach = button(
+            "Teach",
+            "Make a lesson of your decisions, for the runs and the images that follow. This list "
+            "stays as it is.",
+            self._teach,
         )
         self.undo = button("Undo", "Undo the last decision or brush stroke (Ctrl+Z).", self._undo)
         self.forget = button(
@@ -121,7 +144,8 @@ class ReviewTab(Follower):
         )
         self._deciding = row(self.accept, self.reject, self.unmark)
         self._in_bulk = row(self.above, self.rest, self.missed)
-        self._revising = row(self.teach, self.undo, self.forget, self.as_layers)
+        self._learning = row(self.group, self.more)
+        self._revising = row(self.undo, self.forget, self.teach, self.as_layers)
         self._source_row = column(self.source)
 
     def _switch_list(self) -> None:
@@ -145,17 +169,18 @@ class ReviewTab(Follower):
             self._image, self._spectrum_of = image, ()
             self.gallery.set_image(partial(steps.image_behind, own) if own else None)
             self.spectrum.hide_pixel()
-        if self.session.current.is_outdated:
+        if self.session.current.is_outdated and not result.note:
             self.note.complain(result.error or readout.OUTDATED)
         else:
             self.note.say(result.error or result.note)
         self.note.native.setVisible(bool(self.note.value))
         self._in_bulk.enabled = self._revising.enabled = bool(own)
         self._source_row.visible = bool(own and own.foreign)
-        self.teach.enabled = result.teaching.possible
-        set_quietly(self.teach, result.teaching.possible and result.teaching.on)
+        self._learning.enabled = result.learning.possible
+        self.teach.enabled = result.learning.possible and not result.is_foreign
+        self.group.native.setChecked(result.learning.is_grouping)
         if self._in_view and not result.counting:
-            result.teaching.get_ready()
+            result.learning.get_ready()
             if self.objects.current is None:  # so that the first key has an object
                 self.objects.choose(self.objects.undecided()[:1], walking=True)
         set_quietly(self.source, result.source_layer)
@@ -197,14 +222,18 @@ class ReviewTab(Follower):
         self.tally.say(readout.progress(self.result))
         self._deciding.enabled = bool(objects.chosen.any())
         self.above.enabled = objects.current is not None
-        shown = (objects.found, objects.current)
+        self.kinds.show_kinds(objects)
+        self.kinds.setEnabled(objects.found is not None)
+        shown = (objects.found, objects.current, objects.chosen.tobytes())
         if self._spectrum_of != shown:
             self._spectrum_of = shown
             own = self.result.run
             if own and own.scene and objects.found and objects.current is not None:
                 plane = tuple(objects.centres([objects.current])[0, :-2].astype(int))
                 get_scene = partial(steps.spectra_behind, own, plane)
-                self.spectrum.show_object(get_scene, objects.found, objects.current + 1)
+                several = not plane and objects.chosen.any()
+                labels = objects.labels(objects.chosen if several else [objects.current])
+                self.spectrum.show_objects(get_scene, objects.found, labels)
             else:
                 self.spectrum.hide_object()
 
@@ -252,10 +281,40 @@ class ReviewTab(Follower):
             centres = self.objects.centres()
             self.objects.choose(geometry.within(self.result.score_layer, centres, first, second))
 
-    def _decide(self, decision: str) -> None:
-        self.result.decide(np.flatnonzero(self.objects.chosen) + 1, decision)
+    def _decide(self, decision: str | None, kind: str | None = None) -> None:
+        self.result.decide(self.objects.labels(self.objects.chosen), decision, kind=kind)
         if decision:
             self.objects.go_on()
+
+    def _accept_as(self, place: int) -> None:
+        """Accept the chosen objects as the kind at this place of the keys, or as a new one."""
+        names = self.objects.kind_names[:KIND_KEYS]
+        if not self.objects.chosen.any():
+            self.result.say("Choose an object first.")
+        elif place < len(names):
+            self._decide("accepted", names[place])
+        elif kind := self._ask_kind("What are the chosen objects?", ""):
+            self._decide("accepted", kind)
+
+    def _clear_kind(self) -> None:
+        self._decide(None, "")
+
+    def _rename_kind(self, place: int) -> None:
+        objects = self.objects
+        old = objects.kind_names[place]
+        if new := self._ask_kind(f"The new name of {old}:", old):
+            renamed = (new if name == old else name for name in objects.kind_names)
+            objects.kind_names = list(dict.fromkeys(renamed))
+            self.result.decide(objects.labels(objects.kinds == old), None, kind=new)
+            self._show_choice()
+
+    def _ask_kind(self, question: str, text: str) -> str:
+        """The name that the user types, or "" if there is none."""
+        try:
+            return as_kind(dialogs.type_in(self, "Kind", question, text) or "")
+        except ValueError as error:
+            self.result.say(str(error))
+            return ""
 
     def _accept(self) -> None:
         self._decide("accepted")
@@ -288,8 +347,14 @@ class ReviewTab(Follower):
         self.result.set_review(Review())
         self.result.say(f"Cleared {decisions}. Undo brings them back.")
 
-    def _switch_teaching(self, on: bool) -> None:
-        self.result.set_teaching(on)
+    def _switch_groups(self) -> None:
+        self.result.set_grouped(not self.result.learning.is_grouping)
+
+    def _find_more(self) -> None:
+        self.result.find_more()
+
+    def _teach(self) -> None:
+        self.result.make_lesson()
 
     def _add_layers(self) -> None:
         self.session.current.result_layers.add_copies()

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QWidget
 
 from levar import Scene, Segmentation
 from levar.io.write.tables import write_csv
-from levar.objects.spectra import object_spectrum, pixel_spectrum
+from levar.objects.spectra import mean_spectra, pixel_spectrum
 from levar.photograph import is_photograph
 from napari_levar.qt import dialogs
 from napari_levar.qt.controls import Note, button, row, tip, vertical
@@ -26,7 +27,8 @@ class SpectrumPlot(QWidget):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         meaning = (
-            "Orange: the mean of the chosen object. Grey: a ring of pixels around it. "
+            "Orange: the mean of the chosen objects. Dotted: where one stands out most. "
+            "Grey: a ring of pixels around them. "
             "Blue: the pixel under the pointer. Other colours: pinned."
         )
         self.plot = Plot(viewer, x="Band", y="", tooltip=meaning)
@@ -35,6 +37,9 @@ class SpectrumPlot(QWidget):
         self.surroundings, self.inside, self.pointed = map(
             self._line, (QUIET_COLOUR, THRESHOLD_COLOUR, CURVE_COLOUR)
         )
+        self.most_at = pg.InfiniteLine(pen=pg.mkPen(THRESHOLD_COLOUR, style=Qt.PenStyle.DotLine))
+        self.most_at.hide()
+        self.plot.addItem(self.most_at, ignoreBounds=True)
         self.pinned: dict[str, pg.PlotDataItem] = {}
         self._names = {"object": "", "pixel": ""}
         self._axis = "band"
@@ -53,15 +58,21 @@ class SpectrumPlot(QWidget):
         layout.addWidget(self._buttons.native)
         self._describe()
 
-    def show_object(self, get_scene: GetScene, found: Segmentation, label: int) -> None:
+    def show_objects(self, get_scene: GetScene, found: Segmentation, labels: np.ndarray) -> None:
+        """One object's spectrum, with the place where it stands out most, or a mean of many."""
+
         def draw(result: tuple[Any, ...]) -> None:
             scene, x, inside, surroundings = result
             self._draw(self.inside, scene, x, inside)
             self._draw(self.surroundings, scene, x, surroundings)
-            self._describe(object=f"object {label}")
+            place = _most_at(scene, found, labels[0]) if len(labels) == 1 else np.nan
+            self.most_at.setVisible(bool(np.isfinite(place)))
+            self.most_at.setValue(np.nan_to_num(place))
+            many = f"mean of {len(labels):,} objects"
+            self._describe(object=f"object {labels[0]}" if len(labels) == 1 else many)
 
         def read() -> tuple[Any, ...]:
-            return (scene := get_scene()), *object_spectrum(scene, found, label)
+            return (scene := get_scene()), *mean_spectra(scene, found, labels)
 
         self.runner.start(read, draw, self.caption.complain)
 
@@ -86,6 +97,7 @@ class SpectrumPlot(QWidget):
         self.runner.cancel()
         self.inside.setData([], [])
         self.surroundings.setData([], [])
+        self.most_at.hide()
         self._describe(object="")
 
     def hide_pixel(self) -> None:
@@ -151,3 +163,11 @@ class SpectrumPlot(QWidget):
         self.caption.say(" ".join(parts) or "Point at a pixel, or choose an object.")
         self.pin_button.enabled = bool(parts)
         self.unpin_button.enabled = self.save_button.enabled = bool(self.pinned)
+
+
+def _most_at(scene: Scene, found: Segmentation, label: int) -> float:
+    """The place on the plot's axis at which the detector says that an object stands out, or NaN."""
+    name = "peak_band" if scene.wavelengths is None else "peak_wavelength"
+    if name not in (found.table.dtype.names or ()):
+        return np.nan
+    return float(found.table[name][found.rows_of(label)[0]])

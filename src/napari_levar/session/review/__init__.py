@@ -1,1 +1,1 @@
-"""The review of one result: its list of objects, its history, its teaching and its saving."""
+"""The review of one result: its list of objects, its history, what it teaches and its saving."""

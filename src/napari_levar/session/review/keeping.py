@@ -18,7 +18,7 @@ class Keeper:
         self._image: tuple[object, ...] = ()
         self._kept: Kept | None = None
         self._review = Review()  # as last saved
-        self._settings: tuple[Recipe, bool] | None = None
+        self._recipe: Recipe | None = None
         self._saved = datetime.min
         result.changed.connect(self._follow)
 
@@ -49,8 +49,7 @@ class Keeper:
     def _keep(self, kept: Kept) -> None:
         result = self._result
         review = result.review
-        in_force = (result.recipe, result.teaching.on)
-        retuned = review and not result.counting and in_force != self._settings
+        retuned = review and not result.counting and result.recipe != self._recipe
         if review is self._review and not retuned:
             return
         # At first, or after another window has written: nobody's decisions may be overwritten.
@@ -59,18 +58,17 @@ class Keeper:
             recipe = kept.recipe if self._saved == datetime.min else None
             self._saved = saved
             if theirs and theirs not in (self._review, review):
-                self._restore(theirs, recipe, kept.teaching)
+                self._restore(theirs, recipe)
                 return
         parts: dict[str, object] = {} if review is self._review else {"review": review}
-        if result.run is not None:  # without the lesson, which comes back with the review
-            recipe = result.recipe.replace(taught=result.run.recipe.taught)
-            parts |= {"recipe": recipe, "teaching": result.teaching.on}
+        if result.run is not None:
+            parts["recipe"] = result.recipe
         kept.keep(**parts)
         self._review = review
-        self._settings = in_force
+        self._recipe = result.recipe
         self._saved = kept.saved
 
-    def _restore(self, theirs: Review, recipe: Recipe | None, teaching: bool) -> None:
+    def _restore(self, theirs: Review, recipe: Recipe | None) -> None:
         """Lay the newer decisions over the older ones, as one step that can be undone.
 
         With a `recipe`, they are of an earlier sitting, whose settings come back too.
@@ -80,7 +78,6 @@ class Keeper:
         if recipe is None:
             result.set_review(result.review.over(theirs))
         else:
-            result.teaching.on = teaching
             result.set_review(theirs.over(result.review))
             resumed = settings.resumed(result.recipe, recipe)
             result.update(**settings.values(resumed, settings.TUNED))

@@ -130,7 +130,7 @@ class Stepper(QObject):
         path = self.rows[index]["file"]
         record = self._record()
         if record is None or self.results is None:
-            recipe = self._session.current.recipe(with_lesson=False)  # the threshold carries over
+            recipe = self._session.current.recipe()  # the threshold carries over
             work = Work()
         elif record.is_of(Path(path), [record.origin or ""]):
             tuned = settings.values(record.read_recipe(), settings.TUNED)
@@ -166,8 +166,6 @@ class Stepper(QObject):
         recipe = record.read_recipe()
         self._saved = _saved_figures(record.figures, review)
         self._is_of_another_version = record.made_by != VERSION
-        # A correction changes a count by one, unless the user asks for teaching.
-        result.set_teaching(recipe.taught != record.read_batch_recipe().taught)
         if (merged := result.review.over(review)) != result.review:
             result.set_review(merged)
         result.update(**settings.values(recipe, settings.TUNED))

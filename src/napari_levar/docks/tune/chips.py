@@ -1,0 +1,55 @@
+"""The small picture of an object. It is made in a worker."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from qtpy.QtGui import QColor
+
+from levar import Segmentation
+from levar.base.progress import in_turn
+from levar.blocks.windows import Window
+from levar.colour import Picture
+from napari_levar.layers.markers import COLOURS
+from napari_levar.layers.mask import outline
+
+LEAST_PIXELS = 15  # of the image across a chip
+Plane = tuple[int, ...]
+
+
+def chips(
+    picture_of: Callable[[Plane], Picture], found: Segmentation, labels: list[int], pixels: int
+) -> list[np.ndarray]:
+    """Each object in the middle of a square of its surroundings, `pixels` wide, and outlined."""
+    shape = found.score.shape
+    made = []
+    for label in in_turn(labels):
+        runs = found.runs_of(label)
+        box = runs.bounds(0, shape)
+        side = max(LEAST_PIXELS, 3 * max(box.shape) // 2 + 6)
+        rows = _samples(box.rows, side, pixels)
+        columns = _samples(box.columns, side, pixels)
+        within = [(rows >= 0) & (rows < shape[-2]), (columns >= 0) & (columns < shape[-1])]
+        rows = rows[within[0]]
+        columns = columns[within[1]]
+        window = Window(box.plane, slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
+        rows -= rows[0]
+        columns -= columns[0]
+
+        picture = picture_of(tuple(map(int, np.unravel_index(box.plane, shape[:-2]))))
+        step = math.ceil(side / (2 * pixels))
+        sparse = [slice(span.start, span.stop, step) for span in window[1:]]
+        seen = picture.chip((sparse[0], sparse[1]))[np.ix_(rows // step, columns // step)]
+        inside = runs.mask(window)[np.ix_(rows, columns)]
+        edge = outline(inside, tuple(slice(0, size) for size in inside.shape))
+        seen[edge == 1] = QColor(COLOURS[""]).getRgb()[:3]
+        chip = np.zeros((pixels, pixels, 3), np.uint8)  # black past the image's edge
+        chip[np.ix_(*within)] = seen
+        made.append(chip)
+    return made
+
+
+def _samples(span: slice, side: int, pixels: int) -> np.ndarray:
+    """The image's index for each of `pixels`, across `side` of them around the middle of `span`."""
+    start = (span.start + span.stop - side) / 2
+    return np.floor(start + (np.arange(pixels) + 0.5) * side / pixels).astype(int)
