@@ -65,7 +65,9 @@ def main(seed, count, folder):
 
     def decide():
         tuner.review.objects.go_to(chance.randrange(5))
-        chance.choice([tuner.review.accept, tuner.review.reject]).native.click()
+        tab = tuner.review
+        for button in chance.choices([tab.accept, tab.reject, tab.group, tab.more, tab.undo], k=2):
+            button.native.click()
 
     def turn_tabs():
         chance.choice([dock.native, tuner]).parent().raise_()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -48,13 +47,17 @@ class Numbering:
         return labels
 
     @cached_property
-    def listed(self) -> list[list[int]]:
-        """[label, plane, row, column] for each, as plain data."""
-        return np.column_stack([self.labels, *locate(self.places)]).tolist()
+    def text(self) -> str:
+        """The label, plane, row and column of each, one after another.
+
+        A review is saved after every key, and JSON writes one text far faster than many numbers.
+        """
+        numbers = np.column_stack([self.labels, *locate(self.places)])
+        return " ".join(map(str, numbers.ravel().tolist()))
 
     @classmethod
-    def from_list(cls, listed: Any) -> "Numbering":
-        labels, planes, rows, columns = np.array(listed, np.int64).reshape(len(listed), 4).T
+    def from_text(cls, text: str) -> "Numbering":
+        labels, planes, rows, columns = np.array(str.split(text), np.int64).reshape(-1, 4).T
         in_range = (labels >= 1) & (labels <= _HIGHEST_LABEL)
         if len(np.unique(labels[in_range])) < len(labels):
             raise ValueError(f"its labels must differ, and lie from 1 to {_HIGHEST_LABEL:,}.")

@@ -307,7 +307,7 @@ class Review:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data for JSON, not to be changed."""
-        return {"marks": [mark.to_dict() for mark in self._marks], "labels": self._numbering.listed}
+        return {"marks": [mark.to_dict() for mark in self._marks], "labels": self._numbering.text}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Review":
@@ -315,7 +315,7 @@ class Review:
         review = cls()
         try:
             marks = [Mark.from_dict(entry) for entry in saved["marks"]]
-            review._numbering = Numbering.from_list(saved.get("labels", ()))
+            review._numbering = Numbering.from_text(saved.get("labels", ""))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise ValueError(f"This is not a saved review: {error}") from error
         review._keep(marks, None)

@@ -142,7 +142,7 @@ class SpectrumPlot(QWidget):
     def _draw(self, line: pg.PlotDataItem, scene: Scene, x: np.ndarray, y: np.ndarray) -> None:
         if any(not np.array_equal(x, other.xData) for other in self.pinned.values()):
             self.unpin()  # they are of other bands
-        line.setData(x, y, symbol="o" if len(x) <= FEW_BANDS else None)
+        line.setData(x, y, symbol="o" if 0 < np.isfinite(y).sum() <= len(x) <= FEW_BANDS else None)
         self._axis = "band" if scene.wavelengths is None else "wavelength_nm"
         axis = self.plot.getAxis("bottom")
         if is_photograph(scene):
