@@ -12,6 +12,7 @@ from pathlib import Path
 
 import napari
 import numpy as np
+from qtpy.QtGui import QOpenGLContext
 from qtpy.QtTest import QTest
 from scipy.io import savemat
 
@@ -21,6 +22,20 @@ import levar
 def fail(*error):
     traceback.print_exception(*error)
     os._exit(1)
+
+
+def watch_gl_context(viewer):
+    """Drawing commands that run in another widget's context crash only now and then."""
+    canvas = viewer.window._qt_viewer.canvas
+    context = canvas._scene_canvas.context
+    flush = context.flush_commands
+
+    def checked(*arguments):
+        if QOpenGLContext.currentContext() is not canvas.native.context():
+            fail(AssertionError("Drawing commands ran in another OpenGL context."))
+        flush(*arguments)
+
+    context.flush_commands = checked
 
 
 def main(seed, count, folder):
@@ -35,6 +50,7 @@ def main(seed, count, folder):
     _, tuner = viewer.window.add_plugin_dock_widget("napari-levar", "Tune and review")
     session = dock.session
     sys.excepthook = fail
+    watch_gl_context(viewer)
     logging.getLogger("napari_levar").addFilter(lambda record: fail(*record.exc_info))
 
     def rest():
@@ -49,13 +65,12 @@ def main(seed, count, folder):
 
     def delete():
         if viewer.layers:
-            dock.native.window().repaint()  # which leaves the window's OpenGL context current
             viewer.layers.selection.active = chance.choice(viewer.layers)
             viewer.layers.remove_selected()
 
     def clear():
-        dock.native.window().repaint()
-        viewer.layers.clear()
+        if viewer.layers:
+            viewer.layers.clear()
 
     def choose_image():
         dock.inputs.image.value = chance.choice(dock.inputs.image.choices)

@@ -8,6 +8,7 @@ import levar
 from levar import Recipe
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.docks.tune.tune_dock import TuneWidget
+from napari_levar.qt import kernels
 from napari_levar.session import readout
 from napari_levar.session.session import Session
 
@@ -49,6 +50,20 @@ def test_two_images_run_at_once_each_with_its_own_settings(viewer, session, add,
     assert [layer.visible for layer in first.result_layers.all()] == [False] * 3
     session.choose(first)
     assert [layer.visible for layer in first.result_layers.all()] == [True] * 3
+
+
+def test_a_run_that_ends_out_of_sight_leaves_the_view_alone(viewer, session, add, rest):
+    kernels.for_paths()  # so that the ROC is drawn at once
+    viewer.open_sample("napari-levar", "airfield")
+    first = session.current
+    first.run()
+    second = add("b")
+    viewer.scene.camera.zoom = 7
+    rest()
+    assert (viewer.scene.camera.zoom, viewer.layers.selection.active) == (7, second.layer)
+    assert not first.result_layers.roc.visible
+    session.choose(first)
+    assert first.result_layers.roc.visible
 
 
 def test_a_threshold_value_holds_only_for_its_scale_and_its_image(session, add, rest):

@@ -14,6 +14,7 @@ from napari_levar.layers.display import one_colour
 from napari_levar.layers.markers import COLOURS
 from napari_levar.layers.scenes import ROLE, move_to, placement
 from napari_levar.layers.strokes import Editor, Painting, Strokes
+from napari_levar.qt.window import add_unselected
 
 WINDOWS_KEPT = 4
 
@@ -71,7 +72,10 @@ class MaskLayer:
         if not self.is_lazy:
             self._strokes = Strokes(self.layer, self._editor)
             self._own = self.layer.data
-        self._viewer.add_layer(self.layer)
+        if score_layer.visible:
+            self._viewer.add_layer(self.layer)
+        else:  # the user is at work on another image
+            add_unselected(self._viewer, self.layer)
         self.layer.editable = not self.is_lazy
 
     def release(self) -> None:

@@ -320,8 +320,8 @@ class ImageState(QObject):
         if (region := self.overlays.layers.get("region")) is not None:
             region.events.paint.connect(self._take_painted_region)
         self.run_inputs = inputs
+        self.layers_added.emit()  # first: the mask and the ROC are hidden if the score is
         self.result.show(score, analysis)
-        self.layers_added.emit()
 
     def _show_fit(self, outcome: fitting.Outcome) -> None:
         fitting.put_layers(self.overlays, self.layer, outcome)

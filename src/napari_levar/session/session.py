@@ -180,9 +180,11 @@ class Session(QObject):
         image.drawings.save()
         for layer in filter(None, image.drawings.layers.values()):
             layer.visible = False
+        if not (layers := image.layers()):
+            return  # napari would still run its drawing commands: see `guard_gl_context`
         # Or napari collects all garbage, and lays out every layer, after each. An older one must.
         with getattr(self.viewer.layers, "batched_update", nullcontext)():
-            for layer in reversed(image.layers()):
+            for layer in reversed(layers):
                 self.viewer.layers.remove(layer)
 
     def use_recipe(self, recipe: Recipe) -> None:
