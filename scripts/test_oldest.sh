@@ -8,7 +8,7 @@ install_debian_packages "${QT_LIBRARIES[@]}" "${QT5_LIBRARIES[@]}" xvfb xauth
 install_into .venv-test uv
 uv venv --quiet --clear --python 3.11 .venv-oldest
 uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
-  --editable ".[test]" "napari[pyqt5]>=0.6"
+  --editable ".[test]" "napari[pyqt5]>=0.6" "pyqt5>=5.15.8"
 unset QT_QPA_PLATFORM
 
 export NUMBA_CACHE_DIR=$PWD/.venv-oldest/kernels  # or two versions of Numba would undo each other's

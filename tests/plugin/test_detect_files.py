@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from napari.qt import QtViewer
 from npe2 import PluginManager
 from PIL import Image
@@ -233,6 +234,24 @@ def test_truth_from_another_file_gives_a_roc_without_a_new_run(dock, run, settle
     settle(dock)
     assert dock.image.result.curve.auc == 1
     assert score(dock) is before
+
+
+@pytest.mark.no_window
+def test_truth_for_a_stack_keeps_its_unit_and_its_plane(dock, run, settle, tmp_path):
+    stack = np.random.default_rng(0).normal(100, 1, (3, 40, 50)).astype("f4")
+    how = {"imagej": True, "resolution": (2, 2), "metadata": {"axes": "TYX", "unit": "um"}}
+    tifffile.imwrite(tmp_path / "a.tif", stack, **how)
+    (tmp_path / "spots.csv").write_text("x (um),y (um),frame\n15,10,2\n")
+    Image.fromarray(np.eye(40, 50, dtype=bool)).save(tmp_path / "flat.png")
+    dock.loader.open(tmp_path / "a.tif")
+    settle(dock)
+    run(dock)
+    dock.loader.open_truth(tmp_path / "spots.csv")
+    settle(dock)
+    assert dock.image.result.run.truth.tolist() == [[2, 20, 30]]
+    dock.loader.open_truth(tmp_path / "flat.png")
+    settle(dock)
+    assert dock.image.result.run.full_truth.sum() == 3 * 40
 
 
 def copied_script(dock, settle):

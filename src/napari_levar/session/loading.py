@@ -9,7 +9,7 @@ from typing import Any
 
 import levar
 from levar import AmbiguousFileError
-from levar.io.read.registry import SUFFIXES
+from levar.io.read.registry import OUTLINE_SUFFIXES, SUFFIXES
 from levar.recipe.settings import SETTINGS
 from levar.scene import Scene
 from levar.workflow.detecting import as_scene
@@ -30,7 +30,10 @@ from napari_levar.session.files import File, add_layers, answers_in, joined_laye
 from napari_levar.session.image import ImageState
 from napari_levar.session.session import Session
 
-IMAGES = f"Images and cubes ({' '.join(f'*{suffix}' for suffix in SUFFIXES)} zarr.json .zarray)"
+_METADATA = "zarr.json .zarray MTD_MSIL*.xml *_MTL.txt"  # each stands for its folder
+_READABLE = " ".join(f"*{suffix}" for suffix in SUFFIXES)
+IMAGES = f"Images and cubes ({_READABLE} {_METADATA})"
+TRUTHS = f"Maps, outlines and points ({_READABLE} *{' *'.join(OUTLINE_SUFFIXES)} *.csv)"
 RESULTS = "Saved work (*_score.tif *_score.hdr *_recipe.toml)"
 USUAL_RANGES = ("400-700", "700-1000")  # of a visible and a near-infrared file
 
@@ -75,7 +78,7 @@ class Loader:
             self.open(path, calibrate=False)
 
     def ask_open_truth(self) -> None:
-        if path := self._pick("Open the map of the known anomalies"):
+        if path := self._pick("Open the known anomalies", TRUTHS):
             self.open_truth(path)
 
     def open_truth(self, path: str | PathLike[str]) -> None:
@@ -84,19 +87,24 @@ class Loader:
             self._activity.complain("Open the image first, and then its truth.")
             return
         file = File(Path(path))
-        axes = grid_axes(*image.grid())[-2:]
+        axes = grid_axes(*image.grid())
         shape = tuple(full_data(image.layer).shape[axis] for axis in axes)
-        place = placement_on(image.layer, axes)
+        places = {count: placement_on(image.layer, axes[-count:]) for count in (2, len(axes))}
         pair = image.layer.metadata.get(PAIR)
         origin = image.require_source().origin
         on_map = origin.scene.georeference if origin else None
+        scale = image.settings.pixel_size or (origin.scene.pixel_size if origin else None)
 
         def read() -> LayerData:
-            variable = file.answers.get("truth_variable")
-            truth = levar.read_truth(file.path, shape, variable=variable, georeference=on_map)
+            answer = file.answers.get("truth_variable")
+            truth = levar.read_truth(
+                file.path, shape, variable=answer, georeference=on_map, pixel_size=scale
+            )
             return outline_layer(truth, f"{file.path.stem} (truth)", "truth", pair)
 
         def add(truth: LayerData) -> None:
+            marks = truth[0]  # those of one plane stand for every plane of a stack
+            place = places[marks.shape[1] if truth[2] == "points" else marks.ndim]
             image.drawings.choose("truth", add_layers(self._session.viewer, [truth], **place))
             image.activity.say(f"Opened {file.path.name}.")
 

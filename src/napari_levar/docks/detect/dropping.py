@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from qtpy import QT5
 from qtpy.QtCore import QEvent, QObject, Signal
 from qtpy.QtWidgets import QMainWindow, QWidget
 
@@ -39,7 +40,8 @@ class Dropping(QObject):
         is_drop = event.type() == QEvent.Type.Drop
         if watched is not dock:
             # With a key held, the user asks napari for a choice of readers, or for a stack.
-            plain = is_drop and not event.modifiers() and watched.window() is dock.window()
+            keys = event.keyboardModifiers() if QT5 else event.modifiers()
+            plain = is_drop and not keys and watched.window() is dock.window()
             if not (plain and len(paths) == 1 and _is_more_than_a_picture(Path(paths[0]))):
                 return False
         event.acceptProposedAction()
