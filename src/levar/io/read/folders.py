@@ -230,7 +230,9 @@ def truths_beside(*paths: Path) -> list[Path]:
     first = paths[0]
     if len(paths) > 1:
         groups = groups_among(list(paths))
-        return Listing(first.parent).truths_of(groups[0].name) if len(groups) == 1 else []
+        if len(groups) != 1:
+            return []
+        return Listing(first.parent, groups[0].name).truths_of(groups[0].name)
     name = scene_name(first)
     found = Listing(first.parent, name).truths_of(name)
     if is_folder(first):
