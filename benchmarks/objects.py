@@ -12,7 +12,7 @@ import levar
 from levar.blocks.field import Field
 from levar.detection.denoise import denoise
 from levar.detection.flatten import flatten
-from levar.detection.region import foreground, shrink
+from levar.detection.region import shrink
 from levar.evaluation.thresholds import choose_threshold
 
 
@@ -65,12 +65,6 @@ def _cases(side):
         partial(plain_flatten, image, face, 8),
     )
     yield (
-        "foreground",
-        partial(foreground, image),
-        "Gaussian, Otsu and binary_fill_holes",
-        partial(plain_foreground, image),
-    )
-    yield (
         "shrink",
         partial(shrink, face, 6),
         "scipy.ndimage.binary_erosion",
@@ -121,11 +115,6 @@ def plain_flatten(image, mask, scale):
     for _ in range(2):
         image = image - blur(image * mask) / weight
     return np.where(mask, image, np.nan)
-
-
-def plain_foreground(image):
-    smooth = ndimage.gaussian_filter(image, 2)
-    return ndimage.binary_fill_holes(smooth > threshold_otsu(smooth))
 
 
 def plain_smooth(score, sigma):

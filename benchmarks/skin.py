@@ -2,15 +2,17 @@
 
 python benchmarks/skin.py
 
-It reads skin/faces, skin/spectra and more/puncta in $LEVAR_DATA. The faces have landmarks but no
-spot labels, so spots are planted on them, and the landmarks tell where there can be none.
+It reads skin/ and more/puncta in $LEVAR_DATA. The tiles and the backs have marked lesions. The
+faces have only landmarks, so spots are planted on them, and the landmarks tell where there can be
+none. Every third tile, every second face and the first back were set aside during tuning.
 """
 
+import csv
 import io
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter
 from scipy import ndimage, stats
 from skimage.color import rgb2lab
 from skimage.draw import polygon2mask
@@ -20,7 +22,10 @@ from timing import DATA
 import levar
 
 SKIN = levar.PRESETS["Skin"]
-PIGMENTS = {"red": np.array([0.3, 1, 0.85]), "brown": np.array([0.75, 1, 1.15])}
+# What each absorbs of red, green and blue. Brown is that of the tiles' moles.
+PIGMENTS = {"red": np.array([0.3, 1, 0.85]), "brown": np.array([0.45, 1, 1.4])}
+FACE_MM = 0.3  # the width of a pixel
+TILE_MM = 0.26
 # Outlines, in the numbers of the faces' 189 landmarks.
 HEAD = np.r_[109, 134:145, 112:115, 133:124:-1, 111, 110]
 EARS = np.r_[109, 115:120, 111, 110], np.r_[112, 120:125, 114, 113]
@@ -86,7 +91,7 @@ def as_cube(face, wavelengths, folder):
     """Half the size. Shade, blood and melanin come from the photograph; their spectra from data."""
     light = ((resized(face.original, 0.5) + 4.0) / 255) ** 2.2
     density = -np.log(light / np.median(light[face.bare[::2, ::2]], axis=0))
-    colours = np.array([np.ones(3), *PIGMENTS.values()])
+    colours = np.array([np.ones(3), PIGMENTS["red"], (0.75, 1, 1.15)])  # the last is a tan
     # Unmixing magnifies JPEG's errors of colour, so the finest texture is taken for shade.
     amounts = ndimage.gaussian_filter(density @ np.linalg.inv(colours), (1, 1, 0))
     amounts[..., 0] += (density - amounts @ colours).mean(axis=-1)
@@ -103,15 +108,15 @@ def as_cube(face, wavelengths, folder):
     return levar.Scene(cube.astype("f4"), wavelengths, channel_axis=-1)
 
 
-def spots_in(image):
+def analysed(image, pixel_size=None):
     is_colour = isinstance(image, np.ndarray) and image.ndim == 3
     scene = levar.Scene(image, channel_axis=-1) if is_colour else image
-    return levar.segment(levar.detect(scene, recipe=SKIN)).table
+    return levar.analyse(scene, SKIN, pixel_size=pixel_size)
 
 
 def judged(face, image):
     """The shares found and named rightly, and the objects off the skin and on it besides."""
-    table = spots_in(image)
+    table = analysed(image).found.table
     zoom = image.shape[0] / face.photo.shape[0]
     rows, cols = (((table[axis] + 0.5) / zoom).astype(int) for axis in ("row", "col"))
     near = np.array([np.hypot(rows - r, cols - c) <= 0.85 * w + 2 for r, c, w, _ in face.spots])
@@ -129,8 +134,59 @@ def puncta_precision(folder):
     return levar.roc(result, np.array(Image.open(folder / "cells_gt.png"))).average_precision
 
 
-def main(data):
-    spectra, paths = data / "skin" / "spectra", sorted((data / "skin" / "faces").glob("*_03.jpg"))
+def matches(found, boxes):
+    """(peak, whether it is the first object in one of the boxes) for each object, highest first."""
+    unmatched = [set(np.unique(found.labels[box])) for box in boxes]
+    rows = []
+    for label, peak in found.table[["label", "peak"]]:
+        match = next((inside for inside in unmatched if label in inside), None)
+        if match is not None:
+            unmatched.remove(match)
+        rows.append((peak, match is not None))
+    return rows
+
+
+def tiles_in(folder):
+    """For each tile: its matches, and how many lesions are boxed."""
+    boxes = {}
+    with (folder / "boxes.csv").open() as file:
+        for row in csv.DictReader(file):
+            ends = [max(int(row[name]), 0) for name in ("row0", "row1", "col0", "col1")]
+            boxes.setdefault(row["image"], []).append((slice(*ends[:2]), slice(*ends[2:])))
+    return [
+        (matches(analysed(folder / f"{name}.png", TILE_MM).found, each), len(each))
+        for name, each in sorted(boxes.items())
+    ]
+
+
+def recall_and_best_f1(tiles):
+    """Pooled over the tiles; and the threshold that gives that F1."""
+    peaks, true = np.transpose(sorted((row for rows, _ in tiles for row in rows), reverse=True))
+    wanted = sum(count for _, count in tiles)
+    f1 = 2 * np.cumsum(true) / (np.arange(1, len(true) + 1) + wanted)
+    return true.sum() / wanted, f1.max(), peaks[f1.argmax()]
+
+
+def report_lesions(folder):
+    tiles = tiles_in(folder / "lesions")
+    for name, some in (("all tiles", tiles), ("set aside", tiles[2::3])):
+        recall, f1, threshold = recall_and_best_f1(some)
+        objects = np.mean([len(rows) for rows, _ in some])
+        print(f"{name}: {recall:.0%} found, {objects:.0f} a tile; F1 {f1:.2f} at {threshold:.1f}")
+    for path in sorted((folder / "backs").glob("*.jpg")):
+        marks = np.loadtxt(path.with_name(f"{path.stem}_moles.csv"), int, delimiter=",", skiprows=1)
+        boxes = [np.s_[row - 10 : row + 11, col - 10 : col + 11] for row, col in marks]
+        rows = matches(analysed(path).found, boxes)
+        print(f"{path.stem}: {sum(true for _, true in rows)} of {len(marks)}, among {len(rows)}")
+
+
+def print_means(name, figures):
+    """`figures` has a row for each face."""
+    means = [np.nanmean(some, axis=0).round(2) for some in (figures, figures[1::2])]
+    print(f"{name}: {means[0]}; set aside: {means[1]}")
+
+
+def report_planted(faces, spectra):
     forms = {
         "photograph, 1.8 megapixels": lambda face: face.photo,
         "enlarged to 16 megapixels": lambda face: resized(face.photo, 3),
@@ -139,26 +195,85 @@ def main(data):
         "made cube, 450 to 700 nm": lambda face: as_cube(face, np.r_[450:701:10], spectra),
         "made cube, 700 to 1000 nm": lambda face: as_cube(face, np.r_[700:1001:10], spectra),
     }
-    figures, dark, counts = [], [], []
-    for seed, path in enumerate(paths):
-        face = planted(path, seed)
-        figures.append([judged(face, form(face)) for form in forms.values()])
-        dark.append(face.dark)
-        photo, smiling = (np.array(Image.open(str(path).replace("_03.", f"_0{k}."))) for k in "38")
-        again = photo, smiling, photo[41:-27, 33:-35], np.uint8(0.9 * photo + 0.5)
-        counts.append([len(spots_in(each)) for each in again])
+    print("found on lighter skin, on dark skin, right colour, off the skin, others on the skin")
+    dark = np.array([face.dark for face in faces])
+    for name, form in forms.items():
+        found, *rest = np.transpose([judged(face, form(face)) for face in faces])
+        by_tone = np.where(dark, np.nan, found), np.where(dark, found, np.nan)
+        print_means(name, np.column_stack([*by_tone, *rest]))
 
-    print("| | found, lighter | found, dark | right colour | off the skin | others on skin |")
-    for name, each in zip(forms, np.swapaxes(figures, 0, 1), strict=True):
-        found, named, off, others = each.T
-        shares = found[~np.array(dark)].mean(), found[dark].mean(), named @ found / found.sum()
-        print(f"| {name} |", *(f"{share:.0%} |" for share in shares), end=" ")
-        print(f"{off.mean():.1f} | {others.mean():.1f} |")
-    first, second, *changed = np.transpose(counts)
-    print(f"{sum(dark)} of {len(dark)} dark; retest {stats.spearmanr(first, second)[0]:.2f}")
-    for name, count in zip(("10% cropped", "10% less light"), changed, strict=True):
-        change = np.median(abs(count / first - 1))
-        print(f"{name}: {count.sum() / first.sum() - 1:+.0%} in all, {change:.0%} typically")
+
+def with_light(photo, gain=1.0, added=0.0):
+    light = (photo / 255) ** 2.2 * gain + added
+    return np.uint8(255 * light.clip(0, 1) ** (1 / 2.2) + 0.5)
+
+
+def harder_spots(face):
+    """The share found of the wider red spots, given pale heads; and of a mole 15 mm wide."""
+    rows, cols = np.indices(face.bare.shape)
+    pustules = [spot[:3] for spot in face.spots if spot[3] == "red" and spot[2] > 9]
+    heads = np.zeros(face.bare.shape)
+    for row, col, width in pustules:
+        heads += 0.5 ** ((np.hypot(rows - row, cols - col) * 5 / width) ** 2)
+    row, col, *_ = face.spots[1]
+    mole = np.hypot(rows - row, cols - col) < 7.5 / FACE_MM
+    gain = np.exp(np.multiply.outer(heads, (0.3, 0.9, 0.7)) - mole[..., None] * PIGMENTS["brown"])
+    mask = analysed(with_light(face.photo, gain), FACE_MM).found.mask
+    found = [mask[row, col] for row, col, _ in pustules]
+    return np.mean(found) if found else np.nan, mask[mole].mean() > 0.6
+
+
+def report_cameras(faces):
+    def by_pillow(change):
+        return lambda photo: np.array(change(Image.fromarray(photo)))
+
+    changes = {
+        "unchanged": lambda photo: photo,
+        "vivid": by_pillow(lambda picture: ImageEnhance.Color(picture).enhance(1.5)),
+        "muted": by_pillow(lambda picture: ImageEnhance.Color(picture).enhance(0.7)),
+        "cold light": lambda photo: with_light(photo, (0.8, 1, 1.3)),
+        "12 bits": lambda photo: photo * np.uint16(16),
+        "wider frame": lambda photo: np.pad(photo, ((400, 0), (500, 500), (0, 0)), "edge"),
+        "blurred": by_pillow(lambda picture: picture.filter(ImageFilter.GaussianBlur(3))),
+        "overexposed": lambda photo: with_light(photo, 2.5),
+    }
+    print("change of a face's count, and the share warned of")
+    counts = [analysed(face.photo, FACE_MM).found.count for face in faces]
+    for name, change in changes.items():
+        rows = []
+        for face, count in zip(faces, counts, strict=True):
+            other = analysed(change(face.photo), FACE_MM)
+            rows.append((abs(other.found.count / count - 1), bool(other.detection.quality)))
+        print_means(name, rows)
+
+
+def report_retest(paths):
+    """Bland and Altman's bias and limits of agreement: the smiling photograph less the neutral."""
+    pairs = [(path, path.with_name(path.name.replace("_03", "_08"))) for path in paths]
+    counts = []
+    faults = []
+    for path in np.ravel(pairs):
+        analysis = analysed(path, FACE_MM)
+        counts.append(analysis.found.count)
+        faults += analysis.detection.quality
+    first, second = np.reshape(counts, (-1, 2)).T
+    bias = np.mean(second - first)
+    spread = 1.96 * np.std(second - first, ddof=1)
+    print(f"retest: {first.mean():.1f} spots a face; bias {bias:+.1f} ({bias / first.mean():+.0%})")
+    print(f"limits of agreement {bias - spread:+.0f} to {bias + spread:+.0f}")
+    print(f"Spearman {stats.spearmanr(first, second)[0]:.2f}")
+    print(f"warnings on these {len(counts)} good photographs: {faults}")
+
+
+def main(data):
+    report_lesions(data / "skin")
+    paths = sorted((data / "skin" / "faces").glob("*_03.jpg"))
+    report_retest(paths)
+    faces = [planted(path, seed) for seed, path in enumerate(paths)]
+    print(f"{sum(face.dark for face in faces)} of {len(faces)} faces are dark")
+    print_means("pustules, large moles", [harder_spots(face) for face in faces])
+    report_cameras(faces)
+    report_planted(faces, data / "skin" / "spectra")
     print(f"puncta: average precision {puncta_precision(data / 'more' / 'puncta'):.3f}")
 
 

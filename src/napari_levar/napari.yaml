@@ -21,6 +21,9 @@ contributions:
     - id: napari-levar.skin
       title: Make the synthetic skin
       python_name: napari_levar.reader:skin
+    - id: napari-levar.skin_cube
+      title: Make the synthetic skin cube
+      python_name: napari_levar.reader:skin_cube
   widgets:
     - command: napari-levar.detect
       display_name: Detect anomalies
@@ -42,3 +45,6 @@ contributions:
     - command: napari-levar.skin
       key: skin
       display_name: Skin (synthetic)
+    - command: napari-levar.skin_cube
+      key: skin_cube
+      display_name: Skin cube (synthetic)

@@ -34,6 +34,11 @@ def skin() -> list[LayerData]:
     return scene_layers(levar.samples.skin(bands=None), code="levar.samples.skin(bands=None)")
 
 
+def skin_cube() -> list[LayerData]:
+    _watch_canvas()
+    return scene_layers(levar.samples.skin(), code="levar.samples.skin()")
+
+
 def _paths(path: str | list[str]) -> list[Path]:
     return [Path(one) for one in (path if isinstance(path, list) else [path])]
 

@@ -3,14 +3,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from phantoms import SHADINGS, phantom
 from scipy import ndimage
 
 import levar
 from levar.blocks.field import Field
 from levar.detection.denoise import denoise
 from levar.detection.flatten import flatten
-from levar.detection.region import foreground, shrink
+from levar.detection.region import shrink
 from levar.detection.robust_flatten import APRON, enlarge, quadratic_surface
 
 METHODS = ["gaussian", "median", "nl-means"]
@@ -106,61 +105,6 @@ def test_shrink_equals_the_distance_transform(seed, margin, shape):
 
 def test_the_edge_of_the_image_is_no_outline():
     assert shrink(np.ones((5, 5)), 10**9).all()
-
-
-@pytest.mark.parametrize("shading", SHADINGS)
-@pytest.mark.parametrize("backdrop", [0, 0.1, 0.95])
-def test_foreground_is_the_face_with_its_dark_spots(shading, backdrop):
-    made = phantom(1, 300, shading=shading, backdrop=backdrop)
-    image = made.scene.data.copy()
-    image[140:165, 140:165] = 0
-    found = foreground(image)
-    assert not (found & ~made.face).any()
-    assert found[shrink(made.face, 9)].all()
-
-
-@pytest.mark.parametrize("shading", SHADINGS)
-@pytest.mark.parametrize("noise", [0.0001, 0.01])
-def test_foreground_keeps_all_of_a_close_up(shading, noise):
-    made = phantom(2, 128, shading=shading, backdrop=None, noise=noise, contrast=(0.3 / noise,) * 2)
-    assert foreground(made.scene.data).all()
-
-
-def test_foreground_keeps_all_where_there_is_no_backdrop():
-    rng, radius = np.random.default_rng(0), np.hypot(*np.ogrid[-1:1:200j, -1:1:200j])
-    noise = rng.normal(0, 0.005, radius.shape)
-    vignette, ramp, lesion = (
-        np.exp(-2 * radius**2),
-        np.linspace(0, 1, 200),
-        1 - 0.7 * (radius < 0.3),
-    )
-    for image in (noise, vignette + noise, ramp + noise, lesion + noise, 0 * noise, noise[:1]):
-        assert foreground(image).all()
-
-
-@pytest.mark.parametrize("backdrop", [0.05, 0.95])
-def test_foreground_of_a_face_that_runs_off_the_image(backdrop):
-    made = phantom(0, 256, backdrop=backdrop)
-    for crop in (np.s_[35:-35, 55:-55], np.s_[:170], np.s_[:, 90:]):
-        found = foreground(made.scene.data[crop])
-        assert (found & ~made.face[crop]).sum() <= 2  # where the backdrop thins out to nothing
-        assert found[shrink(made.face, 6)[crop]].all()
-
-
-def test_dead_pixels_and_lines_do_not_break_the_foreground_up():
-    made = phantom(0, 256)
-    dead = np.isnan(patchy(made.face.shape, 0.2))
-    dead[:, 100] = True
-    found = foreground(np.where(dead, np.nan, made.scene.data))
-    assert not (found & (dead | ~made.face)).any()
-    assert found[shrink(made.face, 9) & ~dead].all()
-
-
-def test_foreground_inside_a_drawn_region():
-    made = phantom(0, 256)
-    cheek = np.hypot(*np.ogrid[-128:128, -128:128]) < 50
-    np.testing.assert_array_equal(foreground(np.where(cheek, made.scene.data, np.nan)), cheek)
-    assert not foreground(np.full((20, 20), np.nan)).any()
 
 
 def test_the_surface_bridges_a_gap_in_a_quadratic():

@@ -125,7 +125,7 @@ def test_cancelling():
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": "approx"}, {"region": "foreground"}]
+    [{"method": "approx"}, {"region": "bright"}]
     + [{"detector": name} for name, each in levar.DETECTORS.items() if not each.streams],
     ids=str,
 )

@@ -82,6 +82,10 @@ PAIRS = [(k, r) for k in SAME for r in ROUTES if r != "lartvad" or k in ("masked
 @pytest.mark.parametrize(("kind", "route"), PAIRS)
 def test_the_form_of_an_array_changes_nothing(kind, route, plain_answers):
     odd, plain = SAME[kind]
+    if (kind, route) == ("bool", "skin"):
+        with pytest.raises(ValueError, match="No skin was found"):
+            run(odd, route)
+        return
     if (id(plain), route) not in plain_answers:
         plain_answers[id(plain), route] = run(plain, route)
     expected, expected_objects = plain_answers[id(plain), route]

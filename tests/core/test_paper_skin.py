@@ -4,6 +4,7 @@ import pytest
 from phantoms import SHADINGS, judge, phantom
 
 import levar
+from levar.detection.region import shrink
 
 SKIN = levar.PRESETS["Paper, skin"]
 
@@ -96,3 +97,53 @@ def test_an_image_that_is_no_face_gives_a_score_or_a_plain_error(shape, missing)
     else:
         np.testing.assert_array_equal(np.isnan(result.score), np.isnan(image))
         assert levar.segment(result).count <= 1
+
+
+@pytest.mark.parametrize("method", ["exact", "approx"])
+@pytest.mark.parametrize("first_band", [0, 15], ids=["all bands", "near infrared alone"])
+def test_it_finds_the_spots_of_the_sample_cube_and_not_its_eyes(method, first_band):
+    cube = levar.samples.skin()
+    scene = levar.Scene(cube.data[first_band:], cube.wavelengths[first_band:])
+    result = levar.detect(scene, recipe=SKIN, method=method)
+    found = levar.segment(result)
+    assert levar.agreement(found, cube.truth).object_recall >= 7 / 8
+    assert found.table["area"].max() < 0.01 * found.valid_pixels
+    pupil, nostril, hair, wall = (226, 173), (319, 224), (50, 240), (9, 9)
+    assert all(np.isnan(result.score[place]) for place in (pupil, nostril, hair, wall))
+
+
+def skin_in(image):
+    return levar.find_region(levar.Scene(image), SKIN.replace(margin=0))
+
+
+@pytest.mark.parametrize("shading", SHADINGS)
+@pytest.mark.parametrize("backdrop", [0, 0.1, 0.95])
+def test_without_colour_the_region_is_the_face_with_its_dark_spots(shading, backdrop):
+    made = phantom(1, 300, shading=shading, backdrop=backdrop)
+    made.scene.data[140:165, 140:165] = 0
+    found = skin_in(made.scene.data)
+    assert not (found & ~made.face).any()
+    assert found[shrink(made.face, 9)].all()
+
+
+@pytest.mark.parametrize("shading", SHADINGS)
+def test_without_colour_a_close_up_is_all_skin(shading):
+    assert skin_in(phantom(2, 128, shading=shading, backdrop=None).scene.data).all()
+
+
+@pytest.mark.parametrize("backdrop", [0.05, 0.95])
+def test_a_face_may_run_off_the_image(backdrop):
+    made = phantom(0, 256, backdrop=backdrop)
+    for crop in (np.s_[35:-35, 55:-55], np.s_[:170], np.s_[:, 90:]):
+        found = skin_in(made.scene.data[crop])
+        assert (found & ~made.face[crop]).sum() <= 2  # where the backdrop thins out to nothing
+        assert found[shrink(made.face, 9)[crop]].all()
+
+
+def test_dead_pixels_and_lines_do_not_break_the_region_up():
+    made = phantom(0, 256)
+    dead = np.random.default_rng(0).random(made.face.shape) < 0.2
+    dead[:, 100] = True
+    found = skin_in(np.where(dead, np.nan, made.scene.data))
+    assert not (found & (dead | ~made.face)).any()
+    assert found[shrink(made.face, 9) & ~dead].all()

@@ -33,7 +33,7 @@ others = st.fixed_dictionaries(
         "channel_axis": st.integers(-3, 2),
         "wavelength_range": st.tuples(positive, positive),
         "stack": st.booleans(),
-        "region": st.just("foreground"),
+        "region": st.just("bright"),
         "flatten": positive,
         "order": counts | st.lists(counts, min_size=1, max_size=3),
         "support": st.just("causal") | st.lists(offsets, min_size=1),

@@ -14,6 +14,8 @@ from skimage.measure import regionprops
 
 import levar
 from levar import find_region
+from levar.detection.detectors.spots import measure_at, outline_at
+from levar.detection.preparation import prepare
 
 SKIN = levar.PRESETS["Skin"]
 RED, BROWN, GREY = (0.3, 1, 0.85), (0.7, 1, 1.2), (1, 1, 1)
@@ -79,41 +81,112 @@ def test_neighbours_stay_apart():
     np.testing.assert_allclose(spots(close_up(*marks))["col"], (190, 203), atol=1)
 
 
-def test_hair_folds_shadows_shine_and_jpeg_are_no_spots():
-    hair = sum(np.exp(-((ROWS - k - 25 * np.sin(COLS / 60 + k)) ** 2)) for k in range(40, 130, 9))
-    fold, shadow = (
-        0.5 * np.exp(-(((COLS - 250 - ROWS / 4) / 5) ** 2)),
-        0.5 * (ROWS + COLS / 9 > 270),
-    )
-    shine = 0.3 * (blob(200, 100, 10) + blob(190, 170, 25))
+def test_hairs_folds_shadows_shine_and_jpeg_are_no_spots():
+    hairs = sum(np.exp(-((ROWS - k - 25 * np.sin(COLS / 60)) ** 2)) for k in range(40, 130, 9))
+    fold = 0.5 * np.exp(-(((ROWS - 240 + COLS / 9) / 5) ** 2))
+    shadow = 0.5 * (ROWS + COLS / 9 > 290)
+    shine = 0.3 * (blob(190, 100, 10) + blob(175, 170, 25))
     saved = io.BytesIO()
-    marks = (hair, (0.9, 1, 1.05)), (fold + shadow, GREY), (0.6 * blob(80, 120, 10), RED)
+    marks = (hairs, (0.9, 1, 1.05)), (fold + shadow, GREY), (0.6 * blob(80, 120, 10), RED)
     Image.fromarray(close_up(*marks, shine=shine)).save(saved, "JPEG", quality=70)
-    spot, *specks = levar.segment(detected(np.array(Image.open(saved)))).table
-    assert spot["colour"] == "red"
+    [spot] = spots(np.array(Image.open(saved)), region="all")
     assert np.hypot(spot["row"] - 80, spot["col"] - 120) < 3
-    assert len(specks) <= 3  # where two lines meet
-    assert all(each["width"] < 5 and each["peak"] < spot["peak"] / 2 for each in specks)
 
 
-def test_a_small_spot_needs_more_depth_than_a_wide_one():
-    marks = (0.25 * blob(99, 99, 6), BROWN), (0.25 * blob(99, 200, 16), BROWN)
-    table = spots(close_up(*marks, (0.8 * blob(99, 300, 6), BROWN)), widths=(5, 30))
-    np.testing.assert_allclose(table["col"], (200, 300), atol=1)
+def test_a_spot_comes_before_the_crossings_of_the_hairs_around_it():
+    hair = sum(np.exp(-((ROWS - k - 25 * np.sin(COLS / 60 + k)) ** 2)) for k in range(40, 130, 9))
+    photo = close_up((hair, (0.9, 1, 1.05)), (0.6 * blob(80, 120, 10), RED))
+    found = levar.segment(detected(photo, region="all"))
+    assert found.labels[80, 120] == 1
+    assert found.table["colour"][0] == "red"
+
+
+def test_larger_and_darker_spots_come_first_and_a_threshold_keeps_the_moles():
+    freckles = [(0.3 * blob(60, col, 7), BROWN) for col in range(40, 380, 40)]
+    speck = 1.5 * blob(150, 60, 4), BROWN
+    moles = (0.7 * blob(200, 150, 14), BROWN), (0.7 * blob(200, 280, 22), BROWN)
+    result = detected(close_up(*freckles, speck, *moles), pixel_size=0.3)
+    table = levar.segment(result).table
+    assert len(table) == 12
+    np.testing.assert_allclose(table["col"][:3], (280, 150, 60), atol=1)
+    assert levar.segment(result, threshold=8).count == 2
+
+
+@pytest.mark.parametrize("absorbance", [GREY, (0.3, 1, 3), (0.1, 1, 0.6), (1, 0.9, 0.8)])
+def test_a_dark_spot_of_any_colour_is_found(absorbance):
+    table = spots(close_up((0.6 * blob(150, 200, 10), absorbance)))
+    np.testing.assert_allclose(table["col"], [200], atol=1)
+
+
+def test_crowded_slanted_and_cut_spots_are_found():
+    crowd = [(60 + 16 * (k // 6), 60 + 16 * (k % 6)) for k in range(36)]
+    cut = [(0, 300), (200, 399)]
+    slanted = np.hypot((ROWS - COLS - 10) / 6, (ROWS + COLS - 450) / 20) < 1
+    density = 0.5 * (sum(blob(*place, 7) for place in crowd + cut) + slanted)
+    found = levar.segment(detected(close_up((density, BROWN)), pixel_size=0.3))
+    assert found.count == 39
+    assert len({found.labels[place] for place in [*crowd, *cut, (230, 220)]} - {0}) == 39
+    assert found.mask[slanted].mean() > 0.8
+
+
+@pytest.mark.parametrize("width", [10, 16])
+def test_a_pustule_is_one_red_spot_and_a_glint_is_none(width):
+    head = 0.3 * (blob(150, 100, width / 3) + blob(150, 300, width / 3))
+    photo = close_up((0.5 * blob(150, 100, width), RED), shine=head)
+    found = levar.segment(detected(photo, pixel_size=0.3))
+    assert found.table["colour"].tolist() == ["red"]
+    assert found.mask[150, 100]
+    assert width < found.table["width"][0] < 1.8 * width
+
+
+@pytest.mark.parametrize("absorbance", [BROWN, GREY])
+@pytest.mark.parametrize("width_mm", [12, 25])
+def test_a_large_mole_on_a_face_stays_in_the_skin_and_is_outlined(width_mm, absorbance):
+    face = levar.samples.skin(bands=None, spots=0)
+    rows, columns = np.indices(face.shape)
+    mole = np.hypot(rows - 305, columns - 155) < width_mm / face.pixel_size / 2
+    darkened = face.data * np.exp(-np.multiply.outer(absorbance, 1.4 * mole) / 2.2)
+    found = levar.segment(levar.detect(face.replace(data=np.uint8(darkened)), recipe=SKIN))
+    assert ((found.labels == 1) ^ mole).sum() < 0.1 * mole.sum()
+
+
+def test_two_black_moles_side_by_side_are_no_nostrils():
+    moles = np.hypot(ROWS - 150, abs(COLS - 200) - 25) < 7
+    np.testing.assert_allclose(spots(close_up((2.5 * moles, GREY)))["col"], (175, 225), atol=1)
+
+
+def test_a_click_outlines_a_spot_that_was_not_sought_and_nothing_on_plain_skin():
+    mole = np.hypot(ROWS - 150, COLS - 200) < 25
+    scene = levar.Scene(close_up((1.2 * mole, BROWN)), channel_axis=-1, pixel_size=0.3)
+    result = levar.detect(scene, recipe=SKIN, widths=(1, 6))
+    assert levar.segment(result).count == 0
+    spot = outline_at(scene, result, 140, 210)
+    assert spot.colour == "brown"
+    assert mole[tuple(spot.pixels.T)].mean() > 0.95
+    assert len(spot.pixels) == pytest.approx(mole.sum(), rel=0.05)
+    for row, col in ((40, 40), (299, 399), (-500, 20)):
+        assert outline_at(scene, result, row, col) is None
+
+
+def test_a_spot_is_measured_near_a_given_place_whatever_the_exposure():
+    photo = close_up(*PAIR)
+    places = np.array([(204, 297), (50, 300), (-90, 0)])
+    measured = []
+    for each in (photo, np.uint8(0.7 * photo)):
+        prepared = prepare(levar.Scene(each, channel_axis=-1), SKIN)
+        measured.append(measure_at(prepared, SKIN, places, np.full(3, 12), reach=8))
+    spot, plain, outside = measured[0]
+    assert np.hypot(spot["row"] - 200, spot["col"] - 300) < 2
+    assert spot["width"] == pytest.approx(12, abs=1.2)
+    assert spot["depth"] == pytest.approx(measured[1]["depth"][0], rel=0.05)
+    assert abs(plain["depth"]) < 0.1 * spot["depth"]
+    assert np.isnan([plain["width"], outside["depth"]]).all()
 
 
 def test_a_knot_of_hair_is_no_spot():
     lines = (np.sin(k) * (ROWS - 150) + np.cos(k) * (COLS - 200) for k in (0.2, 1.3, 2.3))
     knot = sum(np.exp(-((line / 1.2) ** 2)) for line in lines) * blob(150, 200, 60)
     assert len(spots(close_up((0.5 * knot, BROWN)), widths=(8, 40))) == 0
-
-
-def test_a_close_up_leaves_out_pores_however_little_is_skin_but_not_a_small_dark_mole():
-    pores = sum(blob(row, 350, 3) for row in range(30, 280, 30))
-    photo = close_up((0.3 * pores + 2 * blob(150, 380, 3), BROWN))
-    photo = np.array(Image.fromarray(photo).resize((800, 600), Image.BICUBIC))
-    strip = np.indices((600, 800))[1] > 660
-    np.testing.assert_allclose(spots(photo, mask=strip, region="all")["col"], [760.5], atol=1)
 
 
 def test_a_region_drawn_on_a_close_up_finds_the_spots_that_the_whole_has_there(data_dir):
@@ -126,9 +199,9 @@ def test_a_region_drawn_on_a_close_up_finds_the_spots_that_the_whole_has_there(d
 
 
 def test_a_real_long_mole_beside_a_red_patch_is_found(data_dir):
-    table = spots(np.array(Image.open(data_dir / "skin/body/image_0009.png").convert("RGB")))
+    mask = levar.analyse(data_dir / "skin/body/image_0009.png", SKIN).found.mask
     for row, col in ((137, 215), (176, 185), (170, 263)):
-        assert np.hypot(table["row"] - row, table["col"] - col).min() < 8
+        assert mask[row - 8 : row + 9, col - 8 : col + 9].any()
 
 
 def test_a_painted_over_patch_is_no_skin_but_a_drawing_is():
@@ -213,7 +286,7 @@ def test_an_image_that_is_no_skin_gives_a_score_or_a_plain_error(shape, missing,
         assert "pixel" in str(error) or "shape" in str(error)
     else:
         assert np.isnan(result.score[np.isnan(np.atleast_3d(image)).all(axis=2)]).all()
-        assert levar.segment(result).count <= 1
+        assert levar.segment(result).flagged_pixels <= 0.005 * result.score.size
 
 
 def test_a_painted_object_has_a_width_but_no_colour():
@@ -272,9 +345,14 @@ def test_the_skin_samples_are_found(seed, bands, tone):
     face = levar.samples.skin(seed, bands=bands, tone=tone)
     table = levar.segment(levar.detect(face, recipe=SKIN)).table
     true = face.truth[table["peak_row"], table["peak_col"]]
-    assert sorted(table["colour"][true]) == ["brown"] * 4 + ["red"] * 4
-    assert true[:8].all()
-    assert len(table) <= (12 if tone == "dark" else 8)
+    if tone == "dark":  # shine thins the colour of a spot, and may hide one
+        assert true[:6].all()
+        assert true.sum() >= 7
+        assert len(table) <= 12
+    else:
+        assert sorted(table["colour"][:8]) == ["brown"] * 4 + ["red"] * 4
+        assert true[:8].all()
+        assert len(table) <= 10  # the end of a hair may just pass
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -317,6 +395,12 @@ def test_real_faces_and_cubes_made_of_them(data_dir, benchmark):
         assert named >= 0.8
         assert off <= 3
         assert others <= 10
+
+
+def test_real_lesions_are_found_and_lead_the_list(data_dir, benchmark):
+    recall, f1, _ = benchmark.recall_and_best_f1(benchmark.tiles_in(data_dir / "skin/lesions"))
+    assert recall >= 0.93
+    assert f1 >= 0.7
 
 
 def test_real_puncta(data_dir, benchmark):

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from levar.blocks.lazy import count_in
 from levar.detection.detectors import Scored, run_detector
 from levar.detection.preparation import prepare
+from levar.engine.gram import NothingToFitError
 from levar.recipe.settings import DETECTORS, Recipe
 from levar.scene import Scene
 
@@ -11,6 +13,11 @@ from levar.scene import Scene
 def score_plane(scene: Scene, recipe: Recipe) -> Scored:
     """The detector's answer, with the bands that it used and the flaws that were found."""
     prepared = prepare(scene, recipe)
+    if "skin" in prepared.flaws.unscored and not count_in(prepared.field):
+        raise NothingToFitError(
+            "No skin was found, so no pixel can be scored. Draw the region, and look at the whole "
+            'image (region="all").'
+        )
     if DETECTORS[recipe.detector].band_mean:
         prepared = prepared.averaged(balanced=bool(recipe.in_force("repair")))
     prepared = replace(prepared, known_mean=None)  # an image's worth of memory

@@ -104,9 +104,7 @@ def prepare(scene: Scene, recipe: Recipe) -> Prepared:
 
     region = scene.region
     if recipe.region != "all":
-        found = automatic_region(
-            field, prepared.mean, recipe, prepared.in_colour, prepared.encoding
-        )
+        found = automatic_region(scene, field, prepared.mean, recipe, prepared.encoding)
         region = both(region, found)
         prepared = _within(prepared, region, recipe.region)
     if recipe.margin and region is not None:

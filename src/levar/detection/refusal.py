@@ -25,7 +25,7 @@ def refuse_oversized(scene: Scene, bands: int, planes: int, recipe: Recipe) -> N
     channels = 1 if detector.band_mean else bands
     if recipe.method == "approx" and "method" in detector.options:
         check_fits(pixels, 1)
-    if recipe.region in ("foreground", "bright"):
+    if recipe.region == "bright":
         check_memory(24 * pixels, "The automatic region", "a mask")
     if recipe.flatten is not None and recipe.robust_flatten:
         check_memory((16 * channels + 32) * pixels, "Robust flattening", "robust_flatten=False")

@@ -1,35 +1,33 @@
-"""The part of an image to analyse: its skin, its bright part or its subject, less a margin."""
+"""The part of an image to analyse: its skin or its bright part, less a margin."""
 
-import math
 from functools import partial
 
 import numpy as np
 
-from levar.base.arrays import Array, as_array, as_mask
+from levar.base.arrays import Array, as_mask
 from levar.base.limits import as_integer
 from levar.blocks.field import Field
 from levar.blocks.lazy import loaded
 from levar.blocks.tiles import Tile, map_tiles
-from levar.detection.blur import block_sums
 from levar.photograph import Encoding
 from levar.recipe.settings import Recipe
+from levar.scene import Scene
 
-_WORKING_SIDE = 256  # the subject is looked for in a copy reduced to about this size
 _BELT = 0.6  # a belt has at most this share of the brightness of what lies on it
 _ABOVE_BELT = 0.25
 _WIDEST_HOLE = 0.01  # of the region's area
 
 
 def automatic_region(
-    field: Field, mean: Array, recipe: Recipe, in_colour: bool, encoding: Encoding
+    scene: Scene, field: Field, mean: Array, recipe: Recipe, encoding: Encoding
 ) -> np.ndarray:
-    """The pixels of the field that `recipe.region` names. `mean` is that of its bands."""
+    """The pixels of the scene's `field` that `recipe.region` names. `mean` is that of its bands."""
     if recipe.region == "skin":
-        from levar.detection.skin import find_skin
+        from levar.detection.skin.region import find_skin
 
-        return find_skin(field, in_colour, encoding)
+        return find_skin(scene, field, encoding)
     image = loaded(mean if field.mask is None else np.where(field.mask, mean, np.nan))
-    return bright(image, recipe.brightness) if recipe.region == "bright" else foreground(image)
+    return bright(image, recipe.brightness)
 
 
 def bright(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.ndarray:
@@ -79,36 +77,3 @@ def _shrink_tile(margin: int, tile: Tile, out: np.ndarray) -> None:
         out[...] = inside[tile.core]
     else:
         out[...] = distance_transform_edt(inside)[tile.core] > margin
-
-
-def foreground(image: Array) -> np.ndarray:
-    """The subject of a (row, col) image, such as a face, without its backdrop or its outline.
-
-    A backdrop is an even area at the edge of the image, darker or brighter than the subject, and
-    parted from it by a clear outline. Where there is none, as in a close-up of skin, every valid
-    pixel is kept. Whatever the subject encloses is kept too, so dark spots are never cut out.
-    NaN pixels affect nothing, and are never in the result.
-    """
-    from levar.detection.backdrop import find_subject
-
-    values = np.ma.filled(np.asanyarray(as_array(image)[...], dtype=float), np.nan)
-    if values.ndim != 2:
-        raise ValueError(f"The foreground is found in one image, not in shape {values.shape}.")
-    valid = np.isfinite(values)
-    if not valid.any():
-        return valid
-    rows, columns = (np.flatnonzero(valid.any(axis=axis)) for axis in (1, 0))
-    box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    height, width = values[box].shape
-    step = math.ceil(math.sqrt(height * width) / _WORKING_SIDE)
-    subject = find_subject(_reduced(values[box], valid[box], step), step)
-    if subject is not None:
-        valid[box] &= subject.repeat(step, axis=1)[:, :width].repeat(step, axis=0)[:height]
-    return valid
-
-
-def _reduced(values: np.ndarray, valid: np.ndarray, step: int) -> np.ndarray:
-    """The mean of the valid pixels in each square of `step` pixels."""
-    totals = block_sums(values if valid.all() else np.where(valid, values, 0), step)
-    with np.errstate(invalid="ignore"):
-        return totals / block_sums(valid, step)

@@ -46,6 +46,11 @@ class Detection:
         found. None if it found nothing.
     facts
         Gives `segment` the columns that the detector adds to the table of objects.
+    widths
+        `spots` only: the narrowest and the widest spot that was sought, in pixels.
+    quality
+        `spots` on a colour photograph only: its faults, of "blurred", "compressed", "overexposed",
+        "shiny" and "doubtful skin region". It is empty for a good photograph.
     given_region
         The `mask` that `detect` was given, if any.
     georeference, coordinates
@@ -67,6 +72,8 @@ class Detection:
     target_size: int | None = field(default=None, kw_only=True)
     facts: Facts | None = field(default=None, kw_only=True)
     flaws: Flaws | tuple[Flaws | None, ...] | None = field(default=None, kw_only=True)
+    widths: tuple[float, float] | None = field(default=None, kw_only=True)
+    quality: tuple[str, ...] = field(default=(), kw_only=True)
     given_region: Array | None = field(default=None, kw_only=True)
     georeference: Georeference | None = field(default=None, kw_only=True)
     coordinates: Coordinates | None = field(default=None, kw_only=True)

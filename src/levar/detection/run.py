@@ -41,6 +41,8 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
         default_threshold=scored.threshold,
         target_size=scored.target_size,
         facts=scored.facts,
+        widths=scored.widths,
+        quality=scored.quality,
         flaws=scored.flaws,
         given_region=scene.region,
         georeference=scene.georeference,

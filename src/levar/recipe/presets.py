@@ -6,7 +6,7 @@ support and exact leverage.
 "Skin" finds the skin in a photograph or a cube, and the red and brown spots on it.
 
 "Paper, skin" is the paper's detector on the bands near 900 nm (or on all, where there are none). It
-keeps the foreground less a margin, flattens around the spots, drops specks and fills holes.
+keeps the skin less a margin, flattens around the spots, drops specks and fills holes.
 """
 
 from levar.recipe.settings import Recipe
@@ -19,7 +19,7 @@ PRESETS: dict[str, Recipe] = {
     "Paper, skin": _PAPER.replace(
         wavelengths=(860, 940),
         wavelengths_optional=True,
-        region="foreground",
+        region="skin",
         margin=3,
         flatten=6,
         robust_flatten=True,

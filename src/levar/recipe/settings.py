@@ -235,8 +235,7 @@ class Recipe:
 
     region: str = _setting(
         "all",
-        one_of({"all": "Whole image", "skin": "Skin", "bright": "What is bright",
-                "foreground": "Foreground"}),
+        one_of({"all": "Whole image", "skin": "Skin", "bright": "What is bright"}),
         CLEANING, "Look at", "The part of the image to find by itself and to score.")
     brightness: tuple[float, float] | None = _setting(
         None, ends("the least and the greatest brightness", "0.1-0.9", rising=True, zero=True),

@@ -59,6 +59,8 @@ def migrated(stored: Mapping[str, Any]) -> dict[str, Any]:
             f"It has version {version!r}, but this levar reads up to {VERSION}. "
             "A newer recipe needs a newer napari-levar."
         )
+    if version < 3 and settings.get("region") == "foreground":  # it served to find the skin
+        settings["region"] = "skin"
     if version == 2 and settings.get("taught") is not None:
         settings["taught"] = from_format_2(settings["taught"])
     return _from_version_1(settings) if version == 1 else settings

@@ -23,6 +23,8 @@ class Scored:
     voxel_score: Array | None = None
     target_size: int | None = None
     facts: Facts | None = None
+    widths: tuple[float, float] | None = None
+    quality: tuple[str, ...] = ()
     bands: tuple[int, ...] = ()
     flaws: Flaws | tuple[Flaws | None, ...] | None = None
 
