@@ -11,6 +11,7 @@ from .io.read.choices import AmbiguousFileError as AmbiguousFileError
 from .io.read.joining import join as join
 from .io.read.reading import read as read
 from .io.read.reading import read_truth as read_truth
+from .io.read.spectra_file import read_spectra as read_spectra
 from .models.fitting import fit as fit
 from .models.lsar import SeriesFit as SeriesFit
 from .models.lsar import lsar as lsar
@@ -37,6 +38,7 @@ from .workflow.comparison import compare as compare
 from .workflow.detecting import detect as detect
 from .workflow.detecting import find_region as find_region
 from .workflow.exporting import export as export
+from .workflow.naming import name_objects as name_objects
 from .workflow.reopening import SavedWork as SavedWork
 from .workflow.reopening import reopen as reopen
 from .workflow.study import Study as Study

@@ -44,13 +44,14 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     slope = (wavelengths - 400) / 2000
     grass = 0.08 + 0.05 * _bump(wavelengths, 565, 60) + red_edge * (0.36 - 0.3 * slope)
     filled = rng.uniform(0.15, 0.4, (size, size))  # an aircraft's thin parts fill no pixel
+    aluminium, paint = (values for _, values in spectra(bands).values())
     layers = [  # each covers the ones before it
         (np.ones((size, size)), grass * (1 - 0.5 * water)),
         (_step(_texture(rng, size, 9) - 0.6, 0.5), 0.08 + 0.33 * np.sqrt(slope) - 0.03 * water),
         (np.maximum(runway, taxiways), 0.1 + 0.05 * slope),
         (apron, 0.135 + 0.03 * np.sqrt(slope) - 0.02 * water),
-        ((targets == 1) * filled, 0.7 - 0.25 * slope - 0.1 * _bump(wavelengths, 850, 90)),
-        ((targets == 2) * 0.6, 0.15 + 0.5 * _step(wavelengths - 600, 20) - 0.2 * slope),
+        ((targets == 1) * filled, aluminium),
+        ((targets == 2) * 0.6, paint),
     ]
     cube = np.zeros((bands, size, size), np.float32)
     for share, spectrum in layers:
@@ -60,6 +61,65 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     cube *= 1 + 0.02 * rng.standard_normal((size, size))  # ground finer than a pixel
     cube += 0.002 * rng.standard_normal(cube.shape, np.float32)
     return Scene(cube, wavelengths, truth=targets > 0, name="Synthetic airfield")
+
+
+def spectra(bands: int = 401) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The reflectance of the airfield's aircraft and vehicles, as `read_spectra` gives spectra."""
+    nm = np.linspace(400, 2400, as_integer(bands, "bands", 1))
+    slope = (nm - 400) / 2000
+    return {
+        "Aluminium": (nm, 0.7 - 0.25 * slope - 0.1 * _bump(nm, 850, 90)),
+        "Red paint": (nm, 0.15 + 0.5 * _step(nm - 600, 20) - 0.2 * slope),
+    }
+
+
+def tray(seed: int = 0, *, foreign: int = 3, size: int = 200, bands: int = 32) -> Scene:
+    """A synthetic scan of beans on a belt, from 400 to 1000 nm. Each `seed` gives other beans.
+
+    So many of them are `foreign`: as bright and as large, but of plastic. They are the `truth`.
+    """
+    rng = _generator(seed, size, bands)
+    nm = np.linspace(400, 1000, bands)
+    rows, columns = np.indices((size, size))
+    cube = np.full((bands, size, size), 0.06, np.float32)
+    truth = np.zeros((size, size), bool)
+    room = np.pad(np.ones((size - 20, size - 20), bool), 10)
+    for number, (row, column) in enumerate(_places(rng, room, size**2, 20)):
+        turned = (rows - row + 1j * (columns - column)) * np.exp(1j * rng.uniform(0, np.pi))
+        depth = 1 - (turned.real / 9) ** 2 - (turned.imag / 6) ** 2
+        inside = depth > 0
+        spectrum = 0.15 + 0.5 * _step(nm - 560, 45) * (1 - rng.uniform(0, 0.2) * _bump(nm, 670, 25))
+        if number < as_integer(foreign, "foreign"):
+            spectrum *= 1 - 0.1 * _bump(nm, 910, 25)
+            truth |= inside
+        cube[:, inside] = np.outer(spectrum, rng.uniform(0.8, 1.1) * depth[inside] ** 0.2)
+    cube += 0.004 * rng.standard_normal(cube.shape, np.float32)
+    name = "Synthetic tray" if foreign else f"Clean tray {seed}"
+    return Scene(cube, nm, truth=truth if foreign else None, channel_axis=0, name=name)
+
+
+def visits(seed: int = 0, *, new: int = 4) -> tuple[Scene, Scene]:
+    """Two photographs of the drawn face: an earlier one, moved and dimmer, and a later one.
+
+    The later one has so many `new` spots among those of both. They are its `truth`.
+    """
+    from scipy import ndimage
+
+    face = skin(seed, bands=None, spots=6 + as_integer(new, "new"))
+    spots = ndimage.label(ndimage.binary_dilation(face.truth, iterations=6))[0]
+    rng = np.random.default_rng(seed)
+    are_new = np.isin(spots, rng.permutation(spots.max())[:new] + 1)
+    # Skin from just beyond each new spot's rim covers it on the earlier date.
+    rim = ndimage.distance_transform_edt(are_new, return_distances=False, return_indices=True)
+    bare = ndimage.gaussian_filter(face.data[:, *rim].astype(float), (0, 3, 3))
+    before = np.where(are_new, bare, face.data)
+    before = ndimage.rotate(before, 3, (1, 2), reshape=False, order=1, mode="nearest")
+    before = 0.9 * np.roll(before, (-8, 12), (1, 2)) + rng.normal(0, 1, before.shape)
+    earlier = np.rint(before.clip(0, 255)).astype(np.uint8)
+    return (
+        face.replace(data=earlier, truth=None, name="Earlier visit"),
+        face.replace(truth=np.asarray(face.truth) & are_new, name="Later visit"),
+    )
 
 
 def skin(

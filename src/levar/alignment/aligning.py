@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from levar.alignment.corrections import flexible_correction, matched_windows, rigid_correction
-from levar.alignment.matching import CELL, best_pose, cell_correlations, directions
+from levar.alignment.matching import CELL, best_poses, cell_correlations, directions
 from levar.alignment.warping import Alignment, Mapping, reduced
 from levar.base.arrays import Array
 from levar.blocks.field import Field
@@ -17,6 +17,7 @@ from levar.georeference import Georeference
 _WORKING_SIDE = 900  # pixels: larger images are matched in a reduced copy
 _COARSEST_SIDE = 64
 _REACH = 4  # pixels that are searched each way, at each level
+_AROUND = 40  # pixels of that copy
 _FINEST = 0.6  # pixels of the moving image: a finer level would only show its interpolation
 
 # Of the windows that both images show, so many must match. Between two people, up to 2% do.
@@ -26,6 +27,7 @@ _LEAST_WINDOWS = 3
 # The poses that are searched lie so close that a thumbnail still matches between them.
 _SCALE_STEP = 1.1
 _TURN_STEP = math.radians(7.5)
+_UPRIGHT = math.radians(32)  # a camera is seldom turned by more
 _SCALE_STEPS = 7  # each way: from half to twice the size
 
 
@@ -54,17 +56,35 @@ def align(
     starts: Iterable[Alignment]
     if start is None:
         searches = _searches(moving_grey, fixed_grey, fixed_step / moving_step)
-        starts = (best_pose(moving_grey, fixed_grey, poses, flexible) for poses in searches)
+        best = (best_poses(moving_grey, fixed_grey, poses, flexible) for poses in searches)
+        starts = itertools.chain.from_iterable(best)
     else:
         starts = [start.reduced(fixed_step, moving_step)]
     for rough in starts:
         found, matched = _refined(moving_grey, fixed_grey, rough, flexible)
         if matched.sum() >= max(_LEAST_SHARE * len(matched), _LEAST_WINDOWS):
+            if flexible:  # what has matched by now leads the skin beside it
+                found, _ = _refined(moving_grey, fixed_grey, found, flexible, 2 * _COARSEST_SIDE)
             return Alignment(fixed.shape, found.nodes * moving_step, found.spacing * fixed_step)
     raise MismatchError(
         "The two images could not be aligned: they do not show the same place or person, or too "
         "little detail of it."
     )
+
+
+def agreement_at(moved: Field, fixed: Field, places: np.ndarray) -> np.ndarray:
+    """The correlation of two aligned images' fine detail around each of these (row, col) places."""
+    moved_grey, step = _grey(moved)
+    one, other = (directions(each, signed=True) for each in (moved_grey, _grey(fixed)[0]))
+    found = []
+    for row, col in (places / step).astype(int):
+        around = np.s_[max(row - _AROUND, 0) : row + _AROUND, max(col - _AROUND, 0) : col + _AROUND]
+        both = (one[around] != 0) & (other[around] != 0)
+        first, second = (each[around][both] for each in (one, other))
+        found.append(
+            np.vdot(first, second).real / (np.linalg.norm(first) * np.linalg.norm(second) or 1)
+        )
+    return np.array(found)
 
 
 def align_by_maps(
@@ -113,17 +133,24 @@ def _searches(
     quarter_turns = np.add.outer(np.arange(4) * math.pi / 2, _TURN_STEP * near).ravel()
     yield itertools.product([same_pixels], quarter_turns)
     scales = same_frame * _SCALE_STEP ** np.arange(-_SCALE_STEPS, _SCALE_STEPS + 1)
-    yield itertools.product(scales, np.arange(0, 2 * math.pi, _TURN_STEP))
+    turns = np.arange(-math.pi, math.pi, _TURN_STEP)
+    upright = np.abs(turns) < _UPRIGHT
+    yield itertools.product(scales, turns[upright])
+    yield itertools.product(scales, turns[~upright])
 
 
 def _refined(
-    moving: np.ndarray, fixed: np.ndarray, alignment: Alignment, flexible: bool
+    moving: np.ndarray,
+    fixed: np.ndarray,
+    alignment: Alignment,
+    flexible: bool,
+    coarsest_side: int = _COARSEST_SIDE,
 ) -> tuple[Alignment, np.ndarray]:
     """A better alignment, and which windows matched before its last correction."""
     scale = alignment.scale
     side = min(math.sqrt(fixed.size), math.sqrt(moving.size) / scale)
     finest = max(math.ceil(math.log2(_FINEST / scale)), 0)
-    coarsest = max(int(math.log2(side / _COARSEST_SIDE)), finest)
+    coarsest = max(int(math.log2(side / coarsest_side)), finest)
     levels = [*range(coarsest, finest - 1, -1)]
     if not flexible:
         levels.append(finest)  # a peak is placed best when it is near a whole pixel

@@ -20,6 +20,7 @@ from levar.blocks.threads import run_all
 CELL = 8  # pixels: the side of the squares in which agreement is summed
 
 _THUMBNAIL = 64  # pixels a side, at which poses are searched
+_BEST_POSES = 3  # where two images overlap little, a wrong one may come first
 _SHADING = 5  # pixels: a slope that is even over so many tells of the light, not of the place
 _SAMPLE_STEP = 3  # pixels between the gradients from which the typical one is taken
 
@@ -46,10 +47,10 @@ def directions(image: np.ndarray, signed: bool) -> np.ndarray:
     return gradient if signed else gradient * gradient
 
 
-def best_pose(
+def best_poses(
     moving: np.ndarray, fixed: np.ndarray, poses: Iterable[tuple[float, float]], signed: bool
-) -> Alignment:
-    """The best of all shifts at all `poses`: each a scale, and a turn in radians."""
+) -> list[Alignment]:
+    """The few best of `poses`, each at its best shift. A pose is a scale, and a turn in radians."""
 
     @cache
     def moving_thumbnail(step: int) -> Field:
@@ -76,8 +77,9 @@ def best_pose(
         turned = directions(upright.warp(moving_thumbnail(moving_step))[0], signed)
         strength, shift = _best_shift(turned, fixed_directions(step))
         candidates.append((strength, matrix, matrix @ (origin + step * shift)))
-    _, matrix, offset = max(candidates, key=lambda candidate: candidate[0])
-    return Alignment.affine(matrix, offset, fixed.shape)
+    candidates.sort(key=lambda candidate: -candidate[0])
+    best = candidates[:_BEST_POSES]
+    return [Alignment.affine(matrix, offset, fixed.shape) for _, matrix, offset in best]
 
 
 def _best_shift(moving: np.ndarray, fixed: np.ndarray) -> tuple[float, np.ndarray]:

@@ -1,15 +1,18 @@
 """What `detect` returns."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from levar.base.arrays import Array
 from levar.detection.facts import Facts
 from levar.detection.flaws.findings import Flaws
+from levar.detection.questions.earlier import Earlier
 from levar.georeference import Georeference
 from levar.labelled.xarrays import Coordinates, aligned, as_xarray
 from levar.recipe.settings import Recipe
+from levar.scene import Scene
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +58,10 @@ class Detection:
         The `mask` that `detect` was given, if any.
     georeference, coordinates
         The scene's, for `to_xarray`.
+    matches
+        With `like`: each spectrum by name, on the bands used and in the scene's unit.
+    since
+        With `since`: the earlier scene and its alignment.
     untaught
         If the recipe has teaching: the detector's own result.
     """
@@ -77,11 +84,27 @@ class Detection:
     given_region: Array | None = field(default=None, kw_only=True)
     georeference: Georeference | None = field(default=None, kw_only=True)
     coordinates: Coordinates | None = field(default=None, kw_only=True)
+    matches: Mapping[str, Array] | None = field(default=None, kw_only=True)
+    since: Earlier | None = field(default=None, kw_only=True)
     untaught: "Detection | None" = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if math.isnan(self.default_threshold):
             object.__setattr__(self, "default_threshold", self.threshold)
+
+    @property
+    def earlier(self) -> Scene | None:
+        """With `since`: the earlier image on this one's pixels, NaN where it shows nothing."""
+        return self.since.aligned if self.since else None
+
+    @property
+    def mismatch(self) -> str:
+        """With `since`: why the two images could not be compared, or else ""."""
+        return self.since.mismatch if self.since else ""
+
+    def match_of(self, kind: str) -> Array | None:
+        """With `like`: the spectrum of this name, with one value for each of `bands`."""
+        return None if self.matches is None else self.matches.get(kind)
 
     def aligned(self, flags: Array | None) -> Array:
         """A mask or a truth map that is a DataArray, laid out as the score is."""

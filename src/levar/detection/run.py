@@ -16,14 +16,26 @@ from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
 
-def score_scene(scene: Scene, recipe: Recipe) -> Detection:
-    """The detector's own result. `scene` comes from `as_scene`, and holds the user's region."""
+def score_scene(scene: Scene, recipe: Recipe, earlier: Scene | None = None) -> Detection:
+    """The detector's own result, or what is new since an `earlier` scene.
+
+    `scene` comes from `as_scene`, and holds the user's region.
+    """
+    if earlier is not None and (recipe.has_reference or scene.stacked):
+        raise ValueError(
+            "since compares two single images. It does not go with like, normal or a stack."
+        )
     started = time.perf_counter()
     first = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
     asked = asked_bands(first, recipe)
-    refuse_oversized(first, len(asked), math.prod(scene.stacked), recipe)
+    as_rx = recipe.has_reference or (earlier is not None and recipe.detector != "spots")
+    costs = recipe.replace(detector="rx") if as_rx else recipe  # they stream as that does
+    refuse_oversized(first, len(asked), math.prod(scene.stacked), costs)
     to_scale = recipe.replace(pixel_size=scene.pixel_size) if scene.pixel_size else recipe
-    scored = score_stack(scene, to_scale) if scene.stacked else score_plane(scene, to_scale)
+    if scene.stacked:
+        scored = score_stack(scene, to_scale)
+    else:
+        scored = score_plane(scene, to_scale, earlier)
     scored = replace(scored, score=settled(scored.score, scene.data))
     if recipe.scaling == "unit":
         scored = _from_zero_to_one(scored)
@@ -44,6 +56,8 @@ def score_scene(scene: Scene, recipe: Recipe) -> Detection:
         widths=scored.widths,
         quality=scored.quality,
         flaws=scored.flaws,
+        matches=scored.matches,
+        since=scored.earlier,
         given_region=scene.region,
         georeference=scene.georeference,
         coordinates=scene.coordinates,

@@ -14,6 +14,8 @@ from typing import Any
 
 from levar.base.limits import MAX_BANDS, MAX_COLUMNS, as_integer
 from levar.recipe.lesson import as_lesson
+from levar.recipe.library import as_library
+from levar.recipe.normal import as_normal
 
 Check = Callable[[Any, str], Any]
 
@@ -257,6 +259,8 @@ def _threshold(value: Any, name: str) -> float | str:
 
 NAME = Kind(_text)
 LESSON = Kind(as_lesson, typed=False)
+LIBRARY = Kind(as_library, typed=False)
+NORMAL = Kind(as_normal, typed=False)
 PATH = Kind(_path, form="FILE")
 SWITCH = Kind(_switch, number=bool)
 AXIS = whole(-(2**31), "AXIS")

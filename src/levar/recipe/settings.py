@@ -13,6 +13,8 @@ from typing import Any
 from levar.recipe import kinds, stored
 from levar.recipe.kinds import Kind, between, ends, one_of, positive, whole
 from levar.recipe.lesson import Lesson
+from levar.recipe.library import Library
+from levar.recipe.normal import Normal
 
 
 @dataclass(frozen=True)
@@ -80,11 +82,12 @@ _LEVERAGE = ("spectral", "ar", "var", "ar3d")
 
 # The groups of settings. READING applies to files alone, and OBJECTS leaves the score as it is.
 READING, DATA, DETECTOR, CLEANING, OBJECTS = "Reading", "Data", "Detector", "Cleaning", "Objects"
+REFERENCE = "Reference"
 TEACHING = "Teaching"
 
 # At most one setting of each is in force.
 THRESHOLDS = ("threshold", "percentile", "false_alarm_rate")
-_ALTERNATIVES = (THRESHOLDS, ("bands", "wavelengths"))
+_ALTERNATIVES = (THRESHOLDS, ("bands", "wavelengths"), ("like", "normal"))
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,8 @@ class Setting:
         return not self.used_by or detector in self.used_by
 
     def applies(self, recipe: "Recipe") -> bool:
+        if self.group == DETECTOR and recipe.has_reference:
+            return False
         return self.suits(recipe.detector) and self.needs(recipe)
 
     def parse(self, text: str, where: str | None = None) -> Any:
@@ -135,7 +140,12 @@ def _is_sampled(recipe: "Recipe") -> bool:
 
 
 def _is_cleaned(recipe: "Recipe") -> bool:
-    return recipe.detector != "spots"  # which looks at each spot's own surroundings alone
+    # `spots` looks at each spot's own surroundings alone.
+    return recipe.has_reference or recipe.detector != "spots"
+
+
+def _may_flatten(recipe: "Recipe") -> bool:
+    return _is_cleaned(recipe) and not recipe.has_reference  # which needs the spectra as they are
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -186,6 +196,12 @@ class Recipe:
         "The width of a pixel in mm, for sizes in mm. By default what the file says.",
         unset="From the file")
 
+    like: Library | None = _setting(  # noqa: RUF009
+        None, kinds.LIBRARY, REFERENCE, "Spectra", "Look for these spectra, with no detector.")
+    normal: Normal | None = _setting(  # noqa: RUF009
+        None, kinds.NORMAL, REFERENCE, "Clean scans",
+        "Instead: look for what clean scans lack. This is what was learnt from them.")
+
     detector: str = _setting(
         "spectral", one_of({name: each.label for name, each in DETECTORS.items()}), DETECTOR,
         "Detector", "How a pixel is judged to be unusual.", in_sight=True)
@@ -227,7 +243,7 @@ class Recipe:
         "red and brown",
         one_of({kind: f"{kind.capitalize()} spots"
                 for kind in ("red and brown", "red", "brown", "bright")}),
-        DETECTOR, "Look for", "The kind of spot to find.", ["spots"], in_sight=True)
+        DETECTOR, "Kind of spot", "The kind of spot to find.", ["spots"], in_sight=True)
     widths: tuple[float, float] | None = _setting(
         None, ends("the least and the greatest width", "1-6", rising=True), DETECTOR, "Widths",
         "The widths of the spots: in mm where the pixel size is known, or else in pixels.",
@@ -253,7 +269,7 @@ class Recipe:
     flatten: float | None = _setting(
         None, positive("PIXELS"), CLEANING, "Flatten",
         "Subtract shading that is smoother than this many pixels, to reveal faint, soft spots.",
-        needs=_is_cleaned, unset="Off")
+        needs=_may_flatten, unset="Off")
     robust_flatten: bool = _setting(
         False, kinds.SWITCH, CLEANING, "Keep spots out of the shading",
         "Flatten and fit without the spots, so that strong ones hide no weak ones.",
@@ -327,6 +343,11 @@ class Recipe:
         """Whether its threshold is chosen by a truth map."""
         return self.threshold in ("f1", "youden") or self.false_alarm_rate is not None
 
+    @property
+    def has_reference(self) -> bool:
+        """Whether known spectra or clean scans take the place of its detector."""
+        return self.like is not None or self.normal is not None
+
     def in_force(self, name: str) -> Any:
         """The value of a setting, or None where it does not apply."""
         return getattr(self, name) if SETTINGS[name].applies(self) else None
@@ -372,7 +393,8 @@ def settings_in(*groups: str) -> tuple[str, ...]:
     return tuple(name for name, setting in SETTINGS.items() if setting.group in groups)
 
 
-SCORING = settings_in(READING, DATA, DETECTOR, CLEANING, TEACHING)  # those that shape the score
+# Those that shape the score.
+SCORING = settings_in(READING, DATA, REFERENCE, DETECTOR, CLEANING, TEACHING)
 
 
 def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:
@@ -394,5 +416,5 @@ def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:
 
 
 def _listed(settings: Mapping[str, Any], between: str = ", ") -> str:
-    shown = {k: f"<{v}>" if isinstance(v, Lesson) else repr(v) for k, v in settings.items()}
+    shown = {k: f"<{v}>" if isinstance(v, dict) else repr(v) for k, v in settings.items()}
     return between.join(f"{name}={text}" for name, text in shown.items())

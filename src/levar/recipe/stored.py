@@ -1,5 +1,6 @@
 """The recipe file: flat TOML with a version, and the migration from earlier versions."""
 
+import json
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,7 +10,7 @@ from levar.base import atomic
 from levar.recipe.lesson import from_format_2
 
 VERSION = 3
-MAX_BYTES = 2**20
+MAX_BYTES = 2**26  # room for a whole spectral library
 
 
 def write(path: str | PathLike[str], settings: Mapping[str, Any], *, overwrite: bool) -> None:
@@ -21,9 +22,9 @@ def write(path: str | PathLike[str], settings: Mapping[str, Any], *, overwrite: 
         if value is None:  # TOML has no null
             lines.append(f"# {name} is not set\n")
         elif isinstance(value, tuple):  # on one line, however many bands
-            lines.append(f"{name} = {_as_lists(value)}\n")
+            lines.append(f"{name} = {_inline(value)}\n")
         elif isinstance(value, dict):  # dotted keys, so that other settings may follow
-            lines += [f"{name}.{key} = {_as_lists(entry)}\n" for key, entry in value.items()]
+            lines += [f"{name}.{key} = {_inline(entry)}\n" for key, entry in value.items()]
         else:
             lines.append(tomli_w.dumps({name: value}))
     with atomic.writing(path, overwrite=overwrite) as draft:
@@ -77,5 +78,6 @@ def _from_version_1(settings: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _as_lists(value: Any) -> Any:
-    return [_as_lists(entry) for entry in value] if isinstance(value, tuple) else value
+def _inline(value: Any) -> str:
+    """Text, finite numbers and lists of them are written alike in JSON and in TOML."""
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -19,7 +19,13 @@ from levar.evaluation.thresholds import ScoreSummary, summarise
 from levar.objects.teaching.teacher import score_taught
 from levar.recipe.settings import SCORING, SETTINGS, Recipe, as_recipe
 from levar.scene import Scene
-from levar.workflow.detecting import Image, as_scene, with_threshold
+from levar.workflow.detecting import (
+    Image,
+    as_scene,
+    reference_scene,
+    with_references,
+    with_threshold,
+)
 
 if TYPE_CHECKING:
     from levar import Agreement, Curve, Detection, Review, Segmentation
@@ -75,7 +81,13 @@ class Analysis:
 
     @classmethod
     def run(
-        cls, data: Image, recipe: Recipe, *, mask: Array | None = None, truth: Array | None = None
+        cls,
+        data: Image,
+        recipe: Recipe,
+        *,
+        mask: Array | None = None,
+        truth: Array | None = None,
+        since: Image | None = None,
     ) -> Analysis:
         """Score the data, and no more. `truth` stands in for the scene's."""
         from numba.core.event import install_timer
@@ -83,7 +95,8 @@ class Analysis:
         started, compiling = time.perf_counter(), list[float]()
         with install_timer("numba:compiler_lock", compiling.append):
             scene = as_scene(data, recipe).within(mask)
-            detection = score_taught(scene, recipe)
+            earlier = None if since is None else reference_scene(since, recipe)
+            detection = score_taught(scene, recipe, earlier)
             score = _kept(detection.score)  # a lazy one was only planned
         seconds = max(time.perf_counter() - started - sum(compiling), 0.0)
         detection = dataclasses.replace(detection, score=score, seconds=seconds)
@@ -252,6 +265,9 @@ def analyse(
     mask: Array | None = None,
     truth: Array | str | PathLike[str] | None = None,
     review: Review | None = None,
+    like: Any = None,
+    normal: Any = None,
+    since: Image | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> Analysis:
@@ -266,6 +282,8 @@ def analyse(
         or the one beside a file.
     review
         Decisions and painting to apply to the objects.
+    like, normal, since
+        As in `detect`.
     **settings
         Any field of `Recipe`, as in `detect`.
     """
@@ -273,7 +291,8 @@ def analyse(
     reading = recipe if truth is None else recipe.replace(truth_variable="")
     scene = as_scene(scene, reading, channel_axis=settings.get("channel_axis"), given=settings)
     with stage(0.8):
-        analysis = Analysis.run(scene, recipe, mask=mask)
+        recipe = with_references(recipe, like=like, normal=normal)
+        analysis = Analysis.run(scene, recipe, mask=mask, since=since)
     if isinstance(truth, str | PathLike):
         truth = levar.read_truth(
             truth,

@@ -1,18 +1,21 @@
 """`levar.detect`, and whatever a script gives it as one scene and one recipe."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from levar.alignment.warping import Alignment
 from levar.bands import wavelengths_of
 from levar.base.arrays import Array, as_array, sliceable
 from levar.base.progress import Progress, reports_progress
 from levar.blocks.chunks import keep, settled
 from levar.blocks.lazy import loaded
-from levar.detection.preparation import prepare
+from levar.detection.preparation import Prepared, prepare
 from levar.detection.result import Detection
 from levar.labelled.xarrays import is_labelled
 from levar.objects.teaching.teacher import score_taught
@@ -28,6 +31,9 @@ def detect(
     *,
     channel_axis: int | None = None,
     mask: Array | None = None,
+    like: Any = None,
+    normal: Any = None,
+    since: Image | None = None,
     rng: np.random.Generator | int | None = None,
     recipe: Recipe | None = None,
     progress: Progress | None = None,
@@ -45,6 +51,14 @@ def detect(
     mask
         True where a pixel may be used. What lies outside affects nothing, except that `spots`
         judges by the whole of a photograph whether it is a close-up, if it has no `widths`.
+    like
+        Look for a known spectrum: a (wavelengths in nm, values) pair, a mapping of them by name,
+        or a file that `read_spectra` reads. The best match is an object's `kind`.
+    normal
+        Look for what these clean scans lack: scenes, arrays, files or a folder. The result's
+        `recipe` carries what was learnt from them, as it does the spectra of `like`.
+    since
+        Look for what is new since this earlier image, which is aligned with `data`.
     rng
         For ``method="approx"``: a seed, or a generator to draw one from.
     recipe
@@ -68,7 +82,9 @@ def detect(
         settings["seed"] = rng if is_seed else np.random.default_rng(rng).integers(2**31)
     recipe = as_recipe(recipe, **settings)
     scene = as_scene(data, recipe, channel_axis=channel_axis, given=settings).within(mask)
-    detection = score_taught(scene, recipe)
+    recipe = with_references(recipe, like=like, normal=normal, channel_axis=channel_axis)
+    earlier = None if since is None else reference_scene(since, recipe, channel_axis)
+    detection = score_taught(scene, recipe, earlier)
     if _is_path(data) or is_labelled(data):  # the caller never sees the scene and its notes
         detection = replace(detection, notes=scene.notes + detection.notes)
     elif not isinstance(data, Scene):
@@ -85,6 +101,26 @@ def find_region(data: Image, recipe: Recipe) -> np.ndarray:
     scene = as_scene(data, recipe)
     plane = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
     return loaded(prepare(plane, recipe).scored)
+
+
+def compare_spots(
+    scene: Scene, other: Scene, recipe: Recipe, places: np.ndarray, widths: np.ndarray
+) -> tuple[Alignment, np.ndarray]:
+    """Where the pixels of `scene` lie in `other`, and which of its spots `other` lacks.
+
+    The spots have (row, col) `places` and `widths`, in pixels. Each gets 1 if `other` lacks it,
+    0 if it has it, and NaN if it does not show that place. Another person is a `MismatchError`.
+    """
+    from levar.detection.questions.new_spots import history_of
+    from levar.detection.questions.since import align_dates, prepare_earlier
+
+    recipe = recipe.replace(detector="spots", pixel_size=recipe.pixel_size or scene.pixel_size)
+    later = prepare(scene, recipe)
+    earlier = prepare_earlier(other, recipe)
+    alignment, _ = align_dates(later, earlier, recipe)
+    places = np.reshape(places, (-1, 2)).astype(float)
+    history, _ = history_of(later, earlier, alignment, recipe, places, np.asarray(widths, float))
+    return alignment, np.where(np.isnan(history.in_ratio), np.nan, history.is_new)
 
 
 def as_scene(
@@ -114,6 +150,77 @@ def as_scene(
         size = recipe.pixel_size or scene.pixel_size
         scene = scene.replace(wavelengths=wavelengths_of(scene, recipe), pixel_size=size)
     return scene
+
+
+def with_references(
+    recipe: Recipe, *, like: Any = None, normal: Any = None, channel_axis: int | None = None
+) -> Recipe:
+    """The recipe with these spectra, or with what these clean scans teach, as plain numbers.
+
+    `like` is a (wavelengths, values) pair, a mapping of them, or a file of spectra. `normal` is one
+    or more scenes, arrays, files or folders, whose band axis may be `channel_axis`.
+    """
+    if like is not None and normal is not None:
+        raise ValueError("Give only one of like and normal.")
+    if isinstance(like, str | PathLike):
+        from levar.io.read.spectra_file import read_spectra
+
+        like = read_spectra(like)
+    if like is not None:
+        return recipe.replace(like=like)
+    if normal is None:
+        return recipe
+    if not isinstance(normal, Mapping):
+        from levar.detection.questions.foreign import learn_normal
+
+        scans = _scans_among(normal, recipe)
+        normal = learn_normal([partial(_clean_scan, each, recipe, channel_axis) for each in scans])
+    return recipe.replace(normal=normal)
+
+
+def reference_scene(data: Image, recipe: Recipe, channel_axis: int | None = None) -> Scene:
+    """A clean scan or an earlier image, read as the image itself was."""
+    recipe = recipe.replace(truth_variable="", stack=False)
+    is_bare = not isinstance(data, Scene) and len(getattr(data, "shape", ())) > 2
+    return as_scene(data, recipe, channel_axis=channel_axis if is_bare or _is_path(data) else None)
+
+
+def earlier_for(path: Path, since: Image) -> Image:
+    """The earlier image of a batch's file: `since`, or if that is a folder, its file so named."""
+    from levar.io.read.folders import list_scenes
+    from levar.io.read.registry import is_folder, located, scene_name
+
+    if not isinstance(since, str | PathLike) or not is_folder(folder := located(since)):
+        return since
+    name = scene_name(path)
+    found = [file for file in list_scenes(folder) if scene_name(file).lower() == name.lower()]
+    if len(found) != 1:
+        raise ValueError(
+            f"{folder} must have one earlier image named {name}, but has {len(found)}."
+        )
+    return found[0]
+
+
+def _scans_among(given: Any, recipe: Recipe) -> list[Image]:
+    """Each folder as its files."""
+    scans: list[Image] = []
+    for each in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(each, str | PathLike):
+            from levar.workflow.inputs import gather
+
+            scans += [item.bands or item.path for item in gather(each, recipe=recipe)]
+        else:
+            scans.append(each)
+    if not scans:
+        raise ValueError("normal needs at least one clean scan.")
+    return scans
+
+
+def _clean_scan(data: Image, recipe: Recipe, channel_axis: int | None) -> Prepared:
+    scene = reference_scene(data, recipe, channel_axis)
+    if scene.stacked:
+        raise ValueError(f"A clean scan must be one image, but {scene.name!r} is a stack.")
+    return prepare(scene, recipe.replace(detector="rx"))  # whose flaws are mended as `normal` needs
 
 
 def _is_path(data: Image) -> bool:

@@ -24,11 +24,13 @@ def as_python(
     region: Array | None = None,
     review: Review | None = None,
     truth: Array | PathLike[str] | None = None,
+    since: PathLike[str] | str | None = None,
 ) -> str:
     """A script that leaves the result in `analysis`, and its mask in `mask`.
 
-    `source` is a file's Path, or a Python expression for a scene or an array. With None, the
-    script expects a variable `image`. The region, the truth and the review are written into it.
+    `source` is a file's Path, or a Python expression for a scene or an array, and so is `since`.
+    With no source, the script expects a variable `image`. The region, the truth and the review
+    are written into it.
     """
     stated = {"detector": recipe.detector} | recipe.changes()  # a default may change
     settings = "".join(f"    {name}={value!r},\n" for name, value in stated.items())
@@ -40,6 +42,9 @@ def as_python(
     else:
         blocks.append(f"image = {source}")
     arguments = ["image", "recipe"]
+    if since is not None:
+        blocks.append(f"earlier = {_path(since) if isinstance(since, PathLike) else since}")
+        arguments.append("since=earlier")
     if region is not None:
         blocks.append(f"region = {_mask(pack_mask(region))}")
         arguments.append("mask=region")

@@ -1,5 +1,6 @@
 """The detectors. Each is a module of its name, with a function `score(prepared, recipe)`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -7,6 +8,7 @@ from levar.base.arrays import Array
 from levar.detection.facts import Facts
 from levar.detection.flaws.findings import Flaws
 from levar.detection.preparation import Prepared
+from levar.detection.questions.earlier import Earlier
 from levar.recipe.settings import Recipe
 
 
@@ -23,6 +25,8 @@ class Scored:
     voxel_score: Array | None = None
     target_size: int | None = None
     facts: Facts | None = None
+    matches: Mapping[str, Array] | None = None
+    earlier: Earlier | None = None
     widths: tuple[float, float] | None = None
     quality: tuple[str, ...] = ()
     bands: tuple[int, ...] = ()

@@ -12,6 +12,8 @@ _REASONS = {
     "rim": "they are a rim in which no-data was blended with the scene.",
     "lost lines": "they lie in dropped or dead lines.",
     "bright": "they lie outside the bright part.",
+    "foreground": "they lie outside the foreground.",
+    "not shown earlier": "the earlier image does not show them.",
     "margin": "they lie in the margin of the region.",
 }
 _MOST_LISTED = 8

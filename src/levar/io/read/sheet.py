@@ -55,7 +55,15 @@ class Sheet:
 
 def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
     """Titles, export details, units and totals around the table are passed over."""
-    numbered, separator = rows_in(path, decimal, has_columns)
+    return sheet_of(*rows_in(path, decimal, has_columns), path)
+
+
+def lines_of(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n")
+
+
+def sheet_of(numbered: list[tuple[int, list[str]]], separator: str, path: Path) -> Sheet:
+    """The table among rows such as `rows_in` gives."""
     rows = [row for _, row in numbered]
     sample = _sample([row for row in rows if any(map(str.strip, row))])
     width = max(map(len, sample), default=0)
@@ -99,7 +107,7 @@ def rows_in(
     path: Path, decimal: str | None, has_columns: bool
 ) -> tuple[list[tuple[int, list[str]]], str]:
     """Each row with its line number, and the separator."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace").rstrip().split("\n")
+    text = lines_of(path)
     separator = _separator(text, path, decimal, has_columns)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
     try:

@@ -231,14 +231,14 @@ class Teacher:
         return lesson_of(self._scene, self._bands, level, decided, self._before, self._appearances)
 
 
-def score_taught(scene: Scene, recipe: Recipe) -> Detection:
+def score_taught(scene: Scene, recipe: Recipe, earlier: Scene | None = None) -> Detection:
     """The detector's score of a scene from `as_scene`, under the recipe's lesson if it has one."""
     if (lesson := recipe.taught) is None:
-        return score_scene(scene, recipe)
+        return score_scene(scene, recipe, earlier)
     started = time.perf_counter()
     shared_bands(scene, asked_bands(scene, recipe), lesson)  # refuses before the work
     with stage(0.7):
-        own = score_scene(scene, recipe.replace(taught=None))
+        own = score_scene(scene, recipe.replace(taught=None), earlier)
     taught = Teacher(scene, replace(own, recipe=recipe, untaught=own)).under(lesson)
     return replace(taught, seconds=time.perf_counter() - started)
 

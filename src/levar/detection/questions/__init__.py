@@ -1,0 +1,1 @@
+"""Leverage against another reference: a known spectrum, clean scans, or an earlier image."""
