@@ -24,6 +24,15 @@ contributions:
     - id: napari-levar.skin_cube
       title: Make the synthetic skin cube
       python_name: napari_levar.reader:skin_cube
+    - id: napari-levar.known_spectrum
+      title: Make the airfield, with spectra to look for
+      python_name: napari_levar.reader:known_spectrum
+    - id: napari-levar.clean_scans
+      title: Make a tray, and learn from clean ones
+      python_name: napari_levar.reader:clean_scans
+    - id: napari-levar.two_visits
+      title: Make two visits of the synthetic skin
+      python_name: napari_levar.reader:two_visits
   widgets:
     - command: napari-levar.detect
       display_name: Detect anomalies
@@ -48,3 +57,12 @@ contributions:
     - command: napari-levar.skin_cube
       key: skin_cube
       display_name: Skin cube (synthetic)
+    - command: napari-levar.known_spectrum
+      key: known_spectrum
+      display_name: A known spectrum (synthetic airfield)
+    - command: napari-levar.clean_scans
+      key: clean_scans
+      display_name: What clean scans lack (synthetic tray)
+    - command: napari-levar.two_visits
+      key: two_visits
+      display_name: What is new (synthetic skin)

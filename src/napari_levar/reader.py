@@ -7,10 +7,12 @@ import napari
 from qtpy.QtCore import QThread
 
 import levar
-from levar import AmbiguousFileError
+from levar import AmbiguousFileError, Recipe, Scene
 from levar.io.read.registry import format_of
+from levar.workflow.detecting import with_references
 from napari_levar.layers.display import LayerData, scene_layers
 from napari_levar.session.files import File
+from napari_levar.session.questions.question import LIKE, NORMAL, SINCE, STARTS_WITH, UNUSUAL
 from napari_levar.session.session import Session
 
 
@@ -25,18 +27,41 @@ def read(path: str | list[str]) -> list[LayerData]:
 
 
 def airfield() -> list[LayerData]:
-    _watch_canvas()
-    return scene_layers(levar.samples.airfield(), code="levar.samples.airfield()")
+    return _sample(levar.samples.airfield(), "airfield()")
 
 
 def skin() -> list[LayerData]:
+    return _sample(levar.samples.skin(bands=None), "skin(bands=None)")
+
+
+def known_spectrum() -> list[LayerData]:
+    recipe = with_references(Recipe(), like=levar.samples.spectra())
+    return _sample(levar.samples.airfield(), "airfield()", LIKE, recipe)
+
+
+def clean_scans() -> list[LayerData]:
+    clean = [levar.samples.tray(seed, foreign=0) for seed in (1, 2, 3)]
+    return _sample(levar.samples.tray(), "tray()", NORMAL, with_references(Recipe(), normal=clean))
+
+
+def two_visits() -> list[LayerData]:
+    before, after = levar.samples.visits()
+    later = _sample(after, "visits()[1]", SINCE, levar.PRESETS["Skin"])
+    return _sample(before, "visits()[0]") + later
+
+
+def _sample(
+    scene: Scene, call: str, question: str = UNUSUAL, recipe: Recipe | None = None
+) -> list[LayerData]:
+    """The layers of a scene from `levar.samples`, which may start with a question of its own."""
     _watch_canvas()
-    return scene_layers(levar.samples.skin(bands=None), code="levar.samples.skin(bands=None)")
+    layers = scene_layers(scene, code=f"levar.samples.{call}")
+    layers[0][1]["metadata"][STARTS_WITH] = (question, recipe)
+    return layers
 
 
 def skin_cube() -> list[LayerData]:
-    _watch_canvas()
-    return scene_layers(levar.samples.skin(), code="levar.samples.skin()")
+    return _sample(levar.samples.skin(), "skin()")
 
 
 def _paths(path: str | list[str]) -> list[Path]:

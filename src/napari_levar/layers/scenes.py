@@ -275,6 +275,14 @@ def to_world(layer: Layer, axes: list[int]) -> np.ndarray:
     return matrix
 
 
+def to_pixel(layer: Layer, band_axis: int | None, world: Any) -> tuple[int, int] | None:
+    """The (row, col) of an image at a position of the canvas, or None if that is beside it."""
+    axes = grid_axes(layer, band_axis)[-2:]
+    row, col, _ = np.rint(np.linalg.solve(to_world(layer, axes), [*world[-2:], 1])).astype(int)
+    height, width = (full_data(layer).shape[axis] for axis in axes)
+    return (int(row), int(col)) if 0 <= row < height and 0 <= col < width else None
+
+
 def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Any:
     """A Labels or Shapes layer as a `Drawing`, or Points as `Marks`, for another thread."""
     layer, source = unwrapped(layer), unwrapped(source)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from napari.layers import Layer
@@ -11,7 +12,7 @@ from qtpy.QtCore import QObject, Signal
 from levar import Recipe, Scene
 from levar.base.arrays import Array
 from levar.photograph import is_photograph
-from levar.recipe.settings import OBJECTS, THRESHOLDS, settings_in
+from levar.recipe.settings import DETECTOR, OBJECTS, THRESHOLDS, settings_in
 from levar.workflow.kept import Kept
 from napari_levar.layers.canvas import Canvas, Display
 from napari_levar.layers.overlays import Overlays
@@ -20,6 +21,14 @@ from napari_levar.qt.activity import Activity
 from napari_levar.session import fitting, running, settings, warm_up
 from napari_levar.session.drawings import ROLES, Drawings
 from napari_levar.session.files import ANSWERS
+from napari_levar.session.questions.question import (
+    LIKE,
+    NORMAL,
+    QUESTIONS,
+    SINCE,
+    UNUSUAL,
+    asked_by,
+)
 from napari_levar.session.result import Result
 from napari_levar.session.result_layers import ResultLayers
 from napari_levar.session.review.keeping import Keeper
@@ -40,6 +49,8 @@ class RunInputs:
     band_axis: int | None
     region_layers: tuple[Any, Any]
     region_edits: int
+    question: str
+    earlier: "ImageState | Path | None"
 
 
 class ImageState(QObject):
@@ -52,6 +63,8 @@ class ImageState(QObject):
     ----------
     settings
         What the user has set for the next run. Change it with `change` or `use_recipe`.
+    question, earlier
+        What the next run looks for, and for "since" the earlier image. Change them with `look_for`.
     settings_problem
         Why a setting that the user is typing cannot be read, or "".
     activity
@@ -70,6 +83,9 @@ class ImageState(QObject):
         self.source = None if layer is None else Source(layer)
         self.is_deleted = False
         self.settings = Recipe()
+        self.question = UNUSUAL
+        self.earlier: ImageState | Path | None = None
+        self._references: dict[str, Any] = {}  # of the questions that were asked before
         self.settings_problem = ""
         self.has_own_settings = False
         self.run_inputs: RunInputs | None = None  # of the result
@@ -141,6 +157,7 @@ class ImageState(QObject):
             or inputs.region_layers != self.drawings.region_layers
             or inputs.data is not full_data(self.layer)
             or inputs.band_axis != self.band_axis
+            or (inputs.question, inputs.earlier) != (self.question, self.earlier)
             or settings.values(self.settings, settings.TUNED) != tuned
             or settings.scoring(self.settings) != settings.scoring(inputs.settings)
         )
@@ -199,7 +216,36 @@ class ImageState(QObject):
         """The settings as a recipe for other files."""
         if self.settings_problem:
             raise ValueError(self.settings_problem)
-        return settings.applicable(self.settings).replace(**self.reading())
+        if self.question in (LIKE, NORMAL) and not self.settings.has_reference:
+            raise ValueError(QUESTIONS[self.question].missing)
+        recipe = settings.applicable(self.settings)
+        if self.question == SINCE and recipe.detector != "spots":
+            recipe = settings.without(recipe, (*settings_in(DETECTOR), "flatten", "robust_flatten"))
+        return recipe.replace(**self.reading())
+
+    def look_for(self, question: str, reference: Any = None) -> None:
+        """Ask this question, of this reference or else of the one that it had last.
+
+        That is a recipe's `like` or `normal`, or for "since" another image or a file.
+        """
+        self._references[self.question] = self.earlier or self.settings.like or self.settings.normal
+        reference = self._references.get(question) if reference is None else reference
+        changes = {name: reference if name == question else None for name in (LIKE, NORMAL)}
+        if question != self.question:  # its score has another scale, and other objects
+            changes |= {**settings.NO_THRESHOLD, "taught": None}
+        recipe = self.settings.replace(**changes)
+        self.question = question
+        self.earlier = reference if question == SINCE else None
+        self._set_settings(recipe)
+
+    def earlier_image(self) -> Scene | Path | None:
+        """What `levar.detect` gets as `since`."""
+        earlier = self.earlier
+        if self.question != SINCE or isinstance(earlier, Path):
+            return earlier if isinstance(earlier, Path) else None
+        if earlier is None or earlier.layer is None:
+            raise ValueError(QUESTIONS[SINCE].missing)
+        return earlier.scene()
 
     def change(self, **changes: Any) -> None:
         """Change some settings. A threshold value holds only for the scale it was chosen on."""
@@ -218,6 +264,9 @@ class ImageState(QObject):
         if recipe.stack and layer is not None and layer.ndim == 3 and not layer.rgb:
             self.set_band_axis(None)
         self.settings_problem = ""
+        if recipe.has_reference or self.question != SINCE:
+            self.question = asked_by(recipe) or UNUSUAL
+            self.earlier = None
         self._set_settings(recipe)
 
     def set_band_axis(self, band_axis: int | None) -> None:
@@ -235,7 +284,8 @@ class ImageState(QObject):
             scene = self.scene()
             self.drawings.restore()
             drawings = map(self.drawings.read, ROLES)
-            job = partial(running.run, scene, self._recipe_to_run(), *drawings)
+            recipe = self._recipe_to_run()
+            job = partial(running.run, scene, recipe, self.earlier_image(), *drawings)
             doing = "Running. The first time, this takes longer" if warm_up.is_cold() else "Running"
             self.has_own_settings = True
             self.activity.start(doing, job, partial(self._show_run, self._inputs()))
@@ -285,6 +335,8 @@ class ImageState(QObject):
         """What is tuned on the result holds for the next run too."""
         before = self.settings
         made_with = self.run_inputs.settings if self.run_inputs else self.result.recipe
+        if self.run_inputs and self.run_inputs.question != self.question:
+            tuned = {name: value for name, value in tuned.items() if name not in THRESHOLDS}
         self.settings = settings.carried(tuned, made_with, before)
         if self.settings.pixel_size != before.pixel_size:
             self.settings_changed.emit()
@@ -294,7 +346,7 @@ class ImageState(QObject):
     def _inputs(self) -> RunInputs:
         data = None if self.layer is None else full_data(self.layer)
         region = (self.drawings.region_layers, self.drawings.region_edits)
-        return RunInputs(self.settings, data, self.band_axis, *region)
+        return RunInputs(self.settings, data, self.band_axis, *region, self.question, self.earlier)
 
     def _recipe_to_run(self) -> Recipe:
         recipe = self.recipe()
@@ -308,7 +360,7 @@ class ImageState(QObject):
     def _show_run(self, inputs: RunInputs, outcome: running.Outcome) -> None:
         if inputs.data is not full_data(self.layer):
             raise ValueError("The image changed during the run. Press Run again.")
-        self.activity.say(outcome.message)
+        self.activity.say(outcome.message, is_error=bool(outcome.analysis.detection.mismatch))
         self._show(inputs, outcome, self.layer.name)
 
     def _show(self, inputs: RunInputs, outcome: running.Outcome, name: str) -> None:

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Outcome:
 def run(
     scene: Scene,
     recipe: Recipe,
+    since: Scene | Path | None,
     truth: Drawing | None,
     region: Drawing | None,
     left_out: Drawing | None,
@@ -41,7 +43,7 @@ def run(
     """Score the scene within what was drawn, and make ready what is shown of that."""
     true = None if truth is None else truth.truth()
     mask = both(region_mask(region), None if left_out is None else ~left_out.mask())
-    outcome = prepare(Analysis.run(scene, recipe, mask=mask, truth=true))
+    outcome = prepare(Analysis.run(scene, recipe, mask=mask, truth=true, since=since))
     return dataclasses.replace(outcome, message=_describe(outcome.analysis, scene))
 
 
@@ -96,13 +98,24 @@ def _describe_bands(analysis: Analysis, scene: Scene) -> str:
     return text
 
 
+def _describe_question(detection: Detection) -> str:
+    recipe = detection.recipe
+    if detection.since is not None:
+        return f"Comparing with {detection.since.scene.name}"
+    if recipe.has_reference:
+        return f"Comparing with {recipe.like or recipe.normal}"
+    return DETECTORS[recipe.detector].label
+
+
 def _describe(analysis: Analysis, scene: Scene) -> str:
     """What was run, on what, and what it has to say."""
     detection = analysis.detection
     recipe = analysis.recipe
     bands = _describe_bands(analysis, scene)
     seconds = f"{max(detection.seconds, 0.01):,.2f}\N{NO-BREAK SPACE}s"
-    said = [f"{DETECTORS[recipe.detector].label} on {bands} took {seconds}."]
+    if detection.mismatch:
+        return detection.mismatch
+    said = [f"{_describe_question(detection)} on {bands} took {seconds}."]
     if (recipe.region != "all" or analysis.region is not None) and detection.score.ndim == 2:
         pixels = int(analysis.summary.counts.sum())
         side = detection.pixel_size

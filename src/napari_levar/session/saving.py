@@ -179,25 +179,34 @@ def _script_job(image: ImageState) -> Job:
         raise ValueError("There is no result yet. Press Run first.")
     if run.foreign or image.run_inputs is None:
         raise ValueError("This score was made by another program, so no script can make it again.")
-    header = ""
-    truth_in_file = None
     source: Path | str | None = None
+    in_console = False
+    truth_in_file = None
     if image.layer is not None:
-        band_axis = image.run_inputs.band_axis
-        origin = image.require_source().origin
-        if origin is not None and image.require_source().is_as_opened(band_axis):
-            source = origin.code or origin.scene.path
+        source, in_console = _source_of(image, image.run_inputs.band_axis)
+        if not in_console and (origin := image.require_source().origin) is not None:
             truth_in_file = origin.scene.truth
-        else:
-            header = CONSOLE_HEADER
-            source = f"data_of(napari.current_viewer().layers[{image.layer.name!r}], {band_axis})"
+    earlier = image.run_inputs.earlier
+    since: Path | str | None = earlier if isinstance(earlier, Path) else None
+    if isinstance(earlier, ImageState):
+        since, earlier_in_console = _source_of(earlier, earlier.band_axis)
+        in_console |= earlier_in_console
+    header = CONSOLE_HEADER if in_console else ""
 
     def write() -> str:
         truth = run.truth
         if truth_in_file is not None and truth is not None and np.array_equal(truth_in_file, truth):
             truth = None  # the script finds it again
         return header + as_python(
-            recipe, source=source, region=run.region, review=review, truth=truth
+            recipe, source=source, region=run.region, review=review, truth=truth, since=since
         )
 
     return write
+
+
+def _source_of(image: ImageState, band_axis: int | None) -> tuple[Path | str | None, bool]:
+    """The file or the expression that gives the image, and whether that needs napari's console."""
+    source = image.require_source()
+    if source.origin is not None and source.is_as_opened(band_axis):
+        return source.origin.code or source.origin.scene.path, False
+    return f"data_of(napari.current_viewer().layers[{source.layer.name!r}], {band_axis})", True

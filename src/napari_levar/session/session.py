@@ -20,6 +20,7 @@ from napari_levar.qt.worker import Runner, pause
 from napari_levar.session import settings
 from napari_levar.session.files import File, add_layers
 from napari_levar.session.image import ImageState
+from napari_levar.session.questions.question import SINCE, STARTS_WITH
 
 LARGEST_TRUTH_PIXELS = 2**24  # a larger image is not searched for having only two values
 
@@ -200,6 +201,17 @@ class Session(QObject):
         self.lesson = self.current.settings.taught or self.lesson
         self.current.use_recipe(preset.replace(**facts))
 
+    def look_for(self, question: str) -> None:
+        """Ask the current image this. For "since", the image opened before it is proposed."""
+        image = self.current
+        image.look_for(question)
+        if question == SINCE and image.earlier is None and self.others():
+            image.look_for(question, self.others()[-1])
+
+    def others(self) -> list[ImageState]:
+        """The open images but the current one, the oldest first."""
+        return [one for one in self.images if one.layer is not None and one is not self.current]
+
     def use_lesson(self, lesson: Lesson | None) -> None:
         """Put a lesson in the current image's settings, or with None take it out.
 
@@ -260,6 +272,7 @@ class Session(QObject):
             self.lesson = recipe.taught  # it stays in sight, switched off
             recipe = recipe.replace(taught=None)
         image.settings = recipe if image.kind == before.kind else settings.without_bands(recipe)
+        image.question = before.question
         image.result.shortlist.kind_names = before.result.shortlist.kind_names
 
     def _complete_choice(self) -> None:
@@ -333,6 +346,12 @@ class Session(QObject):
         self.choose(image)
         if image is None or image.source is None or not image.layer.visible:
             return
+        if (start := image.layer.metadata.pop(STARTS_WITH, None)) is not None:
+            question, recipe = start
+            if recipe is not None:
+                image.use_recipe(recipe)
+            if question != image.question:
+                self.look_for(question)
         with suppress(ValueError, TypeError, OSError):  # this runs inside the user's own `open`
             if image.source.is_misread():
                 add_layers(self.viewer, File(Path(image.layer.source.path)).layers())

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from levar.recipe.settings import OBJECTS, SETTINGS, THRESHOLDS, Recipe, settings_in
+from napari_levar.session.questions.question import asked_by
 
 # What can be changed without a new run. The settings of a group carry over together.
 TUNED_GROUPS = (THRESHOLDS, ("min_area", "max_area", "fill_holes"), ("pixel_size",))
@@ -49,7 +50,8 @@ def same_scale(first: Recipe, second: Recipe) -> bool:
     """Whether a threshold value means the same for the scores of both recipes."""
     if first.scaling == "unit":  # stretched from 0 to 1, so that any setting changes the scale
         return scoring(first) == scoring(second)
-    return (first.detector, first.scaling) == (second.detector, second.scaling)
+    scales = {(asked_by(each) or each.detector, each.scaling) for each in (first, second)}
+    return len(scales) == 1
 
 
 def carried(tuned: dict[str, Any], source: Recipe, target: Recipe) -> Recipe:

@@ -12,6 +12,7 @@ import levar
 from levar.recipe.settings import DETECTOR, Recipe
 from napari_levar.docks.detect.dropping import Dropping
 from napari_levar.docks.detect.form import Form
+from napari_levar.docks.detect.look_for import LookFor
 from napari_levar.docks.detect.view_choice import ViewChoice
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.lesson_box import LessonBox
@@ -54,6 +55,7 @@ class DetectWidget(Container):
         self.loader = Loader(session)
         self.saver = Saver(session, session.activity)
         self.inputs = Inputs(session, self.native)
+        self.look_for = LookFor(session, self.native)
         self.form = Form(session, self.native)
         self.view = ViewChoice(session, self.native)
         self.slider = ThresholdSlider(session, self.native)
@@ -64,7 +66,7 @@ class DetectWidget(Container):
         self._dropping = Dropping(self.native)
         self._dropping.dropped.connect(self._open_dropped)
         self.native_parent_changed.connect(self._docked)
-        for part in (self.inputs, self.form, self.view, self.buttons):
+        for part in (self.inputs, self.look_for, self.form, self.view, self.buttons):
             part.refresh()
 
     @property
@@ -103,6 +105,7 @@ class DetectWidget(Container):
         self._main = column(
             *(inputs.image, self.view.choice, inputs.band_axis),
             row(inputs.truth, buttons.truth, label="Truth", tooltip=inputs.truth.tooltip),
+            *self.look_for.widgets,
             row(buttons.preset, buttons.recipe, label="Preset", tooltip=buttons.preset.tooltip),
             *(form.band_mode, form.bands, form.wavelengths, form.wavelength_range),
             *form.widgets(lambda one: one.in_sight),

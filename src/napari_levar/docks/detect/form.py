@@ -17,6 +17,7 @@ from napari_levar.qt.controls import (
     tip,
 )
 from napari_levar.session.image import ONE_BAND, PHOTOGRAPH, ImageState
+from napari_levar.session.questions.question import needs
 from napari_levar.session.session import Session
 
 ALL = "All"
@@ -138,7 +139,7 @@ class Form(QObject):
         image = self._session.current
         source = None if image.layer is None else image.source
         origin = source and source.origin
-        shown = {name: SETTINGS[name].applies(image.settings) for name in self.controls}
+        shown = {name: needs(image.question, image.settings, name) for name in self.controls}
         shown |= {name: mode == self.band_mode.value for mode, name in BANDS.items()}
         lacks_wavelengths = source is not None and source.wavelengths() is None
         is_typed = bool(self.wavelength_range.value)

@@ -1,0 +1,1 @@
+"""What an image is searched for, and what it is compared with."""
