@@ -83,7 +83,7 @@ def test_the_learner_is_a_gaussian_process():
     targets = np.where(accepted, learner._LIFT, -learner._SINK)
     process = GaussianProcessRegressor(kernel, alpha=learner._NOISE, optimizer=None)
     mean = process.fit(points[:12], targets).predict(points).clip(targets.min(), targets.max())
-    expected = np.sign(mean) * np.maximum(abs(mean) - learner._LEAST_GAIN, 0)
+    expected = np.where(abs(mean) < learner._LEAST_GAIN, 0, mean)
     ours = learner.Learner(points)
     ours.gains(learner.Examples(*(column[3:8] for column in examples)))  # some are remembered
     np.testing.assert_allclose(ours.gains(examples), expected, atol=1e-3)

@@ -16,6 +16,7 @@ import levar
 from levar.blocks.pyramid import pyramid
 from levar.workflow.kept import Kept
 from napari_levar.docks.tune.slider import ThresholdSlider
+from napari_levar.qt.window import camera_of
 from napari_levar.session import readout
 from napari_levar.session.running import Outcome
 from napari_levar.session.session import Session
@@ -388,7 +389,7 @@ def test_outlines_hide_no_pixel_and_rings_show_when_zoomed_out(drawn, viewer, sh
     assert np.array_equal(outline, ndimage.binary_dilation(score > 4) & (score <= 4))
     assert rings.data.round().tolist() == [[15, 20], [40, 60], [45, 15]]
     for zoom, ringed in ((0.01, [1, 0, 0]), (2, [1, 1, 1]), (50, [0, 0, 0])):
-        viewer.scene.camera.zoom = zoom
+        camera_of(viewer).zoom = zoom
         assert (rings.size * zoom).min() > 10
         assert (rings.size * zoom * rings.border_width > 1).tolist() == ringed
     result.decide(2, "rejected")

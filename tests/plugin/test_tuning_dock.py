@@ -27,6 +27,7 @@ from napari_levar.docks.tune.chips import chips
 from napari_levar.docks.tune.kept_work import KeptList
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.display import scene_layers
+from napari_levar.qt.window import camera_of
 from napari_levar.qt.worker import Runner
 
 
@@ -168,7 +169,7 @@ def test_review_by_click_and_key_outlives_the_dock(
     click_row(qtbot, tab.table, 1)
     rest(tuner)
     centre = np.array(ndimage.center_of_mass(labels == 2))
-    assert viewer.scene.camera.center[-2:] == pytest.approx(centre / 2)
+    assert camera_of(viewer).center[-2:] == pytest.approx(centre / 2)
     x, spectrum = tab.spectrum.inside.getData()
     assert x == pytest.approx(airfield.wavelengths)
     assert spectrum == pytest.approx(airfield.data[:, labels == 2].mean(axis=1))
@@ -244,7 +245,7 @@ def reviewing(viewer, airfield, tuner, rest, qtbot):
 
 
 def on_canvas(viewer, pixel):
-    canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
+    canvas, camera = viewer.window._qt_viewer.canvas.native, camera_of(viewer)
     down, across = (np.array(pixel) - camera.center[-2:]) * camera.zoom
     return canvas, QPoint(round(canvas.width() / 2 + across), round(canvas.height() / 2 + down))
 
@@ -297,7 +298,7 @@ def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
     qtbot.waitUntil(lambda: gallery.chip(0) is not None)
     assert len({gallery.chip(0).pixel(n, n) for n in range(30)}) > 3
 
-    viewer.scene.camera.center, viewer.scene.camera.zoom = (48, 48), 2
+    camera_of(viewer).center, camera_of(viewer).zoom = (48, 48), 2
     (canvas, start), (_, end) = on_canvas(viewer, (-4, -4)), on_canvas(viewer, (100, 50))
     qtbot.mousePress(canvas, left, keys.ShiftModifier, start)
     qtbot.mouseMove(canvas, end)
@@ -305,12 +306,12 @@ def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
     table = tuner.result.found.table
     sure = abs(table["col"] - 50) > 1
     assert np.array_equal(objects.chosen[sure], table["col"][sure] < 50)
-    assert viewer.scene.camera.center[-2:] == pytest.approx((48, 48))
+    assert camera_of(viewer).center[-2:] == pytest.approx((48, 48))
 
     qtbot.mouseClick(canvas, left, keys.NoModifier, on_canvas(viewer, objects.centres([2])[0])[1])
     qtbot.keyClick(canvas, "a")
     assert list(np.flatnonzero(objects.decisions == "accepted")) == [2]
-    assert viewer.scene.camera.center[-2:] == pytest.approx((48, 48))  # it stays under the pointer
+    assert camera_of(viewer).center[-2:] == pytest.approx((48, 48))  # it stays under the pointer
 
 
 @pytest.fixture
@@ -583,7 +584,7 @@ def test_a_click_for_a_missed_target_always_says_what_it_did(viewer, tuner, revi
     marks, result = viewer.add_points(ndim=2), tuner.result
     marks.mode = "add"
     reviewing.missed.native.click()
-    viewer.scene.camera.center, viewer.scene.camera.zoom = (48, 48), 2
+    camera_of(viewer).center, camera_of(viewer).zoom = (48, 48), 2
     count, free = result.found.count, ndimage.distance_transform_edt(~result.found.mask)[9:-9, 9:-9]
     clear = np.add(np.unravel_index(free.argmax(), free.shape), 9)
     for pixel, said in ((clear, "Accepted"), ((-9, 48), "outside"), (clear, "counted already")):
@@ -601,6 +602,6 @@ def test_hidden_markers_follow_a_shorter_list(viewer, tuner, reviewing, rest):
     markers.visible = False
     tuner.result.decide([1, 2], "rejected")
     rest(tuner)
-    viewer.scene.camera.zoom *= 2
+    camera_of(viewer).zoom *= 2
     markers.visible = True
     assert len(markers.data) == tuner.result.found.count + 1  # the chosen one keeps its ring

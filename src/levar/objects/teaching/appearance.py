@@ -1,5 +1,7 @@
 """What an object looks like, as a few numbers that mean the same in any image of one sensor."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from levar.base.arrays import Array, is_dask
@@ -20,31 +22,29 @@ from levar.recipe.lesson import (
     WIDTH,
 )
 
-# Objects are alike if they lie within about 1 of each other, once the logarithm of each measure is
-# multiplied by its weight. The weight of CONTRAST is that of its direction, a vector of length 1.
-_IN_PICTURES = {
-    HEIGHT: 0.3,
-    WIDTH: 1.0,
-    ELONGATION: 1.0,
-    DEPTH: 0.8,
-    ROUGHNESS: 0.5,
-    BRIGHTNESS: 0.5,
-    CONTRAST: 1.5,
-}
+
+class _Weights(NamedTuple):
+    """Objects are alike within a distance of about 1, once their measures have these weights."""
+
+    measures: dict[int, float]  # for the logarithm of each
+    colour: float  # for the direction of the contrast, a vector of length 1
+    ridge: float  # of the largest variance; it keeps the sensor's noise out of that direction
+
+
+_IN_PICTURES = _Weights(
+    {HEIGHT: 0.25, WIDTH: 0.8, ELONGATION: 1, DEPTH: 1, ROUGHNESS: 0.7, BRIGHTNESS: 1.2},
+    colour=1.0,
+    ridge=0.3,
+)
 # A spectrum says what a thing is made of, however little of it there is and whatever it lies on.
-_IN_CUBES = {
-    HEIGHT: 0.1,
-    WIDTH: 0.9,
-    ELONGATION: 0.7,
-    DEPTH: 0.25,
-    ROUGHNESS: 0.25,
-    BRIGHTNESS: 0.25,
-    CONTRAST: 1.6,
-}
+_IN_CUBES = _Weights(
+    {HEIGHT: 0.1, WIDTH: 1.5, ELONGATION: 1, DEPTH: 0.25, ROUGHNESS: 0.25, BRIGHTNESS: 0.25},
+    colour=1.6,
+    ridge=0.01,
+)
 _MOST_PICTURE_BANDS = 8
 # These are added before the logarithm, since differences below them mean nothing.
 _FLOORS = {HEIGHT: 0.05, WIDTH: 0, ELONGATION: 0, DEPTH: 0.01, ROUGHNESS: 0.005, BRIGHTNESS: 0.01}
-_RIDGE = 0.01  # of the largest variance; it keeps the sensor's noise out of the direction
 _BY_CHANCE = 1e-9  # the chance that noise alone gives a contrast that counts as real
 
 _LAG = 3  # pixels; nearer ones share their noise, through the optics or by interpolation
@@ -69,7 +69,8 @@ class Appearances:
         self._brightness = _length(pixels.mean(axis=1))
         self._units, variances, self._axes = _principal_axes(differences)
         self._noise = np.sqrt(variances)
-        self._spread = np.sqrt(variances + _RIDGE * variances[-1])
+        self._weights = _IN_PICTURES if field.channels <= _MOST_PICTURE_BANDS else _IN_CUBES
+        self._spread = np.sqrt(variances + self._weights.ridge * variances[-1])
 
     def measure(self, outlines: Outlines, heights: np.ndarray) -> np.ndarray:
         """One row for each object, as a `Lesson` holds its examples."""
@@ -89,12 +90,12 @@ class Appearances:
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         """(object, coordinate). A measure that is not known gives NaN."""
-        weights = _IN_PICTURES if len(self._units) <= _MOST_PICTURE_BANDS else _IN_CUBES
+        weights = self._weights.measures
         known = np.where(rows[:, :CONTRAST] >= 0, rows[:, :CONTRAST], np.nan)
         measures = [weights[at] * np.log(known[:, at] + floor) for at, floor in _FLOORS.items()]
         colours = self._along_axes(rows) / self._spread
         colours /= np.maximum(_length(colours), 1e-30)[:, None]
-        return np.column_stack([*measures, weights[CONTRAST] * colours]).astype(np.float32)
+        return np.column_stack([*measures, self._weights.colour * colours]).astype(np.float32)
 
     def are_real(self, rows: np.ndarray) -> np.ndarray:
         """Whether each object differs from its surroundings by more than noise can."""

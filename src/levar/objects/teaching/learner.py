@@ -11,21 +11,19 @@ import numpy as np
 
 from levar.blocks.threads import one_blas_thread
 
-# An example asks to be moved by at least this much, and to end this far past the threshold.
-_LIFT = 1.5
-_SINK = 1.1
-_MARGIN = 1.0
+_LIFT = 2.0  # what an accepted example asks for: enough for a faint hill that is only much like it
+_SINK = 1.0  # a rejected one asks to end this far below the threshold
 # Beside the broad kernel there is a narrow one. Examples that contradict each other even out in
 # the first, and each still gets its way for its very like in the second.
 _NARROW_SHARE = 0.15
 _NARROWER = 5
 _NOISE = 0.02  # the variance of one decision
-_LEAST_GAIN = 0.15  # this much is taken off every gain, so that a far example has no say at all
+_LEAST_GAIN = 0.3  # a smaller one comes of examples that are far off, and is dropped
 
 
 class Examples(NamedTuple):
-    """For each: its point, the logarithm of its peak over the threshold, whether it was
-    accepted, and the number of decisions that it stands for."""
+    """For each: its point, the logarithm of its peak over the threshold (at least 0), whether it
+    was accepted, and the number of decisions that it stands for."""
 
     points: np.ndarray
     heights: np.ndarray
@@ -47,16 +45,14 @@ class Learner:
         if not len(examples.points) or not len(gains):
             return gains
         points = np.array([self._completed(point) for point in examples.points])
-        lifts = np.maximum(_LIFT, _MARGIN - examples.heights)
-        sinks = np.maximum(_SINK, _MARGIN + examples.heights)
-        targets = np.where(examples.accepted, lifts, -sinks)
+        targets = np.where(examples.accepted, _LIFT, -_SINK - examples.heights)
         with one_blas_thread():
             among = Learner(points.astype(float))._kernel(points.astype(float))
             weights = np.linalg.solve(among + np.diag(_NOISE / examples.counts), targets)
             for weight, likeness in zip(weights.tolist(), self._remembered(points), strict=True):
                 gains += weight * likeness
         gains = gains.clip(min(targets.min(), 0), max(targets.max(), 0))  # a fit may overshoot
-        return gains - gains.clip(-_LEAST_GAIN, _LEAST_GAIN)
+        return np.where(abs(gains) < _LEAST_GAIN, 0, gains)
 
     def _completed(self, point: np.ndarray) -> np.ndarray:
         """What was not measured of an example is taken from the object most like it."""

@@ -216,7 +216,7 @@ class Teacher:
         heights = rows[:, HEIGHT] * self._own.default_threshold / self._usable(threshold)
         return Examples(
             self._appearances.points(rows),
-            np.log(np.maximum(heights, _FAINTEST)),
+            np.log(np.maximum(heights, 1)),
             np.arange(len(rows)) < len(accepted),
             rows[:, COUNT],
         )

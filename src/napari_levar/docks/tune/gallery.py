@@ -173,7 +173,9 @@ class Gallery(Picking, QAbstractScrollArea):
         painter.setPen(QColor("white"))
         size = np.count_nonzero(self.objects.groups == group)
         painter.drawText(
-            cell, Align.AlignTop | Align.AlignHCenter, f"{size:,} alike" if size > 1 else "1 alone"
+            cell,
+            Align.AlignTop | Align.AlignHCenter,
+            f"{size:,} in all" if size < 1000 else f"{size:,}",
         )
         spectra = self._spectra.get(group, np.zeros((2, 0)))
         if np.isfinite(spectra).any():

@@ -32,7 +32,7 @@ class SpectrumPlot(QWidget):
             "Blue: the pixel under the pointer. Other colours: pinned."
         )
         self.plot = Plot(viewer, x="Band", y="", tooltip=meaning)
-        self.plot.setMinimumHeight(6 * self.fontMetrics().height())
+        self.plot.setMinimumHeight(5 * self.fontMetrics().height())
         self.plot.getAxis("bottom").setStyle(maxTextLevel=0)
         self.surroundings, self.inside, self.pointed = map(
             self._line, (QUIET_COLOUR, THRESHOLD_COLOUR, CURVE_COLOUR)
