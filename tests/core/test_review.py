@@ -232,14 +232,24 @@ def test_a_detectors_facts_reach_the_table_and_can_be_stored(wrap):
         assert len(levar.segment(each, threshold=99).table["side"]) == 0
 
 
-def test_a_target_added_by_hand_takes_the_outline_given_or_has_no_size():
-    result, review = levar.Detection(np.zeros((40, 40)), 4.0, pixel_size=0.5), levar.Review()
-    square = np.indices((4, 4)).reshape(2, -1) + 10
-    review.accept_at(levar.segment(result), (11, 11), outline=square, kind="mole")
-    review.accept_at(levar.segment(result, review=review), (30, 30))
-    table = levar.segment(result, review=review).table
-    assert table[["label", "kind", "area"]].tolist() == [(1, "mole", 16), (2, "", 1)]
-    np.testing.assert_array_equal(table["area_mm2"], [4, np.nan])
+def test_a_spot_added_by_hand_is_outlined_from_the_image_or_has_no_size(tmp_path):
+    rows, columns = np.indices((300, 300))
+    mole = np.hypot(rows - 100, columns - 100) <= 25  # 15 mm wide
+    photo = np.where(mole[..., None], (120, 80, 60), (210, 160, 140))
+    photo = np.random.default_rng(0).normal(photo, 1).astype("u1")
+    scene = levar.Scene(photo, channel_axis=-1, pixel_size=0.3)
+    analysis = levar.analyse(scene, detector="spots", threshold=1e6)
+    reopened = levar.reopen(levar.export(analysis, tmp_path)[0]).analysis()
+    for each in (analysis, reopened):
+        review = levar.Review()
+        for position in ((105, 95), (250, 250)):
+            review.accept_at(each.replace(review=review).found, position, scene)
+        table = each.replace(review=review).found.table
+        assert table[["label", "decision", "kind"]].tolist() == [
+            (1, "accepted", "brown"),
+            (2, "accepted", ""),
+        ]
+        np.testing.assert_allclose(table["width_mm"], [15, np.nan], rtol=0.1)
 
 
 def test_a_missed_target_is_accepted_with_its_outline():

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from levar.base.arrays import Array
 from levar.base.points import as_points
+from levar.detection.result import Detection
 from levar.objects.kinds import as_kind
 from levar.objects.marks import (
     ACCEPTED,
@@ -22,12 +23,11 @@ from levar.objects.marks import (
     Mark,
     as_indices,
 )
+from levar.objects.missed import outline_missed
 from levar.objects.numbering import Numbering
-from levar.objects.runs import PLANE, ROW, Runs, locate, origin
+from levar.objects.runs import PLANE, ROW, Runs, locate
 from levar.objects.table import peak_places
-
-_HILL_REACH = 30  # a missed target is outlined only if it ends within this many pixels
-_HILL_DEVIATIONS = 3  # and only if it stands this many median deviations above its ground
+from levar.scene import Scene
 
 
 class Found(Protocol):
@@ -43,6 +43,8 @@ class Found(Protocol):
     def runs(self) -> Runs: ...
     @property
     def run_labels(self) -> np.ndarray: ...
+    @property
+    def detection(self) -> Detection | None: ...
     def runs_of(self, label: ArrayLike) -> Runs: ...
 
 
@@ -113,40 +115,31 @@ class Review:
         self._keep([*self._marks, *added], found)
 
     def accept_at(
-        self,
-        found: Found,
-        position: Sequence[float],
-        *,
-        outline: Sequence[Any] | None = None,
-        kind: str | None = None,
+        self, found: Found, position: Sequence[float], scene: Scene | None = None
     ) -> None:
-        """Accept the object at (row, col), or in a stack at (plane, row, col), and name it `kind`.
+        """Accept the object at (row, col), or in a stack at (plane, row, col).
 
-        Where there is none, the missed target there becomes one. Its pixels are `outline`, as
-        (rows, cols), or by default its hill in the score, down to half its height. Without either
-        it is one pixel, which is counted but has no size.
+        Where there is none, the missed target there becomes one: its hill in the score down to
+        half its height, or for `spots` the spot that the `scene` shows. What cannot be outlined
+        is one pixel, which is counted but has no size.
         """
         *leading, row, column = as_points([position], found.score.shape, "The position")[0].tolist()
         number = int(np.ravel_multi_index(leading, found.score.shape[:-2])) if leading else 0
         pixel = Runs.of_positions(np.array([number * PLANE + row * ROW + column]))
         for near in (pixel, pixel.grown()):
             if len(labels := found.run_labels[found.runs.touches(near)]):
-                return self.decide(found, labels[0], ACCEPTED, kind=kind)
+                return self.decide(found, labels[0], ACCEPTED)
         if np.isnan(pixel.bounds(0, found.score.shape).of(found.score)).any():
             raise ValueError(f"Row {row}, column {column} has no score, so it cannot be accepted.")
 
-        if outline is None:
-            pixels = _hill(found.score, pixel)
-        else:
-            rows, columns = as_indices(outline)
-            pixels = Runs.of_positions(number * PLANE + rows * ROW + columns)
+        pixels, kind = outline_missed(pixel, found.score, found.detection, scene)
         pixels = (pixels - found.runs.grown()).largest()  # it must not join its neighbours
         ((plane, runs),) = _by_plane(pixels or pixel, found)
         added = Mark(ADDED if pixels else UNSIZED, plane, runs)
         self._keep([*self._without(runs, plane, ERASED), added], found)
         self._decide(found, plane, runs, ACCEPTED, example=True)
         if kind is not None:
-            self._name(found, plane, runs, as_kind(kind))
+            self._name(found, plane, runs, kind)
 
     def paint(self, indices: Sequence[Any], flagged: bool, found: Found | None = None) -> None:
         """Flag pixels, or erase them. `indices` has one array an axis, as from `np.nonzero`.
@@ -335,18 +328,6 @@ def _by_plane(runs: Runs, found: Found) -> Iterator[tuple[tuple[int, ...], Runs]
     for number in np.unique(numbers).tolist():
         plane = tuple(map(int, np.unravel_index(number, found.score.shape[:-2])))
         yield plane, Runs.union([runs[numbers == number]]).shifted(-number * PLANE)
-
-
-def _hill(score: Array, pixel: Runs) -> Runs:
-    """The hill in the score on which `pixel` lies, down to half its height. It may be empty."""
-    window = pixel.bounds(_HILL_REACH, score.shape)
-    values = window.of(score)
-    own = values[pixel.mask(window)][0]
-    ground = np.nanmedian(values)
-    hill = Runs.of_mask(values > (own + ground) / 2, origin(window)).connected_to(pixel)
-    ends_within = hill.within(pixel.bounds(_HILL_REACH - 1, score.shape))[0].area == hill.area
-    stands_out = own - ground > _HILL_DEVIATIONS * np.nanmedian(abs(values - ground))
-    return hill if stands_out and ends_within else Runs()
 
 
 def _overlap(first: Runs, second: Runs) -> bool:

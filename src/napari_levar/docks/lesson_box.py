@@ -13,7 +13,12 @@ class LessonBox(Follower):
 
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__(session, parent)
-        self.box = CheckBox()
+        self.box = CheckBox(
+            tooltip=tip(
+                "While this is ticked, Run, Folder… and a study raise objects like the lesson's "
+                "accepted examples (✓), and sink those like its rejected ones (✗)."
+            )
+        )
         self.box.changed.connect(self._switch)
         vertical(self).addWidget(self.box.native)
         self.refresh()
@@ -26,10 +31,6 @@ class LessonBox(Follower):
         if lesson is not None:
             accepted, rejected = lesson.decisions
             self.box.text = f"Use the lesson ({accepted:,} ✓, {rejected:,} ✗)"
-            self.box.tooltip = tip(
-                f"It was taught by {lesson}. While it is ticked, Run, Folder… and a study raise "
-                "objects like the accepted ones, and sink those like the rejected."
-            )
 
     def _switch(self, on: bool) -> None:
         self.session.use_lesson(self.session.lesson if on else None)

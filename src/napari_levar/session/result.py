@@ -10,7 +10,7 @@ from qtpy.QtCore import QObject, QTimer, Signal
 
 from levar import Analysis, Curve, Recipe, Review, Segmentation
 from levar.base.arrays import Array
-from levar.objects.marks import DECISIONS
+from levar.objects.marks import DECISIONS, UNSIZED
 from levar.objects.runs import Runs
 from levar.recipe.lesson import Lesson
 from napari_levar.layers.geometry import pixel_area
@@ -269,7 +269,9 @@ class Result(QObject):
         if record is not None and self.shortlist.decisions[record] != "rejected":
             note += ", which was counted already"
         review = self.review.copy()
-        review.accept_at(found, pixel)
+        review.accept_at(found, pixel, self.run.scene if self.run else None)
+        if len(review.pixels(self.shape, UNSIZED)) > len(self.review.pixels(self.shape, UNSIZED)):
+            note += ". It could not be outlined, so it has no size until you paint it"
         self.shortlist.choose([])
         self.set_review(review)
         self.say(f"{note}.")
