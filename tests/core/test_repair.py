@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import linalg, ndimage
 
 import levar
@@ -391,6 +392,16 @@ def test_a_regular_grid_of_spots_is_no_pattern_of_stripes(pitch, sigma, bands):
     spots = ndimage.gaussian_filter(grid, sigma, truncate=2)
     cube = np.random.default_rng(0).normal(100, 1, (bands, 160, 200)) + 30 * spots / spots.max()
     assert not prepared(cube).flaws.notes
+
+
+@pytest.mark.parametrize("quality", [50, 85, 95])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_stairs_of_a_rounded_slope_are_no_stripes(quality, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    slope = np.linspace(*rng.uniform(60, 170, 2), 384)[:, None, None] + rng.uniform(0, 70, 3)
+    sky = slope + rng.normal(0, rng.uniform(0.5, 2.5), (384, 256, 3))
+    Image.fromarray(sky.astype("u1")).save(tmp_path / "sky.jpg", quality=quality)
+    assert not prepared(levar.read(tmp_path / "sky.jpg").data).flaws.stripes
 
 
 def test_the_findings_name_the_scenes_own_bands():

@@ -13,6 +13,7 @@ from levar.base.arrays import Array, both, is_dask
 from levar.blocks.chunks import keep, loaded_if_small
 from levar.blocks.field import Field
 from levar.blocks.lazy import count_in, loaded
+from levar.coverage import may_lack_data
 from levar.detection.flaws.average import band_weights, weighted_mean
 from levar.detection.flaws.findings import Flaws
 from levar.detection.flaws.survey import survey
@@ -64,7 +65,9 @@ class Prepared:
     @property
     def scored(self) -> Array:
         """(row, col): True for the pixels that get a score."""
-        return both(self.field.mask, ~np.isnan(self.mean))
+        if may_lack_data(self.field.data, self.field.nodata):
+            return both(self.field.mask, ~np.isnan(self.mean))
+        return np.ones(self.field.shape, bool) if self.field.mask is None else self.field.mask
 
     def averaged(self, balanced: bool) -> "Prepared":
         """With the mean of the bands as its field. If `balanced`, none may take that over."""
@@ -104,7 +107,7 @@ def prepare(scene: Scene, recipe: Recipe) -> Prepared:
 
     region = scene.region
     if recipe.region != "all":
-        found = automatic_region(scene, field, prepared.mean, recipe, prepared.encoding)
+        found = automatic_region(scene, field, recipe, prepared.encoding)
         region = both(region, found)
         prepared = _within(prepared, region, recipe.region)
     if recipe.margin and region is not None:
@@ -117,7 +120,7 @@ def _within(prepared: Prepared, region: Array, reason: str) -> Prepared:
     field = prepared.field
     # A plain field, since the survey's sample may lie mostly outside the region.
     field = Field(field.data, field.mask, field.nodata, field.bands, field.wavelengths)
-    return replace(prepared, field=field.within(region), known_mean=prepared.mean)
+    return replace(prepared, field=field.within(region))
 
 
 def _loaded_like(scene: Scene, field: Field) -> Field:

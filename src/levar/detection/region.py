@@ -9,6 +9,7 @@ from levar.base.limits import as_integer
 from levar.blocks.field import Field
 from levar.blocks.lazy import loaded
 from levar.blocks.tiles import Tile, map_tiles
+from levar.engine.channels import channel_mean
 from levar.photograph import Encoding
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
@@ -18,16 +19,13 @@ _ABOVE_BELT = 0.25
 _WIDEST_HOLE = 0.01  # of the region's area
 
 
-def automatic_region(
-    scene: Scene, field: Field, mean: Array, recipe: Recipe, encoding: Encoding
-) -> np.ndarray:
-    """The pixels of the scene's `field` that `recipe.region` names. `mean` is that of its bands."""
+def automatic_region(scene: Scene, field: Field, recipe: Recipe, encoding: Encoding) -> np.ndarray:
+    """The pixels of the scene's `field` that `recipe.region` names."""
     if recipe.region == "skin":
         from levar.detection.skin.region import find_skin
 
         return find_skin(scene, field, encoding)
-    image = loaded(mean if field.mask is None else np.where(field.mask, mean, np.nan))
-    return bright(image, recipe.brightness)
+    return bright(loaded(channel_mean(field)), recipe.brightness)
 
 
 def bright(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.ndarray:

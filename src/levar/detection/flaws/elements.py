@@ -21,6 +21,7 @@ _TRACE = 0.4  # of the rows that make a flaw: with fewer, an element is ordinary
 # How far the halves of a striped scene agree, and how far by chance in one column.
 _AGREEMENT = 0.05
 _CHANCE_AGREEMENT = 0.4
+_ROUNDING = 0.5  # quantisation steps: what rounding can add to a value
 _QUIETEST_ROWS = 0.15  # a quantile: even these rows show half of a sensor's stripes
 
 
@@ -62,7 +63,11 @@ def inspect(values: np.ndarray) -> Elements:
         return Elements(np.zeros((bands, width), bool), *np.zeros((2, width), bool))
     counts = _Counts(*np.zeros((len(_Counts._fields), bands, width), np.float32))
     _count(values, *counts)
-    striped = _halves_agree(counts) and _shows_in_every_row(values, counts)
+    striped = (
+        _halves_agree(counts)
+        and _shows_in_every_row(values, counts)
+        and np.median(_heights_in_steps(values)) > _ROUNDING
+    )
     often = np.maximum(_USUALLY * counts.known, _LEAST_ROWS)
     apart = 0 if striped else abs(counts.apart)
     oddness = np.maximum(np.maximum(counts.still, counts.loud), apart) / often
@@ -72,6 +77,8 @@ def inspect(values: np.ndarray) -> Elements:
     # A lone stripe in all bands is evened out, which keeps what lies on it.
     peaked = abs(counts.peak) >= np.maximum(_ALWAYS * counts.known, _LEAST_ROWS)
     lone = 2 * peaked.sum(axis=0) > bands
+    if lone.any():
+        lone &= _heights_in_steps(values) > 2 * _ROUNDING
     return Elements(dead, lost, np.full(width, True) if striped else lone & ~lost)
 
 
@@ -103,6 +110,18 @@ def _shows_in_every_row(values: np.ndarray, counts: _Counts) -> bool:
     known = np.count_nonzero(~np.isnan(bends), axis=(0, 2))
     shown = np.nansum(bends * of_other_rows, axis=(0, 2))[known > 0] / known[known > 0]
     return bool(np.quantile(shown, _QUIETEST_ROWS) > shown.mean() / 2)
+
+
+def _heights_in_steps(values: np.ndarray) -> np.ndarray:
+    """How far each column lies from its neighbours, in quantisation steps, in its worst band.
+
+    Rounding turns a smooth slope into stairs, which run as straight as stripes.
+    """
+    changes = abs(np.diff(values, axis=2))
+    steps = changes.min(axis=(1, 2), where=changes > 0, initial=np.inf)
+    bends = np.diff(np.pad(values, ((0, 0), (0, 0), (1, 1)), mode="reflect"), 2, axis=2)
+    heights = abs(np.nansum(bends, axis=1)) / (2 * (~np.isnan(bends)).sum(axis=1).clip(1))
+    return (heights / steps[:, None]).max(axis=0)
 
 
 @kernel
