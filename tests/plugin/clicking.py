@@ -32,6 +32,7 @@ def watch_gl_context(viewer):
 
     def checked(*arguments):
         if QOpenGLContext.currentContext() is not canvas.native.context():
+            traceback.print_stack()
             fail(AssertionError("Drawing commands ran in another OpenGL context."))
         flush(*arguments)
 
@@ -69,8 +70,7 @@ def main(seed, count, folder):
             viewer.layers.remove_selected()
 
     def clear():
-        if viewer.layers:
-            viewer.layers.clear()
+        viewer.layers.clear()
 
     def choose_image():
         dock.inputs.image.value = chance.choice(dock.inputs.image.choices)

@@ -108,12 +108,15 @@ def main_window(viewer: Any) -> QWidget | None:
 
 
 def guard_gl_context(viewer: Any) -> None:
-    """Make the canvas's OpenGL context the current one before a layer is removed.
+    """Make the canvas's OpenGL context the current one around the removal of layers.
 
     napari then runs its queued drawing commands in whichever context is current. After a dock was
-    repainted that is the window's, and the next drawing crashes. `removed` would be too late:
-    napari calls its own listeners first.
+    repainted that is the window's, and the next drawing crashes. It runs them before any plugin
+    hears of a single removal, and after the last of a batch. Call this after connecting the
+    listeners that may repaint a dock.
     """
     if (window := main_window(viewer)) is not None:
         canvas = window.centralWidget().findChild(QOpenGLWidget)
-        viewer.layers.events.removing.connect(lambda _: canvas.makeCurrent())
+        events = viewer.layers.events
+        for name in {"begin_batch", "removing", "removed"} & events.emitters.keys():
+            events[name].connect(lambda _: canvas.makeCurrent(), position="last")
