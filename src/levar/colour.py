@@ -75,16 +75,24 @@ class Picture:
 
     def chip(self, window: Window) -> np.ndarray:
         """A small window with its own brightness and contrast. Its usual colour keeps its hue."""
-        low, high = self.limits.T[..., None, None]
-        values = (_read(self.scene, self.bands, window) - low) / (high - low)
+        return chips_alike([self], window)[0]
+
+
+def chips_alike(pictures: Sequence[Picture], window: Window) -> list[np.ndarray]:
+    """The chip of each picture, all with one contrast, so that they can be compared."""
+    centred = []
+    largest = 0.0  # of the differences from the usual colour
+    for picture in pictures:
+        low, high = picture.limits.T[..., None, None]
+        values = (_read(picture.scene, picture.bands, window) - low) / (high - low)
         # Far outside the scene's range lies only fill, or a target that may as well saturate.
         seen = values[:, (np.abs(values) < 10).all(axis=0)]
-        if seen.size:
-            usual = np.median(seen, axis=1)[:, None]
-            gain = max(0.45 / (np.abs(seen - usual).max() or 1), 1)
-            lift = np.clip(usual.mean(), 0.35, 0.65) - usual.mean()
-            values = (values - usual[..., None]) * gain + usual[..., None] + lift
-        return _painted(values, np.array([(0, 1)] * 3))
+        usual = np.median(seen, axis=1)[:, None] if seen.size else np.full((3, 1), 0.5)
+        largest = max(largest, np.abs(seen - usual).max(initial=0))
+        lift = np.clip(usual.mean(), 0.35, 0.65) - usual.mean()
+        centred.append((values - usual[..., None], usual[..., None] + lift))
+    gain = max(0.45 / (largest or 1), 1)
+    return [_painted(gain * apart + usual, np.array([(0, 1)] * 3)) for apart, usual in centred]
 
 
 def is_ready_for_screen(scene: Scene) -> bool:

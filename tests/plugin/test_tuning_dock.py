@@ -23,12 +23,15 @@ from levar.colour import Picture
 from levar.objects.kinds import colours
 from levar.workflow import analysis
 from levar.workflow.kept import Kept
+from napari_levar import reader
 from napari_levar.docks.tune.chips import chips
 from napari_levar.docks.tune.kept_work import KeptList
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.display import scene_layers
 from napari_levar.qt.window import camera_of
 from napari_levar.qt.worker import Runner
+from napari_levar.session.files import add_layers
+from napari_levar.session.review import dates
 
 
 @pytest.fixture
@@ -392,9 +395,58 @@ def test_a_lesson_is_in_sight_goes_to_the_next_image_and_can_be_switched_off(
 def test_a_chip_is_centred_on_its_object_also_at_the_edge(place):
     image = np.zeros((40, 50))
     image[place] = 9
-    (chip,) = chips(lambda _: Picture.of(levar.Scene(image)), levar.segment(image), [1], 75)
+    (chip,) = chips(lambda _: [Picture.of(levar.Scene(image))], levar.segment(image), [1], 75)
     assert chip.shape == (75, 75, 3)
     assert ndimage.center_of_mass(chip[..., 0] > 200) == pytest.approx((37, 37))
+
+
+@pytest.mark.no_window
+def test_two_dates_are_shown_side_by_side_and_flipped(viewer, dock, run, tuner, rest):
+    for data, options, kind in reader.two_visits():
+        viewer._add_layer_from_data(data, options, kind)
+    run(dock)
+    tab, result = tuner.review, tuner.result
+    pictures = [dates.earlier_picture(result.run), Picture.of(result.run.scene)]
+    (chip,) = chips(lambda _: pictures, result.found, [1], 60)
+    (before, beside), (after, _) = (chip[30, [left + 30, left + 3], 1] / 1 for left in (0, 60))
+    assert abs(before - beside) < 30 < before - after  # the spot is new
+    assert tab.gallery.cell(0).width() == 2 * tab.gallery.cell(0).height()
+    for shown in (True, False, True):
+        tab.flip.native.click()
+        rest(tuner)
+        layer = dock.image.overlays.layers["earlier"]
+        assert layer.visible == shown
+    assert viewer.layers.index(dock.image.layer) < viewer.layers.index(layer)
+    assert viewer.layers.index(layer) < viewer.layers.index(result.score_layer)
+    run(dock)
+    assert layer not in viewer.layers
+
+
+@pytest.mark.no_window
+def test_objects_are_named_from_a_library_and_a_pinned_spectrum_is_looked_for(
+    viewer, dock, run, tuner, rest, settle, answer, tmp_path
+):
+    add_layers(viewer, scene_layers(levar.samples.airfield(size=96)))
+    run(dock)
+    nm, paint = levar.samples.spectra()["Red paint"]
+    np.savetxt(tmp_path / "a.csv", np.c_[nm, paint], delimiter=",", header="nm,paint", comments="")
+    result, plot = tuner.result, tuner.review.spectrum
+    look_for, name = plot.match_button.native.menu().actions()
+    answer("file_to_open", tmp_path / "a.csv")
+    name.trigger()
+    rest(tuner)
+    assert result.found.kinds["paint"] == 3 and "3 matched" in result.note
+    tuner.review.objects.choose(np.flatnonzero(result.found.table["kind"] == "paint")[:1])
+    rest(tuner)
+    plot.pin()
+    ((kind, line),) = plot.pinned.items()
+    result.undo()
+    look_for.trigger()
+    settle(dock)
+    tuner.review.objects.go_to(0)
+    rest(tuner)
+    assert result.found.kinds == {kind: 3}
+    assert plot.match.yData == pytest.approx(line.yData, rel=1e-4)
 
 
 def test_spectra_under_the_pointer_are_pinned_and_saved(

@@ -21,7 +21,7 @@ COLOUR = "Colour"
 FALSE_COLOUR = "False colour"
 SINGLE_BAND = "Single band"
 BARE_KEY = "H"
-VIEWS = ("view", "colour")  # the roles of layers that show the image itself
+VIEWS = ("view", "colour", "earlier")  # the roles of layers that show the image itself
 
 
 @dataclass(eq=False)

@@ -74,6 +74,9 @@ def levels_of(data: Array) -> list[Array]:
 
 def picture_levels(scene: Scene, *, false: bool = False) -> list[Array]:
     """The scene in colour. Of a large one, only the coarsest level is read now."""
-    picture = Picture.of(scene, false=false)
-    *fine, top = thinned(picture, (0, 1)) if max(scene.shape) > MULTISCALE_SIDE else [picture]
+    return levels_of_picture(Picture.of(scene, false=false))
+
+
+def levels_of_picture(picture: Picture) -> list[Array]:
+    *fine, top = thinned(picture, (0, 1)) if max(picture.shape) > MULTISCALE_SIDE else [picture]
     return [*fine, np.asarray(top)]

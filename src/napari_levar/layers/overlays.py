@@ -12,7 +12,7 @@ from napari_levar.layers.scenes import MOVES, ROLE, full_data, grid_axes, move_t
 from napari_levar.qt.window import add_unselected
 
 # These cover the image, so they lie right above it, in this order, and under every other result.
-GROUND = ("view", "colour", "residuals", "sampled")
+GROUND = ("view", "colour", "earlier", "residuals", "sampled")
 
 Placer = Callable[[Layer], dict[str, Any]]  # from the source to a layer's placement
 
@@ -40,7 +40,7 @@ class Overlays:
             self._placers[role] = (self._source.ndim, placer)
         multiscale = len(levels) > 1
         data = levels if multiscale else levels[0]
-        rgb = role == "colour"
+        rgb = role in ("colour", "earlier")
         layer = self.layers.get(role)
         if layer is not None and (layer.multiscale, layer.ndim + rgb) == (
             multiscale,

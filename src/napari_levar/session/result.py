@@ -83,6 +83,7 @@ class Result(QObject):
         self._layer_data: Array = None  # that `run` was made of
         self._new_truth: TruthReader | None = None
         self._preparing = False  # the worker's step comes before the count
+        self.aside = Runner(self)  # for a job that the user asks for, about this score
         self._runner = Runner(self)
         self._pause = pause(self, self._work)
 
@@ -155,6 +156,7 @@ class Result(QObject):
         self.note = self.error = ""
         self._pause.stop()
         self._runner.cancel()
+        self.aside.cancel()
         self.learning.start(None)
         self.shortlist.show(None)
         self.changed.emit()
@@ -413,6 +415,7 @@ class Result(QObject):
             self.exported = analysis.review
             self._history().replace(analysis.review)
         self.counted = self.unaided = None
+        self.aside.cancel()
         self.learning.start(analysis)
         self.shortlist.show(None)
         self._judged(None, (analysis.replace(review=None), analysis.curve_problem))

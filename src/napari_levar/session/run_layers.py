@@ -32,6 +32,7 @@ def put_run_layers(
         _put_region(overlays, source, band_axis, outcome)
     for role in overlays.layers.keys() & {"residuals", "sampled"}:  # they cover the image
         overlays.layers[role].visible = False
+    overlays.remove("earlier")  # of the run before
     analysis = outcome.analysis
     look = {"colormap": SCORE_COLOURS, "contrast_limits": analysis.summary.contrast_limits}
     if outcome.voxels is None:

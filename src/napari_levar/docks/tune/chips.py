@@ -9,18 +9,22 @@ from qtpy.QtGui import QColor
 from levar import Segmentation
 from levar.base.progress import in_turn
 from levar.blocks.windows import Window
-from levar.colour import Picture
+from levar.colour import Picture, chips_alike
 from napari_levar.layers.markers import COLOURS
 from napari_levar.layers.mask import outline
 
 LEAST_PIXELS = 15  # of the image across a chip
 Plane = tuple[int, ...]
+PicturesOf = Callable[[Plane], list[Picture]]
 
 
 def chips(
-    picture_of: Callable[[Plane], Picture], found: Segmentation, labels: list[int], pixels: int
+    pictures_of: PicturesOf, found: Segmentation, labels: list[int], pixels: int
 ) -> list[np.ndarray]:
-    """Each object in the middle of a square of its surroundings, `pixels` wide, and outlined."""
+    """Each object in the middle of a square of its surroundings, `pixels` wide, and outlined.
+
+    With a picture of each of two dates, their squares stand side by side.
+    """
     shape = found.score.shape
     made = []
     for label in in_turn(labels):
@@ -36,16 +40,17 @@ def chips(
         rows -= rows[0]
         columns -= columns[0]
 
-        picture = picture_of(tuple(map(int, np.unravel_index(box.plane, shape[:-2]))))
+        pictures = pictures_of(tuple(map(int, np.unravel_index(box.plane, shape[:-2]))))
         step = math.ceil(side / (2 * pixels))
         sparse = [slice(span.start, span.stop, step) for span in window[1:]]
-        seen = picture.chip((sparse[0], sparse[1]))[np.ix_(rows // step, columns // step)]
+        seen = np.array(chips_alike(pictures, (sparse[0], sparse[1])))
+        seen = seen[:, rows // step][:, :, columns // step]
         inside = runs.mask(window)[np.ix_(rows, columns)]
         edge = outline(inside, tuple(slice(0, size) for size in inside.shape))
-        seen[edge == 1] = QColor(COLOURS[""]).getRgb()[:3]
-        chip = np.zeros((pixels, pixels, 3), np.uint8)  # black past the image's edge
-        chip[np.ix_(*within)] = seen
-        made.append(chip)
+        seen[-1, edge == 1] = QColor(COLOURS[""]).getRgb()[:3]
+        squares = np.zeros((len(pictures), pixels, pixels, 3), np.uint8)  # black past the edge
+        squares[:, *np.ix_(*within)] = seen
+        made.append(np.hstack(list(squares)))
     return made
 
 

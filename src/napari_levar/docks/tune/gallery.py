@@ -14,7 +14,7 @@ from levar.base.progress import in_turn
 from levar.colour import Picture
 from levar.objects.kinds import colours
 from levar.objects.spectra import mean_spectra
-from napari_levar.docks.tune.chips import Plane, chips
+from napari_levar.docks.tune.chips import PicturesOf, Plane, chips
 from napari_levar.docks.tune.object_table import MARKS
 from napari_levar.docks.tune.picking import Picking
 from napari_levar.layers.markers import COLOURS
@@ -31,6 +31,7 @@ HEADING_COLOUR = "#20242b"
 
 Align = Qt.AlignmentFlag
 SceneOf = Callable[[Plane], Scene]
+GetPicture = Callable[[], Picture]
 
 
 class Gallery(Picking, QAbstractScrollArea):
@@ -52,6 +53,7 @@ class Gallery(Picking, QAbstractScrollArea):
         self.setMinimumHeight(PITCH + GAP)
         self.runner = Runner(self)
         self.across = 1
+        self._dates = 1  # the pictures of one object, side by side
         self._pitch = PITCH
         self._slots = np.arange(0)  # of each row
         self._headings: dict[int, int] = {}  # the group in each slot that has one
@@ -59,20 +61,21 @@ class Gallery(Picking, QAbstractScrollArea):
         self._spectra: dict[int, np.ndarray] = {}  # by group: its objects', and their surroundings'
         self._grouped_as: np.ndarray | None = None
         self._scene_of: SceneOf | None = None
-        self._picture_of: Callable[[Plane], Picture] | None = None
+        self._pictures_of: PicturesOf | None = None
         self.follow(Shortlist())
 
     def sizeHint(self) -> QSize:
         return QSize(PITCH, 2 * PITCH + GAP)
 
-    def set_image(self, scene_of: SceneOf | None) -> None:
-        """Take the chips from the scene that `scene_of(plane)` gives."""
+    def set_image(self, scene_of: SceneOf | None, earlier: GetPicture | None = None) -> None:
+        """Take the chips from the scene that `scene_of(plane)` gives, after `earlier()`'s."""
         self.runner.cancel()
         self._chips.clear()
         self._spectra.clear()
         self._scene_of = scene_of
-        self._picture_of = scene_of and lru_cache(8)(lambda plane: Picture.of(scene_of(plane)))
-        self.viewport().update()
+        self._pictures_of = scene_of and lru_cache(8)(partial(_pictures, scene_of, earlier))
+        self._dates = 1 if earlier is None else 2
+        self._arranged()
 
     def chip(self, record: int) -> QImage | None:
         return self._chips.get(self._key(record))
@@ -100,8 +103,8 @@ class Gallery(Picking, QAbstractScrollArea):
     def fill_in(self) -> None:
         objects = self.objects
         width = self.viewport().width()
-        self.across = max(round(width / PITCH), 1)
-        self._pitch = max(width // self.across, PITCH // 2)
+        self.across = max(round(width / (self._dates * PITCH)), 1)
+        self._pitch = max(width // (self._dates * self.across), PITCH // 2)
         self._slots = np.arange(len(objects.order))
         self._headings = {}
         if objects.groups is not None:
@@ -193,15 +196,16 @@ class Gallery(Picking, QAbstractScrollArea):
 
     def _slot_at(self, point: QPoint) -> int:
         """-1 beside the grid."""
-        place = point.x() // self._pitch
+        place = point.x() // (self._dates * self._pitch)
         line = point.y() // self._pitch + self.verticalScrollBar().value()
         return line * self.across + place if 0 <= place < self.across else -1
 
     def _rectangle(self, slot: int) -> QRect:
         line, place = divmod(slot, self.across)
         top = (line - self.verticalScrollBar().value()) * self._pitch
+        left = place * self._dates * self._pitch
         side = self._pitch - GAP
-        return QRect(place * self._pitch + GAP // 2, top + GAP // 2, side, side)
+        return QRect(left + GAP // 2, top + GAP // 2, self._dates * side, side)
 
     def _key(self, record: int) -> tuple[Any, ...]:
         """What stays the same from count to count, as long as the object does."""
@@ -210,12 +214,12 @@ class Gallery(Picking, QAbstractScrollArea):
     def _read(self, records: list[int], groups: list[int]) -> None:
         objects = self.objects
         found = objects.found
-        if not found or self._scene_of is None or self._picture_of is None or self.runner.busy:
+        if not found or self._scene_of is None or self._pictures_of is None or self.runner.busy:
             return
         if records:
             keys = [self._key(record) for record in records]
             labels = objects.labels(records).tolist()
-            job = partial(chips, self._picture_of, found, labels, self._pitch - GAP)
+            job = partial(chips, self._pictures_of, found, labels, self._pitch - GAP)
             self.runner.start(job, partial(self._keep_chips, keys), self._give_up)
         elif groups:
             members = {group: objects.labels(objects.groups == group) for group in groups}
@@ -236,7 +240,12 @@ class Gallery(Picking, QAbstractScrollArea):
         self.viewport().update()
 
     def _give_up(self, message: str) -> None:
-        self._picture_of = None  # or every redraw would try again
+        self._pictures_of = None  # or every redraw would try again
+
+
+def _pictures(scene_of: SceneOf, earlier: GetPicture | None, plane: Plane) -> list[Picture]:
+    later = Picture.of(scene_of(plane))
+    return [later] if earlier is None else [earlier(), later]
 
 
 def _write(painter: QPainter, cell: QRect, edge: Any, text: str, colour: str) -> None:

@@ -32,6 +32,7 @@ from napari_levar.qt.controls import (
 )
 from napari_levar.qt.window import camera_of
 from napari_levar.session import readout, steps
+from napari_levar.session.review import dates
 from napari_levar.session.review.shortlist import KIND_KEYS
 from napari_levar.session.session import Session
 
@@ -51,7 +52,7 @@ class ReviewTab(Follower):
         self.note = Note()
         self.gallery = Gallery()
         self.table = ObjectTable(self._area_unit)
-        self.spectrum = SpectrumPlot(viewer)
+        self.spectrum = SpectrumPlot(session)
         self.kinds = KindButtons()
         self.lesson = LessonBox(session, self)
         self._make_controls()
@@ -77,6 +78,7 @@ class ReviewTab(Follower):
             self._key("U", self.unmark.native.click),
             self._key("M", self.missed.native.click),
             self._key("G", self.group.native.click),
+            self._key("F", self._flip),
             self._key("0", self._clear_kind),
             *(self._key(str(n + 1), partial(self._accept_as, n)) for n in range(KIND_KEYS)),
             self._key("K", self.spectrum.pin),
@@ -119,6 +121,9 @@ class ReviewTab(Follower):
             "those you rejected. Undo takes them away again.",
             self._find_more,
         )
+        self.flip = button(
+            "Flip (F)", "Show the other of the two dates on the canvas, aligned.", self._flip
+        )
         self.teach = button(
             "Teach",
             "Make a lesson of your decisions, for the runs and the images that follow. This list "
@@ -144,7 +149,7 @@ class ReviewTab(Follower):
         )
         self._deciding = row(self.accept, self.reject, self.unmark)
         self._in_bulk = row(self.above, self.rest, self.missed)
-        self._learning = row(self.group, self.more)
+        self._learning = row(self.group, self.more, self.flip)
         self._revising = row(self.undo, self.forget, self.teach, self.as_layers)
         self._source_row = column(self.source)
 
@@ -167,7 +172,10 @@ class ReviewTab(Follower):
         image = (own.scene, own.detection) if own else ()
         if list(map(id, image)) != list(map(id, self._image)):
             self._image, self._spectrum_of = image, ()
-            self.gallery.set_image(partial(steps.image_behind, own) if own else None)
+            earlier = (
+                partial(dates.earlier_picture, own) if own and dates.has_earlier(own) else None
+            )
+            self.gallery.set_image(partial(steps.image_behind, own) if own else None, earlier)
             self.spectrum.hide_pixel()
         if self.session.current.is_outdated and not result.note:
             self.note.complain(result.error or readout.OUTDATED)
@@ -176,6 +184,7 @@ class ReviewTab(Follower):
         self.note.native.setVisible(bool(self.note.value))
         self._in_bulk.enabled = self._revising.enabled = bool(own)
         self._source_row.visible = bool(own and own.foreign)
+        self.flip.visible = dates.has_earlier(own)
         self._learning.enabled = result.learning.possible
         self.teach.enabled = result.learning.possible and not result.is_foreign
         self.group.native.setChecked(result.learning.is_grouping)
@@ -349,6 +358,9 @@ class ReviewTab(Follower):
 
     def _switch_groups(self) -> None:
         self.result.set_grouped(not self.result.learning.is_grouping)
+
+    def _flip(self) -> None:
+        dates.flip(self.session.current)
 
     def _find_more(self) -> None:
         self.result.find_more()

@@ -15,33 +15,40 @@ from levar.io.write.tables import write_csv
 from levar.objects.spectra import mean_spectra, pixel_spectrum
 from levar.photograph import is_photograph
 from napari_levar.qt import dialogs
-from napari_levar.qt.controls import Note, button, row, tip, vertical
+from napari_levar.qt.controls import Note, button, menu_button, row, tip, vertical
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS, QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 from napari_levar.qt.worker import Runner, sentence
+from napari_levar.session.questions.asking import SPECTRA
+from napari_levar.session.questions.question import LIKE
+from napari_levar.session.review.library import name_from_library
+from napari_levar.session.session import Session
 
+MATCH_COLOUR = "#3ddc5a"
 FEW_BANDS = 8  # up to this many are drawn as points too
 GetScene = Callable[[], Scene]
 
 
 class SpectrumPlot(QWidget):
-    def __init__(self, viewer: Any) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
+        self._session = session
         meaning = (
             "Orange: the mean of the chosen objects. Dotted: where one stands out most. "
-            "Grey: a ring of pixels around them. "
+            "Green: the library's spectrum of its kind. Grey: a ring of pixels around them. "
             "Blue: the pixel under the pointer. Other colours: pinned."
         )
-        self.plot = Plot(viewer, x="Band", y="", tooltip=meaning)
+        self.plot = Plot(session.viewer, x="Band", y="", tooltip=meaning)
         self.plot.setMinimumHeight(5 * self.fontMetrics().height())
         self.plot.getAxis("bottom").setStyle(maxTextLevel=0)
         self.surroundings, self.inside, self.pointed = map(
             self._line, (QUIET_COLOUR, THRESHOLD_COLOUR, CURVE_COLOUR)
         )
+        self.match = self._line(MATCH_COLOUR)
         self.most_at = pg.InfiniteLine(pen=pg.mkPen(THRESHOLD_COLOUR, style=Qt.PenStyle.DotLine))
         self.most_at.hide()
         self.plot.addItem(self.most_at, ignoreBounds=True)
         self.pinned: dict[str, pg.PlotDataItem] = {}
-        self._names = {"object": "", "pixel": ""}
+        self._names = {"object": "", "match": "", "pixel": ""}
         self._axis = "band"
         self._next_pixel: tuple[GetScene, tuple[int, ...]] | None = None
         self.caption = Note(tooltip=tip(meaning))
@@ -50,7 +57,17 @@ class SpectrumPlot(QWidget):
         )
         self.unpin_button = button("Unpin", "Take the pinned spectra away.", self.unpin)
         self.save_button = button("Save…", "Write the pinned spectra as CSV.", self._ask_save)
-        self._buttons = row(self.pin_button, self.unpin_button, self.save_button)
+        self.match_button = menu_button(
+            "Match",
+            "Compare with known spectra.",
+            ("Look for the pinned spectra", "Run again, to find them.", self._look_for_pinned),
+            (
+                "Name the objects from a library…",
+                "Each object without a kind gets the name of the closest spectrum.",
+                self._ask_library,
+            ),
+        )
+        self._buttons = row(self.pin_button, self.unpin_button, self.save_button, self.match_button)
         self.runner, self.pixel_runner = Runner(self), Runner(self)
         layout = vertical(self, spacing=0)
         layout.addWidget(self.caption.native)
@@ -69,7 +86,9 @@ class SpectrumPlot(QWidget):
             self.most_at.setVisible(bool(np.isfinite(place)))
             self.most_at.setValue(np.nan_to_num(place))
             many = f"mean of {len(labels):,} objects"
-            self._describe(object=f"object {labels[0]}" if len(labels) == 1 else many)
+            kind, match = _match(found, labels, len(x))
+            self._draw(self.match, scene, x, match)
+            self._describe(object=f"object {labels[0]}" if len(labels) == 1 else many, match=kind)
 
         def read() -> tuple[Any, ...]:
             return (scene := get_scene()), *mean_spectra(scene, found, labels)
@@ -97,8 +116,9 @@ class SpectrumPlot(QWidget):
         self.runner.cancel()
         self.inside.setData([], [])
         self.surroundings.setData([], [])
+        self.match.setData([], [])
         self.most_at.hide()
-        self._describe(object="")
+        self._describe(object="", match="")
 
     def hide_pixel(self) -> None:
         self.pixel_runner.cancel()
@@ -135,6 +155,26 @@ class SpectrumPlot(QWidget):
         if chosen := dialogs.file_to_save(self, "Save the spectra", "spectra.csv", ["CSV (*.csv)"]):
             self.save(chosen[0] if chosen[0].suffix.lower() == ".csv" else f"{chosen[0]}.csv")
 
+    def _look_for_pinned(self) -> None:
+        if not self.pinned:
+            self.caption.complain("Pin a spectrum first.")
+            return
+        spectra = {
+            name: (None if self._axis == "band" else line.xData, line.yData)
+            for name, line in self.pinned.items()
+        }
+        image = self._session.current
+        try:
+            image.look_for(LIKE, spectra)
+        except ValueError as error:
+            self.caption.complain(str(error))
+        else:
+            image.run()
+
+    def _ask_library(self) -> None:
+        if path := dialogs.file_to_open(self, "Open spectra", SPECTRA):
+            name_from_library(self._session.current.result, path)
+
     def _line(self, colour: str) -> pg.PlotDataItem:
         style = {"symbolSize": 6, "symbolBrush": colour, "symbolPen": None, "symbol": None}
         return self.plot.plot(pen=pg.mkPen(colour, width=1.5), connect="finite", **style)
@@ -157,12 +197,23 @@ class SpectrumPlot(QWidget):
         self._names |= names
         parts = [
             f"{colour}: {self._names[kind]}."
-            for kind, colour in (("object", "Orange"), ("pixel", "Blue"))
+            for kind, colour in (("object", "Orange"), ("match", "Green"), ("pixel", "Blue"))
             if self._names[kind]
         ]
         self.caption.say(" ".join(parts) or "Point at a pixel, or choose an object.")
         self.pin_button.enabled = bool(parts)
         self.unpin_button.enabled = self.save_button.enabled = bool(self.pinned)
+
+
+def _match(found: Segmentation, labels: np.ndarray, band_count: int) -> tuple[str, np.ndarray]:
+    """The kind of these objects and its spectrum, if they share one that the run looked for."""
+    kind, *others = np.unique(found.table["kind"][found.rows_of(labels)]).tolist()
+    values = np.full(band_count, np.nan)
+    detection = found.detection
+    if others or detection is None or (match := detection.match_of(kind)) is None:
+        return "", values
+    values[list(detection.bands)] = match
+    return kind, values
 
 
 def _most_at(scene: Scene, found: Segmentation, label: int) -> float:
