@@ -41,6 +41,7 @@ from .workflow.exporting import export as export
 from .workflow.naming import name_objects as name_objects
 from .workflow.reopening import SavedWork as SavedWork
 from .workflow.reopening import reopen as reopen
+from .workflow.studies.tables import share as share
 from .workflow.study import Study as Study
 from .workflow.study import study as study
 from .workflow.teach import teach as teach

@@ -1,9 +1,13 @@
 import errno
 import shutil
+import threading
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.io import savemat
+from scipy.ndimage import gaussian_filter
 from sklearn.metrics import precision_recall_curve
 from spotted import read_table, snapshot, spotted, write_mat
 
@@ -28,6 +32,10 @@ def column(report, name):
     return [row[name] for row in read_table(report.summary_path)]
 
 
+def names(report):
+    return [row["name"] for row in report.rows]
+
+
 def test_the_summary_counts_and_a_bad_file_is_passed(scenes, out):
     (scenes / "=bad.mat").write_text("no cube")
     report = levar.run_batch([scenes, scenes / "a.mat", scenes / "gone.mat"], out)
@@ -45,12 +53,12 @@ def test_the_same_name_never_collides(tmp_path, out):
     ]
     first = levar.run_batch(paths[:2], out)
     second = levar.run_batch(paths[2], out)
-    assert column(first, "name") + column(second, "name") == ["d_x", "d_X-2", "x"]
-    assert first.summary_path != second.summary_path
+    assert names(first) + names(second) == ["d_x", "d_X-2", "x"]
     later = levar.run_batch([write_mat(tmp_path / "f/x.mat", 9)], out, overwrite=True)
-    assert column(later, "name") == ["f_x"]
+    assert names(later) == ["f_x"]
     again = levar.run_batch(paths[::-1], out, resume=True)
-    assert (column(again, "name"), again.skipped) == (["x", "d_X-2", "d_x"], paths[::-1])
+    assert (names(again), again.skipped) == (["x", "d_X-2", "d_x"], paths[::-1])
+    assert sorted(column(again, "name")) == ["d_X-2", "d_x", "f_x", "x"]
 
 
 def test_a_second_run_changes_nothing_unasked(scenes, out):
@@ -80,12 +88,15 @@ def test_resume_redoes_what_is_not_whole(scenes, out):
     assert report.summary_path.name == "summary.csv"
 
 
-def test_resume_keeps_an_annotated_table(scenes, out):
+def test_an_annotated_table_is_never_lost(scenes, out):
     levar.run_batch(scenes, out)
     (out / "a_objects.csv").write_text("my notes")
     report = levar.run_batch(scenes, out, resume=True)
-    assert column(report, "status") == ["failed", "done", "done"]
+    assert len(report.skipped) == 3
     assert (out / "a_objects.csv").read_text() == "my notes"
+    report = levar.run_batch(scenes, out, overwrite=True)
+    assert (out / "a_objects.edited.csv").read_text() == "my notes"
+    assert "a_objects.edited.csv" in repr(report)
 
 
 def test_resume_does_not_pass_off_another_input_or_recipe(scenes, out):
@@ -93,11 +104,40 @@ def test_resume_does_not_pass_off_another_input_or_recipe(scenes, out):
     write_mat(scenes / "a.mat", seed=7)
     Image.fromarray(spotted()[1]).save(scenes / "c_gt.png")
     report = levar.run_batch(scenes, out, resume=True)
-    assert column(report, "status") == ["failed", "done", "failed"]
+    assert column(report, "status") == ["outdated", "done", "outdated"]
     report = levar.run_batch(scenes, out, resume=True, overwrite=True)
     assert (report.skipped, column(report, "auc")) == ([scenes / "b.mat"], ["1.0"] * 3)
     report = levar.run_batch(scenes, out, Recipe(order=2), resume=True)
     assert ["another recipe" in message for _, message in report.failures] == [True] * 3
+    assert (column(report, "status"), column(report, "objects")) == (["done"] * 3, ["3"] * 3)
+
+
+def test_a_result_follows_its_image_under_any_name(scenes, out):
+    levar.run_batch(scenes, out)
+    (scenes / "a.mat").rename(scenes / "d.mat")
+    (scenes / "b.mat").rename(scenes / "a.mat")
+    report = levar.run_batch(scenes, out, resume=True)
+    assert (names(report), len(report.skipped)) == (["b", "c", "a"], 3)
+    assert column(report, "file") == ["../in/d.mat", "../in/a.mat", "../in/c.mat"]
+
+
+def test_small_images_run_side_by_side_and_are_told_of_in_turn(scenes, out, monkeypatch):
+    monkeypatch.setattr("levar.blocks.threads.thread_count", lambda: 2)
+    both = threading.Barrier(2, timeout=60)
+    run = levar.Analysis.run
+
+    def meet(scene, *more, **options):
+        if scene.name != "a":
+            both.wait()
+        return run(scene, *more, **options)
+
+    def tell(row, error):
+        told.append((row["name"], error, threading.get_ident()))
+
+    told = []
+    monkeypatch.setattr(levar.Analysis, "run", meet)
+    levar.run_batch(scenes, out, on_file=tell)
+    assert told == [(name, None, threading.get_ident()) for name in "abc"]
 
 
 def test_resume_follows_a_moved_folder(tmp_path, scenes, out):
@@ -112,15 +152,15 @@ def test_resume_follows_a_moved_folder(tmp_path, scenes, out):
 def test_a_stopped_batch_leaves_whole_results_and_resumes(scenes, out, monkeypatch, stop):
     save = Recipe.save
 
-    def stop_at_b(recipe, path):  # by now b's maps and tables are drafted
-        if path.name.startswith("b"):
+    def stop_after_a(recipe, path):  # by now its maps and tables are drafted
+        if not path.name.startswith("a"):
             raise stop
         save(recipe, path)
 
     with monkeypatch.context() as patch, pytest.raises(type(stop)):
-        patch.setattr(Recipe, "save", stop_at_b)
+        patch.setattr(Recipe, "save", stop_after_a)
         levar.run_batch(scenes, out)
-    assert {path.name[0] for path in out.iterdir()} == set("aors")  # and objects, report, summary
+    assert not [*out.glob("[bc]_*"), *out.glob(".*")]
     assert [row["status"] for row in read_table(out / "summary.csv")] == ["done"] + ["not run"] * 2
     report = levar.run_batch(scenes, out, resume=True)
     assert (report.skipped, column(report, "status")) == ([scenes / "a.mat"], ["done"] * 3)
@@ -180,3 +220,45 @@ def test_a_study_takes_the_best_threshold_over_all_labelled_pixels(scenes):
     assert study.unlabelled == [scenes / "c.mat"]
     with pytest.raises(ValueError, match="has truth"):
         levar.study(scenes / "c.mat")
+
+
+def test_clean_scans_pass_or_fail_each_input(tmp_path, out):
+    for seed, name in enumerate(["clean/a", "clean/b", "clean/c", "in/good", "in/bad"]):
+        cube = np.random.default_rng(seed).normal(100, 1, (40, 50, 4))
+        if name == "in/bad":
+            cube[10:16, 10:16, 2] += 15
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        savemat(tmp_path / f"{name}.mat", {"data": cube})
+    report = levar.run_batch(tmp_path / "in", out, normal=tmp_path / "clean")
+    assert (names(report), column(report, "verdict")) == (["bad", "good"], ["fail", "pass"])
+    assert "among 3 clean scan(s)" in report.report_path.read_text("utf-8")
+
+
+def test_a_result_is_of_one_earlier_image(tmp_path, out):
+    textures = np.random.default_rng(0).normal(size=(2, 160, 160))
+    ground, other = gaussian_filter(textures, (0, 2, 2)) * 100 + 100
+    noise = np.random.default_rng(1).normal(0, 0.3, (2, 160, 160))
+    earlier = ground + noise[0]
+    later = ground + noise[1]
+    later[50:54, 60:64] += 30
+    for name, image in {"before/a": earlier, "after/a": later, "other": other}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        np.save(tmp_path / f"{name}.npy", image)
+    run = partial(levar.run_batch, tmp_path / "after", out, resume=True)
+    assert column(run(since=tmp_path / "before"), "objects") == ["1"]
+    levar.export(levar.reopen(out / "a_mask.tif").analysis(), out, overwrite=True)
+    assert run(since=tmp_path / "before").skipped
+    assert run().failures
+    assert run(since=tmp_path / "other.npy", overwrite=True).failures
+
+
+def test_a_cameras_position_is_in_the_summary_unless_it_may_be_a_home(tmp_path):
+    exif = Image.Exif()
+    exif.get_ifd(0x8825).update({1: "N", 2: (54.0, 30.0, 0.0), 3: "W", 4: (10.0, 15.0, 0.0)})
+    photo = levar.samples.skin(0, size=240, spots=3, bands=None).data.transpose(1, 2, 0)
+    Image.fromarray(photo).save(path := tmp_path / "a.jpg", exif=exif)
+    (row,) = read_table(levar.run_batch(path, tmp_path / "field").summary_path)
+    assert (row["camera_longitude"], row["camera_latitude"]) == ("-10.25", "54.5")
+    levar.run_batch(path, tmp_path / "skin", levar.PRESETS["Skin"])
+    for file in (*levar.share(tmp_path / "field", tmp_path / "shared"), *tmp_path.glob("skin/*")):
+        assert b"-10.25" not in file.read_bytes(), file.name

@@ -1,21 +1,20 @@
 """A person's corrections reach a batch's tables and report, and no later run loses them."""
 
-import base64
-import io
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.ndimage import label
-from spotted import read_table, snapshot, spotted, write_mat
+from spotted import SPOTS, read_table, snapshot, spotted, write_mat
 
 import levar
 from levar import Recipe
 from levar.io.write.overview import OUTLINE, outlined
-from levar.workflow.exporting import LostDecisionsWarning, update_result
+from levar.workflow.exporting import LostDecisionsWarning
 from levar.workflow.kept import Kept
 
 AR = Recipe(detector="ar", pixel_size=2)
@@ -47,13 +46,13 @@ def counts(out, columns=("objects", "automatic_objects", "reviewed")):
 
 @pytest.mark.parametrize("how", [{"overwrite": True}, {"name": "a checked"}])
 def test_an_exported_review_reaches_the_tables_and_outlives_every_run(scenes, out, how):
-    levar.export(corrected(scenes / "a.mat", AR.replace(min_area=0)), out, **how)
+    levar.export(corrected(scenes / "a.mat", AR.replace(min_area=0)), out, reviewed=True, **how)
     assert counts(out) == ["2 3 True", "3 3 False"]
     rejected = [row for row in read_table(out / "objects.csv") if row["decision"] == "rejected"]
     assert [(row["name"][0], row["label"], row["area_mm2"]) for row in rejected] == [
         ("a", "1", "4.0")
     ]
-    assert "2 object(s) after review, 3 before" in (out / "report.html").read_text("utf-8")
+    assert "2 object(s) after corrections, 3 before" in (out / "report.html").read_text("utf-8")
     with pytest.raises(FileExistsError, match="1 decision"):
         levar.run_batch(scenes, out, AR)
     table = out / f"{how.get('name', 'a')}_objects.csv"
@@ -64,6 +63,24 @@ def test_an_exported_review_reaches_the_tables_and_outlives_every_run(scenes, ou
         report = levar.run_batch(scenes, out, AR.replace(order=2), overwrite=True, **options)
         assert (report.failures, counts(out)[0]) == ([], "2 3 True")
     assert "1 reviewed, with 1 decision(s)" in repr(report)
+
+
+def test_a_review_is_of_one_very_list(scenes, out):
+    analysis = corrected(scenes / "a.mat")
+    levar.export(analysis, out, overwrite=True)
+    assert counts(out)[0] == "2 3 False"
+    levar.export(analysis, out, overwrite=True, reviewed=True)
+    levar.run_batch(scenes, out, AR.replace(pixel_size=3), overwrite=True)
+    assert counts(out)[0] == "2 3 True"
+    levar.run_batch(scenes, out, AR.replace(percentile=90), overwrite=True)
+    assert counts(out, ["reviewed"])[0] == "False"
+
+
+def test_an_images_own_scale_outlives_a_new_recipe(scenes, out):
+    levar.export(levar.analyse(scenes / "a.mat", AR, pixel_size=5), out, overwrite=True)
+    for size in (3, 4):
+        levar.run_batch(scenes, out, AR.replace(pixel_size=size, order=2), overwrite=True)
+        assert counts(out, ["pixel_size_mm"]) == ["5.0", f"{size}.0"]
 
 
 def test_figures_with_decisions_stand_beside_the_detectors_own(scenes, out):
@@ -81,7 +98,7 @@ def test_a_review_that_is_changed_in_place_is_counted(scenes, out):
     analysis.review.decide(analysis.found, 1, "rejected")
     assert analysis.agreement.matches == 2
     levar.export(analysis, out, overwrite=True)
-    assert counts(out)[0] == "2 3 True"
+    assert counts(out)[0] == "2 3 False"
 
 
 def test_reopened_work_is_exported_as_it_was(tmp_path):
@@ -103,29 +120,9 @@ def test_reopened_work_does_not_pass_for_that_of_a_changed_image(scenes, out):
     assert "another image" in levar.run_batch(scenes, out, AR, overwrite=True).failures[0][1]
 
 
-def add_a_column(out, separator=","):
-    lines = (out / "summary.csv").read_text().splitlines()
-    lines = [f"{line},{cell}" for line, cell in zip(lines, ["group", "x", "y"], strict=True)]
-    (out / "summary.csv").write_text("\n".join(lines).replace(",", separator))
-
-
-@pytest.mark.parametrize("how", ["resume", "overwrite"])
-def test_added_columns_follow_moved_inputs(scenes, out, how):
-    add_a_column(out)
-    report = levar.run_batch(scenes.rename(scenes.with_name("moved")), out, AR, **{how: True})
-    assert (report.summary_path.name, counts(out, ["group"])) == ("summary.csv", ["x", "y"])
-
-
 def test_running_one_image_again_costs_the_others_nothing(scenes, out):
-    add_a_column(out)
     levar.run_batch(scenes / "a.mat", out, AR.replace(min_area=9), overwrite=True)
-    assert counts(out, ["objects", "group"]) == ["0 x", "3 y"]
-
-
-def test_a_summary_that_was_saved_with_semicolons_is_not_replaced(scenes, out):
-    add_a_column(out, ";")
-    assert levar.run_batch(scenes, out, AR, overwrite=True).summary_path.name == "summary-2.csv"
-    assert (out / "summary.csv").read_text().endswith(";y")
+    assert counts(out, ["objects"]) == ["0", "3"]
 
 
 def test_the_summary_tells_of_truth_outside_the_region(scenes, out):
@@ -141,8 +138,6 @@ def test_replacing_a_review_says_what_is_at_stake(scenes, out):
     with pytest.warns(LostDecisionsWarning, match="1 more decision"):
         levar.export(plain, out, overwrite=True, reviewed=True)
     assert counts(out)[0] == "3 3 True"
-    levar.run_batch(scenes, out, AR.replace(order=2), overwrite=True)
-    assert counts(out)[0] == "3 3 False"
 
 
 def test_a_review_is_neither_lost_nor_laid_on_another_image(scenes, out):
@@ -152,6 +147,8 @@ def test_a_review_is_neither_lost_nor_laid_on_another_image(scenes, out):
     ((_, message),) = levar.run_batch(scenes, out, AR, overwrite=True).failures
     assert "1 decision(s)" in message
     assert snapshot(out)["a_work.json"] == before
+    assert not levar.run_batch(scenes, out, AR, overwrite=True, afresh=True).failures
+    assert (counts(out)[0], (out / "a_work.earlier.json").read_bytes()) == ("3 3 False", before[0])
 
 
 def test_an_images_own_region_goes_with_it(scenes, out):
@@ -168,7 +165,51 @@ def test_kept_work_joins_a_run_that_asks_for_it(scenes, out):
     assert len(levar.run_batch(scenes, out, AR, resume=True).skipped) == 2
     for skipped in (0, 2):
         assert len(levar.run_batch(scenes, out, AR, resume=True, kept=True).skipped) == skipped
-        assert counts(out, ["objects", "reviewed", "true_objects"]) == ["2 False 1", "2 True 3"]
+        assert counts(out, ["objects", "reviewed", "true_objects"]) == ["2 False 1", "2 False 3"]
+
+
+@pytest.mark.parametrize("how", ["resume", "overwrite"])
+def test_work_that_is_undone_after_a_run_stays_undone(tmp_path, scenes, how):
+    kept = Kept.of(scenes / "a.mat", (40, 50))
+    kept.keep(review=corrected(scenes / "a.mat").review)
+    levar.run_batch(scenes, out := tmp_path / "out", AR, kept=True)
+    assert (counts(out, ["objects"]), Kept.all(), kept.work.review.decisions) == (["2", "3"], [], 1)
+    kept.keep(review=levar.Review())
+    levar.run_batch(scenes, out, AR, **{how: True})
+    assert counts(out, ["objects"]) == ["3", "3"]
+
+
+def test_a_decision_made_during_a_run_is_not_written_over(scenes, out, monkeypatch):
+    levar.run_batch(scenes, out, AR, resume=True, kept=True)
+    review = corrected(scenes / "a.mat").review
+    run = levar.Analysis.run
+
+    def decide_meanwhile(*arguments, **options):
+        Kept.of(scenes / "a.mat", (40, 50)).keep(review=review)
+        return run(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(levar.Analysis, "run", decide_meanwhile)
+        levar.run_batch(scenes, out, AR, overwrite=True)
+    assert counts(out, ["status", "objects"])[0] == "outdated 3"
+    levar.run_batch(scenes, out, AR, resume=True)
+    assert counts(out, ["status", "objects"])[0] == "done 2"
+
+
+def test_blind_marks_correct_the_count_at_any_threshold(tmp_path, scenes):
+    marks = [(11.2, 12.8), (25, 40), (3, 30)]  # beside a spot, on one, and where none is found
+    Kept.of(scenes / "a.mat", (40, 50)).keep(marks=marks, blind=True)
+    Kept.of(scenes / "b.mat", (40, 50)).keep(marks=np.empty((0, 2)), blind=True)
+    for recipe in (AR, AR.replace(percentile=97)):
+        levar.run_batch(scenes, out := tmp_path / "out", recipe, kept=True, overwrite=True)
+        assert counts(out, ["objects", "reviewed"]) == ["3 False", "0 False"]
+        mask = levar.reopen(out / "a_mask.tif").segment().mask
+        assert [mask[at] for at in (*SPOTS, (3, 30))] == [True, True, False, True]
+    analysis = levar.reopen(out / "a_mask.tif").analysis()
+    analysis.review.accept_at(analysis.found, SPOTS[2])  # a second look overrules the marks
+    levar.export(analysis, out, overwrite=True)
+    levar.run_batch(scenes, out, AR, overwrite=True)
+    assert counts(out, ["objects"]) == ["4", "0"]
 
 
 def test_reopened_work_goes_back_into_its_row(scenes, out):
@@ -186,38 +227,6 @@ def test_a_batch_of_format_1_keeps_its_review(tmp_path):
         levar.export(saved.analysis().replace(review=None), tmp_path, name="spots")
     levar.export(saved.analysis(), tmp_path, name="spots", overwrite=True)
     assert levar.reopen(tmp_path / "spots_mask.tif").review == saved.review
-
-
-def test_the_users_own_columns_and_files_stay(scenes, out):
-    lines = (out / "summary.csv").read_text().splitlines()
-    added = map(",".join, zip(lines, ["dose", "-1.5", "2"], strict=True))
-    (out / "summary.csv").write_text("\n".join(added))
-    levar.export(corrected(scenes / "a.mat"), out, overwrite=True)
-    levar.run_batch(scenes, out, AR, resume=True)
-    assert counts(out, ["objects", "dose"]) == ["2 -1.5", "3 2"]
-    (out / "report.html").write_text("mine")
-    assert levar.run_batch(scenes, out, AR, overwrite=True).report_path.name == "report-2.html"
-    assert (out / "report.html").read_text() == "mine"
-
-
-def test_a_summary_that_a_spreadsheet_saved_is_followed_or_named(tmp_path):
-    for seed, name in enumerate(["007", "008"]):
-        write_mat(tmp_path / f"{name}.mat", seed)
-    path = levar.run_batch(tmp_path, out := tmp_path / "out", AR).summary_path
-    path.write_text(path.read_text().replace("\n00", "\n"))
-    (out / "objects.csv").write_text("mine")
-    update_result(corrected(tmp_path / "007.mat"), out, "007", reviewed=True)
-    assert counts(out, ["name", "objects"]) == ["007 2", "008 3"]
-    assert (out / "objects.csv").read_text() == "mine"
-    path.write_text(path.read_text().replace(",", ";"))
-    with pytest.raises(ValueError, match="saved in another form"):
-        update_result(corrected(tmp_path / "008.mat"), out, "008", reviewed=True)
-    with pytest.warns(UserWarning, match="saved in another form"):
-        levar.export(corrected(tmp_path / "008.mat"), out, overwrite=True)
-    assert [row["objects"] for row in levar.run_batch(tmp_path, out, AR, resume=True).rows] == [
-        2,
-        2,
-    ]
 
 
 def test_two_batches_cannot_write_one_folder(scenes, out):
@@ -256,7 +265,7 @@ def test_a_stack_has_a_count_for_each_plane(tmp_path):
     ]
 
 
-def test_the_report_stands_alone_and_names_stay_text(tmp_path, scenes):
+def test_the_report_links_its_pictures_and_names_stay_text(tmp_path, scenes):
     write_mat(scenes / "{{ 7 }} & '.mat")
     (scenes / "&lt;b&gt;.txt").touch()
     report = levar.run_batch(scenes, scenes, AR)
@@ -264,12 +273,14 @@ def test_the_report_stands_alone_and_names_stay_text(tmp_path, scenes):
         "&lt;b&gt;.txt"
     ]
     page = report.report_path.read_text("utf-8")
-    assert "{{ 7 }} &amp; &#39;</h3>" in page
+    assert "{{ 7 }} &amp; &#39;</h4>" in page
     assert "&amp;lt;b&amp;gt;.txt: not a known" in page
     assert all(text in page for text in (levar.__version__, "order = 1", "2 mm wide"))
     sources = re.findall(r'src="([^"]*)"', page)
-    pictures = [base64.b64decode(text.removeprefix("data:image/jpeg;base64,")) for text in sources]
-    assert [Image.open(io.BytesIO(data)).size for data in pictures] == [(750, 600), (192, 64)] * 3
+    assert [Image.open(scenes / unquote(name)).size for name in sources] == [
+        (750, 600),
+        (192, 64),
+    ] * 3
 
 
 @pytest.mark.parametrize("tall", [False, True])
@@ -284,7 +295,9 @@ def test_a_long_strip_is_folded_in_colour_and_no_object_is_lost(tall):
     assert label((picture == OUTLINE).all(axis=-1), np.ones((3, 3)))[1] == 10
 
 
-@pytest.mark.parametrize("change", [('"version": 2', '"version": 3'), ("\n}", "")])
+@pytest.mark.parametrize(
+    "change", [('"version": 3', '"version": 4'), ("\n}", ""), ('"runs"', '"ruins"')]
+)
 def test_a_record_that_cannot_be_read_is_never_replaced(scenes, out, change):
     levar.export(corrected(scenes / "a.mat"), out, overwrite=True)
     record = out / "a_work.json"
@@ -295,5 +308,7 @@ def test_a_record_that_cannot_be_read_is_never_replaced(scenes, out, change):
     ((path, why),) = levar.run_batch(scenes, out, AR, overwrite=True).failures
     assert (path.name, "may hold a review" in why) == ("a.mat", True)
     assert before.items() <= snapshot(out).items()
-    record.write_bytes(b"")  # as a power cut leaves it, with nothing to lose
-    assert not levar.run_batch(scenes, out, AR, overwrite=True).failures
+    levar.export(corrected(scenes / "b.mat"), out, overwrite=True)
+    row = read_table(out / "summary.csv")[0]
+    assert (row["status"], "a_work.json" in row["notes"]) == ("failed", True)
+    assert not levar.run_batch(scenes, out, AR, overwrite=True, afresh=True).failures

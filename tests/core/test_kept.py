@@ -23,11 +23,12 @@ def test_each_part_comes_back_for_that_image_alone(tmp_path):
     Kept.of(path, SHAPE).keep(marks=[(1.5, 2)], region=region)
     os.utime(path, (1, 1))
     kept = Kept.of(path, SHAPE)
-    assert (kept.review, kept.recipe.order, kept.marks.tolist()) == (review, (1, 2), [[1.5, 2]])
-    np.testing.assert_array_equal(kept.region, region)
-    assert kept.describe() == "1 decision(s), 1 mark(s), a region"
-    assert not Kept.of(path, SHAPE, "other variable")
-    assert not Kept.of(write_mat(path, seed=1), SHAPE)
+    work = kept.work
+    assert (work.review, kept.recipe.order, work.marks.tolist()) == (review, (1, 2), [[1.5, 2]])
+    np.testing.assert_array_equal(work.region, region)
+    assert work.describe() == "1 decision(s), 1 mark(s), a region"
+    assert not Kept.of(path, SHAPE, "other variable").record
+    assert not Kept.of(write_mat(path, seed=1), SHAPE).record
     assert Kept.all() == [kept]
 
 
@@ -45,4 +46,4 @@ def test_an_envi_pair_is_one_image_whatever_its_header_gains(tmp_path):
     Kept.of(tmp_path / "a.img", SHAPE).keep(marks=[(1, 2)])
     with (tmp_path / "a.hdr").open("a") as header:
         header.write("wavelength = {500}\n")
-    assert Kept.of(tmp_path / "a.hdr", SHAPE)
+    assert Kept.of(tmp_path / "a.hdr", SHAPE).record

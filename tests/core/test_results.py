@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import dask.array as da
@@ -125,8 +126,8 @@ def test_the_manual_lists_every_setting_with_its_default():
 
 def test_work_that_cannot_be_reopened_says_why(tmp_path, scene):
     score, *_, record = levar.export(levar.analyse(scene), tmp_path)
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 3}))
-    with pytest.raises(ValueError, match="version 3"):
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"version": 4}))
+    with pytest.raises(ValueError, match="version 4"):
         levar.reopen(score)
     record.write_text("[1")
     with pytest.raises(ValueError, match="damaged"):
@@ -156,6 +157,31 @@ def test_a_cancelled_export_leaves_the_earlier_one(tmp_path, scene):
     with pytest.raises(levar.Cancelled):
         levar.export(levar.analyse(scene), tmp_path, overwrite=True, progress=cancel_late)
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("replacing", [False, True])
+def test_a_kill_at_any_moment_of_an_export_leaves_a_result_that_reopens(
+    tmp_path, scene, replacing, monkeypatch
+):
+    folder = tmp_path / "result"
+    analysis = levar.analyse(scene)
+    if replacing:
+        levar.export(analysis.replace(threshold=1e9), folder)
+    move = Path.replace
+    moments = []
+
+    def copy_first(source, target):
+        moments.append(shutil.copytree(folder, tmp_path / str(len(moments))))
+        return move(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", copy_first)
+        levar.export(analysis, folder, overwrite=True)
+    monkeypatch.setattr("psutil.pid_exists", lambda process: False)
+    assert len(moments) > 5
+    for moment in moments:
+        count = levar.reopen(moment / "field_mask.tif").segment().count
+        assert count == len(read_table(moment / "field_objects.csv")) == (0 if replacing else 3)
 
 
 def test_the_input_is_never_overwritten(tmp_path, scene):

@@ -354,7 +354,7 @@ def test_recipes_and_folders_take_the_tuned_threshold(viewer, dock, run, settle,
     dock.load_recipe(tmp_path / "typo.toml")
     assert "ordre" in status(dock)
 
-    asked = answer("decide", "Resume")
+    asked = answer("decide", "Run")
     for _ in range(2):
         dock.saver.run_folder(images, tmp_path / "out", overview=False)
         settle(dock)

@@ -411,7 +411,7 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(drawn, viewer, show, rest
     result.decide(2, "rejected")
     drawn().mask.paint((5, 70), 1)
     (kept,) = Kept.all()  # before any count
-    assert kept.review == result.review
+    assert kept.work.review == result.review
     rest(result)
     mask = drawn().mask.data.copy()
 
@@ -423,7 +423,7 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(drawn, viewer, show, rest
     theirs.decide(result.found, 1, "accepted")
     kept.keep(review=theirs)
     result.decide(3, "accepted")
-    assert kept.review.decisions == result.review.decisions == 4
+    assert kept.work.review.decisions == result.review.decisions == 4
     assert start_again(recipe=levar.Recipe(threshold=3)).threshold == 3
 
 
@@ -432,7 +432,7 @@ def test_kept_work_that_cannot_be_read_is_not_overwritten(viewer, show, rest, tm
     scene = levar.read(tmp_path / "face.npy")
     show(hills(), scene=scene).decide(1, "rejected")
     viewer.layers.clear()
-    (path,) = (kept.folder / "review.json" for kept in Kept.all())
+    (path,) = (kept.record.path for kept in Kept.all())
     path.write_text('{"marks": "of a newer version"}')
     result = show(hills(), scene=scene)
     result.decide(2, "rejected")

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.io import savemat
-from spotted import SPOTS, read_table, spotted, write_mat
+from spotted import SPOTS, read_table, snapshot, spotted, write_mat
 
 import levar
 from levar.workflow.kept import Kept
 from napari_levar.docks.tune.tune_dock import TuneWidget
+from napari_levar.session.saving import KEEP_SETTINGS, NEW_SETTINGS
 from napari_levar.session.session import Session
 from napari_levar.session.study.study import Study
 
@@ -52,8 +53,9 @@ def summary(folder, *names):
 
 
 def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
-    tab, out = tuner.study, tmp_path / "out"
-    answer("folder", images, out)
+    tab = tuner.study
+    out = tmp_path / "out"
+    answer("folder", images, out, tmp_path)
     press(tab.folder)
 
     press(tab.scale.draw)
@@ -61,21 +63,21 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
     tab.scale.length.value = 20
     assert dock.image.recipe().pixel_size == 0.5
 
+    press(tab.mark)
     for name in "ab":
-        assert dock.inputs.image.value.name == name
-        press(tab.mark)
-        assert not tuner.session.current.result_layers.mask.visible
+        assert [layer.name for layer in viewer.layers] == [name, f"{name} colour", f"{name} marks"]
+        assert viewer.layers.selection.active.mode == "add"
         for spot in SPOTS:
             viewer.layers.selection.active.add(np.add(spot, 0.3))
         press(tab.next)
+    press(tab.mark)
     press(tab.pick)
     assert tab.marked.value == "6 marks in 2 images"
     assert "precision is 100% and recall 100%" in tab.verdict.value
-    threshold = tuner.result.threshold
-    assert threshold != tuner.result.run.detection.default_threshold
+    threshold = tab.study.picked.threshold
     dock.inputs.region.value = viewer.add_shapes([LEFT], shape_type="polygon")
     press(tab.previous)
-    assert (tuner.result.threshold, len(tuner.result.run.truth)) == (threshold, 3)
+    assert dock.image.recipe().threshold == threshold
     others = [(layer.name, layer.visible) for layer in viewer.layers if layer.name[0] != "b"]
     assert others == [("Shapes", False)]
 
@@ -83,60 +85,136 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
     assert summary(out, "objects", "region_cm2") == ["3 5.0", "3 5.0", "2 3.0"]
     tuner.result.decide(1, "rejected")
     press()
+    assert summary(out, "objects", "reviewed")[0] == "2 False"
     on_screen = []
     for _ in "abc":
         on_screen.append(str(tuner.result.found.count))
-        assert summary(out, "objects")[len(on_screen) - 1] == on_screen[-1]
-        press(tab.next)
+        press(tab.finish)
     assert summary(out, "objects") == on_screen
     assert summary(out, "decisions", "automatic_objects", "reviewed") == [
-        "1 3 True",
-        "0 3 True",
+        "3 3 True",
+        "3 3 True",
         "0 2 True",
     ]
     assert summary(out, "threshold") == [str(threshold)] * 3
     assert tab.progress.value == "3 of 3 reviewed."
-    press(tab.pick)
-    assert "run the folder now" in tuner.status.note.value
+    press(tab.share)
+    report = (tmp_path / "study for sharing/report.html").read_text("utf-8")
+    assert "chosen on 2 image(s) with 6 marked" in report
+    assert "In 2 of 3 images, a person marked every true object" in report
 
 
-def test_a_study_goes_on_from_its_results(dock, tuner, press, answer, images, tmp_path):
-    out, recipe, review = tmp_path / "out", levar.Recipe(detector="ar", order=2), levar.Review()
-    levar.run_batch(images, out, recipe)
-    review.paint(([2], [2]), True)
-    corrected = levar.analyse(images / "a.mat", recipe, review=review, threshold=5)
-    levar.export(corrected, out, overwrite=True)
-    answer("folder", out, out, out)
+@pytest.fixture
+def out(tuner, press, answer, images, tmp_path):
+    """The results of a study, which is open."""
+    levar.run_batch(images, tmp_path / "out", levar.Recipe(detector="ar", order=2, pixel_size=1))
+    answer("folder", images)
     press(tuner.study.folder)
-    assert dock.inputs.image.value.name == "b"
-    press(tuner.study.previous)
-    assert (tuner.result.review, tuner.result.threshold, dock.image.recipe().order) == (
-        review,
-        5,
-        2,
-    )
+    return tmp_path / "out"
 
-    (out / "a_objects.csv").write_text("my notes")
+
+@pytest.mark.no_window
+def test_a_finished_image_changes_only_on_purpose(tuner, press, out):
+    tab = tuner.study
+    press(tab.finish)
+    press(tab.previous)
+    before = snapshot(out)
+    tuner.result.update(percentile=97)
+    press()
+    assert tab.study.stepper.is_trial
+    press(tab.next)
+    press(tab.previous)
+    assert (snapshot(out), tuner.result.found.count) == (before, 3)
+
+    tuner.result.decide(1, "rejected")
+    press()
+    assert summary(out, "objects", "reviewed")[0] == "2 False"
     tuner.result.undo()
-    press(fails=True)
-    assert (out / "a_objects.csv").read_text() == "my notes"
-    (out / "a_objects.csv").unlink()
-    press(tuner.study.next)
-    assert summary(out, "decisions", "reviewed")[0] == "0 True"
+    press()
+    assert summary(out, "objects", "reviewed")[0] == "3 True"
+    tuner.result.update(percentile=97)
+    press()
+    count = tuner.result.found.count
+    press(tab.finish)
+    assert summary(out, "objects", "reviewed")[0] == f"{count} True" != "3 True"
 
-    dock.inputs.region.value = dock.viewer.add_shapes([LEFT], shape_type="polygon")
-    press(tuner.study.next)
-    assert summary(out, "objects", "valid_pixels")[1] == "2 1200"
 
-    Kept.of(images / "a.mat", (40, 50)).keep(review=review)  # as a killed window leaves it
+@pytest.mark.no_window
+def test_a_run_says_what_it_reopens_and_keeps_own_scales(dock, tuner, press, answer, images, out):
+    tab = tuner.study
+    tab.scale.size.value = 2
+    press(tab.finish)
+    press(tab.previous)
+    write_mat(images / "d.mat", 5, labelled=False)
+    dock.image.change(order=1)
+    asked = answer("decide", KEEP_SETTINGS, NEW_SETTINGS)
+    press(tab.run)
+    kept, new = asked[0][1].split("\n\n")[1:3]
+    assert kept.endswith("1 to run, as there is no result yet: d.")
+    assert "3 to run" in new and "reopens the review of a" in new
+    assert summary(out, "pixel_size_mm") == ["2.0", "1.0", "1.0", "1.0"]
+    press(tab.previous)
+    dock.image.change(order=1)
+    press(tab.run)
+    assert summary(out, "pixel_size_mm") == ["2.0", "1.0", "1.0", "1.0"]
+    assert levar.reopen(out / "a_mask.tif").recipe.order == dock.image.recipe().order == 1
+
+
+@pytest.mark.no_window
+def test_a_killed_and_moved_study_catches_up(tuner, press, answer, images, out, tmp_path):
+    review = levar.Review()
+    review.paint(([2], [2]), True)
+    Kept.of(images / "c.mat", (40, 50)).keep(review=review)  # as a killed window leaves it
+    (moved := tmp_path / "far/away").parent.mkdir()
+    out.rename(moved)
+    asked = answer("folder", moved, images.rename(tmp_path / "renamed"))
     press(tuner.study.folder)
-    assert summary(out, "objects", "decisions")[0] == f"{corrected.found.count} 1"
+    assert (len(asked), summary(moved, "objects")) == (2, ["3", "3", "4"])
+    assert tuner.result.found.count == 3
 
-    asked = answer("decide", "Resume")
-    dock.session.use_recipe(levar.Recipe(detector="rx"))
-    press(tuner.study.run)
-    assert "earlier settings" in asked[0][1]
-    assert "3 skipped" in tuner.status.note.value
+
+@pytest.mark.no_window
+def test_marking_hides_results_and_then_corrects_them(viewer, tuner, press, out):
+    tab = tuner.study
+    press(tab.mark)
+    press(tab.next)
+    assert [layer.name for layer in viewer.layers] == ["b", "b colour", "b marks"]
+    assert [column.title for column in tab.table.records.columns] == ["Image", "Marks"]
+    viewer.layers.selection.active.add(SPOTS[0])
+    press(tab.mark)
+    assert (summary(out, "objects"), tuner.result.found.count) == (["3", "1", "3"], 1)
+
+
+@pytest.mark.no_window
+def test_named_regions_reach_the_counts_and_come_back(viewer, tuner, press, out):
+    tab = tuner.study
+    press(tab.finish)
+    press(tab.previous)
+    tab.region.native.setEditText("left side")
+    press(tab.paint)
+    viewer.layers.selection.active.data_setitem(tuple(np.indices((40, 30)).reshape(2, -1)), 1)
+    press(tab.next)
+    counts = [
+        (row["region"], row["count"], row["reviewed"]) for row in read_table(out / "counts.csv")
+    ]
+    assert counts[:2] == [("left side", "2", "True"), ("elsewhere", "1", "True")]
+    press(tab.previous)
+    assert viewer.layers["a named regions"].data.sum() == 40 * 30
+
+
+@pytest.mark.no_window
+def test_what_is_undone_after_a_folder_run_is_undone_in_its_table(
+    dock, tuner, press, answer, images
+):
+    dock.loader.open(images / "a.mat", lambda image: image.run())
+    press()
+    tuner.result.decide(1, "rejected")
+    answer("decide", "Run")
+    for count in "23":
+        dock.saver.run_folder(images, images / "out", overview=False)
+        press()
+        assert summary(images / "out", "objects")[0] == str(tuner.result.found.count) == count
+        tuner.result.undo()
 
 
 def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, answer, tmp_path):
@@ -154,7 +232,7 @@ def test_a_painted_region_replaces_the_skin_of_its_image(dock, tuner, press, ans
     expected = [str(found + 81), str(other)]
     assert summary(out, "valid_pixels") == expected
     dock.session.use_recipe(dock.image.recipe().replace(threshold=6))
-    answer("decide", "Replace")
+    answer("decide", NEW_SETTINGS)
     press(tuner.study.run)
     assert summary(out, "valid_pixels") == expected
     assert (tuner.result.name, tuner.result.found.valid_pixels) == ("0", found + 81)
@@ -173,7 +251,7 @@ def test_a_study_runs_with_no_dock(viewer, wait_until, images, tmp_path):
     rest()
     session.current.result.decide(1, "rejected")
     (images / "b.mat").write_bytes(b"damaged")
-    study.step(1)
+    study.finish()
     rest()
     assert summary(out, "objects", "reviewed")[0] == "2 True"
     assert study.activity.is_error and "b.mat" in study.activity.message
@@ -192,14 +270,16 @@ def test_truth_in_the_files_serves_and_a_bad_file_is_named(tuner, press, answer,
     press(tuner.study.pick)
     scenes = [levar.read(images / name) for name in ("a.mat", "b.mat")]
     scores = [levar.detect(scene, detector="ar") for scene in scenes]
-    assert tuner.result.threshold == levar.study_threshold(scores, [s.truth for s in scenes])
+    assert tuner.session.current.settings.threshold == levar.study_threshold(
+        scores, [s.truth for s in scenes]
+    )
     assert "c.mat" in tuner.status.note.value
     (images / "b.mat").write_bytes(b"damaged")
     for button in (tuner.study.pick, tuner.study.next):
         press(button, fails=True)
         assert "b.mat" in tuner.status.note.value
     press(tuner.study.next)
-    assert tuner.result.name == "c"
+    assert tuner.session.current.layer.name == "c"
 
 
 @pytest.mark.no_window
@@ -220,7 +300,7 @@ def test_marks_and_a_region_come_back_with_their_image(viewer, dock, settle, qtb
     np.testing.assert_array_equal(dock.inputs.region.value.data[7], np.arange(50) >= 30)
     dock.inputs.region.value = None
     dock.image.drawings.save()
-    assert Kept.of(images / "a.mat", (40, 50)).describe() == "2 mark(s)"
+    assert Kept.of(images / "a.mat", (40, 50)).work.describe() == "2 mark(s)"
 
 
 def test_an_image_without_spots_has_a_say_in_the_threshold(viewer, tuner, press, answer, images):
@@ -232,9 +312,10 @@ def test_an_image_without_spots_has_a_say_in_the_threshold(viewer, tuner, press,
     press()
     assert not tab.clean.enabled
     press(tab.next)
-    press(tab.mark)  # and no click
+    press(tab.mark)  # with no click on this one
     press(tab.pick)
     assert "from 1 image" in tuner.status.note.value
+    press(tab.mark)
     press(tab.clean)
     press(tab.folder)
     press(tab.next)
@@ -242,6 +323,7 @@ def test_an_image_without_spots_has_a_say_in_the_threshold(viewer, tuner, press,
     press(tab.pick)
     assert "from 2 image" in tuner.status.note.value
     assert "too poor" in tab.verdict.value  # the three objects of "b" now count as false
+    press(tab.mark)
     press(tab.clean)
     assert tab.marked.value == "3 marks in 1 image"
-    assert not Kept.of(images / "b.mat", (40, 50))
+    assert not Kept.of(images / "b.mat", (40, 50)).record

@@ -16,7 +16,7 @@ from levar.cli.fit_command import fit
 from levar.cli.gui_command import gui
 from levar.cli.info_command import info
 from levar.cli.messages import describe, warn
-from levar.cli.study_command import study
+from levar.cli.study_command import share, study
 
 app = typer.Typer(
     add_completion=False,
@@ -28,6 +28,7 @@ app = typer.Typer(
 app.command()(detect)
 app.command()(info)
 app.command()(study)
+app.command()(share)
 app.command()(compare)
 app.command()(fit)
 app.command()(gui)

@@ -32,6 +32,20 @@ def detect(
     out: Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="Where to write.")],
     recipe: RecipeFile = None,
     preset: Preset = None,
+    like: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Look for the spectra in this file.")
+    ] = None,
+    named: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Only those so named; may be repeated.")
+    ] = None,
+    normal: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Look for what these clean scans lack; may be repeated."),
+    ] = None,
+    since: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Look for what is new since this image, or these."),
+    ] = None,
     truth: Truth = None,
     no_truth: NoTruth = False,
     region_file: RegionFile = None,
@@ -41,6 +55,13 @@ def detect(
     overview: Annotated[bool, typer.Option("--overview", help="Also draw a PNG.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Skip finished results.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace results.")] = False,
+    afresh: Annotated[
+        bool,
+        typer.Option("--afresh", help="Put aside damaged records, and those of changed images."),
+    ] = False,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own columns, by file or by subject.")
+    ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's cluster.")
     ] = None,
@@ -51,6 +72,9 @@ def detect(
     Flags override the recipe or the preset. The value "none" clears a setting.
     """
     settings = build_recipe(flags, recipe, preset, no_truth)
+    if named and like is None:
+        raise ValueError("--named chooses among the spectra of --like, which is missing.")
+    spectra = levar.read_spectra(like).named(*named) if like and named else like
     numbers = count(1)
 
     def report(row: dict[str, Any], error: Exception | None) -> None:
@@ -66,12 +90,17 @@ def detect(
                 files,
                 out,
                 settings,
+                like=spectra,
+                normal=normal or None,
+                since=since,
                 truth=truth,
                 region=region_file,
                 format=format.lower(),
                 overview=overview,
                 overwrite=overwrite,
                 resume=resume,
+                afresh=afresh,
+                sheet=sheet,
                 lazy=True if scheduler else None,
                 on_file=report,
             )
@@ -91,6 +120,8 @@ def detect(
 
 def _outcome(row: dict[str, Any]) -> str:
     text = f"{row['objects']:,} object(s) above {number(row['threshold'])}"
+    if row["verdict"]:
+        text = f"{row['verdict']}, with {text}"
     if row["false_objects"] is not None:
         text += f", {row['false_objects']:,} of them false"
     if row["auc"] is not None:

@@ -1,4 +1,4 @@
-"""`levar study`: choose one threshold over labelled images, and save it in a recipe."""
+"""`levar study` saves one threshold for labelled images, and `levar share` a study's tables."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -65,3 +65,13 @@ def study(
             f"with {row['false_objects']} false"
         )
     say(f"{result}\nApply it with: levar detect FOLDER --recipe {out} --out DIR")
+
+
+def share(
+    results: Annotated[Path, typer.Argument(metavar="DIR", help="The results of a batch.")],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="NEW", help="The folder to write.")],
+) -> None:
+    """Write a study's tables and report with no picture, path or position."""
+    with progress_bar("Writing"):
+        files = levar.share(results, out)
+    say(f"Wrote {', '.join(file.name for file in files)} to {out}.")

@@ -257,7 +257,15 @@ def _threshold(value: Any, name: str) -> float | str:
     return _RULES.check(value, name) if isinstance(value, str) else _number(value, name)
 
 
+def _choice(value: Any, name: str) -> dict[str, float]:
+    keys = ("threshold", "images", "marks", "precision", "recall", "by_objects", "left_out")
+    if not isinstance(value, Mapping) or value.keys() != set(keys):
+        raise ValueError(_wrong(name, "as levar.study wrote it", value))
+    return {key: _number(value[key], f"{name}.{key}") for key in keys}
+
+
 NAME = Kind(_text)
+CHOICE = Kind(_choice, typed=False)
 LESSON = Kind(as_lesson, typed=False)
 LIBRARY = Kind(as_library, typed=False)
 NORMAL = Kind(as_normal, typed=False)

@@ -130,9 +130,9 @@ class Setting:
         return "" if value is None else self.kind.show(value)
 
 
-def _setting(default: Any, *declared: Any, **more: Any) -> Any:
+def _setting(default: Any, *declared: Any, compare: bool = True, **more: Any) -> Any:
     setting = Setting(default, *declared, **more)
-    return dataclasses.field(default=default, metadata={"setting": setting})
+    return dataclasses.field(default=default, compare=compare, metadata={"setting": setting})
 
 
 def _is_sampled(recipe: "Recipe") -> bool:
@@ -300,6 +300,9 @@ class Recipe:
         unset="No limit")
     fill_holes: bool = _setting(
         False, kinds.SWITCH, OBJECTS, "Fill holes", "Also flag what an object encloses.")
+    chosen: dict[str, float] | None = _setting(  # noqa: RUF009
+        None, kinds.CHOICE, OBJECTS, "Chosen",
+        "How a study chose the threshold, for the report. It changes no result.", compare=False)
     # fmt: on
 
     def __post_init__(self) -> None:
@@ -310,6 +313,8 @@ class Recipe:
             given = {name: value for name in group if (value := getattr(self, name)) is not None}
             if len(given) > 1:
                 raise ValueError(f"Give only one of {_listed(given, ' and ')}.")
+        if self.chosen and self.chosen["threshold"] != self.threshold:
+            object.__setattr__(self, "chosen", None)
         if self.max_area is not None and self.max_area < self.min_area:
             raise ValueError(
                 f"max_area must be at least min_area ({self.min_area}), not {self.max_area}."
@@ -332,6 +337,8 @@ class Recipe:
         for group in _ALTERNATIVES:
             if any(changes.get(name) is not None for name in group):
                 changes = {**dict.fromkeys(group), **changes}
+        if any(changes.get(n, now) != now for n, now in vars(self).items() if n in _JUDGED_WITH):
+            changes = {"chosen": None, **changes}
         return dataclasses.replace(self, **changes) if changes else self
 
     def changes(self) -> dict[str, Any]:
@@ -395,6 +402,9 @@ def settings_in(*groups: str) -> tuple[str, ...]:
 
 # Those that shape the score.
 SCORING = settings_in(READING, DATA, REFERENCE, DETECTOR, CLEANING, TEACHING)
+
+# What `chosen` says of a threshold holds only for the detector that it was chosen with.
+_JUDGED_WITH = settings_in(DETECTOR, TEACHING)
 
 
 def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:

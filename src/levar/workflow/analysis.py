@@ -64,8 +64,6 @@ class Analysis:
         As in `segment`.
     foreign
         Whether the score was made elsewhere, so that no recipe can make it again.
-    unaided
-        Where the review has taught `detection`: the one before that.
     """
 
     scene: Scene | None
@@ -77,7 +75,6 @@ class Analysis:
     review: Review | None = None
     pixel_area: float | None = None
     foreign: bool = False
-    unaided: Detection | None = None
 
     @classmethod
     def run(
@@ -136,7 +133,6 @@ class Analysis:
         again = Analysis.run(scene, self.recipe)
         self.scene = again.scene
         self.detection = with_threshold(again.detection, self.full_truth)
-        self.unaided = None
 
     def work_out(self, *steps: str) -> Analysis:
         """Do steps such as "found" now, on this thread, so that reading them later is free."""
@@ -189,9 +185,7 @@ class Analysis:
         return notes
 
     def automatic(self) -> Analysis:
-        """The same without the review, and without what that taught."""
-        if (before := self.unaided) is not None and before is not self.detection:
-            return self.replace(review=None, detection=before, taught=before.recipe.taught)
+        """The same without the review."""
         return self.replace(review=None) if self.review else self
 
     def untaught(self) -> Analysis:

@@ -1,4 +1,4 @@
-"""What a person did to an image: kept in the user's data folder, and taken into a run."""
+"""What a person did to an image: how it is kept in the image's record, and taken into a run."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os import PathLike
@@ -16,198 +17,234 @@ import numpy as np
 
 from levar.base import atomic
 from levar.base.arrays import Array
-from levar.base.points import checked_truth, is_points
+from levar.base.points import is_points
 from levar.io.packing import pack_mask, pack_truth, unpack_mask, unpack_truth
 from levar.objects.review import Review
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.detecting import as_scene
+from levar.workflow.earlier_formats import kept_in_version_1
 from levar.workflow.inputs import Input
-from levar.workflow.record import Record, data_file, likeness
-from levar.workflow.reopening import drawn
+from levar.workflow.record import RECORD, RECORDS_LOCK, Record, data_file, likeness
 
-VERSION = 1
-
-# How each part is written, and read.
+# How each part of the work is written, and read.
 _PARTS: dict[str, Any] = {
-    "review": (Review.to_dict, Review.from_dict),
+    "review": (lambda review: review.to_dict() if review else None, Review.from_dict),
     "marks": (pack_truth, unpack_truth),
+    "blind": (lambda blind: blind or None, bool),
     "region": (pack_mask, unpack_mask),
-    "alone": (bool, bool),
-    "teaching": (bool, bool),
-    "recipe": (Recipe.to_dict, Recipe.from_dict),
+    "alone": (lambda alone: alone or None, bool),
+    "regions": (
+        lambda masks: {name: pack_mask(mask) for name, mask in masks.items()} or None,
+        lambda packed: {name: unpack_mask(text) for name, text in packed.items()},
+    ),
 }
-_WORK = ("review", "marks", "region")  # the other parts mean nothing without one of these
-
-
-def home() -> Path:
-    """Where work is kept."""
-    from platformdirs import user_data_path
-
-    place = os.environ.get("LEVAR_HOME") or user_data_path("napari-levar", appauthor=False)
-    return Path(place) / f"kept-{VERSION}"
-
-
-@dataclass(frozen=True)
-class Kept:
-    """The work on one image. Each part is a file in `folder`, and is read at each use."""
-
-    source: Path
-    folder: Path
-
-    @classmethod
-    def of(
-        cls, path: str | PathLike[str], shape: tuple[int, ...], variable: str | None = None
-    ) -> Kept:
-        """That of a file's image, whose score has `shape`. A changed file is another image."""
-        file = data_file(Path(path))
-        key = json.dumps([os.path.normcase(file), likeness(file), [*map(int, shape)], variable])
-        return cls(Path(path).absolute(), home() / hashlib.sha256(key.encode()).hexdigest()[:20])
-
-    @classmethod
-    def all(cls) -> list[Kept]:
-        """The work on every image, the latest first."""
-        names = home().glob("*/source.json")
-        found = (cls(Path(_load(name) or name), name.parent) for name in names)
-        return sorted(found, key=lambda kept: kept.saved, reverse=True)
-
-    @property
-    def review(self) -> Review:
-        return self._read("review") or Review()
-
-    @property
-    def marks(self) -> np.ndarray | None:
-        """The true objects, as (row, col) points or as a map."""
-        return self._read("marks")
-
-    @property
-    def region(self) -> np.ndarray | None:
-        return self._read("region")
-
-    @property
-    def recipe(self) -> Recipe | None:
-        """The settings under which the work was done."""
-        return self._read("recipe")
-
-    @property
-    def teaching(self) -> bool:
-        """Whether the decisions rescored the image."""
-        return bool(self._read("teaching"))
-
-    @property
-    def alone(self) -> bool:
-        """Whether the region stands in for the automatic one."""
-        return bool(self._read("alone"))
-
-    @property
-    def saved(self) -> datetime:
-        """When a part last changed."""
-        times = (path.stat().st_mtime for path in self.folder.glob("*.json"))
-        return datetime.fromtimestamp(max(times, default=0))
-
-    def keep(self, **parts: Any) -> None:
-        """Save `recipe`, `teaching`, or fields of `Work`. None, or an empty review, clears one."""
-        for name in sorted(parts, key=lambda name: name not in _WORK):
-            value, (write, _) = parts[name], _PARTS[name]
-            if value is None or (name == "review" and not value):
-                (self.folder / f"{name}.json").unlink(missing_ok=True)
-            elif name in _WORK or self:
-                _save(self.folder / "source.json", str(self.source))
-                _save(self.folder / f"{name}.json", write(value))
-        if not self:
-            self.forget()
-
-    def forget(self) -> None:
-        if self.folder.exists():
-            shutil.rmtree(self.folder)
-
-    def describe(self) -> str:
-        """Such as "3 decision(s), 5 mark(s), a region"."""
-        decisions, marks = self.review.decisions, self.marks
-        parts = [f"{decisions:,} decision(s)"] if decisions else []
-        if marks is not None:
-            parts.append(f"{len(marks):,} mark(s)" if is_points(marks) else "truth")
-        if (self.folder / "region.json").exists():
-            parts.append("a region")
-        return ", ".join(parts)
-
-    def __bool__(self) -> bool:
-        return any((self.folder / f"{name}.json").exists() for name in _WORK)
-
-    def _read(self, name: str) -> Any:
-        path = self.folder / f"{name}.json"
-        saved = _load(path)
-        try:
-            return None if saved is None else _PARTS[name][1](saved)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f"The kept work in {path} cannot be read. {error}") from None
+_MOST_LABELS = 32
+_SAID_OF = {"blind": "marks", "alone": "region"}  # these mean nothing without those
 
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """What a person has done to one image: a review, a region, and marks on the true objects.
+    """What a person has done to one image.
 
-    A region that is used `alone` stands in for the automatic one. Otherwise it narrows that.
+    Attributes
+    ----------
+    marks, blind
+        The true objects, and whether all were marked with no detection in sight.
+    region, alone
+        What is searched, and whether that stands in for the automatic region, or narrows it.
+    regions
+        Named parts of the image, which are counted apart.
     """
 
     review: Review = field(default_factory=Review)
-    region: Array | None = None
     marks: np.ndarray | None = None
+    blind: bool = False
+    region: Array | None = None
     alone: bool = False
+    regions: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def in_result(cls, folder: Path, name: str, record: Record) -> Work:
-        region, marks = drawn(folder, name, record) if record.by_hand else (None, None)
-        alone = record.read_recipe().region == "all" and record.read_batch_recipe().region != "all"
-        return cls(record.read_review(), region, marks, alone)
-
-    def under(self, kept: Kept) -> Work:
-        """This work, with what the window has kept laid over it."""
-        work = replace(self, review=kept.review.over(self.review))
-        if (region := kept.region) is not None:
-            work = replace(work, region=region, alone=kept.alone)
-        return work if (marks := kept.marks) is None else replace(work, marks=marks)
-
-    def lacks(self, kept: Kept, shape: tuple[int, ...]) -> bool:
-        """Whether the window has kept anything more, for a score of `shape`."""
-        now = self.under(kept)
-        marks = [w.marks if w.marks is None else checked_truth(w.marks, shape) for w in (now, self)]
-        same = np.array_equal(now.region, self.region) and np.array_equal(*marks)  # type: ignore[arg-type]
-        return not (same and now.review == self.review)
+    def of(cls, record: Record | None) -> Work:
+        stored = record.work if record else {}
+        return cls(**{name: _PARTS[name][1](part) for name, part in stored.items()})
 
     def fitted(self, recipe: Recipe) -> Recipe:
         """A folder's recipe, as it applies to this image."""
         replaced = self.region is not None and self.alone and recipe.region != "all"
         return recipe.replace(region="all", margin=0) if replaced else recipe
 
-    def read(
-        self, item: Input, recipe: Recipe, *, kept: bool, lazy: bool | None = None
-    ) -> tuple[Scene, Work]:
-        """The scene with its region and truth, and the part of the work that applies to it."""
-        scene, region = item.read(recipe, lazy=lazy)
-        scene = as_scene(scene, recipe)
-        # The scene's truth may have been corrected since a result took a copy of it.
-        work = self if scene.truth is None else replace(self, marks=None)
-        if kept:
-            work = work.under(Kept.of(item.path, scene.stacked + scene.shape, recipe.variable))
-        work = replace(  # a file that was given for the purpose wins
-            work,
-            region=None if item.region else work.region,
-            marks=None if item.truth or recipe.truth_variable == "" else work.marks,
-        )
-        scene = scene if work.marks is None else scene.replace(truth=work.marks)
-        return scene.within(region if item.region else work.region), work
+    def apply(self, scene: Scene, item: Input, region: Array | None, recipe: Recipe) -> Scene:
+        """The scene with its marks and region. A file that was given for the purpose wins."""
+        if self.marks is not None and not item.truth and recipe.truth_variable != "":
+            scene = scene.replace(truth=self.marks)
+        return scene.within(region if item.region else self.region)
+
+    def describe(self) -> str:
+        """Such as "3 decision(s), 5 mark(s), a region"."""
+        parts = [f"{self.review.decisions:,} decision(s)"] if self.review.decisions else []
+        if self.marks is not None:
+            parts.append(f"{len(self.marks):,} mark(s)" if is_points(self.marks) else "truth")
+        if self.region is not None or self.regions:
+            parts.append("a region")
+        return ", ".join(parts)
 
 
-def _save(path: Path, value: Any) -> None:
-    text = json.dumps(value).encode()
-    if not path.exists() or path.read_bytes() != text:
-        with atomic.writing(path, overwrite=True) as draft:
-            draft.write_bytes(text)
+def with_parts(work: dict[str, Any], **parts: Any) -> dict[str, Any]:
+    """A record's `work` with other fields of `Work`. None, or an empty one, clears a part."""
+    for name, value in parts.items():
+        work = work | {name: None if value is None else _PARTS[name][0](value)}
+    stored = {name: part for name, part in work.items() if part is not None}
+    return {name: part for name, part in stored.items() if _SAID_OF.get(name, name) in stored}
 
 
-def _load(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):  # a power cut can leave an empty file
-        return None
+def regions_in(labels: Array, shape: tuple[int, ...]) -> dict[str, Array]:
+    """The parts of a region that was painted with several labels, such as "region 2".
+
+    Other values than small whole numbers are the soft edge of one region.
+    """
+    if labels.shape != shape[-2:] or labels.dtype.kind not in "iu" or labels.max() > _MOST_LABELS:
+        return {}
+    used = [label for label in np.unique(np.asarray(labels)).tolist() if label > 0]
+    return {f"region {label}": labels == label for label in used} if len(used) > 1 else {}
+
+
+def read_input(item: Input, recipe: Recipe, lazy: bool | None = None) -> tuple[Scene, Array | None]:
+    """The input's scene, with all that the recipe says of it; and the region of its file."""
+    scene, region = item.read(recipe, lazy=lazy)
+    return as_scene(scene, recipe), region
+
+
+def home() -> Path:
+    """Where the records of images without a study are kept."""
+    from platformdirs import user_data_path
+
+    place = os.environ.get("LEVAR_HOME") or user_data_path("napari-levar", appauthor=False)
+    return Path(place) / "kept-2"
+
+
+def linked_folders() -> set[Path]:
+    """Those of the studies in which this user has worked."""
+    return {Path(os.fsdecode(link.read_bytes())).parent for link in home().glob("*.link")}
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The way to one image's record, which is read anew at each use.
+
+    The record is in the user's data folder until the image joins a study. It then moves to the
+    study's folder, and leaves a link behind. So the window and the tables share one record.
+    """
+
+    key: str
+    source: Path = field(compare=False)
+    image: str | None = field(compare=False)
+
+    @classmethod
+    def of(
+        cls, path: str | PathLike[str], shape: tuple[int, ...], variable: str | None = None
+    ) -> Kept:
+        """That of a file's image, whose score has `shape`. A changed file is another image."""
+        _upgrade_home()
+        file = data_file(Path(path))
+        image = likeness(file)
+        identity = json.dumps([os.path.normcase(file), image, [*map(int, shape)], variable])
+        return cls(hashlib.sha256(identity.encode()).hexdigest()[:20], Path(path).absolute(), image)
+
+    @classmethod
+    def all(cls) -> list[Kept]:
+        """The work that is in the user's data folder, the latest first."""
+        _upgrade_home()
+        found = []
+        for path in home().glob("*" + RECORD):
+            try:
+                source = Record.load(path).source
+            except ValueError:  # it is listed, so that it can be forgotten
+                source = None
+            found.append(cls(path.name.removesuffix(RECORD), source or path, None))
+        return sorted(found, key=lambda kept: kept.saved, reverse=True)
+
+    @property
+    def record(self) -> Record | None:
+        """A ValueError if it is damaged."""
+        if self._link.exists() and not self._own.exists():
+            path = Path(os.fsdecode(self._link.read_bytes()))
+            record = Record.find(path.parent, path.name.removesuffix(RECORD))
+            return record if record and record.image == self.image else None
+        return Record.find(home(), self.key)
+
+    @property
+    def work(self) -> Work:
+        return Work.of(self.record)
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """The settings under which the work was done."""
+        record = self.record
+        return record.read_recipe() if record and record.recipe else None
+
+    @property
+    def saved(self) -> datetime:
+        """When the record last changed."""
+        record = None if self._own.exists() else self.record
+        path = record.path if record else self._own
+        return datetime.fromtimestamp(path.stat().st_mtime if path.exists() else 0)
+
+    def keep(self, recipe: Recipe | None = None, **parts: Any) -> None:
+        """Save fields of `Work`, as in `with_parts`. An image in a study keeps its own recipe."""
+        with RECORDS_LOCK:
+            record = self.record or Record(path=self._own, source=self.source, shape=[])
+            work = with_parts(record.work, **parts)
+            if record.files:
+                _change_work(record, work)
+            elif work:
+                settings = recipe.to_dict() if recipe else record.recipe
+                replace(record, work=work, recipe=settings).save()
+            else:
+                self._own.unlink(missing_ok=True)
+
+    def join(self, record: Record, taken: dict[str, Any] | None = None) -> Record:
+        """From now on, keep the work in this record of a study. Gives that as it then is.
+
+        Work that was done while the image had no study is laid over the record's, unless it is
+        the work that was `taken` to make that record.
+        """
+        with RECORDS_LOCK:
+            if (own := Record.find(home(), self.key)) and own.work != taken:
+                review = own.read_review().over(record.read_review())
+                record = _change_work(record, with_parts(record.work | own.work, review=review))
+            link = os.fsencode(record.path.absolute())
+            if not self._link.exists() or self._link.read_bytes() != link:
+                with atomic.writing(self._link, overwrite=True) as draft:
+                    draft.write_bytes(link)
+            self._own.unlink(missing_ok=True)
+        return record
+
+    def forget(self) -> None:
+        self._own.unlink(missing_ok=True)
+        self.keep(**dict.fromkeys(_PARTS))
+
+    @property
+    def _own(self) -> Path:
+        return home() / (self.key + RECORD)
+
+    @property
+    def _link(self) -> Path:
+        return home() / f"{self.key}.link"
+
+
+def _change_work(record: Record, work: dict[str, Any]) -> Record:
+    """Named regions change no list of objects, so they alone do not outdate the result."""
+    changed = {name for name in _PARTS if work.get(name) != record.work.get(name)}
+    if not changed:
+        return record
+    return record.update(work=work, outdated=record.outdated or changed != {"regions"})
+
+
+def _upgrade_home() -> None:
+    for folder in home().with_name("kept-1").glob("*/"):
+        path = home() / (folder.name + RECORD)
+        with suppress(OSError, ValueError):  # what cannot be read stays, and stops no other work
+            if not path.exists():
+                Record(path=path, shape=[], **kept_in_version_1(folder)).save()
+                shutil.rmtree(folder)

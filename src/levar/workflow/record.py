@@ -1,20 +1,32 @@
-"""The names of a result's files, and the record that ties them together."""
+"""The one record of an image, and the names of its result's files.
+
+A record holds what a person did to the image, and what was last counted in it. It lies with the
+result, or in the user's data folder for an image that has none. Tables are made from records.
+"""
 
 import json
+import os
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import levar
+from levar.base import atomic
 from levar.io.read.folders import Listing
+from levar.io.read.groups import tiff_header
 from levar.io.write.maps import FORMATS
 from levar.recipe.settings import Recipe
+from levar.workflow.earlier_formats import upgraded_record
 
-VERSION = 2
+VERSION = 3
 RECORD = "_work.json"
+PICTURE = "_picture.jpg"
+CLOSE_UPS = "_closeups.jpg"
 
 # What follows a result's name in each file that it may have.
 ENDINGS = (
@@ -24,57 +36,85 @@ ENDINGS = (
         for suffixes in FORMATS.values()
         for suffix in suffixes
     ),
+    "_score32.tif",
     "_objects.csv",
     "_objects.geojson",
+    "_spectra.csv",
+    "_surroundings.csv",
     "_roc.csv",
     "_overview.png",
+    PICTURE,
+    CLOSE_UPS,
     "_recipe.toml",
     RECORD,
 )
 
-_READ_WHOLE_BYTES = 64 * 2**20
-_SAMPLES, _SAMPLE_BYTES = 64, 2**15
+# The window saves a decision on one thread while a result is written on another.
+RECORDS_LOCK = threading.RLock()
+
+_READ_WHOLE_BYTES = 64 * 2**20  # larger files are known by their size and date
+_SAMPLES = 64  # pieces of a file that tell it from another image
+_SAMPLE_BYTES = 2**15
 
 
 @dataclass(frozen=True, kw_only=True)
 class Record:
-    """What `NAME_work.json` holds: all that reopening, resuming and a summary need."""
+    """What `NAME_work.json` holds. In the file, paths are relative to its folder."""
 
+    path: Path  # of the record itself
     made_by: str | None = None  # the version of levar
-    source: str | None  # the input's path
-    parts: list[str] | None = None  # or those of its bands, which were named one by one
-    image: str | None = None  # the input's likeness
-    origin: str | None  # the fingerprint of the input, truth and region files; batches only
-    files: dict[str, str]  # {ending: fingerprint}
-    shape: list[int]
-    foreign: bool = False
-    recipe: dict[str, Any]  # a copy, since the recipe file is there to be edited
-    batch_recipe: dict[str, Any] | None = None  # that of its folder, before a person tuned it
-    default_threshold: float
-    pixel_size: float | None = None
-    notes: list[str] | None = None  # the detection's
-    spots: dict[str, list[Any]] | None = None  # the columns of `Detection.spots`
-    figures: dict[str, Any]  # the result's row in a summary
-    planes: list[dict[str, Any]] | None = None  # the same for each plane of a stack
-    georeference: dict[str, Any] | None
-    review: dict[str, Any] | None
-    truth: str | list[list[float]] | None  # a packed map, or points
-    by_hand: bool = False  # the region and the truth may be in no other file
-    preview: dict[str, Any] | None = None  # its pictures in a report
 
-    def save(self, path: Path) -> None:
-        entries = {"version": VERSION, **vars(self)}.items()
-        lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in entries)
-        path.write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+    # The image
+    source: Path | None = None
+    parts: tuple[Path, ...] = ()  # the files of its bands, where they were named one by one
+    image: str | None = None  # its likeness
+    shape: list[int]  # of its score
+
+    # What a person did
+    work: dict[str, Any] = field(default_factory=dict)  # see `Work`
+    finished: str | None = None  # the checksum of the list of objects that they finished
+    outdated: bool = False  # they have done more since the result was made
+
+    # The result
+    files: dict[str, str] = field(default_factory=dict)  # {ending: fingerprint}
+    origin: str | None = None  # the fingerprint of the input, truth and region files of a batch
+    recipe: dict[str, Any] | None = None  # a copy, since the recipe file is there to be edited
+    batch_recipe: dict[str, Any] | None = None  # that of its study, before a person tuned it
+    since: str | None = None  # the likeness of the earlier image, or "" if that had no file
+    foreign: bool = False
+    default_threshold: float = 0.0
+    pixel_size: float | None = None
+    widths: list[float] | None = None  # of the spots that were sought, in pixels
+    calibration: list[str] = field(default_factory=list)  # the references that were applied
+    bands: list[int] = field(default_factory=list)  # those that were used
+    notes: list[str] | None = None  # the detection's
+    quality: list[str] = field(default_factory=list)
+    facts: dict[str, list[Any]] | None = None  # what the detector knew of its objects
+    georeference: dict[str, Any] | None = None
+    truth: str | list[list[float]] | None = None  # a packed map, or points
+    by_hand: bool = False  # the truth may be in no other file
+    checksum: str | None = None  # of the list of objects
+    figures: dict[str, Any] = field(default_factory=dict)  # its row in a summary
+    planes: list[dict[str, Any]] | None = None  # the same for each plane of a stack
+    objects: dict[str, list[Any]] | None = None  # the columns of their table
+    close_ups: list[int] = field(default_factory=list)  # the labels of those that are pictured
+
+    # What its study has worked out from that; see `studies.follow_up`
+    carried: dict[str, Any] | None = None
+    in_regions: dict[str, Any] | None = None
+    compared: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path) -> "Record":
+        """A ValueError if it is damaged, or from a newer levar."""
+        with RECORDS_LOCK:
+            stored = path.read_bytes()
         try:
-            entries = json.loads(path.read_bytes())
+            entries = json.loads(stored)
             version = entries.pop("version")
-            if version in (1, VERSION):
-                return cls(**_from_version_1(entries) if version == 1 else entries)
-        except (ValueError, TypeError, KeyError, AttributeError):
+            if version <= VERSION:
+                return cls._checked(path, upgraded_record(entries, version, path))
+        except (ValueError, TypeError, LookupError, AttributeError):
             raise ValueError(f"{path} is damaged, or was not written by levar.") from None
         raise ValueError(
             f"{path} has version {version!r}, but this levar reads up to version {VERSION}. "
@@ -82,71 +122,120 @@ class Record:
         )
 
     @classmethod
+    def _checked(cls, path: Path, entries: dict[str, Any]) -> "Record":
+        entries["source"] = entries["source"] and absolute(entries["source"], path.parent)
+        entries["parts"] = tuple(absolute(part, path.parent) for part in entries.get("parts") or ())
+        record = cls(path=path, **entries)
+        record.read_recipe()
+        if review := record.read_review():  # in today's form, so that equal reviews compare equal
+            record.work["review"] = review.to_dict()
+        if record.files and not isinstance(record.figures["objects"], int):
+            raise ValueError("It has no count.")
+        return record
+
+    @classmethod
     def find(cls, folder: Path, name: str) -> "Record | None":
-        """The record of the result `name`, or None if it has none that can be read."""
+        """The record of the result `name`, or None if there is none. A damaged one is an error."""
         try:
             return cls.load(folder / (name + RECORD))
-        except (OSError, ValueError):
+        except (FileNotFoundError, NotADirectoryError):
             return None
-
-    @classmethod
-    def all(cls, folder: Path) -> dict[str, "Record"]:
-        """Those in `folder` that can be read, by name."""
-        names = (path.name.removesuffix(RECORD) for path in folder.glob("*" + RECORD))
-        return {name: record for name in names if (record := cls.find(folder, name))}
-
-    @classmethod
-    def to_replace(cls, folder: Path, name: str) -> "Record | None":
-        """As `find`, but one that cannot be read is an error, as it may hold a review."""
-        path = folder / (name + RECORD)
-        try:
-            return cls.load(path) if path.is_file() and path.stat().st_size else None
         except ValueError as error:
             advice = "It may hold a review, so it is not replaced. Move it away to start afresh."
             raise ValueError(f"{error} {advice}") from None
 
+    def save(self, draft: Path | None = None) -> None:
+        """Write it in place of the earlier one, or as a `draft` that will take that place."""
+        entries = {"version": VERSION, **vars(self)}
+        folder = entries.pop("path").parent
+        entries["source"] = self.source and relative(self.source, folder)
+        entries["parts"] = [relative(part, folder) for part in self.parts]
+        lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in entries.items())
+        with (
+            atomic.writing(draft or self.path, overwrite=True) as path,
+            path.open("w", encoding="utf-8") as file,
+        ):
+            file.write(f"{{\n{lines}\n}}\n")
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut can leave it empty
+
+    def update(self, **changes: Any) -> "Record":
+        """Change these fields in the file, and no others."""
+        with RECORDS_LOCK:
+            record = replace(Record.load(self.path), **changes)
+            record.save()
+        return record
+
+    @property
+    def name(self) -> str:
+        return self.path.name.removesuffix(RECORD)
+
+    def file(self, ending: str) -> Path:
+        return self.path.with_name(self.name + ending)
+
     @property
     def reviewed(self) -> bool:
-        return self.figures["reviewed"]
+        """Whether a person finished the very list of objects that it has now."""
+        return self.finished is not None and self.finished == self.checksum and not self.outdated
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.work) or self.reviewed
+
+    @property
+    def regions(self) -> dict[str, str]:
+        """Its named regions as packed masks: its own, or else those of another visit."""
+        return self.work.get("regions") or (self.carried["regions"] if self.carried else {})
 
     def read_review(self) -> "levar.Review":
-        return levar.Review.from_dict(self.review or {"marks": []})
+        return levar.Review.from_dict(self.work.get("review") or {"marks": []})
 
     def read_recipe(self) -> Recipe:
-        return Recipe.from_dict(self.recipe)
+        return Recipe.from_dict(self.recipe) if self.recipe else Recipe()
 
     def read_batch_recipe(self) -> Recipe:
-        return Recipe.from_dict(self.batch_recipe or self.recipe)
+        return Recipe.from_dict(self.batch_recipe) if self.batch_recipe else self.read_recipe()
 
-    def is_of(self, path: Path, fingerprints: Iterable[str]) -> bool:
-        """Whether it is a result of the image `path`. Version 1 knew that by a fingerprint."""
-        if self.image is not None:
-            return self.image == likeness(path)
-        if self.origin is not None:
-            return self.origin in fingerprints
-        return self.source is not None and data_file(self.source) == data_file(path)
-
-    def edited(self, folder: Path, name: str) -> list[Path]:
-        """The tables and the recipe that have changed since: someone's work, not damage."""
-        texts = {e: folder / (name + e) for e in self.files if e.endswith((".csv", ".toml"))}
-        written = {e: path for e, path in texts.items() if path.exists() and path.stat().st_size}
-        return [path for e, path in written.items() if fingerprint([path]) != self.files[e]]
-
-    def is_whole(self, folder: Path, name: str) -> bool:
-        """Whether every file is as it was written. A reviewed result may have notes in a table."""
-        wrote = {folder / (name + ending): was for ending, was in self.files.items()}
-        changed = [p for p, was in wrote.items() if not p.exists() or fingerprint([p]) != was]
-        return not changed or (self.reviewed and set(changed) <= set(self.edited(folder, name)))
+    def is_whole(self) -> bool:
+        """Whether all its files are there, and its maps are as they were written."""
+        needed = self.files.keys() - {PICTURE, CLOSE_UPS}  # a user may delete the pictures
+        return all(
+            self.file(ending).exists()
+            and (is_text(ending) or fingerprint([self.file(ending)]) == self.files[ending])
+            for ending in needed
+        )
 
 
-def _from_version_1(entries: dict[str, Any]) -> dict[str, Any]:
-    """Its figures did not tell a corrected count from an automatic one."""
-    figures, review = entries["figures"], entries["review"]
-    decisions = levar.Review.from_dict(review).decisions if review else 0
-    automatic = None if review else figures["objects"]
-    figures |= {"automatic_objects": automatic, "reviewed": bool(review), "decisions": decisions}
-    recipe = {"version": 1, **entries["recipe"]}
-    return entries | {"recipe": recipe, "by_hand": entries["origin"] is None}
+def readable_records(folder: Path) -> list[Record]:
+    """Those in `folder` that are not damaged, the latest last."""
+    records = []
+    for path in sorted(folder.glob("*" + RECORD), key=lambda path: path.stat().st_mtime):
+        with suppress(ValueError, OSError):
+            records.append(Record.load(path))
+    return records
+
+
+def is_text(ending: str) -> bool:
+    """Whether a change in such a file is someone's work, and not damage."""
+    return ending.endswith((".csv", ".toml"))
+
+
+def canonical(path: Path) -> Path:
+    """With the links among its folders followed, but under its own name."""
+    return path.parent.resolve() / path.name
+
+
+def relative(path: Path, folder: Path) -> str:
+    """How a file in `folder` names `path`, so that the two can move together to any system."""
+    try:
+        return Path(os.path.relpath(canonical(path), folder.resolve())).as_posix()
+    except ValueError:  # on another drive
+        return path.as_posix()
+
+
+def absolute(name: str, folder: Path) -> Path:
+    """The path that `relative` was given."""
+    return Path(os.path.normpath(folder.resolve() / name))
 
 
 def result_name(path: Path) -> str | None:
@@ -160,8 +249,13 @@ def result_name(path: Path) -> str | None:
 def is_result(path: Path) -> bool:
     """Whether levar wrote this file, so that it is neither a scene nor truth."""
     name = result_name(path)
-    record = None if name is None else Record.find(path.parent, name)
-    return record is not None and path.name.removeprefix(name or "") in (*record.files, RECORD)
+    if name is None:
+        return False
+    try:
+        record = Record.find(path.parent, name)
+    except (OSError, ValueError):  # its files are still no images
+        return True
+    return record is not None and path.name.removeprefix(name) in (*record.files, RECORD)
 
 
 def fingerprint(paths: Iterable[Path]) -> str:
@@ -190,12 +284,14 @@ def likeness(path: Path) -> str:
     """
     files = _files_in(path) if path.is_dir() else [data_file(path)]
     largest = max(islice(files, 100), key=lambda file: file.stat().st_size)
-    size, check = largest.stat().st_size, 0
+    size = largest.stat().st_size
+    check = 0
     with largest.open("rb") as file:
         for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
             file.seek(start)
             check = zlib.crc32(file.read(_SAMPLE_BYTES), check)
-    return f"{size}-{check:08x}"
+    # Earlier releases read a turned TIFF as it is stored, so their work lies on other pixels.
+    return f"{size}-{check:08x}" + ("-turned" if tiff_header(largest).is_turned else "")
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

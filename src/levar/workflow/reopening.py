@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 import levar
+from levar.base import atomic
 from levar.base.arrays import Array
 from levar.detection.facts import AtPoints
 from levar.detection.result import Detection
 from levar.georeference import Georeference
-from levar.io.packing import unpack_truth
+from levar.io.packing import unpack_mask, unpack_truth
 from levar.io.write.maps import FORMATS
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
@@ -32,9 +33,10 @@ class SavedWork:
     """An exported analysis, ready for more tuning and review.
 
     `score` is exactly the exported one, and lazy if it is large. `review` is empty if nothing
-    was reviewed. `source` is where the input was; it need not be there any more. A cube whose
-    bands were named one by one has their files as `parts` instead. `version` is that of the levar
-    that made it, if it said. A `foreign` score was made by another program.
+    was reviewed. `regions` are the named parts that are counted apart. `source` is where the input
+    was; it need not be there any more. A cube whose bands were named one by one has their files as
+    `parts` instead. `version` is that of the levar that made it, if it said. A `foreign` score was
+    made by another program.
     """
 
     score: Array
@@ -45,12 +47,15 @@ class SavedWork:
     truth: np.ndarray | None
     georeference: Georeference | None
     source: Path | None
-    _name: str
-    _record: Record
+    record: Record
     pixel_size: float | None = None
     version: str | None = None
     foreign: bool = False
     parts: tuple[Path, ...] = ()
+
+    @property
+    def regions(self) -> dict[str, np.ndarray]:
+        return {name: unpack_mask(mask) for name, mask in self.record.regions.items()}
 
     def analysis(self, scene: Scene | None = None) -> Analysis:
         """The analysis as it was exported. Without `scene`, the input is read if it is at hand."""
@@ -61,15 +66,18 @@ class SavedWork:
         return self._analysis(None).found
 
     def _analysis(self, scene: Scene | None) -> Analysis:
-        record = self._record
+        record = self.record
         detection = Detection(
             self.score,
             record.figures["threshold"],
             self.recipe,
+            widths=(record.widths[0], record.widths[1]) if record.widths else None,
+            quality=tuple(record.quality),
+            bands=tuple(record.bands),
             notes=tuple(record.notes or ()),
             pixel_size=self.pixel_size,
             default_threshold=self.default_threshold,
-            facts=None if record.spots is None else AtPoints(record.spots),
+            facts=None if record.facts is None else AtPoints(record.facts),
             georeference=self.georeference,
             given_region=self.region,
         )
@@ -79,17 +87,17 @@ class SavedWork:
     def _image(self) -> Scene:
         """The input. Where that has gone or changed, the score stands in for it."""
         path = self.source
-        if path and path.exists() and self._record.image not in (None, likeness(path)):
+        if path and path.exists() and self.record.image not in (None, likeness(path)):
             path = None  # the review must not pass for that of the new image
         elif source := self.parts or path:
             with suppress(ValueError, OSError):
                 scene = as_scene(source, self.recipe.replace(truth_variable=""))
                 if scene.stacked + scene.shape == self.score.shape:
-                    return scene.replace(name=self._name, georeference=self.georeference)
+                    return scene.replace(name=self.record.name, georeference=self.georeference)
         return Scene(
             self.score[..., None, :, :],
             channel_axis=-3,
-            name=self._name,
+            name=self.record.name,
             georeference=self.georeference,
             path=path,
             parts=self.parts,
@@ -105,6 +113,8 @@ class SavedWork:
 def reopen(path: str | PathLike[str]) -> SavedWork:
     """Open the result that `path`, any one of its files, belongs to."""
     path = Path(path).expanduser()
+    with suppress(OSError):  # the folder may be one that can only be read
+        atomic.recover(path.parent)
     path.stat()
     name = result_name(path)
     if name is None:
@@ -113,50 +123,44 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
     if not record_path.exists():
         raise FileNotFoundError(f"{path.name} cannot be reopened without {record_path}.")
     record = Record.load(record_path)
-    score = _read_map(path.parent, name, "score", record)
+    score = read_map(record, "score")
     if score is None or score.size != np.prod(record.shape):
         raise ValueError(f"The score beside {record_path} is not the one that was exported.")
-    region, truth = drawn(path.parent, name, record)
-    place = record.georeference and Georeference(
-        record.georeference["transform"] and tuple(record.georeference["transform"]),
-        record.georeference["crs"],
-    )
-    if (swath := _read_map(path.parent, name, "lonlat", record)) is not None:
-        place = Georeference(None, None, *np.asarray(swath, np.float64))
+    if (region := read_map(record, "region")) is not None:
+        region = (region == 1).reshape(record.shape if region.ndim > 2 else region.shape)
     return SavedWork(
         score=score.reshape(record.shape).astype(np.float64),
         default_threshold=record.default_threshold,
         recipe=record.read_recipe(),
         review=record.read_review(),
         region=region,
-        truth=truth,
-        georeference=place or None,
-        source=None if record.source is None else Path(record.source),
-        _name=name,
-        _record=record,
+        truth=None if record.truth is None else unpack_truth(record.truth),
+        georeference=_georeference(record),
+        source=record.source,
+        record=record,
         pixel_size=record.pixel_size,
         version=record.made_by,
         foreign=record.foreign,
-        parts=tuple(map(Path, record.parts or ())),
+        parts=record.parts,
     )
 
 
-def drawn(folder: Path, name: str, record: Record) -> tuple[Array | None, np.ndarray | None]:
-    """The region and the truth of a result."""
-    region, truth = _read_map(folder, name, "region", record), record.truth
-    if region is not None:
-        region = (region == 1).reshape(record.shape if region.ndim > 2 else region.shape)
-    return region, None if truth is None else unpack_truth(truth)
-
-
-def _read_map(folder: Path, name: str, kind: str, record: Record) -> Array | None:
+def read_map(record: Record, kind: str) -> Array | None:
+    """The result's "score", "mask", "region" or "lonlat", if it has one. A large one is lazy."""
     for suffix, *_ in FORMATS.values():
-        if f"_{kind}{suffix}" in record.files:
-            path = folder / f"{name}_{kind}{suffix}"
-            data = levar.read(path, channel_axis=0, truth_variable="").data
+        if (ending := f"_{kind}{suffix}") in record.files:
+            data = levar.read(record.file(ending), channel_axis=0, truth_variable="").data
             if isinstance(data, np.ndarray):
                 return data
             import dask.array as da
 
             return da.from_array(data, chunks=(1, 2048, 2048)[-data.ndim :], name=False)
     return None
+
+
+def _georeference(record: Record) -> Georeference | None:
+    if (swath := read_map(record, "lonlat")) is not None:
+        return Georeference(None, None, *np.asarray(swath, np.float64))
+    if not (place := record.georeference):
+        return None
+    return Georeference(place["transform"] and tuple(place["transform"]), place["crs"])

@@ -20,7 +20,7 @@ from levar.objects.segmentation import segment
 from levar.recipe.settings import SCORING, Recipe, as_recipe
 from levar.workflow.analysis import Analysis
 from levar.workflow.inputs import Input, gather_among, naming
-from levar.workflow.kept import Work
+from levar.workflow.kept import Kept, Work, read_input
 
 RULES = "objects", "f1", "youden"
 GOOD, USABLE = 0.8, 0.6  # the lower of precision and recall
@@ -159,7 +159,17 @@ def study(
         {"file": image.name, **each.row()} for image, each in zip(images, figures, strict=True)
     ]
     pooled = sum(figures, Agreement())
-    return Study(recipe.replace(threshold=level), rows, unlabelled, pooled, held_out)
+    judged = held_out or pooled
+    chosen = {
+        "threshold": level,
+        "images": len(images),
+        "marks": judged.true_objects,
+        "precision": float(np.nan_to_num(judged.object_precision)),
+        "recall": float(np.nan_to_num(judged.object_recall)),
+        "by_objects": int(rule == "objects" and rate is None),
+        "left_out": int(held_out is not None),
+    }
+    return Study(recipe.replace(threshold=level, chosen=chosen), rows, unlabelled, pooled, held_out)
 
 
 def _score_all(
@@ -191,7 +201,10 @@ def _score_all(
 def _scored(source: Input | Analysis, recipe: Recipe, kept: bool) -> Analysis | None:
     """None if it has no truth."""
     if isinstance(source, Input):
-        scene, work = Work().read(source, recipe, kept=kept)
+        scene, region = read_input(source, recipe)
+        shape = scene.stacked + scene.shape
+        work = Kept.of(source.path, shape, recipe.variable).work if kept else Work()
+        scene = work.apply(scene, source, region, recipe)
         return None if scene.truth is None else Analysis.run(scene, work.fitted(recipe))
     if source.truth is None:
         return None

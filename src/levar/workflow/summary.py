@@ -1,24 +1,13 @@
-"""The figures of a result, and the tables that sum a batch up."""
+"""The figures that sum up one result, as its record holds them and the tables show them."""
 
 import math
-import os
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
-from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from levar.base import atomic
-from levar.io.write.tables import as_cell, read_cells, write_cells
 from levar.recipe.kinds import plain
+from levar.recipe.settings import Recipe
 from levar.workflow.analysis import Analysis
-from levar.workflow.record import RECORD, Record, data_file
-from levar.workflow.reopening import reopen
-from levar.workflow.report import MARK, write_report
 
 Row = dict[str, Any]
 
@@ -28,34 +17,33 @@ _SCALED = ("pixel_size_mm", "flagged_mm2", "region_cm2", "objects_per_cm2")
 _MATCHED = ("true_objects", "false_objects", "object_precision", "object_recall")
 _JUDGED = ("auc", "average_precision", *_MATCHED)
 _OWN = ("includes", *(f"detector_{name}" for name in ("objects", *_JUDGED)))
+_VISIT = ("subject", "visit", "view")
+_OF_THE_IMAGE = ("quality", "camera_longitude", "camera_latitude")
 COLUMNS = (
-    *("name", "status"),  # "done", "failed" or "not run"
-    *(*_COUNTS, *_AREAS, *_SCALED, "threshold", *_JUDGED, *_OWN),
+    *("name", *_VISIT, "status", "verdict"),
+    *(*_COUNTS, *_AREAS, *_SCALED, "threshold", *_JUDGED, *_OWN, *_OF_THE_IMAGE),
     *("file", "notes"),
 )
-_ONLY_IF_FILLED = {*_SCALED, *_MATCHED, *_OWN}
+ONLY_IF_FILLED = {*_VISIT, "verdict", *_SCALED, *_MATCHED, *_OWN, *_OF_THE_IMAGE}
 
-_FIRST_COLUMNS = {
-    "objects": ("name", "label"),
-    "planes": ("name", "plane"),
-    "skipped": ("file", "reason"),
+_WITH_UNIT = {
+    "area": "area_pixels",
+    "width": "width_pixels",
+    "peak_wavelength": "peak_wavelength_nm",
 }
-_OF_A_BATCH = re.compile(r"(summary|objects|planes|skipped)(-\d+)?\.csv|report(-\d+)?\.html")
-_LOCK_SECONDS = 30  # how long an export waits for another to finish with the summary
 
 
-def figures(analysis: Analysis, reviewed: bool) -> Row:
-    """The numbers that sum an analysis up. `reviewed` holds anyway if it has a review."""
-    found, region = analysis.found, analysis.region
+def figures(analysis: Analysis) -> Row:
+    """The result's columns of the summary."""
+    found = analysis.found
     asked = math.prod(found.score.shape)
-    if region is not None:
+    if (region := analysis.region) is not None:
         asked = int(np.count_nonzero(region)) * (asked // region.size)
     notes = ["The score is another program's."] if analysis.foreign else []
     notes += [*analysis.notes, *(analysis.agreement.caveats if analysis.agreement else ())]
     row = {
         "objects": found.count,
         "automatic_objects": analysis.automatic().found.count,
-        "reviewed": reviewed or bool(analysis.review),
         "decisions": analysis.review.decisions if analysis.review else 0,
         **_areas(found.count, found.flagged_pixels, int(found.valid_pixels), analysis.pixel_size),
         "unscored_share": max(1 - int(found.valid_pixels) / max(asked, 1), 0),
@@ -67,6 +55,13 @@ def figures(analysis: Analysis, reviewed: bool) -> Row:
         own = analysis.untaught()
         alone = {"objects": own.found.count, **_judged(own)}
         row |= {"includes": helps} | {f"detector_{name}": value for name, value in alone.items()}
+    if analysis.recipe.normal:
+        row["verdict"] = "fail" if found.count else "pass"
+    if analysis.recipe.region == "skin" or analysis.detection.quality:
+        row["quality"] = ", ".join(analysis.detection.quality) or "no warning"
+    position = analysis.scene.camera_position if analysis.scene else None
+    if position and not _is_for_people(analysis.recipe):
+        row["camera_longitude"], row["camera_latitude"] = position
     return row
 
 
@@ -76,12 +71,12 @@ def plane_figures(analysis: Analysis) -> list[Row] | None:
     if found.score.ndim == 2:
         return None
     valid = np.ravel(np.asarray((~np.isnan(found.score)).sum(axis=(-2, -1)))).tolist()
-    kept, before = found.table[found.kept], analysis.automatic().found.table
+    kept = found.table[found.kept]
     objects = np.bincount(kept["plane"], minlength=len(valid)).tolist()
-    automatic = np.bincount(before["plane"], minlength=len(valid)).tolist()
+    automatic = np.bincount(analysis.automatic().found.table["plane"], minlength=len(valid))
     flagged = np.bincount(kept["plane"], kept["area"], len(valid)).astype(int).tolist()
     return [
-        {"plane": k, "objects": objects[k], "automatic_objects": automatic[k]}
+        {"plane": k, "objects": objects[k], "automatic_objects": int(automatic[k])}
         | _areas(objects[k], flagged[k], valid[k], analysis.pixel_size)
         for k in range(len(valid))
     ]
@@ -89,187 +84,34 @@ def plane_figures(analysis: Analysis) -> list[Row] | None:
 
 def includes(analysis: Analysis) -> str:
     """What else than the detector had a part in the objects."""
-    helps = ["decisions"] * bool(analysis.review) + ["teaching"] * bool(analysis.recipe.taught)
-    return " and ".join(helps)
+    helps = {"decisions": analysis.review, "teaching": analysis.recipe.taught}
+    return " and ".join(name for name, used in helps.items() if used)
 
 
-def summary_row(path: Path | str, name: str, status: str, **figures: Any) -> Row:
-    return dict.fromkeys(COLUMNS) | {"name": name, "status": status, "file": str(path)} | figures
+def columns_of(table: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: table[name] for name in table.dtype.names or ()}
 
 
-def is_summary(path: Path) -> bool:
-    """Whether its name is that of a batch's table or report."""
-    return bool(_OF_A_BATCH.fullmatch(path.name))
+def with_units(columns: dict[str, Any]) -> dict[str, Any]:
+    """The objects' columns, and after each whose name has no unit, a copy whose name has."""
+    return {
+        name: column
+        for plain_name, column in columns.items()
+        for name in (plain_name, _WITH_UNIT.get(plain_name, plain_name))
+    }
 
 
-@dataclass(frozen=True)
-class Summary:
-    """summary.csv with the files that go with it; or summary-2.csv, objects-2.csv and so on."""
-
-    path: Path
-
-    @classmethod
-    def choose(cls, folder: Path, rows: list[Row], *, overwrite: bool, resume: bool) -> "Summary":
-        """The first that is free, or that the summary of a batch with these `rows` may replace."""
-        names = ("summary.csv" if number == 1 else f"summary-{number}.csv" for number in count(1))
-        summaries = (cls(folder / name) for name in names)
-        return next(each for each in summaries if each._gives_way(rows, overwrite, resume))
-
-    @classmethod
-    def all(cls, folder: Path) -> list["Summary"]:
-        return [cls(path) for path in sorted(folder.glob("summary*.csv")) if is_summary(path)]
-
-    @property
-    def report(self) -> Path:
-        return self._beside("report")
-
-    def cells(self) -> list[dict[str, str]]:
-        return read_cells(self.path, "name", "status", "objects", "file") or []
-
-    def rows(self) -> list[Row]:
-        """Its rows, with the figures that each result has now."""
-        records, rows = Record.all(self.path.parent), []
-        # By the file too, since a spreadsheet saves the name 007 as 7.
-        name_in = {as_cell(record.source): name for name, record in records.items()}
-        name_in |= {as_cell(name): name for name in records}
-        for cells in self.cells():
-            name = name_in.get(cells["name"]) or name_in.get(cells["file"]) or cells["name"]
-            row = summary_row(cells["file"], name, cells["status"], notes=cells.get("notes"))
-            if row["status"] == "done":
-                row |= records[name].figures if name in records else {"status": "not run"}
-            rows.append(row)
-        return rows
-
-    def write(self, rows: list[Row], skipped: list[Row] | None = None) -> None:
-        """Write it all. Without `skipped`, that list stays as it is."""
-        folder = self.path.parent
-        done = (row["name"] for row in rows if row["status"] == "done")
-        records = {name: record for name in done if (record := Record.find(folder, name))}
-        for row in rows:
-            if row["name"] in records and row["automatic_objects"] is None:  # of format 1
-                with suppress(ValueError, OSError):
-                    saved = reopen(folder / (row["name"] + RECORD))
-                    saved.review.clear()
-                    row["automatic_objects"] = saved.segment().count
-        self._write_summary(rows)
-        if not records and self.report.exists():  # all failed, so the earlier results still stand
-            return
-        if skipped is None:
-            skipped = read_cells(self._beside("skipped"), "file", "reason") or []
-        self._write_tables(records, skipped)
-        if self._is_ours("report"):
-            write_report(self.report, rows, records, skipped)
-
-    def update_others(self, rows: list[Row]) -> None:
-        """Bring up to date the folder's other summaries that share an input with `rows`."""
-        files = {as_cell(row["file"]) for row in rows}
-        for other in Summary.all(self.path.parent):
-            if other != self and any(cells["file"] in files for cells in other.cells()):
-                other.write(other.rows())
-
-    def _gives_way(self, rows: list[Row], overwrite: bool, resume: bool) -> bool:
-        if not all(map(self._is_ours, [*_FIRST_COLUMNS, "report"])):
-            return False
-        if not self.path.exists():
-            return True
-        if not (earlier := self.cells()):  # a spreadsheet may have saved ours in another form
-            return overwrite and not re.match(rb"\W*name\W+status", _head(self.path))
-        files, names = ({as_cell(row[column]) for row in rows} for column in ("file", "name"))
-        others = [cells for cells in earlier if cells["file"] not in files]
-        if overwrite:
-            return not any(_has_work(cells) and not _is_gone(cells) for cells in others)
-        return resume and all(_is_gone(cells) and cells["name"] in names for cells in others)
-
-    def _write_summary(self, rows: list[Row]) -> None:
-        """Columns that a person added stay: by the input's path, or if that has moved, by name."""
-        earlier = self.cells()
-        by_file = {cells["file"]: _added(cells) for cells in earlier}
-        by_name = {cells["name"]: _added(cells) for cells in earlier}
-        filled = {name for row in rows for name, value in row.items() if value is not None}
-        shown = [name for name in COLUMNS if name in filled or name not in _ONLY_IF_FILLED]
-        table = [_cells({name: row[name] for name in shown}) for row in rows]
-        for cells in table:
-            cells |= by_file.get(cells["file"]) or by_name.get(cells["name"], {})
-        _write(self.path, table)
-
-    def _write_tables(self, records: dict[str, Record], skipped: list[Row]) -> None:
-        objects = [
-            {"name": as_cell(name), **cells}
-            for name in records
-            for cells in read_cells(self.path.with_name(f"{name}_objects.csv"), "label") or ()
-        ]
-        planes = [{"name": n, **plane} for n, r in records.items() for plane in r.planes or ()]
-        tables = {
-            "objects": objects,
-            "planes": [*map(_cells, planes)],
-            "skipped": [*map(_cells, skipped)],
-        }
-        for kind in filter(self._is_ours, tables):
-            if tables[kind] or kind == "objects":
-                _write(self._beside(kind), tables[kind], *_FIRST_COLUMNS[kind])
-            else:
-                self._beside(kind).unlink(missing_ok=True)
-
-    def _beside(self, kind: str) -> Path:
-        path = self.path.with_name(self.path.name.replace("summary", kind))
-        return path.with_suffix(".html") if kind == "report" else path
-
-    def _is_ours(self, kind: str) -> bool:
-        """Whether that file is missing, or starts as we write it. Else it is the user's."""
-        start = MARK if kind == "report" else ",".join(_FIRST_COLUMNS[kind])
-        return not self._beside(kind).exists() or start.encode() in _head(self._beside(kind))
+def object_lists(table: np.ndarray) -> dict[str, list[Any]]:
+    """The columns of the objects' table as JSON holds them, with None for NaN."""
+    return {
+        name: (np.ma.masked_invalid(column) if column.dtype.kind == "f" else column).tolist()
+        for name, column in columns_of(table).items()
+    }
 
 
-def name_of(folder: Path, source: Path | None) -> str | None:
-    """The name that a batch in `folder` gave to the result of `source`."""
-    for summary in Summary.all(folder) if source else ():
-        if any(_is(cells["file"], source) for cells in summary.cells()):
-            return next(row["name"] for row in summary.rows() if _is(row["file"], source))
-    return None
-
-
-@contextmanager
-def following(folder: Path, name: str, source: Path | None) -> Iterator[list[Summary]]:
-    """Bring each summary that lists it up to date with the result that the block writes."""
-
-    def lists(row: Row) -> bool:
-        return row["name"] in (name, as_cell(name)) or _is(row["file"], source)
-
-    summaries = [each for each in Summary.all(folder) if any(map(lists, each.cells()))]
-    with atomic.locked(folder, _LOCK_SECONDS) if summaries else nullcontext():
-        yield summaries
-        for summary in summaries:
-            record, rows = Record.load(folder / (name + RECORD)), summary.rows()
-            for row in filter(lists, rows):
-                # A result under another name takes over only if it is the reviewed one.
-                if row["name"] == name or record.reviewed or row["status"] != "done":
-                    file = row["file"] if _is(row["file"], source) else source or row["file"]
-                    row |= summary_row(file, name, "done", **record.figures)
-            summary.write(rows)
-
-
-def _is(file: str, source: Path | None) -> bool:
-    """Whether both name one image."""
-    alike = source and Path(file).name.split(".")[0] == Path(source).name.split(".")[0]
-    return bool(source and alike and data_file(file) == data_file(source))
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(200)
-
-
-def _added(cells: Row) -> Row:
-    return {name: cell for name, cell in cells.items() if name not in COLUMNS}
-
-
-def _has_work(cells: Row) -> bool:
-    """Whether a person has had a part in this row."""
-    return cells.get("reviewed", "").lower() == "true" or any(_added(cells).values())
-
-
-def _is_gone(cells: Row) -> bool:
-    return not os.path.lexists(cells["file"])
+def _is_for_people(recipe: Recipe) -> bool:
+    """Where such a photograph was taken may be the person's home."""
+    return recipe.region == "skin" or recipe.detector == "spots"
 
 
 def _areas(objects: int, flagged: int, valid: int, pixel_size: float | None) -> Row:
@@ -290,12 +132,3 @@ def _judged(analysis: Analysis) -> Row:
         if owner is not None and not math.isnan(value := getattr(owner, name)):
             row[name] = plain(value)
     return row
-
-
-def _cells(row: Row) -> Row:
-    return {name: as_cell(value) for name, value in row.items()}
-
-
-def _write(path: Path, rows: list[Row], *first: str) -> None:
-    headings = dict.fromkeys([*first, *(name for row in rows for name in row)])
-    write_cells(path, [headings, *(map(row.get, headings) for row in rows)], overwrite=True)

@@ -9,7 +9,7 @@ from napari.layers import Labels, Layer
 from qtpy.QtCore import QObject, Signal
 
 from levar.base.arrays import both
-from levar.workflow.kept import Kept, Work
+from levar.workflow.kept import Kept, Work, regions_in
 from napari_levar.layers.display import outline_layer
 from napari_levar.layers.scenes import FOUND, PAIR, ROLE, drawing_of, grid_axes, placement_on
 from napari_levar.qt.activity import Activity
@@ -106,16 +106,14 @@ class Drawings(QObject):
         self.attach(role, layer)
         return layer
 
-    def restore(self, work: Work | None = None) -> None:
-        """Bring back the marks and the region that are kept, laid over `work`. It acts once."""
+    def restore(self) -> None:
+        """Bring back the marks and the region that are kept. It acts once."""
         self.save()
         if self._is_restored:
             return
         self._is_restored = True
         kept = self._kept()
-        work = work or Work()
-        if kept is not None:
-            work = work.under(kept)
+        work = Work() if kept is None else kept.work
         if work.marks is not None:
             self.add("truth", work.marks)
         if work.region is not None and self.layers["region"] is None:
@@ -124,8 +122,8 @@ class Drawings(QObject):
             layer.opacity = 0.8
             if work.alone:
                 layer.metadata[FOUND] = True
-        if kept is not None and (work.marks is not None or work.region is not None) and kept:
-            self._activity.say(f"Kept for this image: {kept.describe()}.")
+        if work.marks is not None or work.region is not None:
+            self._activity.say(f"Kept for this image: {work.describe()}.")
 
     def save(self) -> None:
         """Save now what is waiting to be saved."""
@@ -161,7 +159,7 @@ class Drawings(QObject):
                 self._unsaved["marks"] = partial(_keep_marks, kept, self.read("truth"))
             elif kept is not None:
                 parts = (self.read("region"), self.read("left_out"), self.replaces_found_region)
-                self._unsaved["region"] = partial(_keep_region, kept, *parts)
+                self._unsaved["region"] = partial(_keep_region, kept, self.layers["region"], *parts)
             self._pause.start(PAUSE_MS)
         if role == "truth":
             self.truth_changed.emit()
@@ -175,7 +173,15 @@ def _keep_marks(kept: Kept, truth: Any) -> None:
     kept.keep(marks=marks if np.size(marks) else None)
 
 
-def _keep_region(kept: Kept, region: Any, left_out: Any, replaces_found_region: bool) -> None:
+def _keep_region(
+    kept: Kept, layer: Any, region: Any, left_out: Any, replaces_found_region: bool
+) -> None:
     inside = None if region is None else region.mask()
     mask = both(inside, None if left_out is None else ~left_out.mask())
     kept.keep(region=mask if np.any(mask) else None, alone=replaces_found_region)
+    if (
+        isinstance(layer, Labels)
+        and inside is not None
+        and (regions := regions_in(layer.data, inside.shape))
+    ):
+        kept.keep(regions=regions)

@@ -290,9 +290,12 @@ class ImageState(QObject):
             self.has_own_settings = True
             self.activity.start(doing, job, partial(self._show_run, self._inputs()))
 
-    def show_saved(self, outcome: running.Outcome, name: str) -> None:
-        """Show work that was reopened, under this name if its image is not at hand."""
-        self.use_recipe(outcome.analysis.recipe)
+    def show_saved(self, outcome: running.Outcome, name: str, recipe: Recipe | None = None) -> None:
+        """Show work that was reopened, under this name if its image is not at hand.
+
+        The settings become `recipe`, or else those of the work.
+        """
+        self.use_recipe(recipe or outcome.analysis.recipe)
         self._show(self._inputs(), outcome, name if self.layer is None else self.layer.name)
 
     def fit_model(self, request: fitting.Request) -> None:

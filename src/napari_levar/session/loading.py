@@ -56,7 +56,9 @@ class Loader:
         **answers: Any,
     ) -> None:
         """`answers` are settings for reading it. `then` is given the new image."""
-        file = File(Path(path), answers)
+        self.open_file(File(Path(path), answers), then)
+
+    def open_file(self, file: File, then: Callable[[ImageState], object] | None = None) -> None:
         self._read(file, file.layers, partial(self._add_scene, then=then))
 
     def ask_open_bands(self) -> None:
@@ -65,8 +67,7 @@ class Loader:
 
     def open_bands(self, paths: Sequence[str | PathLike[str]]) -> None:
         first, *more = map(Path, paths)
-        file = File(first, more=more)
-        self._read(file, file.layers, self._add_scene)
+        self.open_file(File(first, more=more))
 
     def ask_open_with_references(self) -> None:
         if (scan := self._pick("Open the scan")) and (white := self._pick("Its white reference")):

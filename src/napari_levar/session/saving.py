@@ -11,9 +11,14 @@ import numpy as np
 from qtpy.QtWidgets import QApplication
 
 import levar
-from levar.workflow.batch import last_recipe
+from levar import Recipe
+from levar.recipe.settings import SETTINGS
 from levar.workflow.exporting import LostDecisionsWarning, safe_name
+from levar.workflow.inputs import Paths, as_paths
 from levar.workflow.script import as_python
+from levar.workflow.studies.folder import StudyFolder
+from levar.workflow.studies.opening import Survey, survey
+from levar.workflow.studies.plan import Why
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
 from napari_levar.qt.worker import Job
@@ -24,7 +29,9 @@ from napari_levar.session.session import Session
 FORMATS = {"GeoTIFF (*.tif)": "geotiff", "ENVI (*.hdr)": "envi", "Zarr (*.zarr)": "zarr"}
 RECIPES = "Recipes (*.toml)"
 REPLACE = "Replace"
-RESUME = "Resume"
+RUN = "Run"
+KEEP_SETTINGS = "Keep the study's settings"
+NEW_SETTINGS = "Use the new settings"
 NAMED = 3  # files, in a message
 
 # For an image that exists only in the viewer.
@@ -39,14 +46,14 @@ class Saver:
     """Writes the current image's work, as jobs of `activity`.
 
     Each `ask_...` method puts a file dialog before the method of the same name. `on_report` is
-    given the `BatchReport` of a folder, and its images.
+    given the `BatchReport` of a folder, and the message about it.
     """
 
     def __init__(
         self,
         session: Session,
         activity: Activity,
-        on_report: Callable[[Any, Any], object] | None = None,
+        on_report: Callable[[levar.BatchReport, str], object] | None = None,
     ) -> None:
         self._session = session
         self._activity = activity
@@ -111,43 +118,76 @@ class Saver:
         with self._activity.reporting():
             self._activity.start("Writing the script", _script_job(self._session.current), copy)
 
-    def ask_run_folder(self, images: Any = None, **options: Any) -> None:
+    def ask_run_folder(
+        self,
+        images: list[Path] | None = None,
+        results: Path | None = None,
+        recipe: Recipe | None = None,
+        *,
+        overview: bool = True,
+    ) -> None:
+        """Ask for whichever of the two folders is not given."""
         parent = self._session.window
         run = self._session.current.result.run
         if not images and run is not None and run.region is not None:
             question = "The region that you drew applies to this image alone, not to the others."
-            if not self._decide(question, "Run"):
+            if not self._decide(question, RUN):
                 return
-        if (images := images or dialogs.folder(parent, "Choose the folder of images")) and (
-            results := dialogs.folder(parent, "Choose a folder for the results")
-        ):
-            self.run_folder(images, results, **options)
-
-    def run_folder(self, images: Any, results: str | PathLike[str], **options: Any) -> None:
-        """Analyse each scene in `images`. The options are those of `levar.run_batch`."""
-
-        def run() -> Any:
-            earlier = options.get("resume") and last_recipe(Path(results))
-            return levar.run_batch(images, results, earlier or recipe, kept=True, **options)
-
-        def finish(report: Any) -> None:
-            if not isinstance(report, FileExistsError):
-                self._report(report, images)
+        if not images and (folder := dialogs.folder(parent, "Choose the folder of images")):
+            images = [folder]
+        since = None
+        if images and not results and self._session.current.question == "since":
+            since = dialogs.folder(parent, "Choose the folder of earlier images, named alike")
+            if since is None:
                 return
-            question = (
-                f"{report}\n\nResume goes on with the earlier settings, and keeps the finished "
-                "results. Replace runs every image with the settings on the screen."
-            )
-            if action := self._decide(question, RESUME, REPLACE):
-                how = {"resume": action == RESUME, "overwrite": action == REPLACE}
-                self.run_folder(images, results, **options | how)
+        if images and not results:
+            results = dialogs.folder(parent, "Choose a folder for the results")
+        if images and results:
+            self.run_folder(images, results, recipe, since=since, overview=overview)
+
+    def run_folder(
+        self,
+        images: Paths,
+        results: str | PathLike[str],
+        recipe: Recipe | None = None,
+        *,
+        since: Path | None = None,
+        overview: bool = True,
+    ) -> None:
+        """Bring the results up to date with `recipe`, by default that on the screen.
+
+        The user is first told what was understood of the visits, and what would be made again.
+        """
+
+        def look() -> dict[str, Survey]:
+            found = survey(as_paths(images), folder, wanted, since)
+            if not found.results or found.study.read_recipe() == wanted:
+                return {RUN: found}
+            as_before = survey(as_paths(images), folder, None, since)
+            return {KEEP_SETTINGS: as_before, NEW_SETTINGS: found}
+
+        def ask(choices: dict[str, Survey]) -> None:
+            found = choices.get(RUN)
+            if found and not found.tables.notes and all(t.why is Why.NEW for t in found.tasks):
+                start(found.study, wanted)
+            elif action := self._decide(_question(choices, wanted), *choices):
+                study = choices[action].study
+                start(study, study.read_recipe() if action == KEEP_SETTINGS else wanted)
+
+        def start(study: StudyFolder, recipe: Recipe) -> None:
+            options: dict[str, Any] = dict.fromkeys(("overwrite", "resume", "afresh", "kept"), True)
+            options |= study.places
+            options["format"] = study.format
+            options["overview"] = study.overview if study.recipe else overview
+            job = partial(levar.run_batch, study.inputs, folder, recipe, **options)
+            self._activity.start("Running over the folder", job, self._report)
 
         with self._activity.reporting():
-            recipe = self._session.current.recipe()
-            options.setdefault("overview", True)
-            self._activity.start("Running over the folder", catching(FileExistsError, run), finish)
+            folder = Path(results)
+            wanted = recipe or self._session.current.recipe()
+            self._activity.start("Looking at the folder", look, ask)
 
-    def _report(self, report: Any, images: Any) -> None:
+    def _report(self, report: levar.BatchReport) -> None:
         said = [str(report)]
         said += [f"{path.name} failed: {why}" for path, why in report.failures[:NAMED]]
         if skipped := [path.name for path, _ in report.ignored]:
@@ -155,7 +195,7 @@ class Saver:
             said.append(f"Skipped {', '.join(skipped[:NAMED])}{more}.")
         self._activity.say(" ".join(said), is_error=bool(report.failures))
         if self._on_report is not None:
-            self._on_report(report, images)
+            self._on_report(report, " ".join(said))
 
     def _decide(self, question: str, *actions: str) -> str | None:
         action = dialogs.decide(self._session.window, question, actions)
@@ -168,6 +208,26 @@ class Saver:
         if result.run is None:
             raise ValueError("There is no result yet. Press Run first.")
         return result
+
+
+def _question(choices: dict[str, Survey], wanted: Recipe) -> str:
+    """What was understood, and what each choice would run."""
+    found = next(iter(choices.values()))
+    paragraphs = [" ".join([*found.tables.notes, *found.notes])]
+    if RUN in choices:
+        paragraphs.append(found.forecast())
+    else:
+        before = found.study.read_recipe()
+        changed = [
+            each.label
+            for name, each in SETTINGS.items()
+            if getattr(before, name) != getattr(wanted, name)
+        ]
+        paragraphs.append(f"The screen differs from the study in: {', '.join(changed)}.")
+        paragraphs += [f"{action}: {each.forecast()}" for action, each in choices.items()]
+    if found.results:
+        paragraphs.append("Decisions, marks, regions and each image's own scale are kept.")
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _script_job(image: ImageState) -> Job:

@@ -48,6 +48,11 @@ def is_small(array: Array) -> bool:
     return isinstance(array, np.ndarray) and array.nbytes <= SMALL_BYTES
 
 
+def fits_32_bits(score: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(score.astype(np.float32), score, equal_nan=True)
+
+
 def write_map(
     path: Path, array: Array, *, nodata: float, georeference: Georeference | None = None
 ) -> None:
@@ -104,11 +109,8 @@ def _write_geotiff(
 
 def _in_strips(array: np.ndarray) -> tuple[Iterator[bytes], dict[str, Any]]:
     """Each plane as one strip, and their layout. ImageJ reads neither tiles nor 64 bits."""
-    if array.dtype == np.float64:
-        with np.errstate(over="ignore"):
-            single = array.astype(np.float32)
-        if np.array_equal(single, array, equal_nan=True):
-            array = single
+    if array.dtype == np.float64 and fits_32_bits(array):
+        array = array.astype(np.float32)
     sample = array[..., ::_SAMPLED_ROWS, :].tobytes()
     deflate = len(zlib.compress(sample, 1)) < _WORTH_DEFLATING * len(sample)
     planes = array.reshape(-1, *array.shape[-2:])

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterable, Mapping
 from itertools import chain
 from os import PathLike
@@ -14,6 +15,7 @@ import numpy as np
 from levar.base import atomic
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 
 
 def write_csv(
@@ -25,13 +27,17 @@ def write_csv(
     would run as a formula gets a leading apostrophe.
     """
     rows = zip(*map(_cells, columns.values()), strict=True)
-    write_cells(path, chain([map(as_cell, columns)], rows), overwrite)
+    _write(path, chain([map(as_cell, columns)], rows), overwrite)
 
 
-def write_cells(
-    path: str | PathLike[str], rows: Iterable[Iterable[Any]], overwrite: bool = False
-) -> None:
-    """Write rows of cells, which `as_cell` made or `read_cells` read, the headings first."""
+def write_rows(path: Path, rows: list[dict[str, Any]], headings: Iterable[str] = ()) -> None:
+    """As `write_csv`, from {heading: value} for each row. It replaces the file."""
+    headings = dict.fromkeys([*headings, *(heading for row in rows for heading in row)])
+    cells = (map(as_cell, map(row.get, headings)) for row in rows)
+    _write(path, chain([map(as_cell, headings)], cells), overwrite=True)
+
+
+def _write(path: str | PathLike[str], rows: Iterable[Iterable[Any]], overwrite: bool) -> None:
     buffer = io.StringIO()
     csv.writer(buffer).writerows(rows)
     text = buffer.getvalue()
@@ -39,16 +45,6 @@ def write_cells(
     encoding = "ascii" if text.isascii() else "utf-8-sig"
     with atomic.writing(path, overwrite=overwrite) as draft:
         draft.write_bytes(text.encode(encoding, "backslashreplace"))
-
-
-def read_cells(path: Path, *needed: str) -> list[dict[str, str]] | None:
-    """The rows of a table. None if it is missing or unreadable, or lacks a `needed` column."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            table = csv.DictReader(file, restval="", restkey="more")
-            return list(table) if set(needed) <= set(table.fieldnames or ()) else None
-    except (OSError, ValueError, csv.Error):
-        return None
 
 
 def _cells(values: Any) -> list[Any]:
@@ -65,6 +61,8 @@ def as_cell(value: Any) -> Any:
         value = value.item()
     if value is None or isinstance(value, int | float):
         return value if value is not None and math.isfinite(value) else None
+    if _NEGATIVE_NUMBER.fullmatch(str(value)):  # in a column of the user's
+        return value
     # Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
     pieces = str(value).split(";")
     return ";".join("'" + p if p.lstrip().startswith(_FORMULA_STARTS) else p for p in pieces)

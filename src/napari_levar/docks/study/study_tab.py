@@ -1,17 +1,19 @@
 """The five steps of a study, and the bar that steps through its images."""
 
+from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from magicgui.widgets import Container, Label
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QComboBox, QWidget
 
 from napari_levar.docks.study.scale import Scale
 from napari_levar.docks.tune import rules
-from napari_levar.qt import dialogs
-from napari_levar.qt.controls import Choice, Note, button, row, set_shown, tip, vertical
+from napari_levar.qt.controls import Choice, Note, button, row, set_shown, tighten, tip, vertical
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.session.readout import plural
 from napari_levar.session.session import Session
@@ -22,15 +24,16 @@ STEPS = (
     "1. Set the scale",
     "2. Mark every true spot in a few images",
     "3. Pick the threshold",
-    "4. Run the folder, then correct each image",
-    "5. Take the table",
+    "4. Run the study, then correct each image",
+    "5. Take the tables",
 )
+REGIONS = ("forehead", "left cheek", "right cheek", "nose", "chin")
 
 
 class StudyTab(QWidget):
     """Shows the session's study.
 
-    `bar` has Previous and Next. It belongs under the tabs, to stay in sight during a review.
+    `bar` has Previous, Next and Finish. It belongs under the tabs, in sight during a review.
     """
 
     def __init__(self, session: Session, study: Study) -> None:
@@ -40,17 +43,25 @@ class StudyTab(QWidget):
         self._listed: list[Any] = []  # what the table shows
 
         self.folder = button(
-            "Choose a folder…",
-            "The images of the study; or the results of an earlier one, to go on with it.",
-            self._ask_folder,
+            "Open study…",
+            "The folder of its images, or of its results. New and changed files are noticed.",
+            study.ask_open,
+        )
+        self.sheet = button(
+            "Your sheet",
+            "Open the table of your own columns, such as each file's subject, visit and group. It "
+            "is joined to the tables, and never changed.",
+            partial(self._hand_over, study.sheet),
         )
         self.table = Table("The images of the study. Click one to open it.")
         self.scale = Scale(session, study)
         self.mark = button(
             "Mark",
-            "Click on each true spot. The marks are kept with the image.",
-            study.start_marking,
+            "Click on each true spot, with no detection in sight. Press this again when you are "
+            "done. The marks also correct the count.",
+            self._switch_marking,
         )
+        self.mark.native.setCheckable(True)
         self.clean = button(
             "No spots",
             "This image has no true spot, so all that is found in it counts as false.",
@@ -64,27 +75,49 @@ class StudyTab(QWidget):
             "Pick", "Set the one threshold that suits the images with marks or truth.", self._pick
         )
         self.run = button(
-            "Run the folder…",
-            "Apply the settings on the screen to every image, each with its own region and "
-            "decisions. You are asked where the results go.",
+            "Run the study…",
+            "Bring every image's result up to date. You are told first what will be run.",
             study.ask_run_folder,
         )
         self.save = button(
             "Save recipe…", "Write all settings, with the threshold.", study.saver.ask_save_recipe
         )
-        self.summary, self.report = (
-            button(f"Open {name}", hint, partial(self._hand_over, part))
-            for name, hint, part in (
-                ("summary.csv", "One row per image, with its corrected count.", "path"),
-                ("the report", "The summary and every image, in your browser.", "report"),
-            )
+        self.region = Choice(
+            choices=REGIONS, tooltip=tip("Choose or type the name of a region to count apart.")
+        )
+        self.region.native.setEditable(True)
+        self.region.native.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.paint = button(
+            "Paint",
+            "Paint this region on the image. It is carried to the subject's other visits.",
+            self._paint,
+        )
+        self.counts = button(
+            "Open counts",
+            "A row for each subject, visit, region and kind. summary.csv lies beside it.",
+            partial(self._hand_over, partial(self._table, "counts")),
+        )
+        self.report = button(
+            "Open report",
+            "The summary, the methods and every image, in your browser.",
+            partial(self._hand_over, partial(self._table, "report")),
+        )
+        self.share = button(
+            "Share…",
+            "Write the tables and the report to a folder with no picture, path or position.",
+            study.ask_share,
         )
         self.previous = button("Previous", "Open the image before.", partial(study.step, -1))
-        self.next = button(
-            "Next", "Open the next image. This one then counts as reviewed.", partial(study.step, 1)
+        self.next = button("Next", "Open the next image.", partial(study.step, 1))
+        self.finish = button(
+            "Finish",
+            "This list is right: mark the image as reviewed, and open the next that is not.",
+            study.finish,
         )
-        self.bar = row(self.previous, self.place, self.next, visible=False)
-        self.bar.native.layout().setStretch(1, 1)
+        self.trial = Note(tooltip=tip("A finished image changes only on purpose."))
+        self._steps = row(self.previous, self.place, self.next, self.finish)
+        self._steps.native.layout().setStretch(1, 1)
+        self.bar = tighten(Container(widgets=[self.trial, self._steps], labels=False))
         self._arrange()
         self.rule.changed.connect(self.refresh)
         self.table.clicked.connect(self._open_chosen)
@@ -92,19 +125,21 @@ class StudyTab(QWidget):
         self.refresh()
 
     def _arrange(self) -> None:
+        self._regions = row(Label(value="Count apart"), self.region, self.paint)
         self._rows = [
             self.scale,
             row(self.mark, self.clean, self.marked),
             row(self.rule, self.rate, self.pick),
             row(self.run, self.save),
-            row(self.summary, self.report),
+            row(self.counts, self.report, self.share),
         ]
         self._rows[1].native.layout().setStretch(2, 1)
         self._titles = [Note(text) for text in STEPS]
         layout = vertical(self, margin=4)
-        layout.addWidget(self.folder.native)
+        self._head = row(self.folder, self.sheet)
+        layout.addWidget(self._head.native)
         layout.addWidget(self.table, 1)
-        notes = {2: [self.verdict], 3: [self.progress]}
+        notes = {2: [self.verdict], 3: [self._regions, self.progress]}
         for step, (title, controls) in enumerate(zip(self._titles, self._rows, strict=True)):
             title.native.setStyleSheet("QLabel { font-weight: bold; margin-top: 4px }")
             for part in (title, controls, *notes.get(step, ())):
@@ -112,25 +147,34 @@ class StudyTab(QWidget):
 
     def refresh(self) -> None:
         study = self.study
+        stepper = study.stepper
         image = self._session.current
         run = image.result.run
-        for control in (self.folder, self.scale, self.mark, self.pick):
-            control.enabled = study.is_idle
-        self.run.enabled = self.save.enabled = study.is_idle and not image.result.is_foreign
-        self.summary.enabled = self.report.enabled = study.summary is not None
+        is_at_rest = study.is_idle and not stepper.is_writing
+        self.folder.enabled = is_at_rest
+        self.scale.enabled = study.is_idle
+        self.pick.enabled = study.is_idle and not stepper.is_marking
+        self.save.enabled = is_at_rest and not image.result.is_foreign
+        self.run.enabled = self.save.enabled and not stepper.is_marking
+        self.mark.enabled = self.sheet.enabled = study.is_idle and bool(stepper.rows)
+        self.mark.native.setChecked(stepper.is_marking)
+        self.paint.enabled = study.is_idle and bool(study.open_name) and not stepper.is_marking
+        for control in (self.counts, self.report, self.share):
+            control.enabled = is_at_rest and study.results is not None
         set_shown(self.rate, self.rule.value == "rate")
         self.scale.follow(image.settings.pixel_size or (run.detection.pixel_size if run else None))
 
-        has_truth = run is not None and run.truth is not None and np.size(run.truth) > 0
-        self.clean.enabled = study.is_idle and bool(study.open_file) and not has_truth
-        self.clean.native.setChecked(study.marks.get(study.open_file) == 0)
+        marked = study.marks.get(study.open_name)
+        self.clean.enabled = study.is_idle and stepper.is_marking and not marked
+        self.clean.native.setChecked(marked == 0)
         marks = study.marks.values()
         counted = f"{plural(sum(marks), 'mark')} in {plural(len(marks), 'image')}"
         self.marked.say(counted if marks else "")
 
-        rows = study.stepper.rows
-        reviewed = sum(bool(each["reviewed"]) for each in rows)
-        self.progress.say(f"{reviewed:,} of {len(rows):,} reviewed." if study.summary else "")
+        reviewed = sum(bool(each["reviewed"]) for each in stepper.rows)
+        self.progress.say(
+            f"{reviewed:,} of {len(stepper.rows):,} reviewed." if study.results else ""
+        )
         picked = study.picked
         self.verdict.say(
             picked.verdict if picked else "", is_error=not (picked and picked.reliable)
@@ -146,49 +190,60 @@ class StudyTab(QWidget):
 
     def _show_place(self) -> None:
         study = self.study
-        rows = study.stepper.rows
-        index = study.stepper.index
-        is_last = index == len(rows) - 1
-        set_shown(self.bar, bool(rows))
+        stepper = study.stepper
+        index = stepper.index
+        set_shown(self.bar, bool(stepper.rows))
         self.previous.enabled = study.is_idle and bool(index)
-        self.next.enabled = study.is_idle and not (is_last and study.summary is None)
-        self.next.text = "Finish" if is_last and study.summary else "Next"
-        self.place.say(
-            "" if index is None else f" {index + 1} of {len(rows)}: {rows[index]['name']}"
-        )
+        self.next.enabled = study.is_idle and index != len(stepper.rows) - 1
+        self.finish.enabled = study.is_idle and stepper.can_finish
+        if index is not None:
+            row = stepper.rows[index]
+            reviewed = " (reviewed)" if row["reviewed"] else ""
+            self.place.say(f" {index + 1} of {len(stepper.rows)}: {row['name']}{reviewed}")
+            self.trial.say(
+                f"The tables keep the {row['objects'] or 0:,} that you finished. To keep the list "
+                "on the screen, press Finish."
+            )
+        set_shown(self.trial, stepper.is_trial)
 
     def _list_images(self) -> None:
-        stepper = self.study.stepper
+        study = self.study
+        stepper = study.stepper
         rows = stepper.rows
-        index = stepper.index
-        marks = [self.study.marks.get(each["file"]) for each in rows]
-        names = ("name", "objects", "automatic_objects", "reviewed", "status")
-        listed = [marks, *([each[name] for each in rows] for name in names)]
-        if listed != self._listed:
-            _, name, objects, automatic, reviewed, status = self._listed = listed
-            states = zip(reviewed, status, strict=True)
-            state = ["yes" if yes else "failed" * (how == "failed") for yes, how in states]
-            counts = [
-                ("Marks", marks, "The true spots that you marked."),
-                ("Count", objects, "The number of objects, with your corrections."),
-                ("Auto", automatic, "The number of objects before your corrections."),
-            ]
-            columns = [Column("Image", np.array(name, str), "The name of the image.")]
-            columns += [Column(t, np.array(v, float), hint, "{:,.0f}") for t, v, hint in counts]
-            columns += [Column("Reviewed", np.array(state, str), "Whether you have checked it.")]
-            self.table.fill(columns if self.study.summary else columns[:2])
-            self.table.resizeColumnToContents(0)
-        if index is not None and self.table.chosen != index and not stepper.moving:
-            self.table.choose(index)
 
-    def _ask_folder(self) -> None:
-        if folder := dialogs.folder(self, "Choose the folder of images"):
-            self.study.open_folder(folder)
+        def cells(key: str) -> list[Any]:
+            return [each[key] for each in rows]
+
+        listed = [("Image", cells("name"), "The name of the image.")]
+        if any(cells("visit")):
+            hint = "From the names of the file and its folders, or from your sheet."
+            subjects = [each["subject"] or each["name"] for each in rows]
+            visits = [f"{each['visit'] or '?'} {each['view'] or ''}" for each in rows]
+            listed = [("Subject", subjects, hint), ("Visit", visits, hint)]
+        marks = [study.marks.get(name) for name in cells("name")]
+        listed.append(("Marks", marks, "The true spots that you marked."))
+        if study.results and not stepper.is_marking:  # a count would guide the marks
+            listed += [
+                ("Count", cells("objects"), "The number of objects, with your corrections."),
+                ("Auto", cells("automatic_objects"), "The number before your corrections."),
+                ("State", [*map(_state, rows)], "Whether you have finished it, or it needs a run."),
+            ]
+        if listed != self._listed:
+            self._listed = listed
+            self.table.fill([_column(*each) for each in listed])
+        if stepper.index not in (None, self.table.chosen) and not stepper.moving:
+            self.table.choose(stepper.index)
 
     def _open_chosen(self) -> None:
         chosen = self.table.chosen
         if chosen is not None and chosen != self.study.stepper.index:
             self.study.stepper.go(chosen)
+
+    def _switch_marking(self) -> None:
+        if self.study.stepper.is_marking:
+            self.study.stop_marking()
+        else:
+            self.study.start_marking()
 
     def _switch_clean(self) -> None:
         self.study.set_clean(self.clean.native.isChecked())
@@ -199,5 +254,25 @@ class StudyTab(QWidget):
         else:
             self.study.pick_threshold(rule=self.rule.value)
 
-    def _hand_over(self, part: str) -> None:
-        QDesktopServices.openUrl(QUrl.fromLocalFile(str(getattr(self.study.summary, part))))
+    def _paint(self) -> None:
+        self.study.paint_region(self.region.native.currentText())
+
+    def _table(self, kind: str) -> Path:
+        assert self.study.stepper.survey is not None
+        return self.study.stepper.survey.study.table(kind)
+
+    def _hand_over(self, file: Callable[[], Path]) -> None:
+        with self.study.activity.reporting():
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(file())))
+
+
+def _state(row: dict[str, Any]) -> str:
+    if row["status"] != "done":
+        return row["status"]
+    return "reviewed" if row["reviewed"] else ""
+
+
+def _column(title: str, cells: list[Any], hint: str) -> Column:
+    if any(isinstance(cell, str) for cell in cells):
+        return Column(title, np.array(cells, str), hint)
+    return Column(title, np.array(cells, float), hint, "{:,.0f}")

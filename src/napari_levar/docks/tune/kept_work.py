@@ -89,7 +89,7 @@ def _kept_review(image: ImageState) -> Kept | None:
         return None
     shapes = ((*scene.stacked, *scene.shape), (*scene.stacked, scene.band_count, *scene.shape))
     found = (Kept.of(scene.path, shape, image.reading().get("variable")) for shape in shapes)
-    return next((kept for kept in found if kept.review and kept.recipe), None)
+    return next((kept for kept in found if kept.work.review and kept.recipe), None)
 
 
 class KeptList(QDialog):
@@ -98,7 +98,10 @@ class KeptList(QDialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Kept work")
-        self.note = Note(f"Work comes back when its image is run again. It is kept in {home()}.")
+        self.note = Note(
+            f"Work comes back when its image is run again. It is kept in {home()}, until the "
+            "image joins a study."
+        )
         self.table = Table("The images whose decisions, painting, marks or region are kept.")
         self.forget = button("Forget", "Delete the work on the chosen image.", self._forget_chosen)
         self.forget_all = button("Forget all", "Delete all that is listed.", self._forget_all)
@@ -140,7 +143,7 @@ class KeptList(QDialog):
 
 def _described(kept: Kept) -> str:
     try:
-        return kept.describe()
+        return kept.work.describe()
     except (OSError, ValueError):
         return "work that cannot be read"
 

@@ -11,7 +11,7 @@ from napari_levar.session.result import Result
 
 
 class Keeper:
-    """Keeps one result's review in the user's data folder, if its image has a file."""
+    """Keeps one result's review in its image's record, if the image has a file."""
 
     def __init__(self, result: Result) -> None:
         self._result = result
@@ -54,16 +54,14 @@ class Keeper:
             return
         # At first, or after another window has written: nobody's decisions may be overwritten.
         if (saved := kept.saved) != self._saved:
-            theirs = kept.review
+            theirs = kept.work.review
             recipe = kept.recipe if self._saved == datetime.min else None
             self._saved = saved
             if theirs and theirs not in (self._review, review):
                 self._restore(theirs, recipe)
                 return
-        parts: dict[str, object] = {} if review is self._review else {"review": review}
-        if result.run is not None:
-            parts["recipe"] = result.recipe
-        kept.keep(**parts)
+        parts = {} if review is self._review else {"review": review}
+        kept.keep(result.recipe if result.run is not None else None, **parts)
         self._review = review
         self._recipe = result.recipe
         self._saved = kept.saved

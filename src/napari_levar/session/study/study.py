@@ -1,4 +1,4 @@
-"""The steps of a study: its scale, its marks, its threshold and its run over the folder."""
+"""The steps of a study: its scale, marks, threshold and regions, its run, and its tables."""
 
 from functools import partial
 from os import PathLike
@@ -6,19 +6,26 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from napari.layers import Layer, Points
+from napari.layers import Points
 from qtpy.QtCore import QObject, Signal
 
 import levar
-from levar.base.points import is_points
-from levar.workflow.summary import Row, Summary
+from levar import Recipe
+from levar.workflow.studies.opening import ImagesNotFoundError, Survey, open_study
+from levar.workflow.studies.tables import start_sheet
 from napari_levar.layers.scenes import grid_axes
-from napari_levar.qt.activity import Activity
+from napari_levar.qt import dialogs
+from napari_levar.qt.activity import Activity, catching
 from napari_levar.session.readout import plural
 from napari_levar.session.saving import Saver
 from napari_levar.session.session import Session
-from napari_levar.session.study.contents import Contents, contents_of
 from napari_levar.session.study.stepping import Stepper
+
+SHARED_FOLDER = "study for sharing"
+MARKING = (
+    "Click on every true spot, and go on with Next. Delete takes the last mark back, and holding "
+    "Space lets you move the image."
+)
 
 
 class Study(QObject):
@@ -27,9 +34,7 @@ class Study(QObject):
     Attributes
     ----------
     marks
-        How many true spots are marked, by file. 0 stands for an image that has none.
-    summary
-        The table of results, once the folder has been run.
+        How many true spots are marked, by the image's name. 0 stands for one that has none.
     picked
         How well the threshold that was last picked finds the marks.
     """
@@ -39,17 +44,15 @@ class Study(QObject):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self._files: Path | list[Path] | None = None
-        self._hidden: list[Layer] = []  # while spots are marked
+        self._proposed: Recipe | None = None  # by Pick, until the study is run with it
         self.marks: dict[str, int] = {}
-        self.summary: Summary | None = None
         self.picked: levar.Study | None = None
         self.activity = Activity(self)
         self.stepper = Stepper(session, self.activity, self)
         self.saver = Saver(session, self.activity, self._take_report)
-        self.activity.changed.connect(self.changed)
-        self.stepper.changed.connect(self._count_marks)
-        session.changed.connect(self._count_marks)
+        for signal in (self.activity.changed, self.stepper.changed, session.changed):
+            signal.connect(self.changed)
+        self.stepper.opened.connect(self._image_opened)
         session.switched.connect(self._image_switched)
 
     @staticmethod
@@ -61,97 +64,155 @@ class Study(QObject):
         return not (self.activity.busy or self.stepper.moving)
 
     @property
-    def open_file(self) -> str:
-        """The study's file whose result is on the screen, or ""."""
-        stepper = self.stepper
-        image = self._session.current
-        if stepper.index is None or image is not stepper.image or image.result.run is None:
-            return ""
-        return stepper.rows[stepper.index]["file"] if not stepper.is_opening else ""
+    def results(self) -> Path | None:
+        """Their folder, once the study has been run."""
+        return self.stepper.survey.results if self.stepper.survey else None
 
-    def open_folder(self, folder: str | PathLike[str]) -> None:
-        """Start a study of the images in `folder`, or go on with the one whose results it has."""
-        folder = Path(folder)
-        job = partial(contents_of, folder, self._session.current.settings)
-        self.activity.start("Looking for images", job, partial(self._take_contents, folder))
+    @property
+    def open_name(self) -> str:
+        """That of the study's image which is on the screen, or ""."""
+        stepper = self.stepper
+        is_shown = self._session.current is stepper.image and not stepper.is_opening
+        return stepper.row["name"] if stepper.row and is_shown else ""
+
+    def ask_open(self) -> None:
+        if folder := dialogs.folder(self._session.window, "The folder of images, or of results"):
+            self.open_folder(folder)
+
+    def open_folder(self, folder: str | PathLike[str], images: Path | None = None) -> None:
+        """Start a study of the images in `folder`, or go on with the one that it belongs to."""
+
+        def finish(found: Survey | ImagesNotFoundError) -> None:
+            if isinstance(found, Survey):
+                self.picked = self._proposed = None
+                self._take(found, None, f"The study has {plural(len(found.tasks), 'image')}.")
+            elif moved := dialogs.folder(self._session.window, "Where are the study's images now?"):
+                self.open_folder(folder, moved)
+            else:
+                self.activity.complain(str(found))
+
+        self.stepper.is_marking = False
+        job = partial(open_study, Path(folder), self._session.current.settings, images)
+        self.activity.start("Opening the study", catching(ImagesNotFoundError, job), finish)
+
+    def finish(self) -> None:
+        """Mark the open image's list as reviewed, and go to the next image that is not."""
+        rows = self.stepper.rows
+        later = range((self.stepper.index or 0) + 1, len(rows))
+        self.activity.clear()
+        self.stepper.go(
+            next((at for at in later if not rows[at]["reviewed"]), len(rows)), finish=True
+        )
 
     def step(self, by: int) -> None:
-        """Go to another image. Going forward marks the open one as reviewed."""
+        """Go to another image, and leave the open one as it is."""
         index = self.stepper.index
         self.activity.clear()
-        self.stepper.go(0 if index is None else index + by, reviewed=by > 0)
+        self.stepper.go(0 if index is None else index + by)
 
     def set_scale(self, pixel_size: float | None) -> None:
         """Set the width of a pixel of the current image, in mm."""
         image = self._session.current
         image.change(pixel_size=pixel_size)
-        self.activity.say(f"A pixel is {pixel_size:.4g} mm wide." if pixel_size else "")
+        where = " in this image" if self.results else ""
+        self.activity.say(f"A pixel is {pixel_size:.4g} mm wide{where}." if pixel_size else "")
         if image.result.run is not None:
             image.result.update(pixel_size=pixel_size)
 
     def start_marking(self) -> None:
-        """Hide the results, since marks that they guided would flatter them."""
-        with self.activity.reporting():
-            marks = self._marks_layer()
-            self.stop_marking()
-            self._hidden = [one for one in self._session.current.result_layers.all() if one.visible]
-            for layer in self._hidden:
-                layer.visible = False
-            self._session.viewer.layers.selection.active = marks
-            marks.visible = True
-            marks.mode = "add"
-            self.activity.say(
-                "Click on each true spot. Delete takes the last mark back, and holding Space lets "
-                "you move the image."
-            )
+        """From now on, show each image with no detection, since that would guide the marks."""
+        self.stepper.is_marking = True
+        self.step(0)
 
     def stop_marking(self) -> None:
-        if not self._hidden:
+        """Where the study has results, the marks now correct them."""
+        if not self.stepper.is_marking:
             return
-        for layer in self._hidden:
-            layer.visible = True
-        self._hidden = []
+        self.stepper.is_marking = False
         if isinstance(marks := self._session.viewer.layers.selection.active, Points):
             marks.mode = "pan_zoom"
+        self.activity.say("")
+        if (results := self.results) is not None:
+            job = partial(open_study, results, Recipe())
+            done = partial(self._take, name=self.open_name, message="Your marks are counted.")
+            self.activity.start("Counting with your marks", job, done)
 
     def set_clean(self, is_clean: bool) -> None:
         """Say that the open image has no spots. No marks may only mean that nobody has begun."""
-        file = self.open_file
         image = self._session.current
-        self.stop_marking()
         with self.activity.reporting():
-            marks = self._marks_layer() if is_clean else None
-            image.drawings.choose("truth", marks)
             image.drawings.save()
-            self.marks.pop(file, None)
-            if marks is not None:
-                self.marks[file] = 0
-                if (kept := image.kept()) is not None:
-                    kept.keep(marks=marks.data)
+            if (kept := image.kept()) is not None:
+                kept.keep(marks=self._marks_layer().data if is_clean else None, blind=True)
+                self.marks.pop(self.open_name, None)
+                self.marks |= {self.open_name: 0} if is_clean else {}
         self.changed.emit()
 
     def pick_threshold(self, **rule: Any) -> None:
         """Set the threshold that suits all images with truth. `rule` is as in `levar.study`."""
-        self.stop_marking()
         with self.activity.reporting():
             image = self._session.current
             image.drawings.save()
-            members: Any
+            if image.question == "since":
+                raise ValueError("A threshold cannot be picked for what is new. Set it by hand.")
+            members: list[Any]
             if image.result.is_foreign:
-                members = list(filter(None, [image.result.run]))
+                members = [image.result.run]
                 recipe = image.result.recipe
+            elif (survey := self.stepper.survey) is not None:
+                members = [task.item for task in survey.tasks]
+                recipe = self._recipe()
             else:
-                runs = [other.result.run for other in self._session.images]
-                members = self._files or list(filter(None, runs))
+                members = [other.result.run for other in self._session.images]
                 recipe = image.recipe()
-            if not members:
-                raise ValueError("Choose a folder first.")
+            if not (members := list(filter(None, members))):
+                raise ValueError("Open a study first.")
             job = partial(levar.study, members, recipe, kept=True, **rule)
             self.activity.start("Picking the threshold", job, self._take_threshold)
 
+    def paint_region(self, name: str) -> None:
+        with self.activity.reporting():
+            assert self.stepper.regions is not None
+            self.stepper.regions.paint(name)
+            self.activity.say(f"Paint the {name}. It is carried to this subject's other visits.")
+
     def ask_run_folder(self) -> None:
         self._session.current.drawings.save()
-        self.saver.ask_run_folder(self._files, overview=False)
+        if self.stepper.regions is not None:
+            self.stepper.regions.save()
+        with self.activity.reporting():
+            images = self.stepper.survey.study.inputs if self.stepper.survey else None
+            self.saver.ask_run_folder(images, self.results, self._recipe(), overview=False)
+
+    def sheet(self) -> Path:
+        """The user's sheet, which is started if they have none."""
+        assert self.stepper.survey is not None
+        return start_sheet(self.stepper.survey.study)
+
+    def ask_share(self) -> None:
+        def finish(files: list[Path]) -> None:
+            self.activity.say(
+                f"Wrote {files[0].parent}, with no picture, path or position. It has the names of "
+                "the images, and the columns of your sheet."
+            )
+
+        title = "Where to put the folder for sharing"
+        if self.results and (folder := dialogs.folder(self._session.window, title)):
+            job = partial(levar.share, self.results, folder / SHARED_FOLDER)
+            self.activity.start("Writing the folder for sharing", job, finish)
+
+    def _recipe(self) -> Recipe:
+        """The study's, with what the user has changed on the screen since the image was opened.
+
+        So what was set for that image alone, such as its scale, does not spread to the others.
+        """
+        recipe = self._session.current.recipe()
+        survey = self.stepper.survey
+        if survey is None or not survey.results or not self.open_name:
+            return recipe
+        before = vars(self.stepper.opened_with)
+        changes = {name: value for name, value in vars(recipe).items() if value != before[name]}
+        return (self._proposed or survey.study.read_recipe()).replace(**changes)
 
     def _marks_layer(self) -> Points:
         """The current image's marks. An empty layer is added if it has none."""
@@ -161,51 +222,58 @@ class Study(QObject):
             return truth
         return image.drawings.add("truth", np.empty((0, len(grid_axes(*image.grid()))), int))
 
-    def _count_marks(self) -> None:
-        """Bring `marks` up to date with the open image."""
-        run = self._session.current.result.run
-        if (file := self.open_file) and run is not None:
-            if run.truth is not None and is_points(run.truth) and len(run.truth):
-                self.marks[file] = len(run.truth)
-            elif self.marks.get(file):  # they were taken back, which does not make it clean
-                del self.marks[file]
+    def _image_opened(self) -> None:
+        image = self._session.current
+        image.drawings.truth_changed.connect(self._marked)
+        if self.stepper.is_marking:
+            image.layers_added.connect(self.stop_marking)  # a run ends the blindness
+            marks = self._marks_layer()
+            self._session.viewer.layers.selection.active = marks
+            marks.mode = "add"
+            self.activity.say(MARKING)
+
+    def _marked(self) -> None:
+        image = self._session.current
+        if not self.open_name or not isinstance(marks := image.drawings.layers["truth"], Points):
+            return
+        self.marks.pop(self.open_name, None)
+        self.marks |= {self.open_name: len(marks.data)} if len(marks.data) else {}
+        with self.activity.reporting():
+            image.drawings.save()
+            if (kept := image.kept()) is not None:
+                kept.keep(blind=self.stepper.is_marking)
         self.changed.emit()
 
     def _image_switched(self) -> None:
         if not self.stepper.moving:  # the user has turned to another image
             self.activity.clear()
 
-    def _take_contents(self, folder: Path, contents: Contents) -> None:
-        files = [Path(row["file"]) for row in contents.rows]
-        self._files = folder if files[0].parent == folder.absolute() else files
-        self.marks = contents.marks
-        self.picked = None
-        self.activity.say(f"The study has {plural(len(files), 'image')}.")
-        if len(contents.lagging) > 1:  # the first is put right as it opens
-            self.activity.complain(
-                f"The table lacks your latest work on {len(contents.lagging):,} images. Press Run "
-                "the folder, and then Resume."
-            )
-        self._start(contents.summary, contents.rows, *contents.lagging[:1])
+    def _take(self, survey: Survey, name: str | None, message: str) -> None:
+        self.marks = survey.marks()
+        said = [message, *survey.tables.notes, *survey.notes]
+        said += [survey.forecast()] if survey.results and survey.to_run else []
+        self.activity.say(" ".join(said))
+        self.stepper.start(survey, name)
 
     def _take_threshold(self, picked: levar.Study) -> None:
         self.picked = picked
         image = self._session.current
-        if image.result.run is not None:
-            image.result.update(threshold=picked.threshold)
-        image.change(threshold=picked.threshold)
         facts = list(picked.facts)
-        if self.summary is not None:
-            facts.append("To count every image with it, run the folder now, and Replace.")
+        if self.results:
+            self._proposed = picked.recipe
+            facts.append("To count every image with it, press Run the study.")
+        else:
+            if image.result.run is not None:
+                image.result.update(threshold=picked.threshold)
+            image.change(threshold=picked.threshold, chosen=picked.recipe.chosen)
         self.activity.say(" ".join(facts))
 
-    def _take_report(self, report: levar.BatchReport, files: Any) -> None:
-        self._files = files
-        self._start(Summary(report.summary_path), report.rows)
+    def _take_report(self, report: levar.BatchReport, message: str) -> None:
+        def finish(survey: Survey) -> None:
+            self.marks = survey.marks()
+            self.activity.say(message, is_error=bool(report.failures))
+            self.stepper.start(survey)
 
-    def _start(self, summary: Summary | None, rows: list[Row], first: int | None = None) -> None:
-        """Go through these images, by default from the first that is not reviewed."""
-        self.summary = summary
-        if first is None:
-            first = next((index for index, row in enumerate(rows) if not row["reviewed"]), 0)
-        self.stepper.start(rows, summary.path.parent if summary else None, first)
+        self._proposed = None
+        job = partial(open_study, report.summary_path.parent, Recipe())
+        self.activity.start("Opening the study", job, finish)
