@@ -31,13 +31,16 @@ class Strokes:
         layer.undo, layer.redo = editor.undo, editor.redo
         # napari reports only the pixels that a stroke changed. Those that it covered count too,
         # or a higher threshold would open holes in it.
-        self._napari_paint: Any = getattr(layer, "_apply_mask_to_data", None)
-        layer._apply_mask_to_data = self._paint
+        paints_masks = hasattr(layer, "_apply_mask_to_data")  # an older napari sets pixels
+        self._writer = "_apply_mask_to_data" if paints_masks else "data_setitem"
+        self._napari_writer = getattr(layer, self._writer)
+        setattr(layer, self._writer, self._paint if paints_masks else self._set_pixels)
 
     def release(self) -> None:
         """Leave the layer as an ordinary one."""
         self._layer.events.paint.disconnect(self._stroke_ended)
-        del self._layer.undo, self._layer.redo, self._layer._apply_mask_to_data
+        for name in ("undo", "redo", self._writer):
+            delattr(self._layer, name)
 
     def mark_drawn(self) -> None:
         """What the layer holds now is not the user's work."""
@@ -65,10 +68,17 @@ class Strokes:
 
     def _paint(self, data: Any, covered: np.ndarray, label: int, box: tuple[slice, ...]) -> Any:
         inside = zip(np.nonzero(covered), box, strict=True)
-        self._touched.append(tuple(axis + (side.start or 0) for axis, side in inside))
+        pixels = tuple(axis + (side.start or 0) for axis, side in inside)
+        return self._write(pixels, data, covered, label, box)
+
+    def _set_pixels(self, indices: Pixels, value: int, refresh: bool = True) -> None:
+        self._write(indices, indices, value, refresh)
+
+    def _write(self, pixels: Pixels, *arguments: Any) -> Any:
+        self._touched.append(pixels)
         self._writing, self._ended = True, False
         try:
-            return self._napari_paint(data, covered, label, box)
+            return self._napari_writer(*arguments)
         finally:
             self._writing = False
             if self._ended:
