@@ -11,8 +11,8 @@ import rasterio
 from lookalikes import DECOYS, TARGETS, field
 from napari.utils.theme import get_theme
 from plugin.detecting import spotted_cube
-from qtpy.QtCore import QPoint, Qt
-from qtpy.QtGui import QCloseEvent, QColor
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QCloseEvent, QColor, QMouseEvent
 from qtpy.QtWidgets import QApplication
 from scipy import ndimage
 from scipy.io import savemat
@@ -304,7 +304,16 @@ def test_several_objects_are_chosen_in_the_gallery_and_on_the_canvas(
     camera_of(viewer).center, camera_of(viewer).zoom = (48, 48), 2
     (canvas, start), (_, end) = on_canvas(viewer, (-4, -4)), on_canvas(viewer, (100, 50))
     qtbot.mousePress(canvas, left, keys.ShiftModifier, start)
-    qtbot.mouseMove(canvas, end)
+    no_button = Qt.MouseButton.NoButton  # under Qt 5, qtbot would move the real pointer
+    move = QMouseEvent(
+        QEvent.Type.MouseMove,
+        QPointF(end),
+        QPointF(canvas.mapToGlobal(end)),
+        no_button,
+        left,
+        keys.ShiftModifier,
+    )
+    QApplication.sendEvent(canvas, move)
     qtbot.mouseRelease(canvas, left, keys.ShiftModifier, end)
     table = tuner.result.found.table
     sure = abs(table["col"] - 50) > 1
