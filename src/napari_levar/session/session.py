@@ -87,10 +87,10 @@ class Session(QObject):
         self._relay(self.current, on=True)
         self.activity.changed.connect(self.changed)
 
-        guard_gl_context(viewer)
         viewer.bind_key(BARE_KEY, _toggle_bare, overwrite=True)
         viewer.layers.events.inserted.connect(self._layer_inserted, position="last")
         viewer.layers.events.removed.connect(self._layer_removed)
+        guard_gl_context(viewer)
         if (window := main_window(viewer)) is not None:
             window.destroyed.connect(self._stop_jobs)
         for layer in list(viewer.layers):
