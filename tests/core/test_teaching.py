@@ -75,6 +75,20 @@ def test_a_lesson_never_lifts_noise(bands, detector):
     assert levar.segment(result).count == levar.segment(result.untaught).count
 
 
+def test_the_faint_texture_of_an_image_is_not_lifted_but_a_rare_lookalike_is():
+    def dotted(faint):
+        """One strong dot, and so many like it below the threshold."""
+        depths = np.zeros((12, 12))
+        depths.flat[: faint + 1] = [20, *np.linspace(9, 15, faint)]
+        dots = np.kron(depths, np.pad([[1]], 10))
+        dots = ndimage.gaussian_filter(dots, 1.5) * 2 * np.pi * 1.5**2
+        image = np.random.default_rng(0).normal(100 - dots, 0.5)
+        return image, levar.Detection(1 + dots, 18.0)
+
+    for faint, count in ((2, 3), (100, 1)):
+        assert levar.segment(levar.teach(*dotted(faint), accepted=[(10, 10)])).count == count
+
+
 def test_the_learner_is_a_gaussian_process():
     rng = np.random.default_rng(0)
     points, accepted = rng.normal(size=(300, 4)).astype("f4"), rng.random(12) < 0.5

@@ -19,6 +19,9 @@ _NARROW_SHARE = 0.15
 _NARROWER = 5
 _NOISE = 0.02  # the variance of one decision
 _LEAST_GAIN = 0.3  # a smaller one comes of examples that are far off, and is dropped
+_FEW = 4  # a hill with this many lookalikes below the threshold is lifted half as far
+_EXCUSED = 0.5  # further ones for each lookalike that is listed, since a crowd has faint members
+_MOST_COMPARED = 1000  # lookalikes are counted in an even sample of so many objects
 
 
 class Examples(NamedTuple):
@@ -75,3 +78,22 @@ class Learner:
         exponents = points @ self._points.T - (squares[:, None] + self._squares) / 2
         exponents = np.minimum(exponents, 0)
         return np.exp(exponents) + _NARROW_SHARE * np.exp(_NARROWER**2 * exponents)
+
+
+def rarities(points: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    """From 0 to 1: the share of a lift that each object gets. Those that are `listed` get it all.
+
+    Nobody has judged the faint hills, and most are the background's own texture. So one that has
+    many faint lookalikes is taken for more of that, however much it is like an example.
+    """
+    from scipy.spatial.distance import cdist
+
+    hills = np.flatnonzero(~listed)
+    step = len(points) // _MOST_COMPARED + 1
+    sample = np.arange(0, len(points), step)
+    lookalikes = step * np.exp(-cdist(points[hills], points[sample], "sqeuclidean"))
+    lookalikes[hills[:, None] == sample] = 0
+    usual = _FEW + _EXCUSED * (lookalikes @ listed[sample])
+    shares = np.ones(len(points))
+    shares[hills] = 1 / (1 + (lookalikes @ ~listed[sample] / usual) ** 2)
+    return shares

@@ -24,7 +24,7 @@ from levar.objects.table import peak_places
 from levar.objects.teaching.appearance import Appearances, scores_on_a_grid
 from levar.objects.teaching.grouping import groups_of
 from levar.objects.teaching.hills import clear_hills, hills_at
-from levar.objects.teaching.learner import Examples, Learner
+from levar.objects.teaching.learner import Examples, Learner, rarities
 from levar.objects.teaching.lessons import examples_in, lesson_of, shared_bands
 from levar.objects.teaching.rescoring import rescored
 from levar.recipe.lesson import COUNT, HEIGHT, MOST_EXAMPLES, Lesson
@@ -43,7 +43,7 @@ class Measured:
     tops: np.ndarray
     rows: np.ndarray
     points: np.ndarray
-    real: np.ndarray  # whether each is more than noise
+    lifts: np.ndarray  # the share of a lift that each gets: none for noise
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -55,9 +55,9 @@ class Measured:
         return Learner(self.points)
 
     def gains(self, examples: Examples) -> np.ndarray:
-        """For each object, the logarithm of the factor on its score. Noise is never lifted."""
+        """For each object, the logarithm of the factor on its score."""
         gains = self._learner.gains(examples)
-        return np.where(self.real, gains, np.minimum(gains, 0))
+        return np.minimum(gains, gains * self.lifts)
 
 
 class Teacher:
@@ -97,7 +97,7 @@ class Teacher:
         if last is not None:
             order = np.argsort(last.tops)
             rows[known] = last.rows[order[np.searchsorted(last.tops[order], tops[known])]]
-        self._last = last = self._prepared(tops, rows)
+        self._last = last = self._prepared(tops, rows, np.ones(len(tops), bool))
         return last
 
     def ranks(self, objects: Measured, found: Segmentation, review: Review) -> np.ndarray:
@@ -177,7 +177,11 @@ class Teacher:
         outlines = Outlines.joined([found.outlines, hills.outlines])
         tops = np.append(peak_places(found.table), hills.tops)
         peaks = np.append(found.table["peak"], hills.peaks)
-        return outlines, peaks, self._prepared(tops, self._measure(tops, outlines))
+        return (
+            outlines,
+            peaks,
+            self._prepared(tops, self._measure(tops, outlines), peaks > threshold),
+        )
 
     def _measure(self, tops: np.ndarray, outlines: Outlines) -> np.ndarray:
         """By their hills. What the score hardly shows is measured by its own outline."""
@@ -189,9 +193,10 @@ class Teacher:
             Outlines.joined([hills.outlines, outlines]).only(chosen), heights
         )
 
-    def _prepared(self, tops: np.ndarray, rows: np.ndarray) -> Measured:
+    def _prepared(self, tops: np.ndarray, rows: np.ndarray, listed: np.ndarray) -> Measured:
         points = self._appearances.points(rows)
-        return Measured(tops, rows, points, self._appearances.are_real(rows))
+        lifts = self._appearances.are_real(rows) * rarities(points, listed)
+        return Measured(tops, rows, points, lifts)
 
     def _decided(
         self, objects: Measured, found: Segmentation, review: Review
