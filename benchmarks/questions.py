@@ -94,7 +94,7 @@ def faces():
     figures = []
     for seed, path in enumerate(sorted((DATA / "skin/faces").glob("*_03.jpg"))):
         before, face = two_visits(path, seed)
-        result = levar.detect(face[0], channel_axis=-1, recipe=SKIN, since=before)
+        result = levar.detect(face.photo, channel_axis=-1, recipe=SKIN, since=before)
         found = levar.segment(result)
         hits = {found.labels[row, col] for row, col, *_ in face.spots} - {0}
         figures.append([len(hits) / len(face.spots), found.count - len(hits)])
@@ -121,9 +121,9 @@ def cases():
     before, face = two_visits(min((DATA / "skin/faces").glob("*_03.jpg")), 0)
     yield Case(
         "`since`, two faces of 1350 x 1350",
-        lambda: levar.detect(face[0], channel_axis=-1, recipe=SKIN, since=before),
+        lambda: levar.detect(face.photo, channel_axis=-1, recipe=SKIN, since=before),
         "one Skin run",
-        lambda: levar.detect(face[0], channel_axis=-1, recipe=SKIN),
+        lambda: levar.detect(face.photo, channel_axis=-1, recipe=SKIN),
         moved=2 * before.nbytes,
     )
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import large
 import models
 import objects
+import questions
 import reading
 import routes
 import scoring
@@ -47,6 +48,7 @@ def groups(folder, gigabytes):
         "default": (COMPARISON, compared(scoring.default_cases())),
         "leverage": (COMPARISON, compared(scoring.leverage_cases())),
         "detect": (COMPARISON, compared(scoring.detect_cases())),
+        "questions": (COMPARISON, compared(questions.cases())),
         "objects": (COMPARISON, compared(objects.cases(2048))),
         "models": (COMPARISON, compared(models.cases())),
         "reading": (COMPARISON, compared(reading.cases(folder))),

@@ -76,16 +76,16 @@ class Alignment:
         shape = tuple(math.ceil(side / fixed_step) for side in self.shape)
         return Alignment(shape, self.nodes / moving_step, self.spacing / fixed_step)
 
-    def warp(self, moving: Field) -> Array:
+    def warp(self, moving: Field, needed: np.ndarray | None = None) -> Array:
         """(channel, row, col) float32: `moving` on the fixed image's pixels; lazy if it is.
 
         It is NaN where `moving` has no valid pixel. Interpolation is cubic, and a much finer
-        image is averaged down first.
+        image is averaged down first. Pixels that are not `needed` may be left NaN too.
         """
         step = max(round(self.scale), 1)
         if step > 1:
-            return self.reduced(1, step)._interpolated(Field(reduced(moving, step)))
-        return self._interpolated(moving)
+            return self.reduced(1, step)._interpolated(Field(reduced(moving, step)), needed)
+        return self._interpolated(moving, needed)
 
     def warp_labels(self, labels: np.ndarray) -> np.ndarray:
         """A mask or a map of labels of the moving image, on the fixed one. It is 0 beyond."""
@@ -98,9 +98,10 @@ class Alignment:
             warped[strip][inside] = labels[row[inside], col[inside]]
         return warped
 
-    def _interpolated(self, moving: Field) -> Array:
+    def _interpolated(self, moving: Field, needed: np.ndarray | None) -> Array:
         if not moving.lazy:
-            return self._window(tuple(slice(0, side) for side in self.shape), floats(moving))
+            window = tuple(slice(0, side) for side in self.shape)
+            return self._window(window, floats(moving), needed=needed)
         import dask.array as da
         from dask import delayed
         from dask.array.core import normalize_chunks, slices_from_chunks
@@ -134,7 +135,11 @@ class Alignment:
         return box
 
     def _window(
-        self, window: tuple[slice, ...], values: np.ndarray, corner: tuple[int, int] = (0, 0)
+        self,
+        window: tuple[slice, ...],
+        values: np.ndarray,
+        corner: tuple[int, int] = (0, 0),
+        needed: np.ndarray | None = None,
     ) -> np.ndarray:
         """A window of the fixed image, from `values` that start at `corner` of the moving one."""
         shifted = replace(self, nodes=self.nodes - np.reshape(corner, (2, 1, 1)))
@@ -142,7 +147,10 @@ class Alignment:
         out = np.empty((len(values), len(rows), len(columns)), np.float32)
 
         def resample(strip: slice) -> None:
-            _cubic(values, shifted.source(rows[strip, None], columns), out, strip.start)
+            places = shifted.source(rows[strip, None], columns)
+            if needed is not None:
+                places[0][~needed[strip]] = np.nan
+            _cubic(values, places, out, strip.start)
 
         run_all(resample, _strips(out.shape[1:], len(values)))
         return out
@@ -171,7 +179,13 @@ def reduced(field: Field, step: int) -> Array:
 
 
 def _copy_tile(tile: Tile, out: np.ndarray) -> None:
-    out[...] = tile.field.floats()
+    field = tile.field
+    if field.nodata is None and field.data.dtype.kind in "iu":  # no value can be missing
+        out[...] = field.data[field.band_index]
+        if field.mask is not None:
+            np.copyto(out, np.nan, where=~field.mask)
+    else:
+        out[...] = field.floats()
 
 
 def _strips(shape: tuple[int, ...], channels: int) -> list[slice]:

@@ -117,7 +117,8 @@ class Detection:
 
     def __repr__(self) -> str:
         size = " x ".join(map(str, self.score.shape))
-        summary = f"{self.recipe.detector} on {len(self.bands)} band(s) of {size} pixels"
+        asked = "since" if self.since else self.recipe.like or self.recipe.normal
+        summary = f"{asked or self.recipe.detector} on {len(self.bands)} band(s) of {size} pixels"
         summary += f", threshold {self.threshold:.4g}"
         summary += f", target size {self.target_size}" if self.target_size else ""
         return "\n".join([f"<Detection: {summary}>", *self.notes])

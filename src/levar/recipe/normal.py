@@ -23,7 +23,8 @@ class Normal(dict[str, Any]):
         return hash(tuple(self.items()))
 
     def __str__(self) -> str:
-        return f"{len(self['peaks']):,} clean scan(s)"
+        count = len(self["peaks"])
+        return f"{count:,} clean scans" if count > 1 else "1 clean scan"
 
 
 def as_normal(value: Any, name: str = "normal") -> Normal:

@@ -20,7 +20,7 @@ from napari_levar.qt.worker import Runner, pause
 from napari_levar.session import settings
 from napari_levar.session.files import File, add_layers
 from napari_levar.session.image import ImageState
-from napari_levar.session.questions.question import SINCE, STARTS_WITH
+from napari_levar.session.questions.question import LIKE, NORMAL, SINCE, STARTS_WITH
 
 LARGEST_TRUTH_PIXELS = 2**24  # a larger image is not searched for having only two values
 
@@ -195,8 +195,8 @@ class Session(QObject):
         self.current.use_recipe(recipe)
 
     def use_preset(self, preset: Recipe) -> None:
-        """As `use_recipe`, but the image keeps its wavelength range and its pixel size."""
-        facts = settings.values(self.current.settings, settings.IMAGE_FACTS)
+        """As `use_recipe`, but what was said of the image stays, and what it is compared with."""
+        facts = settings.values(self.current.settings, (*settings.IMAGE_FACTS, LIKE, NORMAL))
         self._loaded = preset
         self.lesson = self.current.settings.taught or self.lesson
         self.current.use_recipe(preset.replace(**facts))

@@ -139,7 +139,7 @@ def _laid_on(
 
 
 def _threshold(spectra: int) -> float:
-    return math.sqrt(THRESHOLD**2 + _GROWTH * math.log(spectra))
+    return round(math.sqrt(THRESHOLD**2 + _GROWTH * math.log(spectra)), 1)
 
 
 def _unit_rows(columns: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from levar.blocks.lazy import loaded
 from levar.detection.detectors import Scored, spots
 from levar.detection.facts import AtPoints
 from levar.detection.preparation import Prepared
+from levar.detection.questions.common import narrowed
 from levar.recipe.settings import Recipe
 
 _LEFT_OF_NEW = 0.4  # of a new spot's depth: the skin had less than this there before
@@ -107,15 +108,19 @@ def history_of(
     widths: np.ndarray,
 ) -> tuple[History, np.ndarray]:
     """That of the spots at these (row, col) `places`; and the pixels that both photographs show."""
+    if later.in_colour and earlier.in_colour:  # one may have a fourth band, such as opacity
+        later, earlier = (narrowed(each, each.bands < 3) for each in (later, earlier))
     if earlier.field.channels != later.field.channels:
         raise ValueError(
             f"Spots are compared band by band, but the images have {later.field.channels} and "
             f"{earlier.field.channels} bands. Choose the same bands of both."
         )
     # What lies beside the earlier skin is measured too, so that a spot at its rim has a ring.
-    before = loaded(alignment.warp(replace(earlier.field, mask=earlier.scene.declared_valid)))
+    on_skin = loaded(later.scored)
+    whole = replace(earlier.field, mask=earlier.scene.declared_valid)
+    before = loaded(alignment.warp(whole, on_skin))
     before *= later.encoding.white / earlier.encoding.white
-    measurable = loaded(later.scored) & ~np.isnan(before[0])
+    measurable = on_skin & ~np.isnan(before[0])
     shown = measurable & alignment.warp_labels(loaded(earlier.scored))
     if not shown.any():
         raise MismatchError("The earlier image does not show the region.")

@@ -14,7 +14,7 @@ from levar.detection.detectors import Scored
 from levar.detection.preparation import Prepared, prepare
 from levar.detection.questions import change
 from levar.detection.questions.earlier import Earlier
-from levar.recipe.settings import Recipe
+from levar.recipe.settings import DETECTOR, Recipe, settings_in
 from levar.scene import Scene
 
 _MAPS_AGREE = 0.3  # pixels: a smaller correction is not worth the blur of resampling
@@ -35,6 +35,7 @@ def score_since(prepared: Prepared, earlier: Scene, recipe: Recipe) -> Scored:
             scored = score_new_spots(prepared, before, alignment, recipe)
         else:
             scored = change.score_change(prepared.field, before.field, alignment)
+            notes += _on_idle_settings(recipe)
     except MismatchError as error:
         mismatch = f"Nothing was compared with {earlier.name!r}. {error}"
         nothing = map_tiles(_unscored, prepared.field)
@@ -89,6 +90,12 @@ def align_dates(
             return mapped, ()
         return found, (f"The maps were about {off:.1f} pixel(s) apart, which was corrected.",)
     return mapped, (_UNCONFIRMED,)
+
+
+def _on_idle_settings(recipe: Recipe) -> tuple[str, ...]:
+    """On the ground there is no detector, and no flattening."""
+    idle = [name for name in recipe.changes() if name in (*settings_in(DETECTOR), "flatten")]
+    return (f"With since, {', '.join(idle)} had no effect.",) if idle else ()
 
 
 def _unscored(tile: Tile, out: np.ndarray) -> None:

@@ -37,6 +37,7 @@ from napari_levar.qt.window import after_docking, scrolled
 from napari_levar.session import settings
 from napari_levar.session.image import ImageState
 from napari_levar.session.loading import Loader
+from napari_levar.session.questions.question import LIKE, NORMAL, UNUSUAL
 from napari_levar.session.saving import RECIPES, Saver
 from napari_levar.session.session import Session
 from napari_levar.session.warm_up import WarmUp
@@ -123,6 +124,7 @@ class DetectWidget(Container):
                 tooltip="Settings of the detector that seldom need a change.",
             ),
         ]
+        buttons.of_detector.append(self.sections[1])
         layout = vertical(scrolling := QWidget())
         for part in (self._main.native, *self.sections):
             layout.addWidget(part)
@@ -164,6 +166,7 @@ class Buttons(QObject):
     def __init__(self, dock: DetectWidget) -> None:
         super().__init__(dock.native)
         self._session = dock.session
+        self.of_detector: list[QWidget] = []  # shown only while a detector is in use
         loader = dock.loader
         saver = dock.saver
         self.status = StatusLine(self)
@@ -228,6 +231,8 @@ class Buttons(QObject):
     def refresh(self) -> None:
         self._follow_jobs()
         image = self._session.current
+        for part in self.of_detector:
+            part.setHidden(image.question != UNUSUAL)
         names = [name for name, preset in PRESETS.items() if _is_preset(image.settings, preset)]
         set_quietly(self.preset, names[0] if names else CUSTOM)
         with suppress(ValueError, TypeError):  # Run will say what is wrong with the image
@@ -248,5 +253,5 @@ class Buttons(QObject):
 
 def _is_preset(recipe: Recipe, preset: Recipe) -> bool:
     """Whether the recipe scores as the preset does, whatever the user says of this image."""
-    recipe = settings.without(recipe, settings.IMAGE_FACTS)
+    recipe = settings.without(recipe, (*settings.IMAGE_FACTS, LIKE, NORMAL))
     return settings.scoring(recipe) == settings.scoring(preset)
