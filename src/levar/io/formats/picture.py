@@ -69,12 +69,14 @@ def open_picture(path: Path) -> Image.Image:
         pillow_heif.register_heif_opener()
     Image.init()
     try:
-        return Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
+        picture = Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN])
     except Image.DecompressionBombError as error:
         raise FileContentError(
             f"{path.name} claims more than {2 * (Image.MAX_IMAGE_PIXELS or 0):,} pixels, which is "
             "the limit for a picture. Save it as TIFF."
         ) from error
+    picture.filename = ""  # or Pillow 11 maps the file, and garbles a TIFF that is turned
+    return picture
 
 
 def orientation_of(picture: Image.Image) -> int:
