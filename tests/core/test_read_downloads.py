@@ -73,6 +73,15 @@ def test_a_folder_of_downloads_has_a_scene_for_each(tmp_path, band_files):
         assert_array_equal(item.read(recipe)[0].data, right)
 
 
+def test_a_download_counts_once_beside_loose_bands_or_in_a_folder_of_its_own_name(tmp_path):
+    safe, _ = sentinel(doubled := tmp_path / "a.SAFE")
+    for name in ("B4", "B5"):
+        band_file(tmp_path / f"{LANDSAT}_{name}.TIF", 30)
+    assert [item.path for item in gather(tmp_path)] == [tmp_path, doubled]
+    assert [item.path for item in gather(doubled)] == [doubled]
+    assert_array_equal(levar.read(doubled).data, levar.read(safe).data)
+
+
 @pytest.mark.parametrize(
     ("product", "layers", "wavelengths"),
     [

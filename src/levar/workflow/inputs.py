@@ -178,12 +178,13 @@ def _files(
     for path in given:
         if is_folder(path):
             skipped |= listing(path).skipped()
-            downloads = [inner for inner in listing(path).paths if is_product_folder(inner)]
-            for folder in [path] if listing(path).groups else [path, *downloads]:
-                found += _groups_in(folder, listing, skipped)
+            found += _groups_in(path, listing, skipped)
             in_groups = {
                 file for group in listing(path).groups for file in (*group.bands, *group.left_out)
             }
+            for download in filter(is_product_folder, listing(path).paths):
+                if not any(download in file.parents for file in in_groups):  # as in a doubled SAFE
+                    found += _groups_in(download, listing, skipped)
             scenes = [scene for scene in listing(path).scenes if scene not in in_groups]
             found += [_of_file(scene, listing) for scene in scenes if not is_result(scene)]
         elif is_reference(path) and len(given) > 1:  # as the shell gives it for *.hdr
