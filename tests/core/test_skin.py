@@ -148,6 +148,7 @@ def test_a_large_mole_on_a_face_stays_in_the_skin_and_is_outlined(width_mm, abso
     darkened = face.data * np.exp(-np.multiply.outer(absorbance, 1.4 * mole) / 2.2)
     found = levar.segment(levar.detect(face.replace(data=np.uint8(darkened)), recipe=SKIN))
     assert ((found.labels == 1) ^ mole).sum() < 0.1 * mole.sum()
+    assert found.detection.quality == ()
 
 
 def test_two_black_moles_side_by_side_are_no_nostrils():

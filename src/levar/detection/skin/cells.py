@@ -24,7 +24,6 @@ _MIDDLE = 0.35  # of the way from the centre to the frame
 
 # The hues of skin, from pink to olive, at any tone.
 _LEAST_RED = 0.04
-_MOST_RED = 0.9
 _LEAST_YELLOW = -0.3  # for each unit of red
 _MOST_YELLOW = 1.7
 
@@ -64,11 +63,9 @@ class Cells:
     @property
     def has_hue(self) -> np.ndarray:
         """Which cells have a colour that skin can have."""
-        reddish = (self.red > _LEAST_RED) & (self.red < _MOST_RED)
-        yellowish = (self.yellow > _LEAST_YELLOW * self.red) & (
-            self.yellow < _MOST_YELLOW * self.red
-        )
-        return self.known & reddish & yellowish
+        least = _LEAST_YELLOW * self.red
+        most = _MOST_YELLOW * self.red
+        return self.known & (self.red > _LEAST_RED) & (self.yellow > least) & (self.yellow < most)
 
 
 def cells_of(field: Field, to_rgb: np.ndarray, encoding: Encoding, step: int) -> Cells | None:

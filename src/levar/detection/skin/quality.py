@@ -32,8 +32,9 @@ _MOST_CELLS = 2**18
 _MOST_CLIPPED = 0.003  # of the skin, in red; good photographs have up to 0.001
 _GAP = 7  # in cells: shine that is narrower than this may have been left out of the skin
 _WIDEST_SHINE = 41  # in cells: half of the skin's side
-_SHINE = 0.26  # of white: how much shine adds to the weakest colour
-_MOST_SHINE = 0.08  # of the skin; portraits in a studio have up to 0.06
+_DARKEST_SKIN = 0.05  # as a quantile
+_SHINE = 0.23  # of white: how much shine adds to the weakest colour
+_MOST_SHINE = 0.075  # of the skin; portraits in a studio have up to 0.06
 _LARGE_PIECE = 0.2  # of the region
 _OTHER_COLOUR = 0.08  # from the main piece; those of one person differ by up to 0.07
 
@@ -94,6 +95,8 @@ def _share_of_shine(cells: Cells, skin: np.ndarray) -> float:
     closed = ndimage.minimum_filter(ndimage.maximum_filter(skin, _GAP), _GAP)
     whole = ndimage.binary_fill_holes(closed) & cells.known
     weakest = smoothed(whole, np.exp(cells.logs.min(axis=0)), 1.5)
+    # An eye or a mole must not make the skin beside it seem to stand out.
+    weakest = np.maximum(weakest, np.quantile(weakest[skin], _DARKEST_SKIN))
     eroded = ndimage.minimum_filter(np.where(whole, weakest, np.inf), _WIDEST_SHINE)
     opened = ndimage.maximum_filter(np.where(whole, eroded, 0), _WIDEST_SHINE)
     return float(np.mean((weakest - opened)[whole] > _SHINE))

@@ -38,8 +38,8 @@ _LEEWAY = (1.7, 0.9)
 _SHADING_SIGMA = 8
 
 _LEAST_PIECE = 0.03  # of the main piece's area
-_OTHER_COLOUR = 0.13  # a piece that differs by more from the main one is wood, cloth or hair
-_OTHER_LEVEL = 0.7  # and without colour, one that differs by more in level is a backdrop
+_OTHER_COLOUR = 0.13  # a piece that differs by more from the main one is wood or cloth,
+_OTHER_LEVEL = 0.7  # and one that differs by more in level is hair or a backdrop
 _MAJORITY_SIGMA = 1.5
 _MAJORITY = 0.6  # a cell is skin if this share of those around it are
 _NARROWEST = 5  # a narrower strip is no skin
@@ -125,11 +125,11 @@ def _main_pieces(smooth: np.ndarray, cells: Cells, coloured: bool) -> tuple[np.n
     areas = np.bincount(pieces[smooth], minlength=count + 1)
     main = np.bincount(pieces[middle_of(smooth)], minlength=1).argmax()
     large = areas > _LEAST_PIECE * areas[main]
-    sources = [cells.red, cells.yellow] if coloured else [cells.level]
+    sources = cells.level, cells.red, cells.yellow
     sums = np.array([np.bincount(pieces[smooth], each[smooth], count + 1) for each in sources])
     means = sums / np.maximum(areas, 1)
-    differences = np.linalg.norm(means - means[:, [main]], axis=0)
-    alike = differences < (_OTHER_COLOUR if coloured else _OTHER_LEVEL)
+    level, red, yellow = means - means[:, [main]]
+    alike = (abs(level) < _OTHER_LEVEL) & (np.hypot(red, yellow) < _OTHER_COLOUR)
     if not coloured:  # a wall can be just as grey as skin, but it fills a corner
         corners = pieces[[0, 0, -1, -1], [0, -1, 0, -1]]
         alike[corners] = corners == main
