@@ -1,4 +1,4 @@
-"""A batch and kept work as the release of format 2 left them, on a computer that is gone."""
+"""Studies and kept work as each release left them, on a computer that is gone."""
 
 import json
 import shutil
@@ -77,3 +77,16 @@ def test_results_that_were_exported_one_by_one_open_as_a_study(old):
     found = open_study(old / "results", levar.Recipe(), old / "photos")
     assert ([row["objects"] for row in found.tables.summary], found.to_run) == ([1, 3, 3], [])
     assert not any("/9j/" in path.read_text() for path in old.glob("results/*.json"))
+
+
+def test_a_study_of_format_3_still_opens(tmp_path):
+    shutil.copytree(Path(__file__).parent / "study-format-3", tmp_path, dirs_exist_ok=True)
+    before = read_table(tmp_path / "results/counts.csv")
+    found = open_study(tmp_path / "photos", levar.Recipe())
+    assert (found.to_run, found.marks()) == ([], {"a": 2})
+    assert read_table(tmp_path / "results/counts.csv") == before
+    assert [(row["region"], row["count"], row["reviewed"]) for row in before] == [
+        ("left", "2", "True"),
+        ("elsewhere", "0", "True"),
+    ]
+    assert levar.reopen(tmp_path / "results/a_mask.tif").segment().count == 2

@@ -28,9 +28,9 @@ ZARR_CHUNK = 1024
 STRIP_BYTES = 128 * 2**20
 SMALL_BYTES = 256 * 2**20  # the score of a 33-megapixel photograph; larger maps are read by tiles
 
-# Deflating noise is slow and saves little, so one row in this many is tried first.
+# Deflating a noisy score takes longer than making it, so one row in this many is tried first.
 _SAMPLED_ROWS = 32
-_WORTH_DEFLATING = 0.8  # of its size
+_WORTH_DEFLATING = 0.25  # of its size
 
 _GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
 _NODATA_TAG = 42113

@@ -52,7 +52,9 @@ def _cells(values: Any) -> list[Any]:
         return [as_cell(value) for value in values]
     if values.dtype.kind in "iuf":
         return np.ma.masked_invalid(values).tolist()
-    return [as_cell(value) for value in values.tolist()]
+    texts = values.tolist()
+    cells = {text: as_cell(text) for text in set(texts)}  # a column of kinds has few
+    return [cells[text] for text in texts]
 
 
 def as_cell(value: Any) -> Any:
