@@ -191,7 +191,7 @@ def test_the_fit_is_what_the_manual_says():
 @pytest.mark.parametrize("shape", [(64, 80), (400, 500), (40, 6000)], ids=str)
 def test_adjacent_pixels_lie_one_unit_apart(shape):
     field = Field(ground(12, shape))
-    planes = whitening_of(field).components.of(field)
+    planes = whitening_of(field).look.components.of(field)
     assert np.square(np.diff(planes)).sum(axis=0).mean() == pytest.approx(1, rel=0.15)
 
 

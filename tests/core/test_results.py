@@ -66,7 +66,10 @@ def test_reopened_work_is_the_same_work(tmp_path, scene, format, recipe):
         saved = levar.reopen(path)
     np.testing.assert_array_equal(saved.score, analysis.detection.score, strict=True)
     np.testing.assert_array_equal(saved.segment().mask, analysis.found.mask)
-    np.testing.assert_array_equal(saved.segment().table, analysis.found.table)
+    table = saved.segment().table
+    assert table.dtype.names == analysis.found.table.dtype.names
+    for name in table.dtype.names:  # one at a time, so that NaN equals NaN
+        np.testing.assert_array_equal(table[name], analysis.found.table[name])
     np.testing.assert_array_equal(saved.region, analysis.region)
     np.testing.assert_array_equal(saved.truth, scene.truth)
     assert (saved.recipe, saved.georeference) == (recipe, PLACE)

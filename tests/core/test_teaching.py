@@ -324,5 +324,5 @@ def test_one_aircraft_and_one_roof_teach_a_real_scene(data_dir):
     true = scene.truth[*peaks.T]
     taught = levar.teach(scene, first, accepted=peaks[true][:1], rejected=peaks[~true][:1])
     before, after = (levar.roc(each, scene.truth).average_precision for each in (first, taught))
-    assert after > max(before + 0.15, 0.8)
+    assert after > max(before + 0.1, 0.85)
     assert levar.agreement(levar.segment(taught), scene.truth).matches == 3

@@ -151,7 +151,7 @@ def _tile_of(area: Tile, piece: tuple[slice, ...], halo: tuple[int, ...]) -> Til
 def _pieces(shape: tuple[int, ...], pixels: int, halo: int) -> list[tuple[slice, ...]]:
     """Equal tiles for any number of threads: long on the last axis, unless the halo is wide."""
     counts = [1] * len(shape)
-    stretch = 32 if halo <= 16 else 1
+    stretch = 32 if halo <= 12 else 1
     while math.prod(sides := [-(-n // c) for n, c in zip(shape, counts, strict=True)]) > pixels:
         lengths = [*sides[:-1], sides[-1] / stretch + 1]
         counts[lengths.index(max(lengths))] *= 2

@@ -7,6 +7,7 @@ import numpy as np
 from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import as_dask, compute
 from levar.blocks.field import Field
+from levar.blocks.lazy import loaded
 from levar.blocks.threads import run_all
 
 _WHOLE_PIXELS, _WHOLE_VALUES = 2**15, 2**23  # a scene within these is its own sample
@@ -107,6 +108,16 @@ def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:
     shares = (np.arange(pairs) + np.arange(1, pairs + 1) * _GOLDEN % 1) / pairs
     first = filled[(shares * (len(filled) - 1)).astype(int)]
     return np.union1d(first, first + 1)
+
+
+def sample_of(image: Array) -> np.ndarray:
+    """The valid values of a (row, col) `image`, row by row. Of many, those of some rows."""
+    height, width = image.shape
+    every = max(height // max(_PIXELS[0] // width, 2 * _LEAST_PAIRS), 1)
+    values = loaded(image[every // 2 :: every])
+    if np.count_nonzero(~np.isnan(values)) * every <= _WHOLE_PIXELS:
+        values = loaded(image[np.flatnonzero(loaded((~np.isnan(image)).any(axis=1)))])
+    return values[~np.isnan(values)]
 
 
 def busy_share(field: Field) -> float:

@@ -1,5 +1,5 @@
 """The `spectral` detector."""
 
-from levar.detection.detectors.spectral.evidence import score
+from levar.detection.detectors.spectral.detector import score
 
 __all__ = ["score"]

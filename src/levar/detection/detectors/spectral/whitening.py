@@ -1,96 +1,250 @@
-"""Spectral components, measured by how much they change from one pixel to the next.
+"""Spectral components, in units of how much the background changes from one pixel to the next.
 
-The differences between adjacent pixels are the innovations of the simplest vector autoregression,
-a random walk. Components are whitened against them, so that the squared distance between two
-pixels is the (weighted) leverage of their difference among those of all adjacent pairs, in units
-of the mean. Outliers stay out of that fit, or a strong target would make its colour look common.
+Such a step is the innovation of the simplest vector autoregression, a random walk. The components
+are whitened against the steps, so the squared distance between two pixels is the leverage of their
+difference among all steps. Green and others (IEEE TGRS 26, 1988) estimate noise in the same way.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from levar.blocks.field import Field
 from levar.blocks.threads import one_blas_thread
 from levar.detection.background.components import Components, fit_spectra
+from levar.detection.background.steps import (
+    RIDGE,
+    ROUNDING_VARIANCE,
+    Pairs,
+    is_usual,
+    pairs_in,
+    quantisation_steps,
+    roughness_of,
+    runs_with_medians,
+    step_whitener,
+)
 from levar.detection.background.strips import strips_of
 
-COMPONENTS = 12
-HALF_WEIGHT = 3  # the component that counts half as much as the first
+# More bands than this are averaged with their neighbours. That keeps any feature a few bands wide,
+# and lowers the noise that it has to stand out from.
+MOST_BANDS = 32
+LEAST_FLOOR = 0.08  # of the mean leverage: below it, small leverages do not differ
 
-_RIDGE = 1e-8  # for a component that is constant over the ordinary pixels
-_ORDINARY = 4.0  # a pixel is ordinary within this many standard deviations in every component
-_APART = 12  # pixels, about as far as a target's surroundings reach
+LOOK_COMPONENTS = 10  # the first ones, which hold what a false-colour picture would show
+HALF_WEIGHT = 3  # the component of the look that counts half as much as the first
+ORDINARY = 4.0  # standard deviations: a pixel that lies further out is no part of the background
+LOOK_EDGE = 15.0  # times the usual squared length of a step
+# The first fit takes only short steps, so that it leaves out a crowd that the start cannot see.
+_LOOK_LIMITS = (1.5, LOOK_EDGE, LOOK_EDGE)
+
+MOST_LEADING = 6  # components of the spectrum in which real ground differs from place to place
+MOST_POWER = 0.7  # how the distance in the other components grows with theirs, on such ground
+LEADING_FLOOR = 0.3  # below this, their distance is noise, and explains nothing
+_SPECTRUM_LIMITS = (3.0, 3.0)  # times the usual evidence of a step, in each of two fits
+
+_LEAST_REST = 3  # components beyond the leading ones: with fewer, the look says it all
+_PATTERN = 0.62  # the share of neighbours on one side of the mean; in noise it is a half
+_LARGEST_LOG = math.log(LOOK_EDGE)  # so that hot pixels cannot make a slope
+_FAR = 12  # pixels, about as far as a small target's surroundings reach
+_LEAST_BAND_NOISE = 1e-3  # as a share of its variance, so that no band takes over an average
+
+
+@dataclass(frozen=True, eq=False)
+class Look:
+    """The first components, weighted so that the squared length of a step averages 1.
+
+    Attributes
+    ----------
+    components
+        The first is the brightness.
+    degrees_of_freedom
+        How many of them the background really varies in.
+    floor
+        A squared distance too small to be evidence. It is at least that of one grey level.
+    rounding_share
+        The variance that rounding gives to a step of the brightness, over that of all its steps.
+    """
+
+    components: Components
+    degrees_of_freedom: float
+    floor: float
+    rounding_share: float
+
+    @property
+    def brightness_weight(self) -> float:
+        """The mean squared step of the first component."""
+        return float(_look_weights(len(self.components.matrix))[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """All components. A step's squared length averages 1 in the leading ones, and 1 in the rest.
+
+    A squared distance in the rest grows with this `power` of that in the leading components.
+    `floor` is as for the look, in the rest.
+    """
+
+    components: Components
+    leading_count: int
+    power: float
+    floor: float
 
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """The first component is the brightness. `freedom` is how many the scene really varies in.
+    """There is no `spectrum` in an image of few bands.
 
-    `quantum` is the least squared distance between unequal neighbours: the step of rounding.
-    `variation` is the median one between pixels that lie further apart.
+    `band_steps` is (band, step): a sample of the steps, in the data's own unit.
     """
 
-    components: Components
-    freedom: float
-    quantum: float
-    variation: float
+    look: Look
+    spectrum: Spectrum | None
+    band_steps: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """The (pixel, component) `pixels` of the strips, in their `principal` components."""
+
+    principal: Components
+    pixels: np.ndarray
+    valid: np.ndarray
+    rows: np.ndarray
+    adjacent: list[Pairs]
+    grey_levels: np.ndarray  # (component, band): what one grey level does
+
+    def components(self, whitener: np.ndarray) -> Components:
+        return Components(self.principal.centre, whitener @ self.principal.matrix[: len(whitener)])
+
+    def one_level(self, whitener: np.ndarray) -> float:
+        """The squared distance of one grey level: in all bands at once, or summed over each."""
+        levels = whitener @ self.grey_levels[: whitener.shape[1]]
+        return float(max((levels.sum(axis=1) ** 2).sum(), (levels**2).sum()))
 
 
 def whitening_of(field: Field) -> Whitening:
-    """It is fitted on the field's strips, so it takes no pass over the data."""
+    """Fit the field's background. It uses the strips alone, so it takes no pass over the data."""
     strips = strips_of(field)
-    sample = strips.thinned()
-    principal = fit_spectra(sample.floats()).components(COMPONENTS)
-    planes = principal.of(sample)
-    ordinary = np.maximum(planes.max(axis=0), -planes.min(axis=0)) <= _ORDINARY
-    steps = _differences(np.where(ordinary, planes, np.nan), strips.rows, 1)
-    apart = max(min(_APART, max(sample.shape) // 3), 1)
+    values = strips.thinned().floats()
+    principal = _principal_components(values)
+    to_principal = principal.matrix[:, :-1]
+    bands = values.reshape(len(values), -1)
+    valid = ~np.isnan(values[0])
+    adjacent = pairs_in(valid, strips.rows)
     with one_blas_thread():
-        # The rim of a wide target can pass for ordinary, but its steps are among the longest.
-        whitener = _whitener(_usual(steps, _lengths(_whitener(steps) @ steps)))
-        whitener *= np.sqrt(_weights(len(planes)))[:, None]
-        near, far = _lengths(whitener @ steps), whitener @ _differences(planes, strips.rows, apart)
-        distances = _lengths(far)
-        freedom = _freedom(_usual(far, distances))
-    quantum = float(near.min(initial=np.inf, where=near > _RIDGE))
-    variation = float(np.median(distances)) if far.size else 0.0
-    components = replace(principal, matrix=whitener @ principal.matrix)
-    return Whitening(components, freedom, quantum, variation)
+        bands -= principal.centre[:, None]
+        grey_levels = to_principal * quantisation_steps(bands)
+        pixels = bands.T @ to_principal.T
+        sample = _Sample(principal, pixels, valid, strips.rows, adjacent, grey_levels)
+        look = _fit_look(sample)
+        has_rest = len(to_principal) >= MOST_LEADING + _LEAST_REST
+        spectrum = _fit_spectrum(sample) if has_rest else None
+    return Whitening(look, spectrum, adjacent[0].few_steps(bands))
 
 
-def _whitener(steps: np.ndarray) -> np.ndarray:
-    """It is triangular, and so keeps the components' order, which the weights rely on."""
-    change = steps @ steps.T / max(steps.shape[1], 1) + _RIDGE * np.eye(len(steps))
-    return np.linalg.inv(np.linalg.cholesky(change))
+def unexplained(rest: np.ndarray, leading: np.ndarray, power: float) -> np.ndarray:
+    """The logarithm of a squared distance in the `rest`, less what the `leading` one explains."""
+    return np.log(rest) - power * np.log(leading + LEADING_FLOOR)
 
 
-def _weights(count: int) -> np.ndarray:
-    """Late components are mostly noise, but a faint target may show nowhere else."""
+def _principal_components(values: np.ndarray) -> Components:
+    """All of them, of the bands or of their averages. A noisy band counts for little in those."""
+    spectra = fit_spectra(values.copy())
+    count = len(values)
+    if count <= MOST_BANDS:
+        return spectra.components(count)
+    bands = np.arange(count)
+    averaging = np.zeros((MOST_BANDS, count))
+    averaging[bands * MOST_BANDS // count, bands] = 1 / (spectra.noise + _LEAST_BAND_NOISE)
+    averaging /= averaging.sum(axis=1, keepdims=True) * spectra.spread
+    with one_blas_thread():
+        averages = np.tensordot(averaging, values, 1)
+    of_averages = fit_spectra(averages).components(MOST_BANDS).matrix[:, :-1]
+    return Components(spectra.centre, np.pad(of_averages @ averaging, ((0, 0), (0, 1))))
+
+
+def _fit_look(sample: _Sample) -> Look:
+    pixels = sample.pixels[:, :LOOK_COMPONENTS].copy()
+    count = pixels.shape[1]
+    # A soft target has no long step, but would still make its colour look common.
+    ordinary = (np.abs(pixels) <= ORDINARY).all(axis=1).reshape(sample.valid.shape)
+    adjacent = pairs_in(ordinary if ordinary.any() else sample.valid, sample.rows)
+    whitener = step_whitener(pixels, adjacent, sample.grey_levels[:count], _summed, _LOOK_LIMITS)
+    whitener *= np.sqrt(_look_weights(count))[:, None]
+    one_level = sample.one_level(whitener)
+    far = pairs_in(sample.valid, sample.rows, max(min(_FAR, max(sample.valid.shape) // 3), 1))
+    freedom = _degrees_of_freedom(pixels @ whitener.T, far, adjacent[0], one_level + RIDGE)
+    rounding = ROUNDING_VARIANCE * (sample.grey_levels[0] ** 2).sum()
+    steps = np.concatenate([pairs.steps(pixels[:, 0]) for pairs in sample.adjacent])
+    share = float(rounding / (np.mean(steps**2) + RIDGE))
+    return Look(sample.components(whitener), freedom, max(one_level, LEAST_FLOOR), share)
+
+
+def _look_weights(count: int) -> np.ndarray:
+    """Each component's share of a squared distance. Late ones are partly noise."""
     weights = 1 / (1 + (np.arange(count) / HALF_WEIGHT) ** 2)
     return weights / weights.sum()
 
 
-def _differences(planes: np.ndarray, rows: np.ndarray, apart: int) -> np.ndarray:
-    """(component, pair), of the valid pixels that lie so far `apart` along a row or a column."""
-    upper = np.flatnonzero(rows[apart:] - rows[:-apart] == apart)
-    down = planes[:, upper + apart] - planes[:, upper]
-    across = planes[:, :, apart:] - planes[:, :, :-apart]
-    pairs = np.concatenate([each.reshape(len(planes), -1) for each in (down, across)], axis=1)
-    return pairs.compress(~np.isnan(pairs[0]), axis=1)
+def _degrees_of_freedom(look: np.ndarray, far: list[Pairs], adjacent: Pairs, floor: float) -> float:
+    """Those of the squared distance between `far` pixels of the background (Satterthwaite's)."""
+    roughness = roughness_of(_summed(adjacent.steps(look) ** 2) + floor, adjacent, len(look))
+    moments = np.zeros((look.shape[1], look.shape[1]))
+    for pairs in far:
+        steps = pairs.steps(look)
+        sizes = (_summed(steps**2) + floor) / roughness[pairs.first]
+        background = steps.compress(is_usual(sizes, LOOK_EDGE), axis=0)
+        moments += background.T @ background
+    return float(moments.trace() ** 2 / (moments**2).sum()) if (moments**2).any() else 1.0
 
 
-def _lengths(differences: np.ndarray) -> np.ndarray:
-    return np.einsum("kn,kn->n", differences, differences)
+def _fit_spectrum(sample: _Sample) -> Spectrum:
+    """The edges of fields and roofs stay in this fit, so that their materials are known to it."""
+    leading = _of_the_ground(sample)
+    count = len(leading)
+    order = np.append(leading, np.delete(np.arange(sample.pixels.shape[1]), leading))
+    pixels = sample.pixels.take(order, axis=1)
+    size_of = partial(_evidence, count)
+    grey_levels = sample.grey_levels[order]
+    whitener = step_whitener(pixels, sample.adjacent, grey_levels, size_of, _SPECTRUM_LIMITS)
+    whitener = whitener[:, np.argsort(order)]
+    whitener[:count] /= np.sqrt(count)
+    whitener[count:] /= np.sqrt(len(whitener) - count)
+    floor = max(sample.one_level(whitener[count:]), LEAST_FLOOR)
+    squares = (whitener @ sample.adjacent[0].steps(sample.pixels).T) ** 2
+    power = _power(squares[count:].sum(axis=0) + floor, squares[:count].sum(axis=0))
+    return Spectrum(sample.components(whitener), count, power, floor)
 
 
-def _usual(differences: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """All but the longest hundredth. Those of rounded values tie, and stay together."""
-    longest = 1.000001 * np.quantile(lengths, 0.99) if len(lengths) else 0
-    return differences.compress(lengths <= longest, axis=1)
+def _power(rest: np.ndarray, leading: np.ndarray) -> float:
+    """The slope of one logarithm on the other, within runs of steps. It is 0 on Gaussian ground."""
+    deviations = []
+    for distances in leading + LEADING_FLOOR, rest:
+        runs, medians = runs_with_medians(np.log(distances))
+        deviations.append((runs - medians[:, None]).clip(-_LARGEST_LOG, _LARGEST_LOG).ravel())
+    moments = np.cov(deviations, bias=True)
+    return float(np.clip(moments[0, 1] / (moments[0, 0] + RIDGE), 0, MOST_POWER))
 
 
-def _freedom(differences: np.ndarray) -> float:
-    """The degrees of freedom of their squared lengths."""
-    moments = differences @ differences.T
-    return float(moments.trace() ** 2 / (moments**2).sum()) if moments.any() else 1.0
+def _of_the_ground(sample: _Sample) -> np.ndarray:
+    """The brightness, and the next components that have a pattern all over the ground.
+
+    One that targets have made is noise nearly everywhere, and must not explain them away.
+    """
+    above = sample.pixels[:, :LOOK_COMPONENTS] > 0
+    adjacent = sample.adjacent[0]
+    has_pattern = (above[adjacent.first] == above[adjacent.second]).mean(axis=0) > _PATTERN
+    has_pattern[0] = True
+    return np.flatnonzero(has_pattern)[:MOST_LEADING]
+
+
+def _evidence(leading_count: int, squares: np.ndarray) -> np.ndarray:
+    leading, rest = np.split(squares, [leading_count], axis=1)
+    in_rest = _summed(rest) / rest.shape[1] + LEAST_FLOOR
+    return np.exp(unexplained(in_rest, _summed(leading) / leading_count, MOST_POWER))
+
+
+def _summed(squares: np.ndarray) -> np.ndarray:
+    return squares @ np.ones(squares.shape[1])  # several times faster than a sum over short rows

@@ -1,0 +1,100 @@
+"""Evidence for soft spots that are too faint for any one of their pixels to show them.
+
+The brightness is smoothed, which is the matched filter for such a spot in white noise. Its
+curvature along the flattest of four lines is high on a spot, and low on a slope or a ridge.
+Smoothing gains nothing on a textured ground, so most images skip this step.
+"""
+
+import math
+from functools import partial, reduce
+
+import numpy as np
+
+from levar.base.arrays import Array
+from levar.blocks.chunks import keep
+from levar.blocks.field import Field
+from levar.blocks.lazy import computed
+from levar.blocks.tiles import Tile, map_tiles
+from levar.detection.blur import local_mean
+from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
+from levar.detection.detectors.spectral.contrast import rays_of
+from levar.detection.detectors.spectral.morphology import dilated
+from levar.detection.detectors.spectral.whitening import Look
+
+SIGMA = 1.3  # pixels: a spot that the optics blur, at the usual sampling
+LEAST_RATIO = 25.0  # of a spot's evidence to its clutter, which white noise never reaches
+STRONGEST = 4.0  # in mean squared steps. What curves more than this shows in single pixels.
+
+_RADIUS = 4  # pixels from the centre of a spot to its ground: three sigma
+_HALO = 2 * _RADIUS
+_LINES = Lines(12)
+_FLOOR_QUANTILE = 0.95  # of the curvature: so much is usual in this image
+_LEAST_FLOOR = 0.3  # of the look's floor, which knows of rounding
+_SAMPLE_SIDE = 64  # pixels, of the squares on which the usual curvature is measured
+_SAMPLES_A_SIDE = 4
+
+
+def faint_level(brightness: Array, look: Look) -> Array | None:
+    """The (row, col) level of faint spots, or None if the ground is too rough to show any."""
+    strongest = STRONGEST * look.brightness_weight
+    least = _LEAST_FLOOR * look.floor * look.brightness_weight
+    floor = max(_usual_curvature(brightness), least)
+    if strongest + floor < LEAST_RATIO * floor:
+        return None
+    one = partial(_level_tile, floor, strongest, brightness.shape)
+    halo = _LINES.halo + _HALO
+    return keep(map_tiles(one, Field.of(brightness), halo, dtype=np.float32, pixels=TILE_PIXELS))
+
+
+def faint_margin(level: Array, look_level: Array, look_limit: float) -> Array:
+    """How far the faint `level` lies above its threshold.
+
+    It is NaN near what passes `look_limit` in the `look_level`, since smoothing spreads that.
+    """
+    one = partial(_away_tile, look_limit)
+    away = map_tiles(one, Field.of(look_level), _HALO, dtype=bool, pixels=TILE_PIXELS)
+    return np.where(away, level - math.log(LEAST_RATIO), np.nan)
+
+
+def _away_tile(limit: float, tile: Tile, out: np.ndarray) -> None:
+    out[...] = dilated(tile.field.data[0], _RADIUS + math.ceil(SIGMA))[tile.core] <= limit
+
+
+def _usual_curvature(brightness: Array) -> float:
+    """From squares all over the image. It is infinite if none has room to measure it."""
+    tops, lefts = (
+        np.linspace(0, max(side - _SAMPLE_SIDE, 0), min(-(-side // _SAMPLE_SIDE), _SAMPLES_A_SIDE))
+        for side in brightness.shape
+    )
+    squares = [
+        brightness[top : top + _SAMPLE_SIDE, left : left + _SAMPLE_SIDE]
+        for top in tops.astype(int)
+        for left in lefts.astype(int)
+    ]
+    row = np.hstack([np.pad(each, _RADIUS, constant_values=np.nan) for each in computed(squares)])
+    curvature = _curvature(row)
+    known = curvature[~np.isnan(curvature)]
+    return float(np.quantile(known, _FLOOR_QUANTILE)) if len(known) else math.inf
+
+
+def _level_tile(
+    floor: float, strongest: float, shape: tuple[int, ...], tile: Tile, out: np.ndarray
+) -> None:
+    evidence = np.log(np.minimum(_curvature(tile.field.data[0]), strongest) / floor + 1)
+    out[...] = evidence[tile.core] - _LINES.clutter(evidence, tile.core, from_middle(tile, shape))
+
+
+def _curvature(brightness: np.ndarray) -> np.ndarray:
+    """The least squared distance of the smoothed brightness from the mean of two opposite sides."""
+    height, width = brightness.shape
+    whole = slice(0, height), slice(0, width)
+    smooth = local_mean(brightness, SIGMA, (_RADIUS, _RADIUS), whole)
+    smooth[np.isnan(brightness)] = np.nan
+    around = np.pad(smooth.astype(np.float32), _RADIUS, constant_values=np.nan)
+
+    def shifted(down: int, right: int) -> np.ndarray:
+        return around[_RADIUS + down :, _RADIUS + right :][:height, :width]
+
+    ends = rays_of([_RADIUS], [_RADIUS / math.sqrt(2)])[:4, 0]
+    bends = [np.abs(shifted(0, 0) - (shifted(*end) + shifted(*-end)) / 2) for end in ends]
+    return reduce(np.minimum, bends) ** 2

@@ -1,0 +1,162 @@
+"""Evidence by look: in the first components, at several sizes.
+
+    evidence = contrast^(2/3) * texture^(1/3)
+
+The texture is the pooled AR leverage of the brightness. Each pixel keeps its best level.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from levar.base.arrays import Array, is_dask
+from levar.blocks.chunks import keep
+from levar.blocks.field import Field
+from levar.blocks.tiles import Tile, map_tiles
+from levar.detection.background.steps import runs_with_medians
+from levar.detection.background.strips import sample_of
+from levar.detection.detectors.ar import pooled_leverage
+from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
+from levar.detection.detectors.spectral.contrast import (
+    LARGEST,
+    Core,
+    around,
+    contrast_of,
+    rays_of,
+    whole_rays,
+)
+from levar.detection.detectors.spectral.morphology import opened
+from levar.detection.detectors.spectral.whitening import Look
+from levar.recipe.settings import Recipe
+
+SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
+SIZES = (SMALL, 18, 40)
+TEXTURE_SHARE = 1 / 3
+WIDE_TEXTURE_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
+USUAL_TEXTURE = 0.2  # the background's mean: that of pooled leverage in a scene with no target
+WIDE_PENALTY = 0.6  # of the level: a few distant pixels differ by chance more than near ones do
+DOUBT = 2.5  # the power of the share of a wide scale's rays that are whole, down to half of them
+
+_MOST_ROUGHNESS = 5  # times the median around it: the most that a value adds to the mean
+_LEAST_UNIT = 1e-9  # a constant ground has no leverage at all
+_CORNER_RAYS = 3  # that end inside the image, from its corner
+_SMALL_POINTS = np.array([0.25, 0.5, 1])  # along a ray, as shares of its length
+_LINE_SHARE = 5 / 6  # of the reach, each way: a line is longer than any target of that size
+_THIN_SHARE = 1 / 20  # of the reach: what has a smaller radius is left to a finer scale
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The surroundings of targets up to `size` pixels wide. They lie `margin` pixels beyond."""
+
+    size: int
+    margin: int = 6
+
+    @property
+    def wide(self) -> bool:
+        return self.size > SMALL
+
+    @property
+    def reach(self) -> int:
+        return self.size + self.margin
+
+    @property
+    def rays(self) -> np.ndarray:
+        diagonal = max(self.reach / math.sqrt(2), self.size)  # it must leave a square, too
+        shares = np.ones(1) if self.wide else _SMALL_POINTS
+        return rays_of(self.reach * shares, diagonal * shares)
+
+    @property
+    def lines(self) -> Lines:
+        return Lines(round(self.reach * _LINE_SHARE))
+
+    @property
+    def thinnest(self) -> int:
+        return int(self.reach * _THIN_SHARE)
+
+    @property
+    def halo(self) -> int:
+        """How far away a pixel's evidence can affect the level."""
+        return max(self.lines.halo + 2 * self.thinnest, self.reach)
+
+
+def scales_for(target_size: int | None) -> list[Scale]:
+    """From the smallest to the widest."""
+    sizes = sorted({min(target_size, SMALL), target_size}) if target_size else SIZES
+    return [Scale(size) for size in sizes]
+
+
+def measure_contrasts(planes: Array, scales: list[Scale]) -> Array:
+    """(1 + scale, row, col): the brightness, and then the contrast at each scale."""
+    one = partial(_measure_tile, scales)
+    halo = scales[-1].reach
+    return map_tiles(one, Field(planes), halo, 1 + len(scales), np.float32, pixels=TILE_PIXELS)
+
+
+def look_level(
+    measured: Array, scales: list[Scale], look: Look, recipe: Recipe
+) -> tuple[Array, tuple[str, ...]]:
+    """The level by look, and the AR model's notes. It overwrites the brightness in `measured`."""
+    texture = pooled_leverage(Field.of(measured[0]), recipe, pattern_only=True)
+    leverage = keep(texture.score)
+    # Rounding counts as background too, or on flat ground one grey level would be a texture.
+    leverage /= _background_mean(leverage) / USUAL_TEXTURE + look.rounding_share
+    measured[0] = np.minimum(leverage, LARGEST**2, out=None if is_dask(leverage) else leverage)
+    one = partial(_level_tile, scales, look, leverage.shape)
+    level = map_tiles(one, Field(measured), scales[-1].halo, dtype=np.float32, pixels=TILE_PIXELS)
+    return keep(level), texture.notes
+
+
+def level_at(
+    scale: Scale, evidence: np.ndarray, core: Core, origin: tuple[int, ...], freedom: float
+) -> np.ndarray:
+    """The level of `core`, from the log `evidence` around it. `origin` is as for its clutter."""
+    evidence = opened(evidence, scale.thinnest)
+    level = evidence[core] - scale.lines.clutter(evidence, core, origin)
+    if scale.wide:
+        level -= _penalties(freedom).take(whole_rays(np.isfinite(evidence), core, scale.rays))
+    return level
+
+
+def _background_mean(leverage: Array) -> float:
+    """The unit of leverage is its mean, which a strong crowd would raise. This one it does not."""
+    runs, medians = runs_with_medians(sample_of(leverage))
+    return max(float(np.minimum(runs, _MOST_ROUGHNESS * medians[:, None]).mean()), _LEAST_UNIT)
+
+
+def _penalties(degrees_of_freedom: float) -> np.ndarray:
+    """For each count of whole rays. Near an edge, a wide thing may be the end of a long one.
+
+    With fewer than a corner has, a pixel could stand out because they all end on a target.
+    """
+    counts = np.arange(9)
+    doubt = -DOUBT * np.log(np.maximum(counts / 8, 0.5))
+    chance = WIDE_PENALTY / degrees_of_freedom**2
+    return np.where(counts < _CORNER_RAYS, np.inf, chance + doubt).astype(np.float32)
+
+
+def _measure_tile(scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
+    planes = np.clip(tile.field.data, -LARGEST, LARGEST, order="C")
+    brightness, *contrasts = out
+    brightness[...] = planes[0][tile.core]
+    for contrast, scale in zip(contrasts, scales, strict=True):
+        contrast[...] = contrast_of(planes, tile.core, scale.rays)
+
+
+def _level_tile(
+    scales: list[Scale], look: Look, shape: tuple[int, ...], tile: Tile, out: np.ndarray
+) -> None:
+    texture, *contrasts = tile.field.data
+    floor = np.float32(look.floor)  # so that neither factor has a veto
+    log_texture = np.log(texture + floor)
+    out[...] = -np.inf
+    for contrast, scale in zip(contrasts, scales, strict=True):
+        window, core = around(tile.core, scale.halo)
+        share = WIDE_TEXTURE_SHARE if scale.wide else TEXTURE_SHARE
+        evidence = np.log(contrast[window] + floor)
+        evidence *= 1 - share
+        evidence += share * log_texture[window]
+        level = level_at(scale, evidence, core, from_middle(tile, shape), look.degrees_of_freedom)
+        np.maximum(out, level, out=out)
