@@ -40,6 +40,9 @@ class Scene:
         The value that stands for "no data" in any band.
     good_bands
         One flag a band; False marks a band that is skipped by default.
+    packing
+        (band, 2): the scale and the offset that turn each band's values into what was measured.
+        NaN where the values are packed, but by numbers that are not at hand.
     region
         (row, col); True marks the pixels that the user wants analysed. In a stack, this and
         `truth` may also have a map for each plane.
@@ -70,6 +73,7 @@ class Scene:
         nodata: float | None = None,
         good_bands: ArrayLike | None = None,
         band_widths: ArrayLike | None = None,
+        packing: ArrayLike | None = None,
         region: Array | None = None,
         pixel_size: float | None = None,
         display_bands: tuple[int, ...] | None = None,
@@ -90,6 +94,7 @@ class Scene:
             coordinates = own["coordinates"]
             wavelengths = own["wavelengths"] if wavelengths is None else wavelengths
             band_widths = own["band_widths"] if band_widths is None else band_widths
+            packing = own["packing"] if packing is None else packing
             good_bands = own["good_bands"] if good_bands is None else good_bands
             if nodata is None:
                 nodata = own["nodata"]
@@ -111,6 +116,9 @@ class Scene:
         check_size(self.band_count, self.shape)
         self.wavelengths = self._per_band(wavelengths, float, "wavelengths")
         self.band_widths = self._per_band(band_widths, float, "band_widths")
+        self.packing = None
+        if packing is not None:
+            self.packing = np.broadcast_to(np.asarray(packing, float), (self.band_count, 2))
         self.good_bands = self._per_band(good_bands, bool, "good_bands")
         valid = None if valid is None else as_mask(valid, self.shape, "valid")
         self.declared_valid = both(valid, own_valid)

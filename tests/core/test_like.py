@@ -66,6 +66,24 @@ def test_the_unit_of_reflectance_does_not_matter(airfield, white, unit, level):
     np.testing.assert_allclose(score, expected, rtol=0.01, atol=0.02)
 
 
+def test_a_packed_scene_scores_as_it_does_unpacked(airfield):
+    scales = np.linspace(2e-5, 4e-5, airfield.band_count)
+    packing = np.column_stack([scales, np.full(len(scales), -0.2)])
+    stored = np.rint((airfield.data + 0.2) / scales[:, None, None]).astype("u2")
+    packed = airfield.replace(data=stored, packing=packing)
+    plain = airfield.replace(data=stored * scales[:, None, None] - 0.2)
+    np.testing.assert_allclose(
+        levar.detect(packed, like=PAINT).score, levar.detect(plain, like=PAINT).score, 0.01, 0.02
+    )
+    unknown = packed.replace(packing=(np.nan, np.nan))
+    with pytest.raises(ValueError, match="take the spectrum from the image"):
+        levar.detect(unknown, like=PAINT)
+    row, col = np.argwhere(airfield.truth)[0]
+    own = (airfield.wavelengths, stored[:, row, col])
+    for scene in (packed, unknown):
+        assert levar.segment(levar.detect(scene, like=own)).mask[row, col]
+
+
 def test_the_best_match_is_the_kind_and_a_library_names_other_objects(airfield):
     result = levar.detect(airfield, like=SPECTRA | {"Clay": mineral(2200)})
     table = levar.segment(result).table

@@ -5,7 +5,7 @@ import pytest
 import rasterio
 import rasterio.shutil
 import tifffile
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
@@ -61,6 +61,21 @@ def test_a_sentinel_product_opens_from_any_level_on_its_finest_grid(tmp_path):
     assert scene.wavelengths.tolist() == [492, 704, 833, 865, 945, 1614]
     assert (scene.nodata, scene.georeference.transform[0], scene.band_widths[2]) == (0, 10, 106)
     assert "SCL_20m" in scene.notes[-1]
+
+
+def test_a_products_packing_comes_from_its_metadata_or_its_name(tmp_path):
+    safe, _ = sentinel(tmp_path)
+    assert np.isnan(levar.read(safe).packing).all()
+    white = "<BOA_QUANTIFICATION_VALUE>10000</BOA_QUANTIFICATION_VALUE>"
+    offsets = "".join(
+        f'<BOA_ADD_OFFSET band_id="{n}">-{1000 + n}</BOA_ADD_OFFSET>' for n in range(13)
+    )
+    for text, right in ((white, [0] * 6), (white + offsets, [1001, 1004, 1007, 1008, 1009, 1011])):
+        (safe / "MTD_MSIL2A.xml").write_text(f"<a>{text}</a>")
+        assert_allclose(levar.read(safe).packing, [(1e-4, -n / 1e4) for n in right])
+    for name, right in {"SR_B4": (2.75e-5, -0.2), "B4": (np.nan, np.nan)}.items():
+        band_file(path := tmp_path / f"{LANDSAT}_{name}.TIF", 30)
+        assert_array_equal(levar.read(path).packing, [right])
 
 
 @pytest.mark.parametrize("band_files", [False, True])

@@ -75,7 +75,7 @@ def test_neon(tmp_path):
     assert_array_equal(scene.data, CUBE)
     assert_array_equal([scene.wavelengths, scene.good_bands], [NM, GOOD])
     assert (scene.georeference.transform, epsg(scene)) == ((1, 0, 257e3, 0, -1, 4112e3), 32611)
-    assert (scene.nodata, scene.truth) == (-9999, None)
+    assert (scene.nodata, scene.truth, scene.packing[0].tolist()) == (-9999, None, [1e-4, 0])
 
 
 @pytest.mark.parametrize("level", ["L1", "L2C", "L2D"])
@@ -287,6 +287,24 @@ def test_an_accent_may_be_encoded_either_way(tmp_path, stored, typed):
         scene, _ = item.read(levar.Recipe())
         assert_allclose(scene.data, CUBE / 4000, rtol=1e-5)
         assert_array_equal(scene.truth, RARE)
+
+
+def test_a_scale_and_an_offset_are_carried_but_not_applied(tmp_path):
+    scales = np.arange(1, 7) / 1000
+    for name in ("a.tif", "b.raw"):
+        with rasterio.open(raster(tmp_path / name, CUBE), "r+") as file:
+            file.scales = scales
+            file.offsets = [-0.2] * 6
+    with h5py.File(tmp_path / "c.h5", "w") as file:
+        file["cube"] = CUBE
+        file["cube"].attrs.update(scale_factor=scales, add_offset=-0.2)
+    for name in ("a.tif", "b.raw", "c.h5"):
+        scene = levar.read(tmp_path / name)
+        assert_array_equal(scene.data, CUBE)
+        assert_allclose(scene.packing, [(scale, -0.2) for scale in scales])
+    add_to_header(tmp_path / "b.raw", "reflectance scale factor = 4000")
+    assert levar.read(tmp_path / "b.raw").packing.tolist() == [[1 / 4000, 0]] * 6
+    assert levar.read(raster(tmp_path / "d.tif", CUBE)).packing is None
 
 
 def test_band_widths_come_in_the_unit_of_the_wavelengths(tmp_path):

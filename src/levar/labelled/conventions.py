@@ -17,7 +17,7 @@ from levar.labelled.units import (
     pixel_size,
     widths_in_nanometres,
 )
-from levar.labelled.variable import Variable, role_of, size_text
+from levar.labelled.variable import Variable, numbers_of, role_of, size_text
 
 UNSCALED = "Values are as stored: the file's scale and offset are not applied."
 
@@ -137,7 +137,9 @@ def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str])
     """The keywords of `Scene` that describe the bands and the grid."""
     shape = image.array.shape
     bands = 1 if axes.band is None else shape[axes.band]
-    if image.packing != (1, 0) or image.attribute("scaled"):
+    scales, offsets = (numbers_of(image.attribute(name)) for name in ("scale_factor", "add_offset"))
+    packing = stated_packing(scales or [1], offsets or [0], bands, notes)
+    if packing is None and image.attribute("scaled"):
         notes.append(UNSCALED)
     grid = {
         image.axis_names[axis] if image.axis_names else str(axis): shape[axis] for axis in axes.grid
@@ -152,6 +154,7 @@ def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str])
         "channel_axis": -3,
         "wavelengths": wavelengths,
         "band_widths": widths,
+        "packing": packing,
         "good_bands": _good_bands(image, others, bands, notes),
         "georeference": georeference,
         "pixel_size": size,
@@ -165,6 +168,19 @@ def facts(image: Variable, others: list[Variable], axes: Axes, notes: list[str])
 def listed(text: Any) -> Any:
     """The entries of a list such as "{400, 410, 420}". What is no text is a list already."""
     return re.findall(r"[^\s,{}\[\]()]+", text) if isinstance(text, str) else text
+
+
+def stated_packing(scales: Any, offsets: Any, bands: int, notes: list[str]) -> np.ndarray | None:
+    """`Scene.packing`, from one scale and offset or those of each band; None if they do nothing."""
+    if {len(scales), len(offsets)} - {1, bands}:
+        scales = offsets = [np.nan]
+    packing = np.empty((bands, 2))
+    packing[:, 0] = np.where(np.equal(scales, 0), 1, scales)  # some writers' way to state none
+    packing[:, 1] = offsets
+    if (packing == (1, 0)).all():
+        return None
+    notes.append(UNSCALED)
+    return packing
 
 
 def good_flags(flags: Any, bands: int, notes: list[str]) -> np.ndarray | None:

@@ -134,7 +134,10 @@ def _laid_on(
     prepared = narrowed(prepared, spectra.covered)
     pixels, rings = _sample(prepared.field)
     known = None if library["band_count"] else prepared.scene.wavelengths
-    values = in_unit_of(pixels, None if known is None else known[prepared.bands], spectra)
+    wavelengths, packing = (
+        None if each is None else each[prepared.bands] for each in (known, prepared.scene.packing)
+    )
+    values = in_unit_of(pixels, wavelengths, packing, spectra)
     return prepared, replace(spectra, values=values), pixels, rings
 
 

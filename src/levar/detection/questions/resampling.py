@@ -64,20 +64,44 @@ def resampled(library: Library, scene: Scene, bands: np.ndarray) -> Resampled:
 
 
 def in_unit_of(
-    pixels: np.ndarray, wavelengths: np.ndarray | None, spectra: Resampled
+    pixels: np.ndarray,
+    wavelengths: np.ndarray | None,
+    packing: np.ndarray | None,
+    spectra: Resampled,
 ) -> np.ndarray:
-    """The values of `spectra`, in the unit of a scene's (band, pixel) sample.
+    """The values of `spectra`, in the unit of a scene's (band, pixel) sample as it is stored.
 
-    Spectra from this very sensor are taken as they are. Others are taken for reflectance.
+    Spectra from this very sensor are taken as they are. Others are taken for reflectance, and are
+    packed by the scale and offset of each band, if the scene has them.
     """
+    if wavelengths is None or _are_own(pixels, spectra):
+        return spectra.values
+    if packing is None:
+        return _as_reflectance(pixels, wavelengths, spectra)
+    if np.isnan(packing).any():
+        raise ValueError(
+            "The image's values are packed, and its files do not give the scale and offset that "
+            "make them reflectance. Open a surface reflectance product with its metadata, or "
+            "take the spectrum from the image, such as a pinned pixel or an exported object."
+        )
+    scales, offsets = packing.T
+    unpacked = pixels * scales[:, None] + offsets[:, None]
+    return (in_unit_of(unpacked, wavelengths, None, spectra) - offsets) / scales
+
+
+def _are_own(pixels: np.ndarray, spectra: Resampled) -> bool:
+    """Whether they lie on the scene's bands and in its range; or have no level to compare."""
     peaks = pixels.max(axis=0)
     own_peaks = spectra.values.max(axis=1)
-    if wavelengths is None or not (peaks > 0).any() or not (own_peaks > 0).any():
-        return spectra.values
+    if not (peaks > 0).any() or not (own_peaks > 0).any():
+        return True
     dark, bright = np.quantile(peaks[peaks > 0], [0.01, 0.99])
-    peak = float(np.median(own_peaks[own_peaks > 0]))
-    if spectra.on_own_bands and _OWN_RANGE[0] * dark <= peak <= _OWN_RANGE[1] * bright:
-        return spectra.values
+    peak = np.median(own_peaks[own_peaks > 0])
+    return bool(spectra.on_own_bands and _OWN_RANGE[0] * dark <= peak <= _OWN_RANGE[1] * bright)
+
+
+def _as_reflectance(pixels: np.ndarray, wavelengths: np.ndarray, spectra: Resampled) -> np.ndarray:
+    """The spectra, with the value for white that the scene seems to have."""
     if _is_radiance(pixels.mean(axis=1), wavelengths):
         if _is_radiance(spectra.values.mean(axis=0), wavelengths):
             return spectra.values
@@ -86,6 +110,10 @@ def in_unit_of(
             "is reflectance. Take the spectrum from an image instead, such as a pinned pixel or an "
             "exported object, or correct the image to reflectance first."
         )
+    peaks = pixels.max(axis=0)
+    bright = np.quantile(peaks[peaks > 0], 0.99)
+    own_peaks = spectra.values.max(axis=1)
+    peak = float(np.median(own_peaks[own_peaks > 0]))
     whites = [_white_of(own if own > 0 else peak) for own in own_peaks]
     return spectra.values * _white_of(bright) / np.array(whites)[:, None]
 

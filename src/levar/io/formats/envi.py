@@ -28,8 +28,9 @@ from levar.io.read.choices import (
     check_complete,
 )
 from levar.io.read.registry import Siblings
-from levar.labelled.conventions import good_flags, listed
+from levar.labelled.conventions import good_flags, listed, stated_packing
 from levar.labelled.units import in_nanometres, named_wavelengths, pixel_size, widths_in_nanometres
+from levar.labelled.variable import numbers_of
 from levar.scene import Scene
 
 _STORED_ORDER = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}  # of (band, row, col)
@@ -57,6 +58,7 @@ class Header:
         return {
             "wavelengths": wavelengths,
             "band_widths": widths_in_nanometres(widths, self._centres, wavelengths),
+            "packing": self._packing(bands, notes),
             "good_bands": good_flags(listed(self.tags.get("bbl")), bands, notes),
             "display_bands": tuple(shown) if usable else None,
             "pixel_size": None if on_earth else self._pixel_size(notes),
@@ -77,6 +79,18 @@ class Header:
             notes.append("The file's wavelengths have no unit and look like wavenumbers; not used.")
             return None
         return in_nanometres(values, unit, bands, notes)
+
+    def _packing(self, bands: int, notes: list[str]) -> np.ndarray | None:
+        """That which gives reflectance, if the header has it, and else any other."""
+
+        def numbers(key: str) -> list[float]:
+            return numbers_of(listed(self.tags.get(key)))
+
+        if any(white := numbers("reflectance_scale_factor")):
+            return stated_packing([1 / white[0]], [0], bands, notes)
+        kind = "data_reflectance" if numbers("data_reflectance_gain_values") else "data"
+        scales = numbers(f"{kind}_gain_values") or [1]
+        return stated_packing(scales, numbers(f"{kind}_offset_values") or [0], bands, notes)
 
     def _pixel_size(self, notes: list[str]) -> float | None:
         text = self.tags.get("pixel_size", "")
@@ -259,7 +273,6 @@ def parse(text: str, path: Path, notes: list[str]) -> Header:
             tags["interleave"] = tags["interleave"].removeprefix(_AS_BIL)
         shape = gdal.checked_shape(dataset, path)
         _check_layout(tags, shape, path)
-        gdal.note_scaling(dataset, notes)
         place = _tied(gdal.georeference(dataset), tags.get("map_info", ""))
         if place is None and {"geo_points", "rpc_info"} & set(tags):
             notes.append(gdal.CONTROL_POINTS)

@@ -19,7 +19,7 @@ from rasterio.io import DatasetReader
 from levar.georeference import Georeference
 from levar.io.formats.on_disk import Selection
 from levar.io.read.choices import FileContentError, check_claim
-from levar.labelled.conventions import UNSCALED, listed
+from levar.labelled.conventions import listed
 from levar.labelled.units import in_nanometres, named_wavelengths, widths_in_nanometres
 
 CACHE_BYTES = 32 * 2**20  # GDAL keeps every block that it reads, until the file is closed
@@ -160,8 +160,3 @@ def band_tags(
     key = next((key for key in dataset.tags(bands[0], ns=domain) if key.lower() == name), None)
     values = [dataset.get_tag_item(key, domain, bidx=band) for band in bands] if key else []
     return [value for value in values if value is not None]
-
-
-def note_scaling(dataset: DatasetReader, notes: list[str]) -> None:
-    if set(dataset.scales) != {1} or set(dataset.offsets) != {0}:
-        notes.append(UNSCALED)

@@ -11,9 +11,9 @@ import numpy as np
 
 from levar.io.formats.on_disk import gathered, mapped
 from levar.io.read.registry import Siblings
-from levar.labelled.conventions import UNSCALED
+from levar.labelled.conventions import stated_packing
 from levar.labelled.units import in_nanometres
-from levar.labelled.variable import Variable, role_of
+from levar.labelled.variable import Variable, numbers_of, role_of
 from levar.scene import Scene
 
 
@@ -43,6 +43,8 @@ def _emit(cubes: list[Variable], variables: list[Variable], path: Path) -> Varia
 def _neon(cubes: list[Variable], variables: list[Variable], path: Path) -> Variable:
     cube = cubes[0]
     cube.attributes.setdefault("wavelength_units", "nm")
+    if white := cube.attributes.pop("Scale_Factor", None):  # which NEON divides by
+        cube.attributes["scale_factor"] = 1 / white
     if map_info := cube.attribute("map_info"):
         from levar.io.formats import envi
 
@@ -158,7 +160,7 @@ def _band_variables(
     first = cubes[0]
     cubes = [cube for cube in cubes if cube.axis_names == first.axis_names]
     attributes = dict(first.attributes)
-    for name in ("wavelength", "bbl", "long_name"):
+    for name in ("wavelength", "bbl", "long_name", "scale_factor", "add_offset"):
         if None not in (values := [cube.attribute(name) for cube in cubes]):
             attributes[name] = values
     rows = next((each for each in variables if each.name == first.axis_names[0]), None)
@@ -191,6 +193,14 @@ def enmap_metadata(path: Path, siblings: Siblings | None = None) -> list[Path]:
     return (siblings or Siblings(path.parent, name)).named(name, (".xml",))[:1]
 
 
+def _enmap_list(root: Any, path: Path, count: int, tag: str) -> list[str]:
+    """A fact of each band. Level 1B has a file for each detector, and one list for both."""
+    texts = [each.text for each in root.iterfind(f".//{{*}}bandCharacterisation/*/{{*}}{tag}")]
+    if detector := re.search("(?i)_(VNIR|SWIR)", path.name):
+        return texts[:count] if detector[1].upper() == "VNIR" else texts[-count:]
+    return texts
+
+
 def add_enmap_facts(scene: Scene, path: Path) -> None:
     """The wavelengths and the background value, where the image lacks them."""
     if not (metadata := next(iter(enmap_metadata(path)), None)):
@@ -200,18 +210,15 @@ def add_enmap_facts(scene: Scene, path: Path) -> None:
     notes: list[str] = []
     try:
         root = ElementTree.parse(metadata).getroot()
-        listed = root.iterfind(".//{*}bandCharacterisation/*/{*}wavelengthCenterOfBand")
-        centres = [each.text for each in listed]
-        # Level 1B has a file for each detector, and one list for both.
-        if detector := re.search("(?i)_(VNIR|SWIR)", path.name):
-            count = scene.band_count
-            centres = centres[:count] if detector[1].upper() == "VNIR" else centres[-count:]
+        of_bands = partial(_enmap_list, root, path, scene.band_count)
+        centres = of_bands("wavelengthCenterOfBand")
         if scene.wavelengths is None:
             scene.wavelengths = in_nanometres(centres, "nm", scene.band_count, notes)
         if scene.nodata is None and (background := root.findtext(".//{*}backgroundValue")):
             scene.nodata = float(background)
-        if root.find(".//{*}GainOfBand") is not None:
-            notes.append(UNSCALED)
+        scales, offsets = (numbers_of(of_bands(tag)) for tag in ("GainOfBand", "OffsetOfBand"))
+        if scales:
+            scene.packing = stated_packing(scales, offsets or [0], scene.band_count, notes)
     except (ElementTree.ParseError, ValueError) as error:
         notes.append(f"{metadata.name} cannot be read, and is not used ({error}).")
     scene.notes = tuple(dict.fromkeys((*scene.notes, *notes)))

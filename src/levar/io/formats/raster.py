@@ -10,7 +10,7 @@ from levar.base.arrays import Array, both
 from levar.io.formats import gdal, linked
 from levar.io.formats.on_disk import LazyArray, gathered, settle
 from levar.io.read.choices import Choices, refuse_variable
-from levar.labelled.conventions import good_flags, pixels_with_colour
+from levar.labelled.conventions import good_flags, pixels_with_colour, stated_packing
 from levar.scene import Scene
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -49,7 +49,6 @@ def scene_of(dataset: DatasetReader, stored: LazyArray, path: Path, choices: Cho
         valid = _plane(dataset, path, 1, masks=True) if lazy else dataset.read_masks(1)
     if colours[0] == ColorInterp.palette:
         notes.append("Values are as stored: the file's colour table is not applied.")
-    gdal.note_scaling(dataset, notes)
     wavelengths = gdal.band_wavelengths(dataset, bands, notes)
 
     shown = tuple(map(colours.index, _RGB)) if set(_RGB) <= set(colours) else None
@@ -59,6 +58,8 @@ def scene_of(dataset: DatasetReader, stored: LazyArray, path: Path, choices: Cho
         notes.append("The bands were put in the order red, green, blue.")
     cube = _picked(cube, [band - 1 for band in bands], path)
 
+    scales, offsets = np.array([dataset.scales, dataset.offsets])[:, np.subtract(bands, 1)]
+    packing = stated_packing(scales, offsets, len(bands), notes)
     nodata = dataset.nodata
     with_colour = pixels_with_colour(cube, nodata, is_rgb=shown is not None and len(bands) == 3)
     if with_colour is not None:
@@ -73,6 +74,7 @@ def scene_of(dataset: DatasetReader, stored: LazyArray, path: Path, choices: Cho
         valid,
         channel_axis=0,
         nodata=nodata,
+        packing=packing,
         band_widths=gdal.band_widths(dataset, bands, wavelengths),
         good_bands=good_flags(gdal.band_tags(dataset, bands, "bbl"), len(bands), notes),
         display_bands=shown if shown != (0, 1, 2) else None,

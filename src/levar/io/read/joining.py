@@ -154,6 +154,11 @@ def _joined(parts: list[Scene]) -> Scene:
         for part, kept in zip(parts, bands, strict=True)
         if part.band_widths is not None
     ]
+    packing = [
+        np.tile((1, 0), (len(kept), 1)) if part.packing is None else part.packing[kept]
+        for part, kept in zip(parts, bands, strict=True)
+    ]
+    is_packed = any(part.packing is not None for part in parts)
     one_nodata = len({part.nodata for part in parts}) == 1
     return Scene(
         _stacked(parts, bands, as_nan=not one_nodata),
@@ -164,6 +169,7 @@ def _joined(parts: list[Scene]) -> Scene:
         nodata=parts[0].nodata if one_nodata else None,
         good_bands=None if all(map(np.all, good)) else np.concatenate(good),
         band_widths=np.concatenate(widths) if len(widths) == len(parts) else None,
+        packing=np.concatenate(packing) if is_packed else None,
         camera_position=next(filter(None, (part.camera_position for part in parts)), None),
         calibration=min((part.calibration for part in parts), key=len),
         georeference=next((part.georeference for part in parts if part.georeference), None),

@@ -53,6 +53,7 @@ def calibrated(scan: Scene, references: dict[str, Path], read: Callable[[Path], 
     return scan.replace(
         data=data,
         nodata=None,
+        packing=None,
         good_bands=good,
         calibration=tuple(kind for kind in ("white", "dark") if kind in references),
         notes=(*scan.notes, *notes),

@@ -1,8 +1,10 @@
 """Sentinel-2 and Landsat, which come as a file for each band, and say in its name which that is."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -60,6 +62,13 @@ _PRODUCTS = (
     (r"lt0?[45][_\d]", _LANDSAT_BAND, _TM),
 )
 _SENTINEL_PIXELS = (10, 20, 60)  # metres
+_UNKNOWN = (np.nan, np.nan)
+_FIXED_PACKINGS = {
+    r"_02_(\w\w_)?SR_B\d": (2.75e-5, -0.2),  # the surface reflectance of Landsat's Collection 2
+    r"_sr_band\d|^HLS\.": (1e-4, 0.0),  # that of Collection 1, and the harmonised product
+}
+_THERMAL = 3000  # nm: past this, a band holds no reflectance
+_SAFE_DEPTH = 5  # folders, from a band up to its product's metadata
 _FILL = 0  # of both satellites; a JPEG 2000 file does not state it
 
 
@@ -115,8 +124,31 @@ def add_band_facts(scene: Scene, path: Path) -> None:
         scene.nodata = _FILL
     if not band.product:
         scene.notes += ("By its names and its pixel size, this is taken to be Sentinel-2.",)
-    if scene.data.dtype.kind in "iu":
+    if scene.data.dtype.kind in "iu" and scene.packing is None:
+        scene.packing = np.array([_packing(path, band)])
         scene.notes = tuple(dict.fromkeys((*scene.notes, UNSCALED)))
+
+
+def _packing(path: Path, band: Band) -> tuple[float, float]:
+    """The scale and offset that give reflectance, where the product's name or metadata tell."""
+    if band.wavelength > _THERMAL:
+        return _UNKNOWN
+    for name, packing in _FIXED_PACKINGS.items():
+        if re.search(name, path.name, re.I):
+            return packing
+    # Sentinel-2's offset came with a version of its processing, which only the metadata state.
+    found = (file for folder in path.parents[:_SAFE_DEPTH] for file in folder.glob("MTD_MSIL*.xml"))
+    centres = [centre for centre, _ in _MSI.values()]
+    with suppress(StopIteration, ElementTree.ParseError, ValueError):
+        root = ElementTree.parse(next(found))
+        number = centres.index(int(band.wavelength))
+        white = root.findtext(".//BOA_QUANTIFICATION_VALUE") or root.findtext(
+            ".//QUANTIFICATION_VALUE"
+        )
+        offsets = (f".//{level}_ADD_OFFSET[@band_id='{number}']" for level in ("BOA", "RADIO"))
+        offset = next(filter(None, map(root.findtext, offsets)), 0)
+        return 1 / float(white or "nan"), float(offset) / float(white or "nan")
+    return _UNKNOWN
 
 
 def _bare_band(scene: Scene, path: Path) -> Band | None:
