@@ -283,6 +283,14 @@ def test_the_report_links_its_pictures_and_names_stay_text(tmp_path, scenes):
     ] * 3
 
 
+def test_the_report_names_an_images_only_kind(tmp_path, scenes):
+    report = levar.run_batch(scenes, tmp_path / "out", AR)
+    analysis, review = levar.analyse(report.rows[0]["file"], AR), levar.Review()
+    review.name(analysis.found, analysis.found.table["label"], "<mole>")
+    levar.export(analysis.replace(review=review), tmp_path / "out", overwrite=True)
+    assert "&lt;mole&gt;" in report.report_path.read_text("utf-8")
+
+
 @pytest.mark.parametrize("tall", [False, True])
 def test_a_long_strip_is_folded_in_colour_and_no_object_is_lost(tall):
     photo, score = np.full((60, 6000, 3), (200, 120, 90), np.uint8), np.zeros((60, 6000))
