@@ -75,7 +75,7 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     ar *= 0.2 / np.minimum(runs, 5 * np.median(runs, axis=1, keepdims=True)).mean()
     contrast = plain_contrast(planes, (3, 6, 12), (2, 4, 8))
     floor = 0.08
-    evidence = (contrast + floor) ** (2 / 3) * (ar + floor) ** (1 / 3)
+    evidence = (contrast + floor) ** 0.7 * (ar + floor) ** 0.3
     own = evidence / plain_clutter(evidence, 10, 2)
     ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
     raised = np.minimum(own, ndimage.maximum_filter(own, footprint=ring, mode="constant"))

@@ -1,6 +1,6 @@
 """Evidence by look: in the first components, at several sizes.
 
-    evidence = contrast^(2/3) * texture^(1/3)
+    evidence = contrast^0.7 * texture^0.3
 
 The texture is the pooled AR leverage of the brightness. Each pixel keeps its best level.
 """
@@ -33,8 +33,8 @@ from levar.recipe.settings import Recipe
 
 SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
 SIZES = (SMALL, 18, 40)
-TEXTURE_SHARE = 1 / 3
-WIDE_TEXTURE_SHARE = 1 / 4  # the inside of a wide target has an ordinary texture
+TEXTURE_SHARE = 0.3
+WIDE_TEXTURE_SHARE = 0.25  # the inside of a wide target has an ordinary texture
 USUAL_TEXTURE = 0.2  # the background's mean: that of pooled leverage in a scene with no target
 WIDE_PENALTY = 0.6  # of the level: a few distant pixels differ by chance more than near ones do
 DOUBT = 2.5  # the power of the share of a wide scale's rays that are whole, down to half of them

@@ -25,7 +25,7 @@ from levar.detection.background.steps import (
     runs_with_medians,
     step_whitener,
 )
-from levar.detection.background.strips import strips_of
+from levar.detection.background.strips import busy_share, strips_of
 
 # More bands than this are averaged with their neighbours. That keeps any feature a few bands wide,
 # and lowers the noise that it has to stand out from.
@@ -45,7 +45,7 @@ LEADING_FLOOR = 0.3  # below this, their distance is noise, and explains nothing
 _SPECTRUM_LIMITS = (3.0, 3.0)  # times the usual evidence of a step, in each of two fits
 
 _LEAST_REST = 3  # components beyond the leading ones: with fewer, the look says it all
-_PATTERN = 0.62  # the share of neighbours on one side of the mean; in noise it is a half
+_PATTERN = 0.62  # the share of neighbouring far steps that have one sign; in noise it is a half
 _LARGEST_LOG = math.log(LOOK_EDGE)  # so that hot pixels cannot make a slope
 _FAR = 12  # pixels, about as far as a small target's surroundings reach
 _LEAST_BAND_NOISE = 1e-3  # as a share of its variance, so that no band takes over an average
@@ -138,9 +138,9 @@ def whitening_of(field: Field) -> Whitening:
         grey_levels = to_principal * quantisation_steps(bands)
         pixels = bands.T @ to_principal.T
         sample = _Sample(principal, pixels, valid, strips.rows, adjacent, grey_levels)
-        look = _fit_look(sample)
+        look, of_the_ground = _fit_look(sample, busy_share(field))
         has_rest = len(to_principal) >= MOST_LEADING + _LEAST_REST
-        spectrum = _fit_spectrum(sample) if has_rest else None
+        spectrum = _fit_spectrum(sample, of_the_ground[:MOST_LEADING]) if has_rest else None
     return Whitening(look, spectrum, adjacent[0].few_steps(bands))
 
 
@@ -165,21 +165,29 @@ def _principal_components(values: np.ndarray) -> Components:
     return Components(spectra.centre, np.pad(of_averages @ averaging, ((0, 0), (0, 1))))
 
 
-def _fit_look(sample: _Sample) -> Look:
+def _fit_look(sample: _Sample, busy: float) -> tuple[Look, np.ndarray]:
+    """The look, and which of its components describe the ground."""
     pixels = sample.pixels[:, :LOOK_COMPONENTS].copy()
     count = pixels.shape[1]
-    # A soft target has no long step, but would still make its colour look common.
-    ordinary = (np.abs(pixels) <= ORDINARY).all(axis=1).reshape(sample.valid.shape)
+    # A soft target has no long step, but would still make its colour look common. Calm water
+    # narrows the deviation, and must not make all of the `busy` share of the scene look far out.
+    ordinary = (
+        (np.abs(pixels) <= ORDINARY / math.sqrt(busy)).all(axis=1).reshape(sample.valid.shape)
+    )
     adjacent = pairs_in(ordinary if ordinary.any() else sample.valid, sample.rows)
     whitener = step_whitener(pixels, adjacent, sample.grey_levels[:count], _summed, _LOOK_LIMITS)
     whitener *= np.sqrt(_look_weights(count))[:, None]
     one_level = sample.one_level(whitener)
     far = pairs_in(sample.valid, sample.rows, max(min(_FAR, max(sample.valid.shape) // 3), 1))
-    freedom = _degrees_of_freedom(pixels @ whitener.T, far, adjacent[0], one_level + RIDGE)
+    look = pixels @ whitener.T
+    floor = one_level + RIDGE
+    roughness = roughness_of(_summed(adjacent[0].steps(look) ** 2) + floor, adjacent[0], len(look))
+    freedom = _degrees_of_freedom(look, far, roughness, floor)
     rounding = ROUNDING_VARIANCE * (sample.grey_levels[0] ** 2).sum()
     steps = np.concatenate([pairs.steps(pixels[:, 0]) for pairs in sample.adjacent])
     share = float(rounding / (np.mean(steps**2) + RIDGE))
-    return Look(sample.components(whitener), freedom, max(one_level, LEAST_FLOOR), share)
+    fitted = Look(sample.components(whitener), freedom, max(one_level, LEAST_FLOOR), share)
+    return fitted, _of_the_ground(look, far[0], roughness)
 
 
 def _look_weights(count: int) -> np.ndarray:
@@ -188,9 +196,10 @@ def _look_weights(count: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _degrees_of_freedom(look: np.ndarray, far: list[Pairs], adjacent: Pairs, floor: float) -> float:
+def _degrees_of_freedom(
+    look: np.ndarray, far: list[Pairs], roughness: np.ndarray, floor: float
+) -> float:
     """Those of the squared distance between `far` pixels of the background (Satterthwaite's)."""
-    roughness = roughness_of(_summed(adjacent.steps(look) ** 2) + floor, adjacent, len(look))
     moments = np.zeros((look.shape[1], look.shape[1]))
     for pairs in far:
         steps = pairs.steps(look)
@@ -200,9 +209,8 @@ def _degrees_of_freedom(look: np.ndarray, far: list[Pairs], adjacent: Pairs, flo
     return float(moments.trace() ** 2 / (moments**2).sum()) if (moments**2).any() else 1.0
 
 
-def _fit_spectrum(sample: _Sample) -> Spectrum:
+def _fit_spectrum(sample: _Sample, leading: np.ndarray) -> Spectrum:
     """The edges of fields and roofs stay in this fit, so that their materials are known to it."""
-    leading = _of_the_ground(sample)
     count = len(leading)
     order = np.append(leading, np.delete(np.arange(sample.pixels.shape[1]), leading))
     pixels = sample.pixels.take(order, axis=1)
@@ -228,16 +236,16 @@ def _power(rest: np.ndarray, leading: np.ndarray) -> float:
     return float(np.clip(moments[0, 1] / (moments[0, 0] + RIDGE), 0, MOST_POWER))
 
 
-def _of_the_ground(sample: _Sample) -> np.ndarray:
+def _of_the_ground(look: np.ndarray, far: Pairs, roughness: np.ndarray) -> np.ndarray:
     """The brightness, and the next components that have a pattern all over the ground.
 
     One that targets have made is noise nearly everywhere, and must not explain them away.
     """
-    above = sample.pixels[:, :LOOK_COMPONENTS] > 0
-    adjacent = sample.adjacent[0]
-    has_pattern = (above[adjacent.first] == above[adjacent.second]).mean(axis=0) > _PATTERN
+    rises = far.steps(look) > 0
+    weights = roughness[far.first[1:]]  # so that calm water has little say
+    has_pattern = weights @ (rises[1:] == rises[:-1]) > _PATTERN * weights.sum()
     has_pattern[0] = True
-    return np.flatnonzero(has_pattern)[:MOST_LEADING]
+    return np.flatnonzero(has_pattern)
 
 
 def _evidence(leading_count: int, squares: np.ndarray) -> np.ndarray:
