@@ -19,7 +19,6 @@ from levar.detection.detectors.spectral.look import Scale, look_level, measure_c
 from levar.detection.detectors.spectral.outlines import outlined
 from levar.detection.detectors.spectral.spectrum import look_and_evidence, spectrum_margin
 from levar.detection.detectors.spectral.threshold import (
-    gaussian_threshold,
     look_thresholds,
     spectrum_threshold,
 )
@@ -50,7 +49,7 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
     threshold = float(f"{math.exp(of_objects):.2g}")  # as a user would type it
     best = outlined(level, of_lone_pixels - of_objects)
     if faint is not None:
-        margin = faint_margin(faint, level, gaussian_threshold(look.degrees_of_freedom))
+        margin = faint_margin(faint, level, best > threshold)
         best = np.fmax(best, _as_score(margin, threshold))
     spectrum_score = None
     if whitening.spectrum is not None:

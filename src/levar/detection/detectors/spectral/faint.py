@@ -26,6 +26,7 @@ LEAST_RATIO = 25.0  # of a spot's evidence to its clutter, which white noise nev
 STRONGEST = 4.0  # in mean squared steps. What curves more than this shows in single pixels.
 
 _RADIUS = 4  # pixels from the centre of a spot to its ground: three sigma
+_SPIKE = 4.5  # the level by look of a single pixel that is strong enough to pass when smoothed
 _HALO = 2 * _RADIUS
 _LINES = Lines(12)
 _FLOOR_QUANTILE = 0.95  # of the curvature: so much is usual in this image
@@ -46,18 +47,20 @@ def faint_level(brightness: Array, look: Look) -> Array | None:
     return keep(map_tiles(one, Field.of(brightness), halo, dtype=np.float32, pixels=TILE_PIXELS))
 
 
-def faint_margin(level: Array, look_level: Array, look_limit: float) -> Array:
+def faint_margin(level: Array, look_level: Array, flagged: Array) -> Array:
     """How far the faint `level` lies above its threshold.
 
-    It is NaN near what passes `look_limit` in the `look_level`, since smoothing spreads that.
+    It is NaN near what the look has `flagged`, and near a noisy pixel that it has passed over,
+    since smoothing spreads both.
     """
-    one = partial(_away_tile, look_limit)
-    away = map_tiles(one, Field.of(look_level), _HALO, dtype=bool, pixels=TILE_PIXELS)
+    strong = Field.of(flagged | (look_level > _SPIKE))
+    away = map_tiles(_away_tile, strong, _HALO, dtype=bool, pixels=TILE_PIXELS)
     return np.where(away, level - math.log(LEAST_RATIO), np.nan)
 
 
-def _away_tile(limit: float, tile: Tile, out: np.ndarray) -> None:
-    out[...] = dilated(tile.field.data[0], _RADIUS + math.ceil(SIGMA))[tile.core] <= limit
+def _away_tile(tile: Tile, out: np.ndarray) -> None:
+    strong = tile.field.data[0].astype(np.float32)
+    out[...] = dilated(strong, _RADIUS + math.ceil(SIGMA))[tile.core] == 0
 
 
 def _usual_curvature(brightness: Array) -> float:

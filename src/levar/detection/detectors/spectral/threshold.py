@@ -50,11 +50,11 @@ OF_THE_SPECTRUM = NearMisses(0.15, 15)
 
 def look_thresholds(level: Array, degrees_of_freedom: float) -> tuple[float, float]:
     """That of objects, and that of lone pixels, which a noisy sensor may raise much further."""
-    gaussian = gaussian_threshold(degrees_of_freedom)
+    least = _least_threshold(degrees_of_freedom)
     found = reduce_tiles(_peaks_and_pairs, Field.of(level), _PEAK_RADIUS + 1, pixels=TILE_PIXELS)
-    of_pixels, of_pairs = (_above_tail(list(each), gaussian) for each in zip(*found, strict=True))
+    of_pixels, of_pairs = (_above_tail(list(each), least) for each in zip(*found, strict=True))
     # In many components, chance seldom makes an object, so the tail is mostly real things.
-    of_objects = gaussian + (of_pairs - gaussian) / degrees_of_freedom
+    of_objects = least + (of_pairs - least) / degrees_of_freedom
     return of_objects, max(of_pixels, of_objects)
 
 
@@ -65,7 +65,7 @@ def spectrum_threshold(margin: Array) -> float:
     return OF_THE_SPECTRUM.lowest_clear(peaks, 0.0, peaks.max(initial=0.0))
 
 
-def gaussian_threshold(degrees_of_freedom: float) -> float:
+def _least_threshold(degrees_of_freedom: float) -> float:
     """The level by look that Gaussian texture does not reach, with a margin for real ground."""
     return math.log(5 + 20 / degrees_of_freedom)
 
