@@ -93,6 +93,11 @@ def test_hairs_folds_shadows_shine_and_jpeg_are_no_spots():
     assert np.hypot(spot["row"] - 80, spot["col"] - 120) < 3
 
 
+def test_the_end_of_a_hair_is_no_spot():
+    hairs = sum(np.exp(-((COLS - k - ROWS * k / 900) ** 2)) for k in range(40, 330, 30))
+    assert len(spots(close_up((0.7 * hairs * (ROWS < 150), GREY)), region="all")) == 0
+
+
 def test_a_spot_comes_before_the_crossings_of_the_hairs_around_it():
     hair = sum(np.exp(-((ROWS - k - 25 * np.sin(COLS / 60 + k)) ** 2)) for k in range(40, 130, 9))
     photo = close_up((hair, (0.9, 1, 1.05)), (0.6 * blob(80, 120, 10), RED))
@@ -353,7 +358,7 @@ def test_the_skin_samples_are_found(seed, bands, tone):
     else:
         assert sorted(table["colour"][:8]) == ["brown"] * 4 + ["red"] * 4
         assert true[:8].all()
-        assert len(table) <= 10  # the end of a hair may just pass
+        assert len(table) <= 9  # where two hairs cross
 
 
 @pytest.mark.parametrize("seed", range(3))

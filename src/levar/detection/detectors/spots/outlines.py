@@ -9,21 +9,30 @@ from levar.detection.detectors.spots.candidates import directions
 from levar.detection.detectors.spots.levels import Grid
 
 RAYS = 24
+SPOT = np.dtype(  # lengths are in pixels
+    [
+        ("place", "d", 2),
+        ("radii", "d", RAYS),
+        ("width", "d"),  # of a disc of the same area
+        ("depth", "d"),  # of the darkness, against the skin around
+        ("edge", "d"),  # the distance over which it falls from three quarters of its depth to one
+        ("tail", "d"),  # the share of its depth that its darkest ray keeps
+        ("significance", "d"),
+    ]
+)
 _RAYS = directions(RAYS)
 _ALONG = np.linspace(0, 1, 19)  # the points of a ray, as shares of its reach
 _DARKEST_WITHIN = 0.45  # of the reach: so far out may a pustule have its rim
+_TAIL = 0.7  # and so far out a tail is followed
 _LEAST_RADIUS = 0.75  # in pixels, so that every outline holds one
 _OUTSIDE = 2.0  # times the outline: where the skin around a spot is read
 _OFF_CENTRE = 1 - 1e-6
 
 
-def outlines_at(
-    image: Grid, blur: float, places: np.ndarray, reach: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(spot, ray): the radii of each outline; each spot's depth; and the width of its edge.
+def outlines_at(image: Grid, blur: float, places: np.ndarray, reach: float) -> np.ndarray:
+    """The `SPOT`s at these places, which have ended within `reach`. They have no significance yet.
 
-    Lengths are in pixels. `image` has been blurred by a sigma of `blur`, which is taken out of the
-    radii. The edge is where the spot falls from three quarters of its depth to one.
+    `image` has been blurred by a sigma of `blur`, which is taken out of the radii.
     """
     heights = _above_skin(image.at(places, reach * np.multiply.outer(_ALONG, _RAYS)))
     profile = _median_of_known(heights[:, _ALONG < _DARKEST_WITHIN])
@@ -37,8 +46,14 @@ def outlines_at(
     )
     for even in (np.median, np.mean):  # one ray may follow a hair, or stop at a glint
         radii = even([np.roll(radii, turn, axis=1) for turn in (-1, 0, 1)], axis=0)
-    radii = np.sqrt(np.maximum(radii**2 - blur**2, _LEAST_RADIUS**2))
-    return radii, depths, (outer - inner).mean(axis=1)
+    spots = np.zeros(len(places), SPOT)
+    spots["place"] = places
+    spots["radii"] = np.sqrt(np.maximum(radii**2 - blur**2, _LEAST_RADIUS**2))
+    spots["width"] = 2 * np.sqrt((spots["radii"] ** 2).mean(axis=1))
+    spots["depth"] = depths
+    spots["edge"] = (outer - inner).mean(axis=1)
+    spots["tail"] = heights[:, _ALONG <= _TAIL].min(axis=1).max(axis=1) / np.maximum(depths, 1e-9)
+    return spots
 
 
 def _steps_down_to(heights: np.ndarray, start: np.ndarray, level: np.ndarray) -> np.ndarray:
@@ -50,11 +65,6 @@ def _steps_down_to(heights: np.ndarray, start: np.ndarray, level: np.ndarray) ->
     before = np.take_along_axis(above, end - 1, axis=1)[:, 0]
     after = np.take_along_axis(above, end, axis=1)[:, 0]
     return end[:, 0] - 1 + (before / np.maximum(before - after, 1e-12)).clip(0, 1)
-
-
-def widths_of(radii: np.ndarray) -> np.ndarray:
-    """The diameter of the disc that has each outline's area."""
-    return 2 * np.sqrt((radii**2).mean(axis=1))
 
 
 def radii_towards(radii: np.ndarray, offsets: np.ndarray) -> np.ndarray:

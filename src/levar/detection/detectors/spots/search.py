@@ -9,29 +9,18 @@ from levar.blocks.threads import run_all
 from levar.detection.detectors.spots.candidates import LEAST_SIGNIFICANCE, dark_spots, pustules
 from levar.detection.detectors.spots.levels import Level
 from levar.detection.detectors.spots.outlines import (
-    RAYS,
+    SPOT,
     excess_within,
     outlines_at,
     radii_towards,
-    widths_of,
 )
 from levar.detection.detectors.spots.pigments import Pigments
 
-# Lengths are in pixels. The depth is that of the darkness, against the skin around the spot.
-SPOT = np.dtype(
-    [
-        ("place", "d", 2),
-        ("radii", "d", RAYS),
-        ("width", "d"),
-        ("depth", "d"),
-        ("edge", "d"),
-        ("significance", "d"),
-    ]
-)
 _HEAD_LEVELS = 4  # a pustule's head is up to about 3 mm wide
 _SHARPER = 3  # an outline is read so many levels under its spot's, where the blur is a third
 _MOST_BLURRED = 2  # and in none above this, so that a wide mole keeps its sharp edge
 _SOFT_MM = 4.5  # a spot whose edge is this wide counts 0.7, and less if wider: it may be shade
+_HARMLESS_TAIL = 0.4  # with more, a spot counts less: the end of a hair or a crease has all of it
 _APART = 1.2  # nearer than so many radii, two spots are one
 _SHARP = 0.25  # of its width: the edge of a flat mole. That of a Gaussian is 0.39.
 _SHARP_MM = 3.0  # nor is it wider than this, as that of a nose between its highlights is
@@ -53,7 +42,8 @@ def spots_in(
         candidates = find(levels[number], texture, millimetre)
         spots = outlined(pigments, levels, number, candidates.places, candidates.reach)
         softness = np.hypot(1, spots["edge"] / millimetre / _SOFT_MM)
-        spots["significance"] = candidates.significance / softness
+        closure = np.interp(spots["tail"], (_HARMLESS_TAIL, 1), (1, 0))
+        spots["significance"] = candidates.significance * closure / softness
         return spots[spots["significance"] > LEAST_SIGNIFICANCE]
 
     found = run_all(search, range(len(jobs)))
@@ -72,11 +62,7 @@ def outlined(
         image = pigments.darkness
         sigma = 0.0
     blur = math.sqrt(sigma**2 + (image.step**2 - 1) / 4)  # with the cells' and interpolation's
-    spots = np.zeros(len(places), SPOT)
-    spots["place"] = places
-    spots["radii"], spots["depth"], spots["edge"] = outlines_at(image, blur, places, reach)
-    spots["width"] = widths_of(spots["radii"])
-    return spots
+    return outlines_at(image, blur, places, reach)
 
 
 def colours_of(spots: np.ndarray, pigments: Pigments, bright: bool) -> np.ndarray:
