@@ -44,7 +44,6 @@ PARTS = {
     "no `ar`": {"look.TEXTURE_SHARE": 0.0, "look.WIDE_TEXTURE_SHARE": 0.0},
     "no spectrum": {"spectrum.LEAST_MARGIN": 100.0},
     "no faint spots": {"faint.STRONGEST": 0.0},
-    "no outlines": {"outlines.LIFT": 0.0},
     "the least threshold": {"threshold.LONGEST_TAIL": 0.0},
 }
 
@@ -90,12 +89,15 @@ def judged(name, detector="spectral"):
     return rows
 
 
-def summary(rows):
-    """Mean AUC / mean average precision / pooled object F1."""
+def summary(rows, count=3):
+    """The last `count` of: mean AUC / mean average precision / pooled object F1."""
     agreements, curves = zip(*rows, strict=True)
     f1 = f"{sum(agreements[1:], agreements[0]).object_f1:.2f}"
     ranks = [(curve.auc, curve.average_precision) for curve in curves if curve is not None]
-    return "{:.3f} / {:.2f} / {}".format(*np.mean(ranks, axis=0), f1) if ranks else f1
+    if not ranks:
+        return f1
+    auc, precision = np.mean(ranks, axis=0)
+    return " / ".join([f"{auc:.3f}", f"{precision:.2f}", f1][-count:])
 
 
 def hidden_found(kind, detector="spectral", seeds=SEEDS):
@@ -113,12 +115,12 @@ def sets():
     for kind in HIDDEN:
         ours = hidden_found(kind)
         shares = ours, ours[:, 1::2], hidden_found(kind, "rx")
-        rows.append([kind, *(f"{each.mean():.0%} found" for each in shares)])
+        rows.append([kind, *(f"{each.mean():.0%}" for each in shares)])
     for name in SETS:
         ours = judged(name)
-        odd = summary(ours[1::2]) if len(ours) > 1 else ""
+        odd = summary(ours[1::2], 1) if len(ours) > 1 else ""
         rows.append([name, summary(ours), odd, summary(judged(name, "rx"))])
-    return "detectors.md", markdown_table(["set", "`spectral`", "on the odd images", "`rx`"], rows)
+    return "detectors.md", markdown_table(["set", "`spectral`", "odd images (F1)", "`rx`"], rows)
 
 
 def parts():
@@ -128,7 +130,7 @@ def parts():
             for name, value in constants.items():
                 patches.enter_context(patch(f"levar.detection.detectors.spectral.{name}", value))
             hidden = np.mean([hidden_found(kind, seeds=SEEDS[:1]) for kind in HIDDEN])
-            rows.append([part, *(summary(judged(name)) for name in PART_SETS), f"{hidden:.0%}"])
+            rows.append([part, *(summary(judged(name), 2) for name in PART_SETS), f"{hidden:.0%}"])
     return "spectral.md", markdown_table(["", *PART_SETS, "planted"], rows)
 
 

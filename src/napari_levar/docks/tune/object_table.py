@@ -43,7 +43,7 @@ COLUMNS = {
         "Whether the object stood out by its look (brightness, colour, texture), or only by its "
         "whole spectrum.",
     ),
-    "peak_band": ("Band", "{}", "The band in which the object is most anomalous."),
+    "peak_band": ("Band", "{:.0f}", "The band in which the object is most anomalous."),
     "peak_wavelength": ("Most at (nm)", "{:.0f}", "The wavelength at which it is most anomalous."),
 }
 NOT_SHOWN = {"peak_row", "peak_col", "peak_x", "peak_y", "map_unit", "map_area"}
