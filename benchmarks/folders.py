@@ -1,4 +1,4 @@
-"""How many cores a folder of small images keeps busy: `python benchmarks/folders.py`."""
+"""How many cores a folder of small images keeps busy."""
 
 import tempfile
 import time
@@ -28,9 +28,3 @@ def rows(folder):
         cores = (time.process_time() - worked) / seconds
         name = f"{count} of {' x '.join(map(str, shape))}"
         yield [name, f"{1000 * seconds / count:.0f} ms", f"{cores:.2f} of {thread_count()}"]
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for row in rows(scratch):
-            print(*row, sep="\t")

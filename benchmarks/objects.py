@@ -5,14 +5,12 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 from skimage.filters import threshold_otsu
-from skimage.restoration import denoise_nl_means
 from sklearn.metrics import roc_auc_score
 
 import levar
 from levar.blocks.field import Field
 from levar.detection.denoise import denoise
 from levar.detection.flatten import flatten
-from levar.detection.region import shrink
 from levar.evaluation.thresholds import choose_threshold
 
 
@@ -64,30 +62,12 @@ def _cases(side):
         "scipy.ndimage.gaussian_filter",
         partial(plain_flatten, image, face, 8),
     )
-    yield (
-        "shrink",
-        partial(shrink, face, 6),
-        "scipy.ndimage.binary_erosion",
-        partial(ndimage.binary_erosion, face, iterations=6, border_value=1),
-    )
     inside = np.where(face, score, np.nan)
     yield (
         "denoise, gaussian",
         partial(denoise, inside, "gaussian"),
         "scipy.ndimage.gaussian_filter",
         partial(plain_smooth, inside, 1),
-    )
-    yield (
-        "denoise, median",
-        partial(denoise, score, "median"),
-        "scipy.ndimage.median_filter",
-        partial(ndimage.median_filter, score, 3),
-    )
-    yield (
-        "denoise, nl-means",
-        partial(denoise, score, "nl-means"),
-        "scikit-image denoise_nl_means",
-        partial(denoise_nl_means, score, 5, 5, h=0.5, sigma=0.5),
     )
 
 

@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import folders
 import large
 import models
 import objects
@@ -54,6 +55,7 @@ def groups(folder, gigabytes):
         "reading": (COMPARISON, compared(reading.cases(folder))),
         "routes": (["analysis", "Python", "command", "widget"], routes.routes(folder)),
         "start": (["what", "time"], routes.start_up(folder)),
+        "folders": (["images", "time for each", "cores in use"], folders.rows(folder)),
         "large": (["what", "time", "cold reads", "peak resident"], large.rows(folder, gigabytes)),
     }
 

@@ -104,11 +104,13 @@ def default_cases():
         ((1024, 1024, 31), "float32", 0),
         ((500, 400, 205), "float32", -1),
         ((613, 1777, 57), "uint16", -1),
-        ((100, 100, 189), "uint16", -1),
+        ((100, 100, 205), "uint16", -1),
     ]:
         last = mixed(shape, dtype)
         cube, rx = np.moveaxis(last, -1, axis).copy(), partial(spectral.rx, last)
         yield detect_case("`spectral`", cube, axis, SPECTRAL_RX, rx, 16 * shape[-1])
+    photo = photograph(4096, 6144)
+    yield detect_case("`spectral`", photo, -1, SPECTRAL_RX, partial(spectral.rx, photo))
     photo, skin = photograph(2304, 3072), levar.PRESETS["Skin"]
     yield Case(
         f"Skin and `segment`, {size_of(photo.shape)} uint8",
