@@ -1,3 +1,5 @@
+import base64
+import io
 import json
 import re
 import shutil
@@ -13,6 +15,7 @@ from spotted import SPOTS, read_table, snapshot, spotted, write_mat
 
 import levar
 from levar import Recipe
+from levar.io.write import overview
 from levar.recipe.settings import SETTINGS
 from levar.workflow.script import as_python
 
@@ -257,3 +260,18 @@ def test_a_detection_has_the_threshold_that_segment_uses(tmp_path):
         analysis.replace(detector="ar")
     with pytest.raises(TypeError, match="not a Detection"):
         levar.export(by_truth, tmp_path)
+
+
+def test_a_notebook_shows_the_picture_with_a_true_scale_bar(scene):
+    analysis = levar.analyse(scene.replace(name="<b>field"))
+    page = analysis._repr_html_()
+    assert "&lt;b&gt;field" in page
+    png = base64.b64decode(re.search('base64,(.*?)"', page)[1])
+    assert Image.open(io.BytesIO(png)).format == "PNG"
+
+    for pixel_size, pixel, unit in ((None, 30, "m"), (0.2, 0.2, "mm")):
+        plot = overview._overview(scene, analysis.found, {}, "", pixel_size).axes[0]
+        length, its_unit = plot.texts[0].get_text().split()
+        share = plot.lines[0].get_xdata()[1]
+        assert its_unit == unit
+        assert float(length) == pytest.approx(share * scene.shape[1] * pixel, rel=0.02)

@@ -265,6 +265,7 @@ def test_regions_are_carried_and_spots_are_followed(tmp_path):
     skin = ~np.isnan(analysis.found.score)
     left = first[first.region == "left"]
     assert set(left.region_pixels) == {(skin & halves["left"]).sum()}
-    assert left.count_per_cm2.tolist() == pytest.approx(left["count"] / left.region_pixels / 0.0016)
+    density = left["count"] / left.region_pixels / 0.0016
+    assert left.count_per_cm2.tolist() == [float(f"{each:.6g}") for each in density]
     change = table[table.visit == "week4"].groupby("region")[["new", "gone"]].sum()
     assert change.loc[["left", "right"]].to_numpy().tolist() == [[0, 1], [2, 0]]

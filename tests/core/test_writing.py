@@ -154,6 +154,14 @@ def test_a_small_map_has_what_imagej_reads(tmp_path, shape):
     assert (tmp_path / "a.tif").stat().st_size < score.nbytes / 50
 
 
+def test_tables_are_rounded_but_for_thresholds_and_places(tmp_path):
+    values = [2 / 3, 12345678.9, -1.23456789e-9]
+    write_csv(tmp_path / "a.csv", dict.fromkeys(("mean", "threshold", "peak_x"), values))
+    mean, *exact = np.loadtxt(tmp_path / "a.csv", delimiter=",", skiprows=1).T.tolist()
+    assert mean == [0.666667, 12345679, -1.23457e-9]
+    assert exact == [values, values]
+
+
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
     names = ["=1+1", "-a", " @b", "x;=2", 'Zoë, "2"\n', "plain"]
     values = np.array([-1.5, 1 / 3, -1e-30, np.nan, -np.inf, 2])
@@ -162,7 +170,7 @@ def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
     with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
         text, numbers = zip(*csv.reader(file), strict=True)
     assert text == ("'+name", "'=1+1", "'-a", "' @b", "x;'=2", names[4], "plain")
-    assert numbers[1:] == ("-1.5", repr(1 / 3), "-1e-30", "", "", "2.0")
+    assert numbers[1:] == ("-1.5", "0.333333", "-1e-30", "", "", "2.0")
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".img"])

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import base64
 import copy
 import dataclasses
+import html
+import io
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -249,6 +252,16 @@ class Analysis:
         parts += [] if self.curve is None else [f"AUC {self.curve.auc:.4f}"]
         caveats = self.agreement.caveats if self.agreement else []
         return "\n".join([f"<Analysis{name} by {maker}: {', '.join(parts)}>", *caveats])
+
+    def _repr_html_(self) -> str:
+        """For a notebook: the same text, and the picture that `export` writes as its overview."""
+        from levar.io.write.overview import write_overview
+
+        png = io.BytesIO()
+        curves = {} if self.curve is None else {"": self.curve}
+        write_overview(png, self.scene, self.found, curves, "", self.pixel_size)
+        picture = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+        return f'<pre>{html.escape(repr(self))}</pre><img src="{picture}" style="max-width: 100%">'
 
 
 @reports_progress

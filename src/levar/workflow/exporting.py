@@ -1,6 +1,5 @@
 """Write an analysis as a set of files."""
 
-import threading
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
@@ -46,7 +45,6 @@ ROC_ROWS = 100_000  # a spreadsheet holds about a million
 _LEVEL_ROWS = 500  # enough to look up the threshold for a false-alarm rate
 
 _NOT_IN_NAMES = '<>:"/\\|?*' + "".join(map(chr, range(32)))
-_ONE_FIGURE_AT_A_TIME = threading.Lock()  # Matplotlib is not safe on several threads
 
 
 class LostDecisionsWarning(UserWarning):
@@ -292,8 +290,7 @@ def _write_overview(analysis: Analysis, path: Path, name: str) -> None:
     if own.detection is not analysis.detection:
         curves = {"taught: ": analysis.curve, "untaught: ": own.curve}
     drawn = {label: curve for label, curve in curves.items() if curve is not None}
-    with _ONE_FIGURE_AT_A_TIME:
-        pictures.write_overview(path, analysis.scene, found, drawn, title)
+    pictures.write_overview(path, analysis.scene, found, drawn, title, analysis.pixel_size)
 
 
 def _since(analysis: Analysis) -> str | None:

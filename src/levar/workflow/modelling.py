@@ -115,7 +115,7 @@ def save_model(
     stale = [path.name for path in own] if overwrite else []
     with atomic.together(folder, overwrite=overwrite, stale=stale) as drafts:
         (drafts / f"{name}_model.txt").write_text(found.summary() + "\n", "utf-8")
-        write_csv(drafts / f"{name}_coefficients.csv", _coefficient_columns(model))
+        write_csv(drafts / f"{name}_coefficients.csv", _coefficient_columns(model), exact=True)
         if found.selection is not None:
             write_csv(drafts / f"{name}_orders.csv", _order_columns(found.selection.table))
         if found.lags is None:

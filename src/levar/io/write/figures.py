@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 
 def new_figure(title: str, inches: tuple[float, float], dpi: int) -> Any:
@@ -13,7 +13,7 @@ def new_figure(title: str, inches: tuple[float, float], dpi: int) -> Any:
     return figure
 
 
-def save_figure(figure: Any, path: Path) -> None:
+def save_figure(figure: Any, path: Path | BinaryIO) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in another script
-        figure.savefig(path, pil_kwargs={"compress_level": 1})
+        figure.savefig(path, format="png", pil_kwargs={"compress_level": 1})

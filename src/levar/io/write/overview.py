@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -24,6 +25,8 @@ CHIP = 64
 _OVERVIEW_SIDE = 900
 _GAP = 8
 _ROC_SIDE = 520
+_BAR_SHARE = 0.25  # of the picture's width, that the scale bar takes at most
+_ONE_FIGURE_AT_A_TIME = threading.Lock()  # Matplotlib is not safe on several threads
 
 
 @dataclass(frozen=True)
@@ -103,9 +106,28 @@ def chips(scene: Scene | None, found: Segmentation, rows: np.ndarray) -> np.ndar
 
 
 def write_overview(
-    path: Path, scene: Scene | None, found: Segmentation, curves: dict[str, Curve], title: str
+    file: Path | BinaryIO,
+    scene: Scene | None,
+    found: Segmentation,
+    curves: dict[str, Curve],
+    title: str,
+    pixel_size: float | None,
 ) -> None:
-    """Draw the objects, the score and each ROC curve as a PNG. `path` should be a draft."""
+    """Draw the objects with a scale bar, the score and each ROC curve as a PNG.
+
+    A path should be a draft. `pixel_size` is in mm.
+    """
+    with _ONE_FIGURE_AT_A_TIME:
+        save_figure(_overview(scene, found, curves, title, pixel_size), file)
+
+
+def _overview(
+    scene: Scene | None,
+    found: Segmentation,
+    curves: dict[str, Curve],
+    title: str,
+    pixel_size: float | None,
+) -> Any:
     sheet = _Sheet(found.score.shape[-2:], _OVERVIEW_SIDE)
     objects = outlined(scene, found, _OVERVIEW_SIDE)
     peaks = _pooled(_score_of(found, shown_plane(found)), sheet.step)
@@ -120,7 +142,10 @@ def write_overview(
         return figure.add_axes(box, **look)
 
     bare: dict[str, Any] = {"xticks": [], "yticks": []}
-    panel(20, width, height, title="Objects", **bare).imshow(objects, interpolation="none")
+    picture = panel(20, width, height, title="Objects", **bare)
+    picture.imshow(objects, interpolation="none")
+    pixel_width, unit = _pixel_width(scene, pixel_size)
+    _draw_scale_bar(picture, width, pixel_width * sheet.step / sheet.zoom, unit)
     limits = typical, max(found.threshold + abs(found.threshold - typical) / 2, typical + 1e-12)
     score = sheet.folded(sheet.zoomed(peaks.astype(np.float32)), np.nan)
     plot = panel(width + 40, width, height, title="Score", **bare)
@@ -128,7 +153,34 @@ def write_overview(
     figure.colorbar(shown, panel(2 * width + 55, 18, _ROC_SIDE))
     if curves:
         _draw_roc(panel(2 * width + 250, _ROC_SIDE, _ROC_SIDE), curves, found.threshold)
-    save_figure(figure, path)
+    return figure
+
+
+def _pixel_width(scene: Scene | None, pixel_size: float | None) -> tuple[float, str]:
+    """The width of a pixel and its unit. On a map it is that of the middle pixel."""
+    if pixel_size:
+        return pixel_size, "mm"
+    if scene is not None and scene.georeference is not None:
+        row, col = np.array(scene.shape) // 2
+        if (places := scene.georeference.lonlat([row, row], [col - 1, col])) is not None:
+            from pyproj import Geod
+
+            if (metres := Geod(ellps="WGS84").line_length(*places)) > 0:
+                return metres, "m"
+    return 1, "px"
+
+
+def _draw_scale_bar(plot: Any, width: int, dot: float, unit: str) -> None:
+    """A bar of a round length under a picture of `width` dots, each of which is `dot` units."""
+    from matplotlib.transforms import offset_copy
+
+    most = _BAR_SHARE * width * dot
+    decade = 10 ** math.floor(math.log10(most))
+    length = max(step * decade for step in (1, 2, 5) if step * decade <= most)
+    end = length / dot / width
+    under = offset_copy(plot.transAxes, plot.figure, y=-10, units="points")
+    plot.plot([0, end], [0, 0], "k", lw=3, solid_capstyle="butt", transform=under, clip_on=False)
+    plot.text(end, 0, f"  {length:,g} {unit}", va="center", transform=under)
 
 
 def _score_of(found: Segmentation, plane: int) -> Any:

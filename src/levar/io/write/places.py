@@ -11,6 +11,7 @@ import numpy as np
 
 from levar.base.progress import in_turn
 from levar.georeference import Georeference
+from levar.io.write.tables import rounded
 from levar.objects.runs import Runs, locate, origin
 from levar.objects.segmentation import Segmentation
 
@@ -41,7 +42,8 @@ def write_geojson(
         geometry = {"type": "MultiPolygon", "coordinates": parts} if parts else None
         return json.dumps({"type": "Feature", "properties": row, "geometry": geometry})
 
-    rows = zip(*(column[found.kept].tolist() for column in columns.values()), strict=True)
+    cells = (rounded(name, column[found.kept].tolist()) for name, column in columns.items())
+    rows = zip(*cells, strict=True)
     features = ",\n".join(map(feature, rows))
     path.write_text(f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n', "utf-8")
 

@@ -14,37 +14,60 @@ import numpy as np
 
 from levar.base import atomic
 
+SIGNIFICANT_DIGITS = 6
+# A threshold must flag the same pixels when it is typed in, and a place needs more digits.
+_EXACT_COLUMNS = {"threshold", "x", "y", "peak_x", "peak_y"}
+_EXACT_COLUMNS |= {"longitude", "latitude", "camera_longitude", "camera_latitude"}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NEGATIVE_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 
 
 def write_csv(
-    path: str | PathLike[str], columns: Mapping[str, Any], overwrite: bool = False
+    path: str | PathLike[str],
+    columns: Mapping[str, Any],
+    overwrite: bool = False,
+    *,
+    exact: bool = False,
 ) -> None:
     """Write {heading: values} as a table.
 
-    Numbers keep every digit. None, NaN and infinities are empty cells. Text that a spreadsheet
-    would run as a formula gets a leading apostrophe.
+    Numbers are rounded, but for thresholds and places, unless the table is `exact`. None, NaN and
+    infinities are empty cells. Text that a spreadsheet would run as a formula gets a leading
+    apostrophe.
     """
-    rows = zip(*map(_cells, columns.values()), strict=True)
-    _write(path, chain([map(as_cell, columns)], rows), overwrite)
-
-
-def write_rows(path: Path, rows: list[dict[str, Any]], headings: Iterable[str] = ()) -> None:
-    """As `write_csv`, from {heading: value} for each row. It replaces the file."""
-    headings = dict.fromkeys([*headings, *(heading for row in rows for heading in row)])
-    cells = (map(as_cell, map(row.get, headings)) for row in rows)
-    _write(path, chain([map(as_cell, headings)], cells), overwrite=True)
-
-
-def _write(path: str | PathLike[str], rows: Iterable[Iterable[Any]], overwrite: bool) -> None:
+    cells = [
+        _cells(values) if exact else rounded(heading, _cells(values))
+        for heading, values in columns.items()
+    ]
+    rows = zip(*cells, strict=True)
     buffer = io.StringIO()
-    csv.writer(buffer).writerows(rows)
+    csv.writer(buffer).writerows(chain([map(as_cell, columns)], rows))
     text = buffer.getvalue()
     # Excel needs the byte order mark to show accents; plain ASCII suits more programs without.
     encoding = "ascii" if text.isascii() else "utf-8-sig"
     with atomic.writing(path, overwrite=overwrite) as draft:
         draft.write_bytes(text.encode(encoding, "backslashreplace"))
+
+
+def write_rows(path: Path, rows: list[dict[str, Any]], headings: Iterable[str] = ()) -> None:
+    """As `write_csv`, from {heading: value} for each row. It replaces the file."""
+    headings = dict.fromkeys([*headings, *(heading for row in rows for heading in row)])
+    columns = {heading: [row.get(heading) for row in rows] for heading in headings}
+    write_csv(path, columns, overwrite=True)
+
+
+def rounded(heading: str, cells: list[Any]) -> list[Any]:
+    """The cells of the column with this heading, with no more digits than people need."""
+    return cells if heading in _EXACT_COLUMNS else [_rounded(cell) for cell in cells]
+
+
+def _rounded(cell: Any) -> Any:
+    """To `SIGNIFICANT_DIGITS`, but with every digit before the point."""
+    if not isinstance(cell, float):
+        return cell
+    if abs(cell) >= 10**SIGNIFICANT_DIGITS:
+        return round(cell, 0)
+    return float(f"{cell:.{SIGNIFICANT_DIGITS}g}")
 
 
 def _cells(values: Any) -> list[Any]:
