@@ -129,7 +129,7 @@ def test_a_second_image_starts_afresh(viewer, dock, run, settle, tmp_path):
 
 
 @pytest.mark.no_window
-def test_the_slider_is_that_of_the_image_in_view(viewer, dock, run, settle, tmp_path):
+def test_the_slider_is_that_of_the_image_in_view(viewer, dock, run, settle, wait_until, tmp_path):
     sample, _ = viewer.open_sample("napari-levar", "airfield")
     dock.loader.open(write_envi(tmp_path / "a.hdr", spotted_cube()[0]))
     settle(dock)
@@ -141,6 +141,7 @@ def test_the_slider_is_that_of_the_image_in_view(viewer, dock, run, settle, tmp_
         sample.visible = shown
         assert viewer.dims.nsteps[0] == (len(sample.data) if shown else 1)
     dock.inputs.image.value = sample
+    wait_until(lambda: "colour" in dock.image.overlays.layers)
     assert (viewer.dims.nsteps[0], dock.view.choice.value) == (len(sample.data), "Colour")
 
 

@@ -199,7 +199,7 @@ def test_other_files_dropped_on_the_canvas_are_left_to_napari(viewer, dock, qtbo
 
 
 @pytest.mark.no_window
-def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path):
+def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, wait_until, tmp_path):
     def shown():
         return {layer.name for layer in viewer.layers if layer.visible}
 
@@ -218,7 +218,7 @@ def test_one_opened_image_is_shown_at_a_time(viewer, dock, run, settle, tmp_path
     assert (shown(), status(dock)) == ({"mine", "flat"}, "Opened flat.")
     assert camera_of(viewer).center[-2:] == pytest.approx((29.5, 44.5))
     dock.inputs.image.value = airfield
-    assert shown() == before
+    wait_until(lambda: shown() == before)
 
 
 @pytest.mark.no_window

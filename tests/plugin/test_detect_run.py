@@ -32,7 +32,7 @@ def test_a_second_run_updates_the_same_layers_even_if_renamed(viewer, dock, run)
     viewer.add_image(cube)
     run(dock)
     assert flagged(dock) == SPOTS
-    assert "truth" in dock.slider.roc_note.value
+    assert "truth" in dock.slider.readout.value
     dock.inputs.truth.value = viewer.add_labels(truth)
     run(dock)
     layers = list(viewer.layers)

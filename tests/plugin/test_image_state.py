@@ -31,7 +31,7 @@ def rest(session, wait_until):
     return lambda: wait_until(lambda: not any(image.busy for image in session.images))
 
 
-def test_two_images_run_at_once_each_with_its_own_settings(viewer, session, add, rest):
+def test_two_images_run_at_once_each_with_its_own_settings(viewer, session, add, rest, wait_until):
     first = add("a")
     first.change(detector="rx")
     first.run()
@@ -47,8 +47,9 @@ def test_two_images_run_at_once_each_with_its_own_settings(viewer, session, add,
         assert image.settings == Recipe(**settings)
     assert session.current is second
     assert viewer.layers.selection.active is second.result_layers.mask
-    assert [layer.visible for layer in first.result_layers.all()] == [False] * 3
+    assert [layer.visible for layer in first.result_layers.all()] == [False] * 2
     session.choose(first)
+    wait_until(lambda: first.result_layers.markers is not None)
     assert [layer.visible for layer in first.result_layers.all()] == [True] * 3
 
 
@@ -208,10 +209,9 @@ def test_figures_say_that_the_settings_have_changed(viewer, dock, add_dock, run)
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
     tuner = add_dock(TuneWidget)
-    notes = (dock.slider.roc_note, tuner.tune.slider.roc_note, tuner.review.note)
+    notes = (dock.slider.readout, tuner.tune.slider.readout, tuner.status.note)
     for order in (2, 1, 2):
         dock.form.order[0].value = order
         assert [note.value == readout.OUTDATED for note in notes] == [order == 2] * 3
-        assert dock.slider.readout.enabled == (order == 1)
     run(dock)
-    assert dock.slider.roc_note.value.startswith("AUC")
+    assert "AUC" in dock.slider.readout.value

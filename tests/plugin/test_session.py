@@ -79,7 +79,7 @@ def test_the_slider_moves_the_mask_at_once_and_the_count_follows(
     qtbot.addWidget(control)
     mask, buffer = drawn().mask, drawn().mask.data
     assert control.readout.value.startswith("3 objects")
-    assert control.roc_note.value == "ROC needs a truth layer."
+    assert control.readout.value.endswith("\nROC needs a truth layer.")
     assert np.allclose(mask.data_to_world((9, 4)), result.score_layer.data_to_world((9, 4)))
 
     for step in (100, 500, 900):
@@ -90,7 +90,7 @@ def test_the_slider_moves_the_mask_at_once_and_the_count_follows(
     qtbot.keyClicks(control.number, "1.5e1")
     qtbot.keyClick(control.number, Qt.Key.Key_Return)
     assert result.recipe.threshold == 15
-    wait_until(lambda: control.readout.value.startswith(f"1 object, {(score > 15).sum()} px"))
+    wait_until(lambda: control.readout.value.startswith(f"1 object\n{(score > 15).sum()} px"))
 
     result.update(threshold="otsu")
     wait_until(lambda: not result.busy)
@@ -339,7 +339,7 @@ def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest):
     # Every dock gives one count, at once.
     result.reject_rest()
     rest(result)
-    assert readout.counts(result).startswith("3 objects")
+    assert readout.summary(result).startswith("3 objects")
     assert readout.progress(result).startswith("3 objects")
     result.undo()
     result.undo()
@@ -378,7 +378,7 @@ def test_painting_outside_the_scored_area_is_explained(drawn, show, rest):
     drawn().mask.paint((2, 60), 1)
     rest(result)
     assert not drawn().mask.data[:8].any()
-    assert "outside the scored area" in readout.counts(result)
+    assert "outside the scored area" in readout.summary(result)
 
 
 def test_outlines_hide_no_pixel_and_rings_show_when_zoomed_out(drawn, viewer, show, rest):
@@ -417,7 +417,7 @@ def test_a_review_is_kept_as_it_is_made_and_comes_back(drawn, viewer, show, rest
 
     result = start_again()
     assert np.array_equal(drawn().mask.data, mask)
-    assert "Brought back 2 decisions" in readout.counts(result)
+    assert "Brought back 2 decisions" in readout.summary(result)
 
     theirs = result.review.copy()  # another window decides meanwhile
     theirs.decide(result.found, 1, "accepted")
@@ -455,7 +455,7 @@ def test_a_folder_that_cannot_be_written_is_named(viewer, show, rest, tmp_path, 
     result = show(hills(), scene=levar.read(tmp_path / "face.npy"))
     result.decide(1, "rejected")
     rest(result)
-    assert "cannot be kept" in readout.counts(result)
+    assert "cannot be kept" in readout.summary(result)
     assert Session.of(viewer).unsaved_decisions == 1
 
 

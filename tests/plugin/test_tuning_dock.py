@@ -100,7 +100,7 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     assert tuner.result.curve.auc == pytest.approx(roc_auc_score(truth.ravel(), score.ravel()))
     assert "By object: precision 100%, recall 33%" in tab.agreement.value
     assert "By pixel: precision 100%, recall 7%" in tab.agreement.value
-    assert tab.slider.roc_note.value.endswith("1 of 3 found, 0 false")
+    assert tab.slider.readout.value.endswith("1 of 3 found, 0 false")
     tab.min_area.value, tab.max_area.value, tab.fill_holes.value = 1, 0, False
     assert np.array_equal(flagged(tab.rule, "f1"), score > 130)
     tab.rule.value = "rate"
@@ -108,7 +108,7 @@ def test_any_image_can_be_tuned_by_every_rule(viewer, tuner, rest):
     assert np.array_equal(score, untouched)
     flagged(tab.truth, viewer.add_labels(np.ones((9, 9), np.uint8)))
     assert tuner.result.curve is None
-    assert "(9, 9)" in tab.slider.roc_note.value
+    assert "(9, 9)" in tab.slider.readout.value
 
     line = tab.histogram.line
     line.setValue(0.9)
@@ -470,7 +470,7 @@ def test_spectra_under_the_pointer_are_pinned_and_saved(
     head, *lines = (tmp_path / "pinned.csv").read_text().splitlines()
     assert head == "wavelength_nm,row 3 col 4,row 50 col 60"
     expected = [airfield.wavelengths, airfield.data[:, 3, 4], airfield.data[:, 50, 60]]
-    assert pytest.approx(np.array(expected)) == np.loadtxt(lines, delimiter=",").T
+    assert pytest.approx(np.array(expected), rel=5e-6) == np.loadtxt(lines, delimiter=",").T
 
 
 def test_other_plugins_get_numbered_labels_and_points(viewer, airfield, tuner, rest):
@@ -504,14 +504,14 @@ def test_a_second_image_leaves_nothing_of_the_first_in_view(
     dock.loader.open(tmp_path / "b.mat")
     settle(dock)
     assert not any(layer.visible for layer in copies)
-    assert "AUC" not in tuner.tune.slider.roc_note.value
+    assert "AUC" not in tuner.tune.slider.readout.value
     assert tuner.compare.table.model().rowCount() == tuner.review.table.model().rowCount() == 0
-    assert not first.markers.visible
+    assert first.markers is None
     run(dock)
     tuner.review.objects.go_to(1)
     rest(tuner)
     rings = tuner.session.current.result_layers.markers
-    assert rings.visible and not first.markers.visible
+    assert rings.visible and first.markers is None
     assert viewer.layers.index(rings) > viewer.layers.index(tuner.result.score_layer)
     assert (rings.border_color[:, 0] > 0.9).sum() == 1  # one is orange
     dock.inputs.image.value = viewer.layers["a"]

@@ -36,6 +36,7 @@ class Display:
     stretched_band: int | None = None  # that the contrast was last set for
     colours: str = COLOUR  # what its colour layer holds
     colours_made_from: tuple[object, ...] = ()
+    shelved: list[Array] | None = None  # the colour layer's levels, while that is out of the list
 
     @property
     def shown_as(self) -> str:
@@ -110,6 +111,17 @@ class Canvas(QObject):
         layer.visible = True
         layer.events.visible.connect(self.refresh)
         self.refresh()
+
+    def shelve_colours(self, display: Display) -> None:
+        """Keep the colour layer of a cube that is put aside out of the list, until it is back."""
+        layer: Any = display.overlays.layers.get("colour")
+        if layer in self._aside and display.source.layer in self._aside:
+            display.shelved = list(layer.data) if layer.multiscale else [layer.data]
+            display.overlays.remove("colour")
+        elif display.shelved and display.source.layer not in self._aside:
+            if display.band_axis is not None and display.source.layer in self._viewer.layers:
+                self.show_colours(display, display.band_axis, display.shelved, display.colours)
+            display.shelved = None
 
     def show_by_band(self, display: Display, band_axis: int | None) -> None:
         """Put the image under its results, if its bands are on an axis that those have too.

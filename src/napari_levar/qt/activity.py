@@ -8,7 +8,8 @@ from magicgui.widgets import PushButton
 from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QProgressBar
 
-from napari_levar.qt.controls import Note, row, set_shown, tip
+from napari_levar.qt.brief import Brief
+from napari_levar.qt.controls import row, set_shown, tip
 from napari_levar.qt.worker import Job, Runner, sentence
 
 
@@ -66,12 +67,15 @@ class Activity(QObject):
 
 
 class StatusLine(QObject):
-    """Shows an activity: its message in `note`, and while it is busy, the row `progress`."""
+    """Shows an activity: its message in `note`, and while it is busy, the row `progress`.
 
-    def __init__(self, parent: QObject) -> None:
+    `rows` is as in `Brief`.
+    """
+
+    def __init__(self, parent: QObject, rows: int | None = None) -> None:
         super().__init__(parent)
         self._activity: Activity | None = None
-        self.note = Note(tooltip=tip("What happened last."))
+        self.note = Brief("What happened last.", rows)
         self.cancel = PushButton(text="Cancel", tooltip=tip("Stop this job. Earlier results stay."))
         self.bar = QProgressBar()
         self.bar.setToolTip("How much of the job is done.")

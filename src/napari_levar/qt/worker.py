@@ -12,6 +12,7 @@ from qtpy.QtCore import QCoreApplication, QObject, QThreadPool, QTimer, Signal
 
 from levar.base.errors import explain
 from levar.base.progress import Cancelled, reporting
+from napari_levar.qt.wording import with_control_names
 
 Job = Callable[[], Any]
 
@@ -32,7 +33,7 @@ def sentence(error: BaseException) -> str:
     """What to tell the user about an error. A fault of ours is logged with its traceback."""
     if not isinstance(error, ValueError | TypeError | OSError | MemoryError):
         logging.getLogger("napari_levar").error("Unexpected error", exc_info=error)
-    return explain(error)
+    return with_control_names(explain(error))
 
 
 class _Run:

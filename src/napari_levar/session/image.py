@@ -185,6 +185,19 @@ class ImageState(QObject):
             return None
         return Kept.of(scene.path, scene.stacked + scene.shape, self.reading().get("variable"))
 
+    def resume(self) -> None:
+        """Take the settings of a kept review, so that Run brings all that work back."""
+        scene = self.scene()
+        if scene.path is None:
+            return
+        as_cube = (*scene.stacked, *scene.shape)
+        as_stack = (*scene.stacked, scene.band_count, *scene.shape)
+        for shape in (as_cube, as_stack):
+            kept = Kept.of(scene.path, shape, self.reading().get("variable"))
+            if kept.work.review and kept.recipe:
+                self.use_recipe(kept.recipe)
+                return
+
     def layers(self) -> list[Layer]:
         """The image, the truth that came with it, and its results, in the viewer's order."""
         own = {self.layer, *self.overlays.layers.values(), *self.result_layers.all()}

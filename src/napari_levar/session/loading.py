@@ -24,6 +24,7 @@ from napari_levar.layers.scenes import (
 )
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import catching
+from napari_levar.qt.wording import with_control_names
 from napari_levar.qt.worker import Job
 from napari_levar.session import running
 from napari_levar.session.files import File, add_layers, answers_in, joined_layers
@@ -191,7 +192,7 @@ class Loader:
     ) -> None:
         image = self._add(layers)
         scene = image.layer.metadata[ORIGIN].scene
-        image.activity.say(" ".join([f"Opened {scene.name}.", *scene.notes]))
+        image.activity.say(with_control_names(" ".join([f"Opened {scene.name}.", *scene.notes])))
         if then is not None:
             then(image)
 

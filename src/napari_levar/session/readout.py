@@ -1,24 +1,41 @@
 """What a result has found, in words. Every dock words it the same."""
 
-from levar import Analysis
+from levar import Agreement, Analysis
 from levar.base.points import is_points
 from levar.objects.agreement import percent
 from napari_levar.session.result import Result
 
 ROC_NEEDS = "ROC needs a truth layer."
-OUTDATED = "These figures are of earlier settings. Press Run."
+OUTDATED = "The settings have changed. Press Run."
 
 
-def counts(result: Result) -> str:
-    """How many objects and pixels are flagged, and the result's note."""
-    if (found := result.found) is None:
+def summary(result: Result) -> str:
+    """One line on what was found, and further lines with the figures behind it."""
+    if result.found is None or result.counted is None:
         return "Counting…" if result.counting else ""
-    pixels = result.shortlist.pixels
-    text = f"{_objects(result)}, {pixels:,} px ({100 * pixels / max(found.valid_pixels, 1):.3g}%)"
+    line = _objects(result)
+    if result.recipe.normal:
+        line = f"{'Fail' if result.found.count else 'Pass'}: {line}"
     if result.unaided is not None and result.unaided is not result.counted:
-        unaided = f"{_own_name(result.unaided).lower()}: {result.unaided.found.count:,}"
-        text += f" {_edits(result)}; {unaided}"
-    return f"{text} …" if result.counting else ". ".join(filter(None, [text, result.note]))
+        line += f" {_edits(result)}"
+    elif (matched := result.counted.agreement) is not None:
+        line += f"; {_matches(matched)}"
+    line += " …" * result.counting
+    if result.truth_problem:
+        line += "; no ROC"
+    lines = [". ".join(filter(None, [line, result.note])), _counts(result), roc(result)]
+    return "\n".join(lines)
+
+
+def _counts(result: Result) -> str:
+    """How many pixels are flagged, and how many objects without the user's part."""
+    found = result.found
+    assert found is not None
+    pixels = result.shortlist.pixels
+    text = f"{pixels:,} px are flagged ({100 * pixels / max(found.valid_pixels, 1):.3g}%)."
+    if result.unaided is not None and result.unaided is not result.counted:
+        text += f" {_own_name(result.unaided)}: {plural(result.unaided.found.count, 'object')}."
+    return text
 
 
 def progress(result: Result) -> str:
@@ -94,12 +111,15 @@ def _areas(analysis: Analysis) -> str:
     return "" if curve is None else f"AUC {curve.auc:.4f}, AP {curve.average_precision:.3f}; "
 
 
+def _matches(matched: Agreement) -> str:
+    return f"{matched.matches:,} of {matched.true_objects:,} found, {matched.false_objects:,} false"
+
+
 def _figures(analysis: Analysis) -> str:
     """The AUC flatters, so the false and the missed objects stand beside it."""
     matched = analysis.agreement
     assert matched is not None
-    parts = [f"{matched.matches:,} of {matched.true_objects:,} found"]
-    parts.append(f"{matched.false_objects:,} false")
+    parts = [_matches(matched)]
     if matched.unscored_objects:
         parts.append(f"{matched.unscored_objects:,} missed for lack of a score")
     if matched.left_out_objects:

@@ -33,6 +33,7 @@ class ResultLayers:
         self._mask = MaskLayer(viewer, result)
         self._markers = Markers(viewer)
         self._roc = RocShapes(viewer, Runner(result))
+        self._has_markers = True
         self._copies: list[Any] = []  # made for other plugins
         self._drawn: dict[str, Any] = {}
         self._score_limits: list[float] = []  # as they were last set here
@@ -59,6 +60,14 @@ class ResultLayers:
         """The score, and every layer that was made of it."""
         layers = (self._result.score_layer, self.mask, self.markers, self.roc, *self._copies)
         return [layer for layer in layers if layer is not None]
+
+    def show_markers(self, shown: bool) -> None:
+        """Only the image that the user is working on has a layer of markers."""
+        if shown != self._has_markers:
+            self._has_markers = shown
+            self._draw_markers()
+        if not shown and self.markers is not None:
+            self._viewer.layers.remove(self.markers)
 
     def add_copies(self) -> None:
         """Add the objects as numbered Labels and as Points, for other plugins."""
@@ -139,7 +148,7 @@ class ResultLayers:
     def _draw_markers(self) -> None:
         result = self._result
         objects = result.shortlist
-        if objects.found is None or result.score_layer is None:
+        if objects.found is None or result.score_layer is None or not self._has_markers:
             self._markers.clear()
             return
         standing = objects.order[objects.decisions[objects.order] != "rejected"][:MARKERS_SHOWN]

@@ -13,9 +13,11 @@ from levar.blocks.pyramid import pyramid
 from levar.detection.drawing import Drawing
 from levar.photograph import is_photograph
 from napari_levar.layers.display import MULTISCALE_SIDE
+from napari_levar.qt.wording import with_control_names
+from napari_levar.session.readout import plural
 
 COLOURS = ("red", "green", "blue")
-NOTES_SHOWN = 5  # more would push the settings out of the dock
+METHODS = {"exact": "LEV-exact", "approx": "LEV-appr"}
 REGION_SIDE = 1500  # napari takes seconds to outline a larger layer
 SMALL_PIXELS = 2048**2  # a lazy score up to this size is loaded, so that its mask can be painted
 
@@ -88,34 +90,46 @@ def _describe_bands(analysis: Analysis, scene: Scene) -> str:
     if analysis.recipe.stack or scene.band_count == 1:
         return "each plane" if detection.score.ndim > 2 else "the image"
     if is_photograph(scene) and len(bands) >= len(COLOURS):
-        return "the photograph"
+        return "the average of the colours" if _is_averaged(detection) else "the photograph"
     if is_photograph(scene) and max(bands) < len(COLOURS):
         return " and ".join(COLOURS[band] for band in bands)
     text = f"{len(bands)} bands" if len(bands) > 1 else f"band {bands[0]}"
+    if len(bands) > 1 and _is_averaged(detection):
+        text = f"the average of {text}"
     if wavelengths := detection.band_wavelengths:
         ends = dict.fromkeys(f"{end:.0f}" for end in (min(wavelengths), max(wavelengths)))
         text += f" ({'-'.join(ends)} nm)"
     return text
 
 
+def _is_averaged(detection: Detection) -> bool:
+    recipe = detection.recipe
+    return DETECTORS[recipe.detector].band_mean and not (recipe.has_reference or detection.since)
+
+
 def _describe_question(detection: Detection) -> str:
     recipe = detection.recipe
     if detection.since is not None:
-        return f"Comparing with {detection.since.scene.name}"
+        return f"Compared with {detection.since.scene.name}"
     if recipe.has_reference:
-        return f"Comparing with {recipe.like or recipe.normal}"
-    return DETECTORS[recipe.detector].label
+        return f"Compared with {recipe.like or recipe.normal}"
+    label = DETECTORS[recipe.detector].label
+    if recipe.in_force("method") is None:
+        return label
+    return f"{label}, order {recipe.order}, {METHODS[recipe.method]},"
 
 
 def _describe(analysis: Analysis, scene: Scene) -> str:
-    """What was run, on what, and what it has to say."""
+    """A line on what was run and on what, and further lines with what it has to say."""
     detection = analysis.detection
     recipe = analysis.recipe
     bands = _describe_bands(analysis, scene)
     seconds = f"{max(detection.seconds, 0.01):,.2f}\N{NO-BREAK SPACE}s"
     if detection.mismatch:
         return detection.mismatch
-    said = [f"{_describe_question(detection)} on {bands} took {seconds}."]
+    notes = f" {plural(len(detection.notes), 'note')}." if detection.notes else ""
+    said = [f"{_describe_question(detection)} on {bands}.{notes}"]
+    said += map(with_control_names, detection.notes)
     if (recipe.region != "all" or analysis.region is not None) and detection.score.ndim == 2:
         pixels = int(analysis.summary.counts.sum())
         side = detection.pixel_size
@@ -123,12 +137,9 @@ def _describe(analysis: Analysis, scene: Scene) -> str:
         said.append(f"The region is {pixels:,} px{area}.")
     if detection.target_size and not recipe.target_size:
         said.append(f"It settled on targets about {detection.target_size} px wide.")
-    said += detection.notes[:NOTES_SHOWN]
-    if len(detection.notes) > NOTES_SHOWN:
-        said.append(f"There are {len(detection.notes) - NOTES_SHOWN} more such notes.")
     if detection.voxel_score is not None:
         said.append("Show the voxel score layer to see each band's score.")
-    return " ".join(said)
+    return "\n".join([*said, f"It took {seconds}."])
 
 
 def _voxels(detection: Detection) -> np.ndarray | None:

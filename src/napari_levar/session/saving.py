@@ -189,6 +189,8 @@ class Saver:
 
     def _report(self, report: levar.BatchReport) -> None:
         said = [str(report)]
+        if bad := [row["name"] for row in report.rows if row.get("verdict") == "fail"]:
+            said.append(f"These fail: {', '.join(bad[:NAMED])}{' and more' * (len(bad) > NAMED)}.")
         said += [f"{path.name} failed: {why}" for path, why in report.failures[:NAMED]]
         if skipped := [path.name for path, _ in report.ignored]:
             more = ", and others that skipped.csv lists" if len(skipped) > NAMED else ""

@@ -20,7 +20,7 @@ from napari_levar.qt.worker import Runner, pause
 from napari_levar.session import settings
 from napari_levar.session.files import File, add_layers
 from napari_levar.session.image import ImageState
-from napari_levar.session.questions.question import LIKE, NORMAL, SINCE, STARTS_WITH
+from napari_levar.session.questions.question import LIKE, NORMAL, SINCE, STARTS_WITH, UNUSUAL
 
 LARGEST_TRUTH_PIXELS = 2**24  # a larger image is not searched for having only two values
 
@@ -273,11 +273,19 @@ class Session(QObject):
             recipe = recipe.replace(taught=None)
         image.settings = recipe if image.kind == before.kind else settings.without_bands(recipe)
         image.question = before.question
-        image.result.shortlist.kind_names = before.result.shortlist.kind_names
+        if image.kind == before.kind:  # the number keys keep their meaning
+            image.result.shortlist.kind_names = before.result.shortlist.kind_names
 
     def _complete_choice(self) -> None:
-        """Add the layers that a chosen image lacks. That must wait until napari's event is over."""
+        """Add the layers that a chosen image lacks, and take out those that the others can spare.
+
+        That must wait until napari's event is over.
+        """
         image = self.current
+        for one in self.images:
+            one.result_layers.show_markers(one is image)
+            if one.display is not None:
+                self.canvas.shelve_colours(one.display)
         if image.layer is not None:
             with image.activity.reporting():
                 image.drawings.restore()
@@ -353,6 +361,9 @@ class Session(QObject):
             if question != image.question:
                 self.look_for(question)
         with suppress(ValueError, TypeError, OSError):  # this runs inside the user's own `open`
+            if image.settings == Recipe() and image.question == UNUSUAL:  # the user has set nothing
+                image.resume()
+        with suppress(ValueError, TypeError, OSError):
             if image.source.is_misread():
                 add_layers(self.viewer, File(Path(image.layer.source.path)).layers())
                 self.canvas.swap(hide=[image.layer])

@@ -16,7 +16,7 @@ from napari_levar.docks.detect.look_for import LookFor
 from napari_levar.docks.detect.view_choice import ViewChoice
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.lesson_box import LessonBox
-from napari_levar.docks.tune.kept_work import KeptOffer
+from napari_levar.docks.tune.kept_work import DeletedOffer
 from napari_levar.docks.tune.slider import ThresholdSlider
 from napari_levar.layers.scenes import unwrapped
 from napari_levar.qt import dialogs
@@ -60,7 +60,7 @@ class DetectWidget(Container):
         self.form = Form(session, self.native)
         self.view = ViewChoice(session, self.native)
         self.slider = ThresholdSlider(session, self.native)
-        self.offer = KeptOffer(session, offers_kept=True)
+        self.offer = DeletedOffer(session)
         self.lesson = LessonBox(session, self.native)
         self.buttons = Buttons(self)
         self._arrange()
@@ -129,19 +129,16 @@ class DetectWidget(Container):
         for part in (self._main.native, *self.sections):
             layout.addWidget(part)
         layout.addStretch()
-        self.extend(
-            [
-                row(buttons.open, buttons.other_ways, buttons.reopen),
-                buttons.status.note,  # above Run, which a longer message must not move
-                row(buttons.run, buttons.status.progress),
-                row(buttons.tune, buttons.export, buttons.folder),
-            ]
-        )
+        opening = row(buttons.open, buttons.other_ways, buttons.reopen)
+        running = row(buttons.run, buttons.status.progress)
+        self.extend([opening, running, row(buttons.tune, buttons.export, buttons.folder)])
         layout = self.native.layout()
+        layout.insertWidget(2, self.slider)
         layout.insertWidget(1, scrolled(scrolling), 1)
+        # What comes, goes or grows takes its room from the settings, and moves no button.
         layout.insertWidget(2, self.offer)
-        layout.insertWidget(5, self.slider)
-        layout.insertWidget(2, self.lesson)
+        layout.insertWidget(3, buttons.status.note)
+        layout.insertWidget(4, self.lesson)
         layout.setSpacing(2 * SPACING)
         self.margins = (2 * SPACING,) * 4
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
@@ -211,6 +208,7 @@ class Buttons(QObject):
         )
         self.run = button("Run", "Score every pixel, and flag those above the threshold.", dock.run)
         self.run.native.setStyleSheet("QPushButton { font-weight: bold; padding: 5px 18px }")
+        self.status.progress.native.setMaximumHeight(self.run.native.sizeHint().height())
         self.tune = button(
             "Review…", "Check each object, tune the sizes, or start a study.", dock.open_tuning_dock
         )

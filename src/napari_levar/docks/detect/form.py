@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from magicgui.types import Separator
 from magicgui.widgets import CheckBox, Widget
 from qtpy.QtCore import QObject, Qt
+from qtpy.QtWidgets import QComboBox
 
 from levar.recipe.settings import CLEANING, DATA, DETECTOR, DETECTORS, SETTINGS, Recipe, Setting
 from napari_levar.qt.controls import (
@@ -17,7 +19,7 @@ from napari_levar.qt.controls import (
     tip,
 )
 from napari_levar.session.image import ONE_BAND, PHOTOGRAPH, ImageState
-from napari_levar.session.questions.question import needs
+from napari_levar.session.questions.question import LIKE, needs
 from napari_levar.session.session import Session
 
 ALL = "All"
@@ -28,6 +30,7 @@ COLOURS = {"Red": (0,), "Green": (1,), "Blue": (2,)}
 BANDS = {BY_NUMBER: "bands", BY_WAVELENGTH: "wavelengths"}
 # The Band axis control sets the first two, and only a preset or a recipe the third.
 WITHOUT_CONTROL = ("channel_axis", "stack", "wavelengths_optional")
+MAIN_DETECTORS = 3  # the first ones: spectral, ar and spots
 LARGEST = 2**31 - 1  # that a box for a number takes
 
 
@@ -61,8 +64,7 @@ class Form(QObject):
             for name, setting in SETTINGS.items()
             if setting.group in (DATA, DETECTOR, CLEANING) and name not in WITHOUT_CONTROL
         }
-        for at, detector in enumerate(DETECTORS.values()):
-            self.detector.native.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
+        _arrange_detectors(self.detector.native)
         self.band_mode.changed.connect(self._suggest_band)
         for widget in (self.band_mode, *(control.widget for control in self.controls.values())):
             widget.changed.connect(self._edited)
@@ -142,16 +144,28 @@ class Form(QObject):
         shown = {name: needs(image.question, image.settings, name) for name in self.controls}
         shown |= {name: mode == self.band_mode.value for mode, name in BANDS.items()}
         lacks_wavelengths = source is not None and source.wavelengths() is None
-        is_typed = bool(self.wavelength_range.value)
-        shown["wavelength_range"] = is_typed or (
-            lacks_wavelengths and BY_WAVELENGTH in self.band_mode.choices
+        uses_wavelengths = (
+            self.band_mode.value == BY_WAVELENGTH or image.question == LIKE or shown["look_for"]
         )
+        shown["wavelength_range"] = bool(self.wavelength_range.value) or (
+            lacks_wavelengths and uses_wavelengths and BY_WAVELENGTH in self.band_mode.choices
+        )
+        is_averaged = shown["detector"] and DETECTORS[self.detector.value].band_mean
+        self.band_mode.native.setItemText(0, "All: the band average" if is_averaged else ALL)
         for name, control in self.controls.items():
             set_shown(control.widget, shown[name])
         set_shown(self.band_mode, len(self.band_mode) > 1)
         has_scale = image.settings.pixel_size or (origin and origin.scene.pixel_size)
         self.widths.label = f"Widths ({'mm' if has_scale else 'px'})"
         self.detector.tooltip = tip(DETECTORS[self.detector.value].summary)
+
+
+def _arrange_detectors(box: QComboBox) -> None:
+    """Give each entry its summary, and put a heading above those that few should choose."""
+    for at, detector in enumerate(DETECTORS.values()):
+        box.setItemData(at, tip(detector.summary), Qt.ItemDataRole.ToolTipRole)
+    box.insertItem(MAIN_DETECTORS, "── For comparison ──", Separator)
+    box.model().item(MAIN_DETECTORS).setEnabled(False)
 
 
 def _band_modes(image: ImageState) -> list[str]:

@@ -124,11 +124,12 @@ class ModelWidget(Follower):
             *(form.method, form.sample_size, form.seed),
         )
         self._parts = [settings, row(self.fit_button, self.save_button)]
-        self._parts += [self.status.progress, self.status.note]
         content = QWidget()
         layout = vertical(content, spacing=2 * SPACING)
         for part in self._parts:
             layout.addWidget(part.native)
+        layout.addWidget(self.status.progress.native)
+        layout.addWidget(self.status.note)
         layout.addWidget(self.view, 1)
         layout.addStretch()
         vertical(self, margin=2 * SPACING).addWidget(scrolled(content))

@@ -13,6 +13,7 @@ from qtpy.QtWidgets import QComboBox, QWidget
 
 from napari_levar.docks.study.scale import Scale
 from napari_levar.docks.tune import rules
+from napari_levar.qt.brief import Brief
 from napari_levar.qt.controls import Choice, Note, button, row, set_shown, tighten, tip, vertical
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.session.readout import plural
@@ -68,7 +69,12 @@ class StudyTab(QWidget):
             self._switch_clean,
         )
         self.clean.native.setCheckable(True)
-        self.marked, self.verdict, self.progress, self.place = (Note() for _ in range(4))
+        self.marked = Note()
+        self.progress = Note()
+        self.place = Note()
+        for note in (self.marked, self.progress, self.place):
+            note.native.setWordWrap(False)  # a second line would move the buttons
+        self.verdict = Brief("How well the picked threshold does.", rows=2)
         hint = f"Best for counting finds the marked objects best. {rules.TRUTH_RULES_HELP}"
         self.rule, self.rate = Choice(choices=RULES, tooltip=tip(hint)), rules.rate_box()
         self.pick = button(
@@ -87,6 +93,7 @@ class StudyTab(QWidget):
         )
         self.region.native.setEditable(True)
         self.region.native.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        self.region.native.lineEdit().setToolTip(self.region.tooltip)
         self.paint = button(
             "Paint",
             "Paint this region on the image. It is carried to the subject's other visits.",
@@ -136,14 +143,15 @@ class StudyTab(QWidget):
         self._rows[1].native.layout().setStretch(2, 1)
         self._titles = [Note(text) for text in STEPS]
         layout = vertical(self, margin=4)
-        self._head = row(self.folder, self.sheet)
+        self._head = row(self.folder, self.sheet, self.progress)
+        self._head.native.layout().setStretch(2, 1)
         layout.addWidget(self._head.native)
         layout.addWidget(self.table, 1)
-        notes = {2: [self.verdict], 3: [self._regions, self.progress]}
+        notes = {2: [self.verdict], 3: [self._regions.native]}
         for step, (title, controls) in enumerate(zip(self._titles, self._rows, strict=True)):
             title.native.setStyleSheet("QLabel { font-weight: bold; margin-top: 4px }")
-            for part in (title, controls, *notes.get(step, ())):
-                layout.addWidget(part.native)
+            for part in (title.native, controls.native, *notes.get(step, ())):
+                layout.addWidget(part)
 
     def refresh(self) -> None:
         study = self.study
@@ -179,8 +187,6 @@ class StudyTab(QWidget):
         self.verdict.say(
             picked.verdict if picked else "", is_error=not (picked and picked.reliable)
         )
-        for note in (self.verdict, self.progress):
-            set_shown(note, bool(note.value))
         self._show_place()
         self._list_images()
 

@@ -1,7 +1,6 @@
-"""Telling the user of work that is kept, and asking before any is dropped."""
+"""The list of work that is kept, and asking before any is dropped."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,30 +13,23 @@ from napari_levar.qt import dialogs
 from napari_levar.qt.controls import Note, button, row, vertical
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.qt.worker import sentence
-from napari_levar.session.image import ImageState
 from napari_levar.session.readout import plural
 from napari_levar.session.session import Session
 
 
-class KeptOffer(Follower):
-    """A few lines in a dock, shown only while there is work to bring back.
+class DeletedOffer(Follower):
+    """Shown only after a layer was deleted whose decisions are nowhere else."""
 
-    That is the work of a deleted layer, and if it `offers_kept`, that of an earlier sitting.
-    """
-
-    def __init__(self, session: Session, *, offers_kept: bool = False) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self._kept: Kept | None = None
+        settle = session.settle_dropped
         self.text = Note()
-        self.restore = button("Bring back", "Go on with this work.", self._restore)
-        self.drop = button("Drop", "Forget this work.", self._drop)
+        self.restore = button("Bring back", "Go on with it.", lambda: settle(bring_back=True))
+        self.drop = button("Drop", "Forget this work.", lambda: settle(bring_back=False))
         self._buttons = row(self.restore, self.drop)
         layout = vertical(self)
         layout.addWidget(self.text.native)
         layout.addWidget(self._buttons.native)
-        if offers_kept:
-            session.switched.connect(self._look_for_kept)
-            self._look_for_kept()
         self.refresh()
 
     def showEvent(self, event: Any) -> None:
@@ -47,8 +39,6 @@ class KeptOffer(Follower):
 
     def refresh(self) -> None:
         text = ""
-        if self.result.run is not None:
-            self._kept = None
         if self.session.dropped:
             dropped = self.session.dropped[-1]
             decisions = plural(dropped.decisions, "decision")
@@ -56,40 +46,9 @@ class KeptOffer(Follower):
                 f"You deleted {dropped.layer.name}, which has {decisions} and no file to keep "
                 "them by."
             )
-        elif kept := self._kept:
-            text = f"Kept for this image from {kept.saved:%d %b %H:%M}: {_described(kept)}."
         self.text.say(text)
         for part in (self.text.native, self._buttons.native):
             part.setVisible(bool(text))
-
-    def _look_for_kept(self) -> None:
-        self._kept = None
-        with suppress(OSError, ValueError, TypeError):
-            self._kept = _kept_review(self.session.current)
-
-    def _restore(self) -> None:
-        if self.session.dropped:
-            self.session.settle_dropped(bring_back=True)
-        elif self._kept is not None and (recipe := self._kept.recipe):
-            self.session.current.use_recipe(recipe)
-            self.session.current.run()
-
-    def _drop(self) -> None:
-        if self.session.dropped:
-            self.session.settle_dropped(bring_back=False)
-        elif self._kept is not None and _forget(self, [self._kept]):
-            self._kept = None
-            self.refresh()
-
-
-def _kept_review(image: ImageState) -> Kept | None:
-    """The kept work that holds a review of this image, whether it was run as a cube or a stack."""
-    scene = image.scene()
-    if scene.path is None:
-        return None
-    shapes = ((*scene.stacked, *scene.shape), (*scene.stacked, scene.band_count, *scene.shape))
-    found = (Kept.of(scene.path, shape, image.reading().get("variable")) for shape in shapes)
-    return next((kept for kept in found if kept.work.review and kept.recipe), None)
 
 
 class KeptList(QDialog):

@@ -32,6 +32,7 @@ from napari_levar.qt.controls import (
 )
 from napari_levar.qt.window import camera_of
 from napari_levar.session import readout, steps
+from napari_levar.session.image import PHOTOGRAPH
 from napari_levar.session.review import dates
 from napari_levar.session.review.shortlist import KIND_KEYS
 from napari_levar.session.session import Session
@@ -49,7 +50,6 @@ class ReviewTab(Follower):
         self._spectrum_of: tuple[Any, ...] = ()
         self.tally = Note(tooltip=tip("How far the review has come."))
         self.tally.native.setWordWrap(False)  # a second line would move all that is under it
-        self.note = Note()
         self.gallery = Gallery()
         self.table = ObjectTable(self._area_unit)
         self.spectrum = SpectrumPlot(session)
@@ -60,13 +60,12 @@ class ReviewTab(Follower):
         for view, share in ((self.gallery, 3), (self.table, 2), (self.spectrum, 2)):
             self._views.addWidget(view)
             self._views.setStretchFactor(self._views.count() - 1, share)
-        layout = vertical(self, margin=4)
+        layout = vertical(self, margin=2)
         for line in (self.tally, self._deciding, self._in_bulk, self._learning, self._revising):
             layout.addWidget(line.native)
         for part in (self.kinds, self.lesson, self._source_row.native):
             layout.addWidget(part)
         layout.addWidget(self._views, 1)
-        layout.addWidget(self.note.native)
 
         self.mouse = CanvasMouse(viewer, self)
         self.mouse.moved.connect(self._point_at)
@@ -177,11 +176,7 @@ class ReviewTab(Follower):
             )
             self.gallery.set_image(partial(steps.image_behind, own) if own else None, earlier)
             self.spectrum.hide_pixel()
-        if self.session.current.is_outdated and not result.note:
-            self.note.complain(result.error or readout.OUTDATED)
-        else:
-            self.note.say(result.error or result.note)
-        self.note.native.setVisible(bool(self.note.value))
+            self.spectrum.setHidden(self.session.current.kind == PHOTOGRAPH)
         self._in_bulk.enabled = self._revising.enabled = bool(own)
         self._source_row.visible = bool(own and own.foreign)
         self.flip.visible = dates.has_earlier(own)
@@ -236,7 +231,7 @@ class ReviewTab(Follower):
         shown = (objects.found, objects.current, objects.chosen.tobytes())
         if self._spectrum_of != shown:
             self._spectrum_of = shown
-            own = self.result.run
+            own = None if self.spectrum.isHidden() else self.result.run
             if own and own.scene and objects.found and objects.current is not None:
                 plane = tuple(objects.centres([objects.current])[0, :-2].astype(int))
                 get_scene = partial(steps.spectra_behind, own, plane)
@@ -257,7 +252,7 @@ class ReviewTab(Follower):
         return geometry.pixel_at(self.result.score_layer, position, self.result.shape)
 
     def _point_at(self, position: Any) -> None:
-        own = self.result.run
+        own = None if self.spectrum.isHidden() else self.result.run
         if own and own.scene and (pixel := self._pixel_at(position)):
             self.spectrum.show_pixel(partial(steps.spectra_behind, own, pixel[:-2]), pixel)
         else:
@@ -376,4 +371,4 @@ class ReviewTab(Follower):
             self.result.set_source(self.source.value)
         except (ValueError, TypeError) as error:
             set_quietly(self.source, self.result.source_layer)
-            self.spectrum.caption.complain(str(error))
+            self.result.say(str(error))

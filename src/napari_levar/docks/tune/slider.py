@@ -11,7 +11,8 @@ from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QWidget
 
 from levar.evaluation.thresholds import ScoreSummary
 from napari_levar.docks.follower import Follower
-from napari_levar.qt.controls import Note, tip, vertical
+from napari_levar.qt.brief import Brief
+from napari_levar.qt.controls import tip, vertical
 from napari_levar.qt.plots import QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 from napari_levar.session import readout
 from napari_levar.session.session import Session
@@ -63,16 +64,14 @@ class ThresholdSlider(Follower):
         self.number = ScoreBox()
         self.number.setFixedWidth(self.fontMetrics().horizontalAdvance("0" * 10))
         self.number.setToolTip(tip("The threshold, in the units of the score. Type one to set it."))
-        self.readout = Note(tooltip=tip("What is flagged at this threshold."))
-        self.roc_note = Note(tooltip=tip("How well the score matches the known anomalies."))
+        self.readout = Brief("What is flagged at this threshold.", rows=1)
         line = QHBoxLayout()
         line.addWidget(QLabel("Threshold"))
         line.addWidget(self.slider, 1)
         line.addWidget(self.number)
         layout = vertical(self)
         layout.addLayout(line)
-        layout.addWidget(self.readout.native)
-        layout.addWidget(self.roc_note.native)
+        layout.addWidget(self.readout)
         self.slider.valueChanged.connect(self._dragged)
         self.number.valueChanged.connect(self._typed)
         self.refresh()
@@ -87,15 +86,10 @@ class ThresholdSlider(Follower):
     def refresh(self) -> None:
         result = self.result
         run = result.run
-        is_outdated = self.session.current.is_outdated
         self.slider.setEnabled(run is not None)
         self.number.setEnabled(run is not None)
-        self.readout.say(result.error or readout.counts(result), is_error=bool(result.error))
-        if is_outdated:
-            self.roc_note.complain(readout.OUTDATED)
-        else:
-            self.roc_note.say("" if run is None else readout.roc(result))
-        self.readout.enabled = not is_outdated
+        problem = result.error or (readout.OUTDATED if self.session.current.is_outdated else "")
+        self.readout.say(problem or readout.summary(result), is_error=bool(problem))
         if run is None:
             return
         _set_quietly(self.number, result.threshold)

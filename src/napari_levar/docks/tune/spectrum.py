@@ -13,7 +13,6 @@ from qtpy.QtWidgets import QWidget
 from levar import Scene, Segmentation
 from levar.io.write.tables import write_csv
 from levar.objects.spectra import mean_spectra, pixel_spectrum
-from levar.photograph import is_photograph
 from napari_levar.qt import dialogs
 from napari_levar.qt.controls import Note, button, menu_button, row, tip, vertical
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS, QUIET_COLOUR, THRESHOLD_COLOUR, Plot
@@ -185,12 +184,7 @@ class SpectrumPlot(QWidget):
         line.setData(x, y, symbol="o" if 0 < np.isfinite(y).sum() <= len(x) <= FEW_BANDS else None)
         self._axis = "band" if scene.wavelengths is None else "wavelength_nm"
         axis = self.plot.getAxis("bottom")
-        if is_photograph(scene):
-            axis.setLabel("Colour")
-            axis.setTicks([[*enumerate(("red", "green", "blue"))]])
-        else:
-            axis.setLabel("Band" if scene.wavelengths is None else "Wavelength (nm)")
-            axis.setTicks(None)
+        axis.setLabel("Band" if scene.wavelengths is None else "Wavelength (nm)")
         axis.resizeEvent()  # centres the new label
 
     def _describe(self, **names: str) -> None:

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QDockWidget, QTabWidget
 from napari_levar.docks.follower import Follower
 from napari_levar.docks.study.study_tab import StudyTab
 from napari_levar.docks.tune.compare_tab import CompareTab
-from napari_levar.docks.tune.kept_work import KeptList, KeptOffer
+from napari_levar.docks.tune.kept_work import DeletedOffer, KeptList
 from napari_levar.docks.tune.review_tab import ReviewTab
 from napari_levar.docks.tune.tune_tab import TuneTab
 from napari_levar.layers.scenes import can_be_score, unwrapped
@@ -23,6 +23,7 @@ from napari_levar.qt.controls import (
     vertical,
 )
 from napari_levar.qt.window import after_docking, scrolled, share_place
+from napari_levar.session import readout
 from napari_levar.session.session import Session
 from napari_levar.session.study.study import Study
 
@@ -38,7 +39,7 @@ class TuneWidget(Follower):
         study = Study.of(self.session)
         self.activity = study.activity
         self.saver = study.saver
-        self.status = StatusLine(self)
+        self.status = StatusLine(self, rows=2)
         self.tune = TuneTab(self.session)
         self.review = ReviewTab(self.session)
         self.compare = CompareTab(self.session)
@@ -60,7 +61,7 @@ class TuneWidget(Follower):
         self.kept = button(
             "Kept…", "See and clear the reviews that are kept for your images.", self._list_kept
         )
-        self.offer = KeptOffer(self.session)
+        self.offer = DeletedOffer(self.session)
         self.tabs = QTabWidget()
         for tab, title, hint in (
             (self.tune, "Tune", "Set the threshold and the sizes of the objects."),
@@ -72,11 +73,11 @@ class TuneWidget(Follower):
         self._head = column(row(self.score, self.kept, self.export, label="Score"))
         layout = vertical(self, margin=2 * SPACING)
         layout.addWidget(self._head.native)
-        layout.addWidget(self.offer)
         layout.addWidget(self.tabs, 1)
+        layout.addWidget(self.offer)
         layout.addWidget(self.study.bar.native)
-        layout.addWidget(self.status.progress.native)
-        layout.addWidget(self.status.note.native)
+        layout.addWidget(self.status.note)
+        self.status.note.layout().addWidget(self.status.progress.native, 2)
         self.setMinimumWidth(LEAST_WIDTH * self.fontMetrics().height())
         self.score.changed.connect(self._choose)
         self.status.follow(self.activity)
@@ -104,6 +105,12 @@ class TuneWidget(Follower):
     def refresh(self) -> None:
         self.score.show_layer(self.result.score_layer)
         self.export.enabled = self.result.run is not None and not self.activity.busy
+        result = self.result
+        activity = self.activity
+        outdated = readout.OUTDATED if self.session.current.is_outdated else ""
+        said = [result.error or result.note or outdated, activity.message]
+        is_error = activity.is_error or bool(result.error)
+        self.status.note.say(" ".join(filter(None, said)), is_error=is_error)
 
     def _choose(self, layer: Any) -> None:
         self.session.choose(None if layer is None else self.session.image_of_score(layer))

@@ -64,8 +64,9 @@ class TuneTab(Follower):
         chosen_by = row(self.rule, self.percentile, self.rate, label="Chosen by")
         self.form = column(chosen_by, self.min_area, self.max_area, self.fill_holes, self.truth)
         layout = vertical(self, margin=4)
+        layout.addWidget(self.agreement.native)  # its lines take their room from the histogram
         layout.addWidget(self.histogram, 1)
-        for widget in (self.slider, self.agreement.native, self.form.native):
+        for widget in (self.slider, self.form.native):
             layout.addWidget(widget)
         for control in (self.rule, self.percentile, self.rate):
             control.changed.connect(self._apply_rule)
@@ -80,7 +81,8 @@ class TuneTab(Follower):
         recipe = result.recipe
         rule = rules.rule_of(recipe)
         self.form.enabled = result.run is not None
-        self.agreement.say(readout.agreement(result))
+        figures = [readout.roc(result), readout.agreement(result)] if result.run else []
+        self.agreement.say("\n".join(filter(None, figures)))
         self.agreement.enabled = not self.session.current.is_outdated
         self.percentile.visible = rule == "percentile"
         self.rate.visible = rule == "rate"
