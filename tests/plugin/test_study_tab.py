@@ -105,12 +105,19 @@ def test_the_five_steps(viewer, dock, tuner, press, answer, images, tmp_path):
 
 
 @pytest.fixture
-def out(tuner, press, answer, images, tmp_path):
-    """The results of a study, which is open."""
+def hidden(tuner, press, answer, images, tmp_path):
+    """The results of a study that has just been opened."""
     levar.run_batch(images, tmp_path / "out", levar.Recipe(detector="ar", order=2, pixel_size=1))
     answer("folder", images)
     press(tuner.study.folder)
     return tmp_path / "out"
+
+
+@pytest.fixture
+def out(tuner, press, hidden):
+    """The results of a study, which are shown."""
+    press(tuner.study.reveal)
+    return hidden
 
 
 @pytest.mark.no_window
@@ -170,18 +177,33 @@ def test_a_killed_and_moved_study_catches_up(tuner, press, answer, images, out, 
     asked = answer("folder", moved, images.rename(tmp_path / "renamed"))
     press(tuner.study.folder)
     assert (len(asked), summary(moved, "objects")) == (2, ["3", "3", "4"])
+    press(tuner.study.reveal)
     assert tuner.result.found.count == 3
 
 
 @pytest.mark.no_window
-def test_marking_hides_results_and_then_corrects_them(viewer, tuner, press, out):
+def test_a_study_that_was_run_shows_no_result_until_asked(viewer, dock, tuner, press, hidden):
+    tab = tuner.study
+    for button in (tab.next, tab.mark, tab.next, tab.mark, tab.previous):
+        press(button)
+        assert "Count" not in [column.title for column in tab.table.records.columns]
+    assert (tab.study.stepper.seen, tuner.result.run) == (set(), None)
+    assert [layer.name for layer in viewer.layers] == ["b", "b colour"]
+    dock.image.run()
+    press()
+    tuner.result.decide(1, "rejected")
+    press(tab.finish)
+    assert summary(hidden, "objects", "reviewed") == ["3 False", "2 True", "3 False"]
+
+
+@pytest.mark.no_window
+def test_marking_begins_on_an_unseen_image_and_corrects_it(viewer, tuner, press, out):
     tab = tuner.study
     press(tab.mark)
-    press(tab.next)
     assert [layer.name for layer in viewer.layers] == ["b", "b colour", "b marks"]
     assert [column.title for column in tab.table.records.columns] == ["Image", "Marks"]
     viewer.layers.selection.active.add(SPOTS[0])
-    press(tab.mark)
+    press(tab.reveal)
     assert (summary(out, "objects"), tuner.result.found.count) == (["3", "1", "3"], 1)
 
 

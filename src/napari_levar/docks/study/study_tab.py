@@ -121,8 +121,13 @@ class StudyTab(QWidget):
             "This list is right: mark the image as reviewed, and open the next that is not.",
             study.finish,
         )
+        self.reveal = button(
+            "Show results",
+            "They are hidden so that you can mark blind. Show them, to review the images.",
+            study.show_results,
+        )
         self.trial = Note(tooltip=tip("A finished image changes only on purpose."))
-        self._steps = row(self.previous, self.place, self.next, self.finish)
+        self._steps = row(self.previous, self.place, self.next, self.reveal, self.finish)
         self._steps.native.layout().setStretch(1, 1)
         self.bar = tighten(Container(widgets=[self.trial, self._steps], labels=False))
         self._arrange()
@@ -160,20 +165,20 @@ class StudyTab(QWidget):
         run = image.result.run
         is_at_rest = study.is_idle and not stepper.is_writing
         self.folder.enabled = is_at_rest
-        self.scale.enabled = study.is_idle
-        self.pick.enabled = study.is_idle and not stepper.is_marking
+        self.scale.enabled = study.is_idle and not study.hides_results
+        self.pick.enabled = study.is_idle and not study.is_marking
         self.save.enabled = is_at_rest and not image.result.is_foreign
-        self.run.enabled = self.save.enabled and not stepper.is_marking
+        self.run.enabled = self.save.enabled and not study.is_marking
         self.mark.enabled = self.sheet.enabled = study.is_idle and bool(stepper.rows)
-        self.mark.native.setChecked(stepper.is_marking)
-        self.paint.enabled = study.is_idle and bool(study.open_name) and not stepper.is_marking
+        self.mark.native.setChecked(study.is_marking)
+        self.paint.enabled = study.is_idle and bool(study.open_name) and not study.is_marking
         for control in (self.counts, self.report, self.share):
             control.enabled = is_at_rest and study.results is not None
         set_shown(self.rate, self.rule.value == "rate")
         self.scale.follow(image.settings.pixel_size or (run.detection.pixel_size if run else None))
 
         marked = study.marks.get(study.open_name)
-        self.clean.enabled = study.is_idle and stepper.is_marking and not marked
+        self.clean.enabled = study.is_idle and study.is_marking and not marked
         self.clean.native.setChecked(marked == 0)
         marks = study.marks.values()
         counted = f"{plural(sum(marks), 'mark')} in {plural(len(marks), 'image')}"
@@ -202,6 +207,9 @@ class StudyTab(QWidget):
         self.previous.enabled = study.is_idle and bool(index)
         self.next.enabled = study.is_idle and index != len(stepper.rows) - 1
         self.finish.enabled = study.is_idle and stepper.can_finish
+        self.reveal.enabled = study.is_idle
+        set_shown(self.reveal, study.hides_results)
+        set_shown(self.finish, not study.hides_results)
         if index is not None:
             row = stepper.rows[index]
             reviewed = " (reviewed)" if row["reviewed"] else ""
@@ -228,12 +236,14 @@ class StudyTab(QWidget):
             listed = [("Subject", subjects, hint), ("Visit", visits, hint)]
         marks = [study.marks.get(name) for name in cells("name")]
         listed.append(("Marks", marks, "The true spots that you marked."))
-        if study.results and not stepper.is_marking:  # a count would guide the marks
+        if study.results and not study.hides_results:  # a count would guide the marks
             listed += [
                 ("Count", cells("objects"), "The number of objects, with your corrections."),
                 ("Auto", cells("automatic_objects"), "The number before your corrections."),
-                ("State", [*map(_state, rows)], "Whether you have finished it, or it needs a run."),
             ]
+        if study.results and not study.is_marking:
+            hint = "Whether you have finished it, or it needs a run."
+            listed.append(("State", [*map(_state, rows)], hint))
         if listed != self._listed:
             self._listed = listed
             self.table.fill([_column(*each) for each in listed])
@@ -246,7 +256,7 @@ class StudyTab(QWidget):
             self.study.stepper.go(chosen)
 
     def _switch_marking(self) -> None:
-        if self.study.stepper.is_marking:
+        if self.study.is_marking:
             self.study.stop_marking()
         else:
             self.study.start_marking()

@@ -1,6 +1,7 @@
 """Going through the images of a study, and keeping its tables equal to the screen."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -48,7 +49,7 @@ class Stepper(QObject):
     """Opens one image of a study at a time, and writes each correction into its results.
 
     An image is shown with its saved result, which is not made again. One that has none is shown
-    bare, and so is every image while the user `is_marking`.
+    bare, and so is every image while the stepper `is_blind`.
 
     Attributes
     ----------
@@ -56,6 +57,8 @@ class Stepper(QObject):
         Those of the summary.
     opened_with
         The settings with which the open image came.
+    seen
+        The names of the images whose results have been shown.
     """
 
     changed = Signal()
@@ -72,7 +75,8 @@ class Stepper(QObject):
         self.regions: NamedRegions | None = None  # of that image
         self.opened_with = Recipe()
         self.is_opening = False
-        self.is_marking = False
+        self.is_blind = False
+        self.seen: set[str] = set()
         self._previous: ImageState | None = None  # it stays until the next has been read
         self._record: Record | None = None  # of the result on the screen, as it was opened
         self._wanted: int | None = None
@@ -161,7 +165,7 @@ class Stepper(QObject):
             elif image is not None and self._is_unsaved(image):
                 self._save(image)
             elif self._regions_changed:
-                self._write(lambda: None)
+                self._write(self._write_tables)
             elif self._wanted is not None:
                 self._leave_for(self._wanted)
         self.changed.emit()
@@ -187,13 +191,15 @@ class Stepper(QObject):
         if task is None:
             raise ValueError(f"The image of {name} is missing. It was {self.rows[index]['file']}.")
         recipe = study.read_recipe() if study.recipe else self._session.current.recipe()
-        if self.survey.results and name not in study.problems and not self.is_marking:
-            self._record = Record.find(study.folder, name)
-        if self._record is not None:
-            recipe = self._record.read_recipe()
-            if self._record.work.get("alone"):  # its drawn region stands in for the study's
-                common = self._record.read_batch_recipe()
+        has_result = self.survey.results and name not in study.problems
+        if has_result and (record := Record.find(study.folder, name)):
+            recipe = record.read_recipe()
+            if record.work.get("alone"):  # its drawn region stands in for the study's
+                common = record.read_batch_recipe()
                 recipe = recipe.replace(region=common.region, margin=common.margin)
+            if not self.is_blind:
+                self._record = record
+                self.seen.add(name)
         first, *more = task.item.bands or [task.item.path]
         self.is_opening = True
         file = File(first, answers_in(recipe), more)
@@ -261,15 +267,20 @@ class Stepper(QObject):
         options["reviewed"] = self._finishing
         on_screen = image.result.analysis_job()
 
-        def export() -> list[Any]:
+        def export() -> None:
             analysis: Analysis = on_screen()
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # see `_write`
-                return levar.export(analysis, study.folder, overwrite=True, **options)
+                levar.export(analysis, study.folder, overwrite=True, **options)
 
         self._write(export, _Shown.of(image))
 
-    def _write(self, export: Any, shown: _Shown | None = None) -> None:
-        """Run `export`, which gives None if it leaves the tables to be written."""
+    def _write_tables(self) -> None:
+        assert self.survey is not None
+        with changing(self.survey.study.folder):
+            pass
+
+    def _write(self, job: Callable[[], None], shown: _Shown | None = None) -> None:
+        """Run a job that rewrites the tables, and take over their rows."""
         assert self.survey is not None
         survey = self.survey
         folder = survey.study.folder
@@ -277,9 +288,7 @@ class Stepper(QObject):
 
         def write() -> tuple[Tables, list[str]]:
             copies = edited_copies(folder)
-            if export() is None:
-                with changing(folder):
-                    pass
+            job()
             tables = Tables(StudyFolder.load(folder)).followed_up()
             return tables, copies_since(folder, copies)
 

@@ -47,6 +47,7 @@ class Study(QObject):
         self._proposed: Recipe | None = None  # by Pick, until the study is run with it
         self.marks: dict[str, int] = {}
         self.picked: levar.Study | None = None
+        self.is_marking = False
         self.activity = Activity(self)
         self.stepper = Stepper(session, self.activity, self)
         self.saver = Saver(session, self.activity, self._take_report)
@@ -69,6 +70,11 @@ class Study(QObject):
         return self.stepper.survey.results if self.stepper.survey else None
 
     @property
+    def hides_results(self) -> bool:
+        """They would guide the marks, so they show only on request, or after a run."""
+        return self.results is not None and self.stepper.is_blind
+
+    @property
     def open_name(self) -> str:
         """That of the study's image which is on the screen, or ""."""
         stepper = self.stepper
@@ -85,13 +91,14 @@ class Study(QObject):
         def finish(found: Survey | ImagesNotFoundError) -> None:
             if isinstance(found, Survey):
                 self.picked = self._proposed = None
+                self.is_marking = False
+                self.stepper.is_blind = True
                 self._take(found, None, f"The study has {plural(len(found.tasks), 'image')}.")
             elif moved := dialogs.folder(self._session.window, "Where are the study's images now?"):
                 self.open_folder(folder, moved)
             else:
                 self.activity.complain(str(found))
 
-        self.stepper.is_marking = False
         job = partial(open_study, Path(folder), self._session.current.settings, images)
         self.activity.start("Opening the study", catching(ImagesNotFoundError, job), finish)
 
@@ -120,22 +127,29 @@ class Study(QObject):
             image.result.update(pixel_size=pixel_size)
 
     def start_marking(self) -> None:
-        """From now on, show each image with no detection, since that would guide the marks."""
-        self.stepper.is_marking = True
-        self.step(0)
+        """Show each image with no detection, and begin on one whose result has not been seen."""
+        stepper = self.stepper
+        self.is_marking = stepper.is_blind = True
+        names = [row["name"] for row in stepper.rows]
+        start = stepper.index or 0
+        in_turn = [*range(start, len(names)), *range(start)]
+        self.activity.clear()
+        stepper.go(next((at for at in in_turn if names[at] not in stepper.seen), start))
 
     def stop_marking(self) -> None:
         """Where the study has results, the marks now correct them."""
-        if not self.stepper.is_marking:
+        if not self.is_marking:
             return
-        self.stepper.is_marking = False
+        self.is_marking = False
         if isinstance(marks := self._session.viewer.layers.selection.active, Points):
             marks.mode = "pan_zoom"
         self.activity.say("")
-        if (results := self.results) is not None:
-            job = partial(open_study, results, Recipe())
-            done = partial(self._take, name=self.open_name, message="Your marks are counted.")
-            self.activity.start("Counting with your marks", job, done)
+        self._catch_up("Your marks are counted.")
+
+    def show_results(self) -> None:
+        """End the blindness, and the marking with it."""
+        self.is_marking = self.stepper.is_blind = False
+        self._catch_up("")
 
     def set_clean(self, is_clean: bool) -> None:
         """Say that the open image has no spots. No marks may only mean that nobody has begun."""
@@ -201,6 +215,14 @@ class Study(QObject):
             job = partial(levar.share, self.results, folder / SHARED_FOLDER)
             self.activity.start("Writing the folder for sharing", job, finish)
 
+    def _catch_up(self, message: str) -> None:
+        """Count the work that the results lack, and open the same image again."""
+        if self.results is not None:
+            self._session.current.drawings.save()
+            job = partial(open_study, self.results, Recipe())
+            done = partial(self._take, name=self.open_name, message=message)
+            self.activity.start("Bringing the counts up to date", job, done)
+
     def _recipe(self) -> Recipe:
         """The study's, with what the user has changed on the screen since the image was opened.
 
@@ -225,12 +247,19 @@ class Study(QObject):
     def _image_opened(self) -> None:
         image = self._session.current
         image.drawings.truth_changed.connect(self._marked)
-        if self.stepper.is_marking:
-            image.layers_added.connect(self.stop_marking)  # a run ends the blindness
+        if self.stepper.is_blind:
+            image.layers_added.connect(self._image_run)
+        if self.is_marking:
             marks = self._marks_layer()
             self._session.viewer.layers.selection.active = marks
             marks.mode = "add"
             self.activity.say(MARKING)
+
+    def _image_run(self) -> None:
+        """A run in the Detect dock asks for the study's result, unless it tries other settings."""
+        self.stepper.seen.add(self.open_name)
+        if self.is_marking or self._session.current.recipe() == self.stepper.opened_with:
+            self.show_results()
 
     def _marked(self) -> None:
         image = self._session.current
@@ -241,7 +270,7 @@ class Study(QObject):
         with self.activity.reporting():
             image.drawings.save()
             if (kept := image.kept()) is not None:
-                kept.keep(blind=self.stepper.is_marking)
+                kept.keep(blind=self.is_marking)
         self.changed.emit()
 
     def _image_switched(self) -> None:
@@ -252,7 +281,7 @@ class Study(QObject):
         self.marks = survey.marks()
         said = [message, *survey.tables.notes, *survey.notes]
         said += [survey.forecast()] if survey.results and survey.to_run else []
-        self.activity.say(" ".join(said))
+        self.activity.say(" ".join(said).strip())
         self.stepper.start(survey, name)
 
     def _take_threshold(self, picked: levar.Study) -> None:
@@ -272,6 +301,7 @@ class Study(QObject):
         def finish(survey: Survey) -> None:
             self.marks = survey.marks()
             self.activity.say(message, is_error=bool(report.failures))
+            self.stepper.is_blind = False
             self.stepper.start(survey)
 
         self._proposed = None
