@@ -117,8 +117,10 @@ def test_a_result_follows_its_image_under_any_name(scenes, out):
     (scenes / "a.mat").rename(scenes / "d.mat")
     (scenes / "b.mat").rename(scenes / "a.mat")
     report = levar.run_batch(scenes, out, resume=True)
-    assert (names(report), len(report.skipped)) == (["b", "c", "a"], 3)
+    assert (names(report), len(report.skipped)) == (["a", "c", "d"], 3)
     assert column(report, "file") == ["../in/d.mat", "../in/a.mat", "../in/c.mat"]
+    assert column(report, "name") == ["d", "a", "c"]
+    assert not list(out.glob("b_*"))
 
 
 def test_small_images_run_side_by_side_and_are_told_of_in_turn(scenes, out, monkeypatch):
@@ -231,7 +233,7 @@ def test_clean_scans_pass_or_fail_each_input(tmp_path, out):
         savemat(tmp_path / f"{name}.mat", {"data": cube})
     report = levar.run_batch(tmp_path / "in", out, normal=tmp_path / "clean")
     assert (names(report), column(report, "verdict")) == (["bad", "good"], ["fail", "pass"])
-    assert "among 3 clean scan(s)" in report.report_path.read_text("utf-8")
+    assert "among 3 clean scans" in report.report_path.read_text("utf-8")
 
 
 def test_a_result_is_of_one_earlier_image(tmp_path, out):
@@ -260,5 +262,9 @@ def test_a_cameras_position_is_in_the_summary_unless_it_may_be_a_home(tmp_path):
     (row,) = read_table(levar.run_batch(path, tmp_path / "field").summary_path)
     assert (row["camera_longitude"], row["camera_latitude"]) == ("-10.25", "54.5")
     levar.run_batch(path, tmp_path / "skin", levar.PRESETS["Skin"])
-    for file in (*levar.share(tmp_path / "field", tmp_path / "shared"), *tmp_path.glob("skin/*")):
+    levar.export(levar.analyse(path), tmp_path / "skin" / "alone")
+    for file in (
+        *levar.share(tmp_path / "field", tmp_path / "shared"),
+        *tmp_path.glob("skin/**/*.*"),
+    ):
         assert b"-10.25" not in file.read_bytes(), file.name

@@ -45,6 +45,16 @@ def test_an_earlier_batch_loses_nothing_but_its_hidden_pictures(old, separator):
     assert len(list(old.glob("results/*_picture.jpg"))) == 3
 
 
+def test_a_copy_takes_its_own_photographs_while_the_originals_exist(old):
+    for record in old.glob("results/*.json"):
+        record.write_text(record.read_text().replace("/old/", f"{old.as_posix()}/"))
+    for name in ("photos", "results"):
+        shutil.copytree(old / name, old / "copy" / name)
+    found = open_study(old / "copy/photos", levar.Recipe())
+    assert (found.results, found.study.inputs) == (old / "copy/results", [old / "copy/photos"])
+    assert [row["objects"] for row in found.tables.summary] == [1, 3, 3]
+
+
 def test_its_work_outlives_another_recipe(old):
     levar.run_batch(old / "photos", old / "results", RECIPE.replace(threshold=13), overwrite=True)
     row = read_table(old / "results/summary.csv")[0]

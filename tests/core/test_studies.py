@@ -147,6 +147,38 @@ def test_a_moved_study_goes_on_and_no_file_knows_where_it_is(photos, tmp_path):
         assert tmp_path.name.encode() not in path.read_bytes(), path.name
 
 
+@pytest.mark.parametrize("format", ["geotiff", "envi", "zarr"])
+def test_a_subject_who_is_given_a_code_leaves_no_name_behind(photos, tmp_path, format):
+    (photos / "1.1").rename(photos / "Jane")
+    results = run(photos, format=format).summary_path.parent
+    analysis = levar.reopen(results / "Jane_week0_work.json").analysis()
+    levar.export(analysis, results, format=format, overwrite=True, reviewed=True)
+    levar.export(analysis, results, name="S01_week4", format=format)  # somebody's, so it stays
+    (photos / "Jane").rename(photos / "S01")
+    assert not open_study(results, AR).to_run
+    reviewed = [
+        row["name"] for row in read_table(results / "summary.csv") if "True" in row.values()
+    ]
+    assert reviewed == ["S01_week0"]
+    assert levar.reopen(results / "S01_week0_work.json").segment().count == 3
+    assert (results / "S01_week4-2_work.json").exists()
+    assert not list(results.glob("*Jane*"))
+    assert not any(
+        "Jane" in path.read_text("utf-8") for path in levar.share(results, tmp_path / "s")
+    )
+
+
+def test_a_white_reference_moves_with_its_study(tmp_path):
+    (tmp_path / "here/photos").mkdir(parents=True)
+    np.save(tmp_path / "here/photos/a.npy", np.random.default_rng(0).random((30, 40, 4)))
+    np.save(white := tmp_path / "here/tile.npy", np.full((30, 40, 4), 2.0))
+    levar.run_batch(tmp_path / "here/photos", tmp_path / "here/results", AR.replace(white=white))
+    there = (tmp_path / "here").rename(tmp_path / "there")
+    assert not open_study(there / "photos", AR).to_run
+    assert levar.reopen(there / "results/a_mask.tif").recipe.white == str(there / "tile.npy")
+    assert not any(tmp_path.name in path.read_text() for path in there.glob("results/*.json"))
+
+
 def test_the_methods_are_true_of_every_image(photos):
     report = run(photos)
     analysis = levar.analyse(photos / "1.1/week4.mat", AR, threshold=9, pixel_size=3)

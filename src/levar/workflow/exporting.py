@@ -29,6 +29,7 @@ from levar.workflow.analysis import Analysis
 from levar.workflow.kept import with_parts
 from levar.workflow.record import (
     ENDINGS,
+    MASK_NODATA,
     RECORD,
     RECORDS_LOCK,
     Record,
@@ -40,7 +41,6 @@ from levar.workflow.studies.folder import StudyFolder, copies_since, edited_copi
 from levar.workflow.studies.report import close_ups, picture_writers
 from levar.workflow.studies.tables import changing
 
-MASK_NODATA = 255
 ROC_ROWS = 100_000  # a spreadsheet holds about a million
 _LEVEL_ROWS = 500  # enough to look up the threshold for a false-alarm rate
 
@@ -172,6 +172,9 @@ def write_result(
     others = _other_writers(analysis)
     if record.batch_recipe:
         others |= picture_writers(analysis)
+    else:  # no summary shows the position, so nobody would look for it in the record
+        for name in summary.POSITION:
+            record.figures.pop(name, None)
     if overview:
         others["_overview.png"] = lambda path: _write_overview(analysis, path, record.name)
     score = maps["score"]

@@ -8,7 +8,7 @@ import json
 import os
 import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -27,6 +27,8 @@ VERSION = 3
 RECORD = "_work.json"
 PICTURE = "_picture.jpg"
 CLOSE_UPS = "_closeups.jpg"
+MASK_NODATA = 255
+REFERENCES = ("white", "dark")  # the settings that are paths
 
 # What follows a result's name in each file that it may have.
 ENDINGS = (
@@ -113,7 +115,7 @@ class Record:
             entries = json.loads(stored)
             version = entries.pop("version")
             if version <= VERSION:
-                return cls._checked(path, upgraded_record(entries, version, path))
+                return cls._checked(path, upgraded_record(entries, version, path), version)
         except (ValueError, TypeError, LookupError, AttributeError):
             raise ValueError(f"{path} is damaged, or was not written by levar.") from None
         raise ValueError(
@@ -122,16 +124,29 @@ class Record:
         )
 
     @classmethod
-    def _checked(cls, path: Path, entries: dict[str, Any]) -> "Record":
+    def _checked(cls, path: Path, entries: dict[str, Any], version: int) -> "Record":
         entries["source"] = entries["source"] and absolute(entries["source"], path.parent)
         entries["parts"] = tuple(absolute(part, path.parent) for part in entries.get("parts") or ())
+        base = path.parent if version == VERSION else Path.cwd()  # where a recipe's paths start
+        for key in ("recipe", "batch_recipe"):
+            entries[key] = repathed(entries.get(key), lambda file: absolute(file, base))
         record = cls(path=path, **entries)
         record.read_recipe()
         if review := record.read_review():  # in today's form, so that equal reviews compare equal
             record.work["review"] = review.to_dict()
         if record.files and not isinstance(record.figures["objects"], int):
             raise ValueError("It has no count.")
-        return record
+        return record if version == VERSION else record._with_nearest_source()
+
+    def _with_nearest_source(self) -> "Record":
+        """Earlier versions held full paths, which in a copied study lead back to the original."""
+        if self.source is None:
+            return self
+        above = self.path.parent.resolve().parent
+        for file in (above / self.source.parent.name / self.source.name, above / self.source.name):
+            if file.is_file() and likeness(file) == self.image:
+                return replace(self, source=file)
+        return self
 
     @classmethod
     def find(cls, folder: Path, name: str) -> "Record | None":
@@ -150,6 +165,8 @@ class Record:
         folder = entries.pop("path").parent
         entries["source"] = self.source and relative(self.source, folder)
         entries["parts"] = [relative(part, folder) for part in self.parts]
+        for key in ("recipe", "batch_recipe"):
+            entries[key] = repathed(entries[key], lambda file: relative(file, folder))
         lines = ",\n".join(f'  "{key}": {json.dumps(value)}' for key, value in entries.items())
         with (
             atomic.writing(draft or self.path, overwrite=True) as path,
@@ -233,9 +250,19 @@ def relative(path: Path, folder: Path) -> str:
         return path.as_posix()
 
 
-def absolute(name: str, folder: Path) -> Path:
+def absolute(name: str | Path, folder: Path) -> Path:
     """The path that `relative` was given."""
     return Path(os.path.normpath(folder.resolve() / name))
+
+
+def repathed(settings: Any, change: Callable[[Path], Path | str]) -> Any:
+    """A recipe's dictionary, if there is one, with `change` made to the paths in it."""
+    named = [name for name in REFERENCES if settings and settings.get(name)]
+    return settings and settings | {n: str(change(Path(settings[n]).expanduser())) for n in named}
+
+
+def holds_records(folder: Path) -> bool:
+    return any(folder.glob("*" + RECORD))
 
 
 def result_name(path: Path) -> str | None:

@@ -18,7 +18,8 @@ _MATCHED = ("true_objects", "false_objects", "object_precision", "object_recall"
 _JUDGED = ("auc", "average_precision", *_MATCHED)
 _OWN = ("includes", *(f"detector_{name}" for name in ("objects", *_JUDGED)))
 _VISIT = ("subject", "visit", "view")
-_OF_THE_IMAGE = ("quality", "camera_longitude", "camera_latitude")
+POSITION = ("camera_longitude", "camera_latitude")
+_OF_THE_IMAGE = ("quality", *POSITION)
 COLUMNS = (
     *("name", *_VISIT, "status", "verdict"),
     *(*_COUNTS, *_AREAS, *_SCALED, "threshold", *_JUDGED, *_OWN, *_OF_THE_IMAGE),
@@ -61,7 +62,7 @@ def figures(analysis: Analysis) -> Row:
         row["quality"] = ", ".join(analysis.detection.quality) or "no warning"
     position = analysis.scene.camera_position if analysis.scene else None
     if position and not _is_for_people(analysis.recipe):
-        row["camera_longitude"], row["camera_latitude"] = position
+        row |= zip(POSITION, position, strict=True)
     return row
 
 

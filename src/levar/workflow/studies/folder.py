@@ -20,6 +20,7 @@ from levar.workflow.record import (
     data_file,
     fingerprint,
     relative,
+    repathed,
 )
 
 VERSION = 1
@@ -60,6 +61,7 @@ class StudyFolder:
             entries["inputs"] = [absolute(name, folder) for name in entries["inputs"]]
             for part in ("places", "images"):
                 entries[part] = {key: absolute(name, folder) for key, name in entries[part].items()}
+            entries["recipe"] = repathed(entries["recipe"], lambda file: absolute(file, folder))
             return cls(folder, **entries)
         except (ValueError, TypeError, LookupError, AttributeError):
             raise ValueError(
@@ -70,6 +72,7 @@ class StudyFolder:
     def save(self) -> None:
         entries = {"version": VERSION, **vars(self)}
         del entries["folder"]
+        entries["recipe"] = repathed(self.recipe, lambda file: relative(file, self.folder))
         text = json.dumps(entries, default=lambda path: relative(path, self.folder), indent=1)
         with atomic.writing(self.folder / STUDY_FILE, overwrite=True) as draft:
             draft.write_text(text, "utf-8")
@@ -113,6 +116,22 @@ class StudyFolder:
         """That of the result which stands for this image."""
         file = data_file(source)
         return next((name for name, path in self.images.items() if data_file(path) == file), None)
+
+    def rename(self, names: dict[str, str]) -> None:
+        """Give results their new names, all at once, since two may be swapping theirs."""
+        files = {
+            old + ending: new + ending
+            for old, new in names.items()
+            for ending in (*Record.load(self.folder / (old + RECORD)).files, RECORD)
+            if (self.folder / (old + ending)).exists()
+        }
+        with atomic.together(self.folder, overwrite=True, stale=files) as drafts:
+            for old, new in files.items():
+                copy: Any = shutil.copytree if (self.folder / old).is_dir() else shutil.copy2
+                copy(self.folder / old, drafts / new)
+        self.images = {names.get(name, name): path for name, path in self.images.items()}
+        self.problems = {names.get(name, name): why for name, why in self.problems.items()}
+        self.save()
 
     def enter(self, name: str, source: Path, instead_of: str | None = None) -> None:
         """List an image under `name`, in the place that it had."""

@@ -15,7 +15,7 @@ from levar.base.errors import explain
 from levar.io.packing import pack_mask, unpack_mask
 from levar.scene import Scene
 from levar.workflow.detecting import as_scene, compare_spots
-from levar.workflow.record import Record, likeness
+from levar.workflow.record import MASK_NODATA, Record, likeness
 from levar.workflow.reopening import read_map
 from levar.workflow.studies.folder import without_folders
 
@@ -23,7 +23,6 @@ BEFORE = "before"
 AFTER = "after"
 ELSEWHERE = "elsewhere"  # outside every named region
 WHOLE = "all"  # an image with no named region
-_MASK_NODATA = 255
 
 
 def follow_up(visits: list[Record]) -> dict[str, str]:
@@ -64,7 +63,7 @@ def in_regions(record: Record) -> tuple[list[str], dict[str, int]]:
         names = [ELSEWHERE, *record.regions]
         labels = _as_labels(record)
         mask = np.asarray(read_map(record, "mask")).reshape(-1, *labels.shape)
-        pixels = np.bincount(labels.ravel(), (mask != _MASK_NODATA).sum(axis=0).ravel(), len(names))
+        pixels = np.bincount(labels.ravel(), (mask != MASK_NODATA).sum(axis=0).ravel(), len(names))
         rows, columns = np.rint([objects["row"], objects["col"]]).astype(int)
         known = {
             "of": _checksum(record.regions),
@@ -97,7 +96,7 @@ class _Series:
             self.records[at] = record.update(carried=None)  # lest outdated ones outlive a mismatch
             labels = align(moving, fixed, flexible=True).warp_labels(_as_labels(origin))
             masks = {name: pack_mask(labels == k) for k, name in enumerate(origin.regions, 1)}
-            carried = {"of": key, "from": origin.name, "regions": masks}
+            carried = {"of": key, "regions": masks}
         self.records[at] = record.update(carried=carried)
 
     def compare_with_before(self, at: int) -> None:

@@ -4,10 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from levar.recipe.settings import DETECTORS, SETTINGS, THRESHOLDS, Recipe
-from levar.workflow.record import Record
+from levar.workflow.record import REFERENCES, Record
 from levar.workflow.studies.visits import listed
-
-REFERENCES = ("white", "dark")  # the settings that are paths
 
 # The settings that have a sentence of their own.
 _TOLD = {"detector", "pixel_size", "widths", "taught", "chosen", "like", "normal"}

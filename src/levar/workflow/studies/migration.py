@@ -1,7 +1,6 @@
 """Opening a folder of results, which makes a study of one that an earlier release wrote."""
 
 import base64
-import csv
 import json
 from contextlib import suppress
 from dataclasses import replace
@@ -10,10 +9,17 @@ from pathlib import Path
 from levar.base import atomic
 from levar.io.write.maps import FORMATS
 from levar.io.write.tables import write_rows
-from levar.workflow.record import PICTURE, RECORD, Record, data_file, fingerprint, readable_records
+from levar.workflow.record import (
+    PICTURE,
+    Record,
+    data_file,
+    fingerprint,
+    holds_records,
+    readable_records,
+)
 from levar.workflow.reopening import reopen
 from levar.workflow.studies.folder import STUDY_FILE, StudyFolder, spare_name
-from levar.workflow.studies.user_sheet import SHEET
+from levar.workflow.studies.user_sheet import SHEET, called, read_sheet, ways_to_name
 from levar.workflow.summary import COLUMNS, object_lists
 
 _OUR_REPORT = b'<meta name="generator" content="levar">'
@@ -23,7 +29,7 @@ _OURS = set(COLUMNS) - {"subject", "visit", "view", "verdict", "quality"}
 
 def is_study(folder: Path) -> bool:
     """Whether a batch of this or an earlier release wrote there."""
-    has_tables = any(folder.glob("summary*.csv")) and any(folder.glob("*" + RECORD))
+    has_tables = any(folder.glob("summary*.csv")) and holds_records(folder)
     return (folder / STUDY_FILE).exists() or has_tables
 
 
@@ -79,12 +85,12 @@ def _upgraded(record: Record) -> Record:
 def _move_added_columns(study: StudyFolder) -> None:
     """Columns that the user added to a summary, and notes that they typed, start their sheet."""
     records, _ = study.records()
-    names = {path.as_posix(): name for name, path in study.images.items()}
+    known = ways_to_name(study.images)
     rows: dict[str, dict[str, str]] = {}
     for summary in sorted(study.folder.glob("summary*.csv")):
         for cells in _summary_rows(summary):
             # By the file, since a spreadsheet saves the name 1.10 as 1.1.
-            name = names.get(cells["file"].replace("\\", "/"))
+            name = next(iter(called(cells["file"], known)), None)
             added = {heading: cell for heading, cell in cells.items() if heading not in _OURS}
             if name in records and cells["status"] == "done":
                 typed = cells.get("notes", "").replace(records[name].figures["notes"], "").strip()
@@ -100,9 +106,7 @@ def _move_added_columns(study: StudyFolder) -> None:
 
 def _summary_rows(path: Path) -> list[dict[str, str]]:
     """Empty, unless it is one of our summaries, perhaps as a spreadsheet saved it."""
-    with suppress(ValueError, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
-        separator = max(",;\t", key=file.readline().count)
-        file.seek(0)
-        table = csv.DictReader(file, restval="", restkey="more", delimiter=separator)
-        return list(table) if {"status", "file"} <= set(table.fieldnames or ()) else []
+    with suppress(ValueError):
+        headings, rows = read_sheet(path)
+        return list(rows.values()) if {"status", "file"} <= set(headings) else []
     return []

@@ -11,7 +11,7 @@ from levar.io.read.folders import Listing
 from levar.recipe.settings import Recipe
 from levar.workflow.batch import Batch
 from levar.workflow.kept import Kept, linked_folders
-from levar.workflow.record import RECORD, Record, likeness, readable_records
+from levar.workflow.record import Record, holds_records, likeness, readable_records
 from levar.workflow.studies.folder import MASKS, StudyFolder, copies_since, edited_copies
 from levar.workflow.studies.migration import is_study, opened
 from levar.workflow.studies.plan import Task, Why, gather_images, has_images, plan
@@ -77,7 +77,7 @@ def open_study(folder: Path, recipe: Recipe, images: Path | None = None) -> Surv
     counted at once.
     """
     folder = folder.resolve()
-    has_only_results = any(folder.glob("*" + RECORD)) and not has_images(Listing(folder))
+    has_only_results = holds_records(folder) and not has_images(Listing(folder))
     results = folder if is_study(folder) or has_only_results else _results_of(folder, recipe)
     if results is None:
         return survey([folder], None, recipe)
@@ -105,7 +105,7 @@ def survey(
 ) -> Survey:
     """What running `recipe`, or else the study's own, would do with its images and these."""
     folder = results or images[0] / "results"
-    has_results = results is not None and (is_study(folder) or any(folder.glob("*" + RECORD)))
+    has_results = results is not None and (is_study(folder) or holds_records(folder))
     with atomic.locked(folder) if has_results else nullcontext():
         study = (opened(folder) if has_results else None) or StudyFolder(folder)
         recipe = recipe or study.read_recipe()
@@ -120,7 +120,7 @@ def survey(
         study.take(given, inputs, **study.places)
         tasks = plan(study, inputs, recipe, study.places.get("since"), kept=True)
     notes = []
-    if moved := [task.name for task in tasks if task.moved]:
+    if moved := [task.name for task in tasks if task.former_name]:
         notes.append(f"Found in another place, or under another name: {listed(moved)}.")
     if missing := sorted(study.images.keys() - {task.name for task in tasks}):
         notes.append(f"The image of {listed(missing)} is missing; its result stays.")

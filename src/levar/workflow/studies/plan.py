@@ -12,19 +12,21 @@ from typing import Any
 
 from levar.io.read.folders import Listing
 from levar.io.read.groups import tiff_header
-from levar.io.read.registry import is_folder
+from levar.io.read.registry import is_folder, scene_name
 from levar.recipe.settings import Recipe
 from levar.workflow.detecting import Image, earlier_for
 from levar.workflow.exporting import map_endings, safe_name
 from levar.workflow.inputs import Input, Inputs, gather
 from levar.workflow.kept import Kept
 from levar.workflow.record import (
+    ENDINGS,
     Record,
     canonical,
     data_file,
     fingerprint,
     is_result,
     likeness,
+    repathed,
     result_name,
 )
 from levar.workflow.studies.folder import STUDY_FILE, TABLES, StudyFolder
@@ -56,7 +58,7 @@ class Task:
     since: Image | None  # as in `run_batch`
     earlier: Record | None = None
     why: Why | None = Why.NEW
-    moved: bool = False
+    former_name: str = ""  # of its result, if the image has been moved or renamed
 
     @property
     def starts_afresh(self) -> bool:
@@ -104,9 +106,13 @@ def plan(
 
     With `kept`, the window keeps its work in these records from now on.
     """
+    recipe = Recipe.from_dict(repathed(recipe.to_dict(), canonical))  # as records give them
     records, _ = study.records()
     tasks = [Task(item, "", _likeness(item.path), recipe, since) for item in inputs]
     _name(tasks, study, records)
+    if renamed := {t.former_name: t.name for t in tasks if t.former_name not in ("", t.name)}:
+        study.rename(renamed)
+        records, _ = study.records()
     for task in tasks:
         study.images[task.name] = canonical(task.item.path)
         try:
@@ -122,7 +128,7 @@ def plan(
         elif not _is_of(record, task):
             task.why = Why.IMAGE
         else:
-            if record.source and (task.moved or record.image is None):
+            if record.source and (task.former_name or record.image is None):
                 record = record.update(source=task.item.path, image=task.image)
             if kept:
                 shape = tuple(record.shape)
@@ -192,7 +198,7 @@ def _has_the_same_companions(task: Task, record: Record) -> bool:
 
 
 def _name(tasks: list[Task], study: StudyFolder, records: dict[str, Record]) -> None:
-    """An image keeps its name wherever it is moved. No name leads to a file that is read."""
+    """A result is named after its image as that is now. No name leads to a file that is read."""
     place = study.folder.resolve()
     files = (file.resolve() for task in tasks for file in task.item.files())
     read = {(result_name(file) or "").casefold() for file in files if file.parent == place}
@@ -210,16 +216,17 @@ def _name(tasks: list[Task], study: StudyFolder, records: dict[str, Record]) -> 
     ]
     for task in (task for task in tasks if not task.name):
         if name := next((n for n in left if n in free and _is_of(records[n], task)), ""):
-            task.name = name
-            task.moved = True
-            del free[name]
+            task.former_name = name
+            if safe_name(scene_name(free.pop(name))) not in name:  # the user chose that name
+                task.name = name
     for task, name in zip(tasks, at_place, strict=True):
-        if not task.name and name in free:  # it has changed, or has no result yet
-            task.name = name
+        if not (task.name or task.former_name) and name in free:
+            task.name = name  # it has changed, or has no result yet
             del free[name]
 
     taken = read | {task.name.casefold() for task in tasks}
     taken |= {name.casefold() for name, path in free.items() if path.exists()}
+    vacated = {task.former_name for task in tasks}
     stems = Counter(task.item.name.casefold() for task in tasks)
     neighbours = Counter((task.item.path.parent, task.item.name.casefold()) for task in tasks)
     for task in (task for task in tasks if not task.name):
@@ -228,8 +235,14 @@ def _name(tasks: list[Task], study: StudyFolder, records: dict[str, Record]) -> 
         options = _candidates(
             item, study, stems[stem] == 1, neighbours[item.path.parent, stem] == 1
         )
+        if task.former_name:
+            options = (name for name in options if name in vacated or not _has_files(study, name))
         task.name = next(name for name in options if name.casefold() not in taken)
         taken.add(task.name.casefold())
+
+
+def _has_files(study: StudyFolder, name: str) -> bool:
+    return name in study.images or any((study.folder / (name + end)).exists() for end in ENDINGS)
 
 
 def _candidates(

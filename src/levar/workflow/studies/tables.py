@@ -10,24 +10,23 @@ from pathlib import Path
 from levar.base import atomic
 from levar.base.progress import in_turn
 from levar.io.write.tables import write_rows
-from levar.workflow.record import Record, fingerprint, relative
+from levar.recipe.settings import Recipe
+from levar.workflow.record import Record, fingerprint, relative, repathed
 from levar.workflow.studies.counts import UNSORTED, Objects, count_rows
 from levar.workflow.studies.folder import StudyFolder, keep_if_edited
 from levar.workflow.studies.follow_up import follow_up
-from levar.workflow.studies.methods import REFERENCES
 from levar.workflow.studies.migration import is_study, opened
 from levar.workflow.studies.report import Page, write_report
 from levar.workflow.studies.user_sheet import SHEET, Joined, join_sheet
 from levar.workflow.studies.visits import comparable, series, settled, understood, visits_in_paths
-from levar.workflow.summary import COLUMNS, ONLY_IF_FILLED, Row
+from levar.workflow.summary import COLUMNS, ONLY_IF_FILLED, POSITION, Row
 
 _LOCK_SECONDS = 30  # how long an export waits for another to finish with the tables
 _FIRST_COLUMNS = {"objects": ("name", "label"), "counts": ("subject", "region", "kind", "count")}
 _COUNTS_IF_FILLED = {"view", "quality"}
 
 # What says where a file lies, or where an image was taken. Notes may name files.
-_PRIVATE = {"file", "notes", "camera_longitude", "camera_latitude", "longitude", "latitude"}
-_PRIVATE |= {"x", "y", "peak_x", "peak_y"}
+_PRIVATE = {"file", "notes", *POSITION, "longitude", "latitude", "x", "y", "peak_x", "peak_y"}
 
 
 def row_of(record: Record, file: Path) -> Row:
@@ -113,9 +112,8 @@ class Tables:
             if public := [{key: row[key] for key in row if key not in _PRIVATE} for row in rows]:
                 write_rows(folder / f"{kind}.csv", public)
         write_report(folder / "report.html", self._page(), private=False)
-        recipe = self.study.read_recipe()
-        files = {name: Path(file).name for name in REFERENCES if (file := getattr(recipe, name))}
-        recipe.replace(**files).save(folder / "recipe.toml")
+        settings = repathed(self.study.read_recipe().to_dict(), lambda file: file.name)
+        Recipe.from_dict(settings).save(folder / "recipe.toml")
 
     def _page(self) -> Page:
         return Page(self.summary, self.counts, self.records, self.study.skipped, self.notes)

@@ -38,11 +38,11 @@ class Joined:
 
 def join_sheet(path: Path, images: dict[str, Path], visits: dict[str, Visit]) -> Joined:
     """Match the rows to the images by their files, or else by their subjects and visits."""
-    headings, rows = _read(path)
+    headings, rows = read_sheet(path)
     roles = {_VISIT_HEADINGS[plain]: h for h in headings if (plain := _plain(h)) in _VISIT_HEADINGS}
-    known = _ways_to_name(images)
+    known = ways_to_name(images)
     keys = [heading for heading in headings if _plain(heading) in _FILE_HEADINGS]
-    hits = {key: sum(bool(_called(row[key], known)) for row in rows.values()) for key in keys}
+    hits = {key: sum(bool(called(row[key], known)) for row in rows.values()) for key in keys}
     key = max(keys, key=hits.__getitem__, default=None)
     if key is not None and not hits[key] and "subject" in roles:
         key = None  # its "name" is the person's
@@ -53,7 +53,7 @@ def join_sheet(path: Path, images: dict[str, Path], visits: dict[str, Visit]) ->
     unmatched = []
     for line, row in rows.items():
         stated = {role: row[heading] for role, heading in roles.items() if row[heading]}
-        names = _called(row[key], known) if key else list(images) if "subject" in stated else []
+        names = called(row[key], known) if key else list(images) if "subject" in stated else []
         if key is None or len(names) > 1:
             names = [name for name in names if _agrees(visits[name], stated)]
         if key and len(names) > 1:
@@ -80,7 +80,7 @@ def join_sheet(path: Path, images: dict[str, Path], visits: dict[str, Visit]) ->
     return joined
 
 
-def _read(path: Path) -> tuple[list[str], dict[int, Cells]]:
+def read_sheet(path: Path) -> tuple[list[str], dict[int, Cells]]:
     """The headings, and the rows by their line numbers. Titles above the table are passed over."""
     try:
         lines = path.read_text("utf-8-sig").splitlines(keepends=True)
@@ -140,7 +140,7 @@ def _spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
 
 
-def _ways_to_name(images: dict[str, Path]) -> dict[str, list[str]]:
+def ways_to_name(images: dict[str, Path]) -> dict[str, list[str]]:
     """The images that each text may stand for: a result's name, or the end of a path."""
     known = defaultdict(list)
     for name, path in images.items():
@@ -152,7 +152,7 @@ def _ways_to_name(images: dict[str, Path]) -> dict[str, list[str]]:
     return known
 
 
-def _called(text: str, known: dict[str, list[str]]) -> list[str]:
+def called(text: str, known: dict[str, list[str]]) -> list[str]:
     """By the longest end of the path that is known, as the folders above may have been moved."""
     parts = _spelling(text).split("/")
     ends = ("/".join(parts[start:]) for start in range(len(parts)))
