@@ -38,7 +38,7 @@ from levar.workflow.studies.folder import (
 from levar.workflow.studies.marking import corrected_by_marks
 from levar.workflow.studies.migration import opened
 from levar.workflow.studies.plan import Task, Why, gather_images, plan
-from levar.workflow.studies.tables import Tables, failed_row, row_of
+from levar.workflow.studies.tables import Tables, empty_row, row_of
 from levar.workflow.summary import Row
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -238,12 +238,12 @@ class Batch:
         self.study.problems.pop(task.name, None)
         try:
             record = self._standing(task)
-            outcome = _Outcome(row_of(record or self._analyse(task), task.item.path))
-            self.outcomes[task.name] = replace(outcome, skipped=record is not None)
+            row = row_of(record or self._analyse(task), task.item.path)
+            self.outcomes[task.name] = _Outcome(row, skipped=record is not None)
         except Exception as error:
             if isinstance(error, Cancelled) or getattr(error, "errno", None) in _DISK_FULL:
                 raise
-            row = failed_row(task.name, task.item.path, explain(error))
+            row = empty_row(task.name, task.item.path, explain(error))
             self.outcomes[task.name] = _Outcome(row, error)
             if task.why is not Why.SETTINGS or self.overwrite:  # or else its result still holds
                 folders = task.item.path.parent, self.study.folder

@@ -21,6 +21,7 @@ from levar.recipe.settings import SCORING, Recipe, as_recipe
 from levar.workflow.analysis import Analysis
 from levar.workflow.inputs import Input, gather_among, naming
 from levar.workflow.kept import Kept, Work, read_input
+from levar.workflow.studies.visits import listed
 
 RULES = "objects", "f1", "youden"
 GOOD, USABLE = 0.8, 0.6  # the lower of precision and recall
@@ -90,8 +91,7 @@ class Study:
         lines = [f"The threshold is {self.threshold:.4g}, from {len(self.rows):,} image(s)."]
         lines += self.agreement.caveats
         if names := [path.name for path in self.unlabelled]:
-            more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-            lines.append(f"Left out, having no truth: {', '.join(names[:5])}{more}.")
+            lines.append(f"Left out, having no truth: {listed(names, 5)}.")
         return lines
 
     def __repr__(self) -> str:

@@ -32,15 +32,14 @@ _PRIVATE = {"file", "notes", *POSITION, "longitude", "latitude", "x", "y", "peak
 def row_of(record: Record, file: Path) -> Row:
     """An image's row of the summary."""
     status = "outdated" if record.outdated else "done"
-    return _row(record.name, file, status) | record.figures | {"reviewed": record.reviewed}
+    row = empty_row(record.name, file) | record.figures
+    return row | {"status": status, "reviewed": record.reviewed}
 
 
-def failed_row(name: str, file: Path, problem: str) -> Row:
-    return _row(name, file, "failed") | {"notes": problem}
-
-
-def _row(name: str, file: Path, status: str) -> Row:
-    return dict.fromkeys(COLUMNS) | {"name": name, "status": status, "file": str(file)}
+def empty_row(name: str, file: Path, problem: str | None = None) -> Row:
+    """That of an image without a result."""
+    row = dict.fromkeys(COLUMNS) | {"name": name, "file": str(file), "notes": problem}
+    return row | {"status": "failed" if problem else "not run"}
 
 
 class Tables:
@@ -145,7 +144,7 @@ class Tables:
             )
             row["notes"] = f"{row['notes']} {self._uncompared.get(name, '')}".strip()
         else:
-            row = failed_row(name, file, problem) if problem else _row(name, file, "not run")
+            row = empty_row(name, file, problem)
         return row | self.visit_cells(name)
 
     @cached_property
