@@ -10,6 +10,7 @@ from spotted import read_table
 import levar
 from levar.workflow.kept import Kept
 from levar.workflow.studies.opening import open_study
+from levar.workflow.studies.plan import Why
 
 RECIPE = levar.Recipe(detector="ar", pixel_size=0.5, threshold=12)
 
@@ -55,6 +56,24 @@ def test_a_copy_takes_its_own_photographs_while_the_originals_exist(old):
     assert [row["objects"] for row in found.tables.summary] == [1, 3, 3]
 
 
+def test_a_study_is_brought_to_one_version_and_names_it_truly(old):
+    def versions():
+        return [levar.reopen(path).version for path in sorted(old.glob("results/*_mask.tif"))]
+
+    resumed(old)
+    results = old / "results"
+    corrected = levar.reopen(results / "c_mask.tif").analysis().replace(min_area=2)
+    levar.export(corrected, results, overwrite=True)
+    assert versions() == ["0.2.0"] * 3
+    levar.export(levar.analyse(old / "photos/c.png", RECIPE, order=2), results, overwrite=True)
+    assert versions() == ["0.2.0", "0.2.0", levar.__version__]
+    assert "Different versions" in str(resumed(old)[0])
+    assert "reopens the review of 1.1," in open_study(results, RECIPE).forecast()
+    _, rows = resumed(old, overwrite=True)
+    assert versions() == [levar.__version__] * 3
+    assert [rows["1.1"][name] for name in ("objects", "decisions")] == ["1", "1"]
+
+
 def test_its_work_outlives_another_recipe(old):
     levar.run_batch(old / "photos", old / "results", RECIPE.replace(threshold=13), overwrite=True)
     row = read_table(old / "results/summary.csv")[0]
@@ -85,7 +104,8 @@ def test_results_that_were_exported_one_by_one_open_as_a_study(old):
     for name in ("summary.csv", "objects.csv", "report.html"):
         (old / "results" / name).unlink()
     found = open_study(old / "results", levar.Recipe(), old / "photos")
-    assert ([row["objects"] for row in found.tables.summary], found.to_run) == ([1, 3, 3], [])
+    assert [row["objects"] for row in found.tables.summary] == [1, 3, 3]
+    assert {task.why for task in found.tasks} == {Why.VERSION}
     assert not any("/9j/" in path.read_text() for path in old.glob("results/*.json"))
 
 
@@ -93,7 +113,7 @@ def test_a_study_of_format_3_still_opens(tmp_path):
     shutil.copytree(Path(__file__).parent / "study-format-3", tmp_path, dirs_exist_ok=True)
     before = read_table(tmp_path / "results/counts.csv")
     found = open_study(tmp_path / "photos", levar.Recipe())
-    assert (found.to_run, found.marks()) == ([], {"a": 2})
+    assert ([task.why for task in found.tasks], found.marks()) == ([Why.VERSION], {"a": 2})
     assert read_table(tmp_path / "results/counts.csv") == before
     assert [(row["region"], row["count"], row["reviewed"]) for row in before] == [
         ("left", "2", "True"),

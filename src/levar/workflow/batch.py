@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+import levar
 from levar.base import atomic
 from levar.base.arrays import Array
 from levar.base.errors import explain
@@ -277,7 +278,8 @@ class Batch:
             if earlier.has_work and not earlier.outdated and earlier.is_whole():
                 return earlier
             raise FileExistsError(f"The result {task.name} is kept, but {task.why.value}.")
-        return earlier if task.why is None else None
+        stands = task.why is None or (task.why is Why.VERSION and not self.overwrite)
+        return earlier if stands else None
 
     def _analyse(self, task: Task) -> Record:
         item = task.item
@@ -318,9 +320,10 @@ class Batch:
             image=task.image,
             shape=list(shape),
             origin=origin,
+            made_by=levar.__version__,
             batch_recipe=self.recipe.to_dict(),
             work=with_parts(record.work, review=analysis.review),
-            compared={} if task.why is Why.SETTINGS else record.compared,
+            compared={} if task.why in (Why.SETTINGS, Why.VERSION) else record.compared,
         )
         record = write_result(
             analysis,

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -37,6 +37,7 @@ from levar.workflow.record import (
     is_text,
     likeness,
 )
+from levar.workflow.reopening import reopen
 from levar.workflow.studies.folder import StudyFolder, copies_since, edited_copies, keep_if_edited
 from levar.workflow.studies.report import close_ups, picture_writers
 from levar.workflow.studies.tables import changing
@@ -119,7 +120,7 @@ def export(
             record,
             earlier,
             format=format,
-            overview=overview,
+            overview=overview or bool(study and study.overview),
             overwrite=overwrite,
             reviewed=reviewed,
         )
@@ -146,9 +147,20 @@ def _continued(
     shape = list(analysis.detection.score.shape)
     # Reopened work whose image has gone, or has changed, has the score to stand in for it.
     if earlier and earlier.shape == shape and image in (None, earlier.image):
-        return replace(earlier, source=source or earlier.source)
+        made_by = earlier.made_by if _has_its_old_score(analysis, earlier) else levar.__version__
+        return replace(earlier, source=source or earlier.source, made_by=made_by)
     batch_recipe = study.recipe if study and source else None
-    return Record(path=path, source=source, image=image, shape=shape, batch_recipe=batch_recipe)
+    record = Record(path=path, source=source, image=image, shape=shape, batch_recipe=batch_recipe)
+    return replace(record, made_by=levar.__version__)
+
+
+def _has_its_old_score(analysis: Analysis, earlier: Record) -> bool:
+    """Whether it only corrects what another version scored. The methods then name that version."""
+    if earlier.made_by != levar.__version__:
+        with suppress(OSError, ValueError):
+            old = reopen(earlier.path).score
+            return bool(np.isclose(old, analysis.detection.score, 0, 0, equal_nan=True).all())
+    return False
 
 
 def write_result(
@@ -311,7 +323,6 @@ def _described(analysis: Analysis) -> dict[str, Any]:
         recipe = {name: value for name, value in recipe.items() if name not in SCORING}
     grid = place and place.transform and [*map(float, place.transform)]
     return {
-        "made_by": levar.__version__,
         "parts": tuple(Path(part).absolute() for part in scene.parts) if scene else (),
         "foreign": analysis.foreign,
         "recipe": recipe,

@@ -5,7 +5,6 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import levar
 from levar.base import atomic
 from levar.io.read.folders import Listing
 from levar.recipe.settings import Recipe
@@ -89,7 +88,7 @@ def open_study(folder: Path, recipe: Recipe, images: Path | None = None) -> Surv
         for task in found.tasks:
             if task.why in (Why.IMAGE, Why.MASKS):
                 study.problems[task.name] = f"It is not up to date: {task.why.value}."
-            elif task.why is None:
+            elif task.why in (None, Why.VERSION):
                 study.problems.pop(task.name, None)
         if lagging := [task for task in found.tasks if task.why is Why.WORK]:
             Batch(study, study.read_recipe(), lagging, overwrite=True, kept=True).run()
@@ -124,8 +123,6 @@ def survey(
         notes.append(f"Found in another place, or under another name: {listed(moved)}.")
     if missing := sorted(study.images.keys() - {task.name for task in tasks}):
         notes.append(f"The image of {listed(missing)} is missing; its result stays.")
-    if older := [t.name for t in tasks if t.earlier and t.earlier.made_by != levar.__version__]:
-        notes.append(f"Another version of levar counted {listed(older)}, perhaps in another way.")
     if skipped := [path.name for path in inputs.skipped]:
         notes.append(f"Passed over: {listed(skipped)}.")
     return Survey(study, tasks, Tables(study), notes)

@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import levar
 from levar.io.read.folders import Listing
 from levar.io.read.groups import tiff_header
 from levar.io.read.registry import is_folder, scene_name
@@ -45,6 +46,7 @@ class Why(Enum):
     MASKS = "a truth, region, reference or earlier image has changed"
     WORK = "the result lacks your latest corrections"
     FILES = "a file of the result is missing or damaged"
+    VERSION = "another version of levar did the counting, perhaps in another way"
 
 
 @dataclass
@@ -178,11 +180,9 @@ def _why(study: StudyFolder, task: Task, record: Record) -> Why | None:
         return Why.WORK
     in_format = map_endings(study.format, "score")[0] in record.files
     is_drawn = "_overview.png" in record.files or not study.overview
-    return (
-        None
-        if in_format and is_drawn and record.objects is not None and record.is_whole()
-        else Why.FILES
-    )
+    if not (in_format and is_drawn and record.objects is not None and record.is_whole()):
+        return Why.FILES
+    return None if record.made_by == levar.__version__ else Why.VERSION
 
 
 def _has_the_same_companions(task: Task, record: Record) -> bool:

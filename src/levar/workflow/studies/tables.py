@@ -24,6 +24,7 @@ from levar.workflow.summary import COLUMNS, ONLY_IF_FILLED, POSITION, Row
 _LOCK_SECONDS = 30  # how long an export waits for another to finish with the tables
 _FIRST_COLUMNS = {"objects": ("name", "label"), "counts": ("subject", "region", "kind", "count")}
 _COUNTS_IF_FILLED = {"view", "quality"}
+_MIXED_VERSIONS = "Different versions of levar made these counts. Run all again to compare them."
 
 # What says where a file lies, or where an image was taken. Notes may name files.
 _PRIVATE = {"file", "notes", *POSITION, "longitude", "latitude", "x", "y", "peak_x", "peak_y"}
@@ -54,6 +55,8 @@ class Tables:
         self.visits = settled(joined.visits)
         self.users_cells = joined.cells
         self.notes = [note for note in (understood(self.visits), *joined.notes) if note]
+        if len({record.made_by for record in self.records.values()}) > 1:
+            self.notes.append(_MIXED_VERSIONS)
         self._series = comparable(self.visits, self.records.keys())
         self._uncompared: dict[str, str] = {}
 
