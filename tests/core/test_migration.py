@@ -100,6 +100,15 @@ def test_earlier_kept_work_comes_back_and_joins_its_study(old, monkeypatch):
     assert not Kept.all()
 
 
+def test_kept_marks_that_were_counted_leave_a_finished_result_alone(old):
+    saved = levar.reopen(old / "results/1.1_mask.tif")
+    marks = saved.truth if saved.truth.dtype == bool else saved.truth + 0.2
+    Kept.of(old / "photos/1.1.png", (20, 30)).keep(marks=marks)
+    found = open_study(old / "photos", levar.Recipe())
+    record = found.tables.records["1.1"]
+    assert (record.made_by, record.reviewed, "marks" in record.work) == ("0.2.0", True, True)
+
+
 def test_results_that_were_exported_one_by_one_open_as_a_study(old):
     for name in ("summary.csv", "objects.csv", "report.html"):
         (old / "results" / name).unlink()

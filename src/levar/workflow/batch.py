@@ -10,13 +10,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import levar
 from levar.base import atomic
 from levar.base.arrays import Array
 from levar.base.errors import explain
-from levar.base.points import checked_truth
 from levar.base.progress import Cancelled, Progress, in_turn, reports_progress, stage
 from levar.blocks.threads import run_all
 from levar.io.packing import unpack_truth
@@ -27,7 +24,7 @@ from levar.workflow.analysis import Analysis
 from levar.workflow.detecting import Image, earlier_for, with_references
 from levar.workflow.exporting import write_result
 from levar.workflow.inputs import Paths, as_paths
-from levar.workflow.kept import Kept, Work, read_input, regions_in, with_parts
+from levar.workflow.kept import Kept, Work, has_counted, read_input, regions_in, with_parts
 from levar.workflow.record import RECORD, Record, fingerprint
 from levar.workflow.studies.folder import (
     StudyFolder,
@@ -308,8 +305,7 @@ class Batch:
                 raise ValueError(analysis.detection.mismatch)
             analysis = analysis.replace(review=work.review)
             if work.blind and work.marks is not None:
-                counted = checked_truth(unpack_truth(record.truth or []), shape)
-                are_new = not np.array_equal(checked_truth(work.marks, shape), counted)
+                are_new = not has_counted(record, record.work["marks"])
                 analysis = corrected_by_marks(analysis, work.marks, overrule=are_new)
             analysis.work_out("found", "curve")
         if fingerprint(item.files()) != origin:

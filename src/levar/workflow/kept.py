@@ -17,7 +17,7 @@ import numpy as np
 
 from levar.base import atomic
 from levar.base.arrays import Array
-from levar.base.points import is_points
+from levar.base.points import checked_truth, is_points
 from levar.io.packing import pack_mask, pack_truth, unpack_mask, unpack_truth
 from levar.objects.review import Review
 from levar.recipe.settings import Recipe
@@ -234,11 +234,22 @@ class Kept:
 
 
 def _change_work(record: Record, work: dict[str, Any]) -> Record:
-    """Named regions change no list of objects, so they alone do not outdate the result."""
+    """Named regions change no list of objects, and nor do marks that it was made with."""
     changed = {name for name in _PARTS if work.get(name) != record.work.get(name)}
     if not changed:
         return record
-    return record.update(work=work, outdated=record.outdated or changed != {"regions"})
+    changed -= {"regions", "marks"} if has_counted(record, work.get("marks")) else {"regions"}
+    return record.update(work=work, outdated=record.outdated or bool(changed))
+
+
+def has_counted(record: Record, packed_marks: Any) -> bool:
+    """Whether the result in `record` was made with these marks."""
+    if record.truth is None or packed_marks is None:
+        return False
+    with suppress(ValueError):  # a mark outside the image, which its run reports
+        marks = checked_truth(unpack_truth(packed_marks), tuple(record.shape))
+        return np.array_equal(marks, unpack_truth(record.truth))
+    return False
 
 
 def _upgrade_home() -> None:
