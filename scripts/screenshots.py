@@ -28,9 +28,8 @@ def main():
         QTest.qWait(1000)
 
     def run():
-        for _ in range(2):  # the second run's time holds no loading of kernels
-            dock.run()
-            settle()
+        dock.run()
+        settle()
 
     def save(name):
         window.resizeDocks([dock.native.parent()], [370], Qt.Orientation.Horizontal)

@@ -128,6 +128,8 @@ def _describe(analysis: Analysis, scene: Scene) -> str:
     if detection.mismatch:
         return detection.mismatch
     notes = f" {plural(len(detection.notes), 'note')}." if detection.notes else ""
+    if detection.quality:
+        notes = f" Check the photograph: {', '.join(detection.quality)}."
     said = [f"{_describe_question(detection)} on {bands}.{notes}"]
     said += map(with_control_names, detection.notes)
     if (recipe.region != "all" or analysis.region is not None) and detection.score.ndim == 2:

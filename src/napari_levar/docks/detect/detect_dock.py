@@ -9,7 +9,7 @@ from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QSizePolicy, QWidget
 
 import levar
-from levar.recipe.settings import DETECTOR, Recipe
+from levar.recipe.settings import DETECTOR, SETTINGS, Recipe, Setting
 from napari_levar.docks.detect.dropping import Dropping
 from napari_levar.docks.detect.form import Form
 from napari_levar.docks.detect.look_for import LookFor
@@ -37,7 +37,7 @@ from napari_levar.qt.window import after_docking, scrolled
 from napari_levar.session import settings
 from napari_levar.session.image import ImageState
 from napari_levar.session.loading import Loader
-from napari_levar.session.questions.question import LIKE, NORMAL, UNUSUAL
+from napari_levar.session.questions.question import LIKE, NORMAL, needs
 from napari_levar.session.saving import RECIPES, Saver
 from napari_levar.session.session import Session
 from napari_levar.session.warm_up import WarmUp
@@ -112,19 +112,12 @@ class DetectWidget(Container):
             *form.widgets(lambda one: one.in_sight),
         )
         cleaning = form.widgets(lambda one: not one.in_sight and one.group != DETECTOR)
-        self.sections = [
-            Section(
-                "Region, scale and cleaning",
-                [inputs.region, inputs.left_out, *cleaning],
-                tooltip="Confine the search to a part of the image, and take out flaws and noise.",
-            ),
-            Section(
-                "More options",
-                form.widgets(lambda one: not one.in_sight and one.group == DETECTOR),
-                tooltip="Settings of the detector that seldom need a change.",
-            ),
-        ]
-        buttons.of_detector.append(self.sections[1])
+        region = Section(
+            "Region, scale and cleaning",
+            [inputs.region, inputs.left_out, *cleaning],
+            tooltip="Confine the search to a part of the image, and take out flaws and noise.",
+        )
+        self.sections = [region, buttons.options]
         layout = vertical(scrolling := QWidget())
         for part in (self._main.native, *self.sections):
             layout.addWidget(part)
@@ -163,9 +156,13 @@ class Buttons(QObject):
     def __init__(self, dock: DetectWidget) -> None:
         super().__init__(dock.native)
         self._session = dock.session
-        self.of_detector: list[QWidget] = []  # shown only while a detector is in use
         loader = dock.loader
         saver = dock.saver
+        self.options = Section(
+            "More options",
+            dock.form.widgets(_is_option),
+            tooltip="Settings of the detector that seldom need a change.",
+        )
         self.status = StatusLine(self)
         self.warm_up = WarmUp(self)
         self.open = button(
@@ -229,8 +226,9 @@ class Buttons(QObject):
     def refresh(self) -> None:
         self._follow_jobs()
         image = self._session.current
-        for part in self.of_detector:
-            part.setHidden(image.question != UNUSUAL)
+        options = (name for name, setting in SETTINGS.items() if _is_option(setting))
+        has_options = any(needs(image.question, image.settings, name) for name in options)
+        self.options.setHidden(not has_options)
         names = [name for name, preset in PRESETS.items() if _is_preset(image.settings, preset)]
         set_quietly(self.preset, names[0] if names else CUSTOM)
         with suppress(ValueError, TypeError):  # Run will say what is wrong with the image
@@ -247,6 +245,10 @@ class Buttons(QObject):
     def _use_preset(self, name: str) -> None:
         if name != CUSTOM:
             self._session.use_preset(PRESETS[name])
+
+
+def _is_option(setting: Setting) -> bool:
+    return setting.group == DETECTOR and not setting.in_sight
 
 
 def _is_preset(recipe: Recipe, preset: Recipe) -> bool:
