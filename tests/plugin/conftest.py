@@ -36,7 +36,7 @@ def viewer(request, qtbot, wait_until, monkeypatch):
     if "napari-levar" not in PluginManager.instance():  # a window would have found it
         PluginManager.instance().discover()
     yield viewer
-    wait_until(lambda: not any(image.result.busy for image in Session.watching(viewer).images))
+    wait_until(lambda: not any(image.busy for image in Session.watching(viewer).images))
     qtbot.wait(5)  # lets a queued worker start
     QThreadPool.globalInstance().waitForDone(PATIENCE_MS)
     qtbot.wait(5)

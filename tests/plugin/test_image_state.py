@@ -9,6 +9,7 @@ from levar import Recipe
 from napari_levar.docks.detect.detect_dock import DetectWidget
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.qt import kernels
+from napari_levar.qt.window import camera_of
 from napari_levar.session import readout
 from napari_levar.session.session import Session
 
@@ -59,9 +60,9 @@ def test_a_run_that_ends_out_of_sight_leaves_the_view_alone(viewer, session, add
     first = session.current
     first.run()
     second = add("b")
-    viewer.scene.camera.zoom = 7
+    camera_of(viewer).zoom = 7
     rest()
-    assert (viewer.scene.camera.zoom, viewer.layers.selection.active) == (7, second.layer)
+    assert (camera_of(viewer).zoom, viewer.layers.selection.active) == (7, second.layer)
     assert not first.result_layers.roc.visible
     session.choose(first)
     assert first.result_layers.roc.visible

@@ -589,7 +589,7 @@ def test_a_decision_moves_no_button(tuner, reviewing, rest):
         button.native.click()
         rest(tuner)
         assert reviewing.gallery.mapToGlobal(QPoint()) == before
-    assert reviewing.note.value.startswith("Cleared")
+    assert tuner.status.note.value.startswith("Cleared")
 
 
 def test_san_diego_takes_nine_clicks(
@@ -652,7 +652,7 @@ def test_a_click_for_a_missed_target_always_says_what_it_did(viewer, tuner, revi
         canvas, point = on_canvas(viewer, pixel)
         qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=point)
         rest(tuner)
-        assert said in reviewing.note.value
+        assert said in tuner.status.note.value
         assert (result.found.count, len(marks.data)) == (count + 1, 0)
     tuner.score.value = viewer.add_image(np.eye(9))
     assert not reviewing.missed.native.isChecked()
