@@ -16,18 +16,22 @@ from napari_levar.layers.scenes import ORIGIN, PAIR, ROLE, Origin
 LayerData = tuple[Array, dict[str, Any], str]
 
 MULTISCALE_SIDE = 8192  # larger images are shown as a pyramid
-TRUTH_COLOUR, REGION_COLOUR = "#3ddc5a", "#ffd43b"
+TRUTH_COLOUR = "#3ddc5a"
+REGION_COLOUR = "#ffd43b"
 
 
 def scene_layers(
     scene: Scene, *, reading: dict[str, Any] | None = None, code: str | None = None
 ) -> list[LayerData]:
     """The image, and its truth if it has any. See `Origin` for the options."""
-    data, pair = scene.data, uuid.uuid4().hex
+    data = scene.data
+    pair = uuid.uuid4().hex
     rgb = is_ready_for_screen(scene) and isinstance(data, np.ndarray) and not scene.stacked
-    shown, band_axis = data, 0 if len(data.shape) > 2 else None
+    shown = data
+    band_axis = 0 if len(data.shape) > 2 else None
     if rgb:
-        shown, band_axis = np.moveaxis(data, 0, -1), 2
+        shown = np.moveaxis(data, 0, -1)
+        band_axis = 2
     elif scene.stacked:  # with the bands in front, each slider of a result is one of the image
         shown = bands_first(data, -3)
         shown, band_axis = (shown, 0) if scene.band_count > 1 else (shown[0], None)

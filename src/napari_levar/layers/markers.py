@@ -14,7 +14,8 @@ from napari_levar.qt.window import add_unselected, camera_of
 
 COLOURS = {"": "#00e0ff", "accepted": "#3ddc5a", "rejected": "#9aa0a8", "chosen": THRESHOLD_COLOUR}
 # In pixels of the screen.
-LEAST_SIZE, LINE = 14, 1.5  # of a ring
+LEAST_SIZE = 14  # of a ring
+LINE = 1.5  # of a ring
 PLAIN_SIZE = 70  # an object with a ring this large shows well without it
 SPACING = 32  # of the objects within a square of this side, only the first has a ring
 
@@ -25,7 +26,9 @@ class Markers:
     def __init__(self, viewer: Any) -> None:
         self._viewer = viewer
         self.layer: Any = None
-        self._states, self._sizes, self._ranks = np.zeros(0, str), np.zeros(0), np.arange(0)
+        self._states = np.zeros(0, str)
+        self._sizes = np.zeros(0)
+        self._ranks = np.arange(0)
         self._telling = np.zeros(0, bool)  # whether a ring says more than the outline does
         camera_of(viewer).events.zoom.connect(self._follow_zoom)
 
@@ -39,12 +42,14 @@ class Markers:
         colours: np.ndarray,
     ) -> None:
         """Ring objects, each in its colour. Where they crowd, the first ones win."""
-        layer, place = self.layer, placement(score_layer, None)
+        layer = self.layer
+        place = placement(score_layer, None)
         if layer is not None and layer in self._viewer.layers and layer.ndim != score_layer.ndim:
             self._viewer.layers.remove(layer)
         if layer is None or layer not in self._viewer.layers:
             layer = self.layer = _rings(np.empty((0, score_layer.ndim)), name, place)
-            layer.metadata[ROLE], layer.visible = "markers", score_layer.visible
+            layer.metadata[ROLE] = "markers"
+            layer.visible = score_layer.visible
             add_unselected(self._viewer, layer)
         move_to(layer, place)
         self._ranks = np.lexsort(centres.T[::-1])  # so that a new order needs no new points
@@ -64,7 +69,8 @@ class Markers:
             self._put(np.empty((0, self.layer.ndim)))
 
     def _put(self, centres: np.ndarray) -> None:
-        self.layer.data, self.layer.selected_data = centres, set()
+        self.layer.data = centres
+        self.layer.selected_data = set()
         if not self.layer.visible:  # or napari goes on drawing points that are gone, and raises
             self.layer.set_view_slice()
 
@@ -72,15 +78,18 @@ class Markers:
         layer = self.layer
         if layer is None or not len(layer.data) == len(self._states) > 0:
             return
-        zoom, by_rank = abs(layer.scale[-1]) * camera_of(self._viewer).zoom, self._ranks.argsort()
+        zoom = abs(layer.scale[-1]) * camera_of(self._viewer).zoom
+        by_rank = self._ranks.argsort()
         squares = layer.data.copy()
         squares[:, -2:] //= SPACING / zoom
         first = by_rank[np.unique(squares[by_rank], axis=0, return_index=True)[1]]
         # napari's own least size would thicken the line until it hides the object.
-        sizes, shown = np.maximum(self._sizes * zoom, LEAST_SIZE), self._states == "chosen"
+        sizes = np.maximum(self._sizes * zoom, LEAST_SIZE)
+        shown = self._states == "chosen"
         shown[first] |= (sizes[first] < PLAIN_SIZE) | self._telling[first]
         lines = LINE * (1 + (self._states == "chosen"))
-        layer.size, layer.border_width = sizes / zoom, shown * lines / sizes
+        layer.size = sizes / zoom
+        layer.border_width = shown * lines / sizes
 
 
 def add_objects(
@@ -95,13 +104,15 @@ def add_objects(
 
     Where there are kinds, both have their colours.
     """
-    table, place = found.table[found.kept], placement(score_layer, None)
+    table = found.table[found.kept]
+    place = placement(score_layer, None)
     features = {column: table[column] for column in table.dtype.names or ()}
     labels = Labels(found.labels * found.mask, name=f"{name} labels", **place)
     # With "index", napari finds a label's row by its number.
     labels.features = {"index": table["label"], **features}
     points = _rings(centres[found.kept], f"{name} objects", place)
-    points.features, points.size = features, _sizes(table["area"])
+    points.features = features
+    points.size = _sizes(table["area"])
     if found.kinds:
         colours = _rgba(np.array([kind_colours.get(kind, COLOURS[""]) for kind in table["kind"]]))
         by_label = dict(zip(table["label"].tolist(), colours, strict=True))

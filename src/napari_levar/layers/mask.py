@@ -26,7 +26,8 @@ class MaskLayer:
     """
 
     def __init__(self, viewer: Any, editor: Editor) -> None:
-        self._viewer, self._editor = viewer, editor
+        self._viewer = viewer
+        self._editor = editor
         self.layer: Any = None
         self._own: Array = None  # the array that the layer was made with
         self._strokes: Strokes | None = None
@@ -87,7 +88,8 @@ class MaskLayer:
         self.layer = self._strokes = self._own = None
 
     def forget_score(self) -> None:
-        self._levels, self._views = [], []
+        self._levels = []
+        self._views = []
 
     def take_painting(self) -> Painting:
         return [] if self._strokes is None else self._strokes.take()
@@ -99,7 +101,8 @@ class MaskLayer:
         if self.is_lazy:
             self._draw_lazy(self._levels, threshold)
             return
-        buffer, shown = self._buffer(), self._shown_part()
+        buffer = self._buffer()
+        shown = self._shown_part()
         flag(self._levels[0][shown], threshold, buffer[shown])
         review.apply(buffer, self._levels[0])
         self._refresh(thumbnail=False)
@@ -125,7 +128,8 @@ class MaskLayer:
 
     def _draw_lazy(self, levels: Sequence[Array], threshold: float) -> None:
         for view, level in zip(self._views, levels, strict=False):
-            view.values, view.threshold = as_dask(level), threshold
+            view.values = as_dask(level)
+            view.threshold = threshold
         self.layer.refresh(thumbnail=False, extent=False)
 
     def _buffer(self) -> np.ndarray:
@@ -135,7 +139,8 @@ class MaskLayer:
 
     def _shown_part(self) -> tuple[int, ...]:
         """The plane of a stack that is on the screen, or else everything."""
-        dims, shape = self._viewer.dims, self._levels[0].shape
+        dims = self._viewer.dims
+        shape = self._levels[0].shape
         if sorted(dims.displayed) != [dims.ndim - 2, dims.ndim - 1]:
             return ()
         position = np.round(self.layer.world_to_data(dims.point)).astype(int)
@@ -174,8 +179,11 @@ class Flagged:
     def __init__(
         self, values: Array, threshold: float, windows: dict[str, np.ndarray] | None = None
     ) -> None:
-        self.values, self.threshold = as_dask(values), threshold
-        self.shape, self.ndim, self.size = self.values.shape, self.values.ndim, self.values.size
+        self.values = as_dask(values)
+        self.threshold = threshold
+        self.shape = self.values.shape
+        self.ndim = self.values.ndim
+        self.size = self.values.size
         self._windows = {} if windows is None else windows
 
     def __getitem__(self, key: Any) -> "Flagged":

@@ -84,8 +84,10 @@ def needs_view(source: Layer, band_axis: int | None) -> bool:
 def beside(source: Layer, band_axis: int) -> dict[str, Any]:
     """Where the bands-first view goes: on the slider just before the source, not through it."""
     place = placement_on(source, [band_axis, *grid_axes(source, band_axis)])
-    step, start = source.extent.step[0], source.extent.world[0, 0]
-    place["scale"], place["translate"] = np.array(place["scale"]), np.array(place["translate"])
+    step = source.extent.step[0]
+    start = source.extent.world[0, 0]
+    place["scale"] = np.array(place["scale"])
+    place["translate"] = np.array(place["translate"])
     place["scale"][0] = step
     place["translate"][0] = start - step * (full_data(source).shape[band_axis] + 1)
     place["units"] = (source.units[0], *place["units"][1:])

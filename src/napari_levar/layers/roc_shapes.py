@@ -26,7 +26,8 @@ class RocShapes:
     """One Shapes layer, made when there is a curve and updated in place."""
 
     def __init__(self, viewer: Any, runner: Runner) -> None:
-        self._viewer, self._runner = viewer, runner
+        self._viewer = viewer
+        self._runner = runner
         self.layer: Shapes | None = None
         self._waiting: Callable[[], None] | None = None
         viewer.events.theme.connect(self._colour_text)
@@ -56,7 +57,8 @@ class RocShapes:
         self._runner.cancel()
 
     def _remove(self) -> None:
-        layer, self.layer = self.layer, None
+        layer = self.layer
+        self.layer = None
         if layer is not None and layer in self._viewer.layers:
             self._viewer.layers.remove(layer)
 
@@ -123,7 +125,8 @@ def _place_beside(layer: Shapes, score_layer: Any, canvas: np.ndarray) -> float:
     Gives the side of the axes in the score's pixels: napari sizes new layers by the finest.
     """
     first, last = score_layer.extent.world[:, -2:]
-    step, strip = score_layer.extent.step[-2:].max(), STRIP * canvas.min()
+    step = score_layer.extent.step[-2:].max()
+    strip = STRIP * canvas.min()
     zooms = ((canvas - strip * np.eye(2)) / (last - first + step)).min(axis=1)
     side = strip / zooms.max() / (1 + 1.5 * ROOM)
     corner = (last - side * (1 + ROOM)).clip(first)

@@ -285,7 +285,8 @@ def to_pixel(layer: Layer, band_axis: int | None, world: Any) -> tuple[int, int]
 
 def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Any:
     """A Labels or Shapes layer as a `Drawing`, or Points as `Marks`, for another thread."""
-    layer, source = unwrapped(layer), unwrapped(source)
+    layer = unwrapped(layer)
+    source = unwrapped(source)
     axes = grid_axes(source, band_axis)[-2:]
     shape = tuple(full_data(source).shape[axis] for axis in axes)
     from_world = np.linalg.inv(to_world(source, axes))

@@ -20,7 +20,8 @@ class Strokes:
     """Collects the pixels that were painted, erased or filled since they were last taken."""
 
     def __init__(self, layer: Any, editor: Editor) -> None:
-        self._layer, self._editor = layer, editor
+        self._layer = layer
+        self._editor = editor
         self._touched: list[Pixels] = []
         self._shape = layer.data.shape
         self._writing = self._ended = False
@@ -28,7 +29,8 @@ class Strokes:
         layer.events.paint.connect(self._stroke_ended)
         # napari's own undo writes back the values from before the stroke, which are wrong once
         # the threshold has moved, and it sends no event.
-        layer.undo, layer.redo = editor.undo, editor.redo
+        layer.undo = editor.undo
+        layer.redo = editor.redo
         # napari reports only the pixels that a stroke changed. Those that it covered count too,
         # or a higher threshold would open holes in it.
         paints_masks = hasattr(layer, "_apply_mask_to_data")  # an older napari sets pixels
@@ -48,7 +50,9 @@ class Strokes:
 
     def take(self) -> Painting:
         """The pixels painted in (True) and out (False), by a tool or by a script."""
-        data, touched, self._touched = np.asarray(self._layer.data), self._touched, []
+        data = np.asarray(self._layer.data)
+        touched = self._touched
+        self._touched = []
         if data.shape != self._shape:
             return []
         changed = np.packbits(data) ^ self._drawn
@@ -76,7 +80,8 @@ class Strokes:
 
     def _write(self, pixels: Pixels, *arguments: Any) -> Any:
         self._touched.append(pixels)
-        self._writing, self._ended = True, False
+        self._writing = True
+        self._ended = False
         try:
             return self._napari_writer(*arguments)
         finally:

@@ -20,7 +20,9 @@ class Once:
     """A job that runs until it has once finished. Other threads wait meanwhile."""
 
     def __init__(self, job: Callable[[], None]) -> None:
-        self._job, self._lock, self.done = job, threading.Lock(), False
+        self._job = job
+        self._lock = threading.Lock()
+        self.done = False
 
     def __call__(self) -> None:
         with self._lock:

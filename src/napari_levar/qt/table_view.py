@@ -35,7 +35,8 @@ class ColumnModel(QAbstractTableModel):
 
     def arrange(self, columns: list[Column], order: np.ndarray) -> None:
         self.beginResetModel()
-        self.columns, self.order = columns, order
+        self.columns = columns
+        self.order = order
         self.endResetModel()
 
     def rowCount(self, parent: QModelIndex | None = None) -> int:
@@ -83,7 +84,8 @@ class Table(QTableView):
         self.setWordWrap(False)
         self.setMinimumHeight(90)
         self.setStyleSheet("QHeaderView::section { padding: 2px }")
-        rows, titles = self.verticalHeader(), self.horizontalHeader()
+        rows = self.verticalHeader()
+        titles = self.horizontalHeader()
         rows.hide()
         rows.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         rows.setDefaultSectionSize(self.fontMetrics().height() + 6)
@@ -110,7 +112,8 @@ class Table(QTableView):
 
     def fill(self, columns: list[Column], order: np.ndarray | None = None) -> None:
         """Show these columns, in the `order` given or else in that which the user has clicked."""
-        titles, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
+        titles = self.horizontalHeader()
+        scrolled = self.verticalScrollBar().value()
         if order is None:
             order = np.arange(len(columns[0].values) if columns else 0)
             if 0 <= (by := titles.sortIndicatorSection()) < len(columns):

@@ -84,7 +84,8 @@ def fit_view(viewer: Any, layers: Sequence[Layer]) -> None:
     if not layers or tuple(dims.displayed) != (dims.ndim - 2, dims.ndim - 1):
         viewer.fit_to_view()
         return
-    extent, camera = viewer.layers.get_extent(layers), camera_of(viewer)
+    extent = viewer.layers.get_extent(layers)
+    camera = camera_of(viewer)
     size = (np.ptp(extent.world, axis=0) + extent.step)[-2:]
     camera.center = tuple(extent.world.mean(axis=0)[-2:])
     camera.zoom = FILLED * min(canvas_size(viewer) / size)

@@ -34,7 +34,8 @@ class Dropping(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() not in (QEvent.Type.DragEnter, QEvent.Type.Drop):
             return False
-        paths, dock = [url.toLocalFile() for url in event.mimeData().urls()], self.parent()
+        paths = [url.toLocalFile() for url in event.mimeData().urls()]
+        dock = self.parent()
         if not paths or not all(paths):
             return False
         is_drop = event.type() == QEvent.Type.Drop

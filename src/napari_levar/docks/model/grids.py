@@ -37,7 +37,8 @@ class Grid(Plot):
         super().leaveEvent(event)
 
     def _fill(self, values: np.ndarray, corner: Cell, levels: tuple[float, float]) -> None:
-        (top, left), (height, width) = corner, values.shape
+        top, left = corner
+        height, width = values.shape
         area = QRectF(left - 0.5, top - 0.5, width, height)
         self.picture.setImage(values, levels=levels)
         self.picture.setRect(area)
@@ -70,7 +71,8 @@ class OrderGrid(Grid):
 
     def draw(self, selection: Selection, shown: tuple[int, ...]) -> None:
         self._fill(selection.standing, (0, 0), (0, 1))
-        name, excess = selection.criterion.upper(), selection.scores - selection.scores.min()
+        name = selection.criterion.upper()
+        excess = selection.scores - selection.scores.min()
         self.texts = {
             (p, q): f"({p}, {q}): best {name} + {more:,.5g}"
             if more

@@ -29,7 +29,8 @@ class ModelView(QWidget):
         self.remarks = Note(tooltip=tip("What to know about this model."))
         self.caption = Note(tooltip=tip("Point at a cell for its numbers."))
         self.caption.native.setWordWrap(False)  # or the plot would move under the mouse
-        self.orders, self.kernel = OrderGrid(viewer), KernelGrid(viewer)
+        self.orders = OrderGrid(viewer)
+        self.kernel = KernelGrid(viewer)
         self.summary = QPlainTextEdit(readOnly=True, toolTip=tip(_TABS["Summary"]))
         self.summary.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         family = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont).family()
@@ -49,8 +50,10 @@ class ModelView(QWidget):
         layout.addWidget(self.remarks.native)
 
     def draw(self, found: Modelled) -> None:
-        model, selection = found.model, found.selection
-        headline, remarks = f"Order {model.order}", model.remarks()
+        model = found.model
+        selection = found.selection
+        headline = f"Order {model.order}"
+        remarks = model.remarks()
         had_orders = self.tabs.isTabVisible(0)
         self.tabs.setTabVisible(0, selection is not None)
         if selection is not None:

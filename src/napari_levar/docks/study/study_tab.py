@@ -76,7 +76,8 @@ class StudyTab(QWidget):
             note.native.setWordWrap(False)  # a second line would move the buttons
         self.verdict = Brief("How well the picked threshold does.", rows=2)
         hint = f"Best for counting finds the marked objects best. {rules.TRUTH_RULES_HELP}"
-        self.rule, self.rate = Choice(choices=RULES, tooltip=tip(hint)), rules.rate_box()
+        self.rule = Choice(choices=RULES, tooltip=tip(hint))
+        self.rate = rules.rate_box()
         self.pick = button(
             "Pick", "Set the one threshold that suits the images with marks or truth.", self._pick
         )

@@ -41,7 +41,9 @@ class CanvasMouse(QObject):
     def _drag(self, viewer: Any, event: Any) -> Iterator[None]:
         if event.button != 1 or self.tool_in_use() is not None or viewer.dims.ndisplay != 2:
             return
-        pressed, start, boxing = np.array(event.pos), event.position, "Shift" in event.modifiers
+        pressed = np.array(event.pos)
+        start = event.position
+        boxing = "Shift" in event.modifiers
         adding = bool(boxing or {"Control", "Meta"} & {key.name for key in event.modifiers})
         # napari's own rubber band, which was on the viewer before 0.9, and is missing before 0.6.3.
         holder = viewer.canvas.overlays if hasattr(viewer, "canvas") else viewer
@@ -52,7 +54,8 @@ class CanvasMouse(QObject):
             dragged |= np.abs(event.pos - pressed).max() >= CLICK_SLACK
             if boxing:
                 event.handled = True
-                box.position, box.visible = (pressed[::-1], event.pos[::-1]), True
+                box.position = (pressed[::-1], event.pos[::-1])
+                box.visible = True
             yield
         box.visible = False
         if not dragged:

@@ -73,7 +73,8 @@ class ObjectTable(Picking, Table):
     def fill_in(self) -> None:
         objects = self.objects
         if objects.found is not self._found:
-            self._found, columns = objects.found, []
+            self._found = objects.found
+            columns = []
             self._names = [name for name in COLUMNS if name in objects.columns]
             self._names += [name for name in objects.columns if name not in {*COLUMNS, *NOT_SHOWN}]
             for name in self._names:

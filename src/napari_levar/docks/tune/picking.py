@@ -7,7 +7,8 @@ from qtpy.QtGui import QCursor
 
 from napari_levar.session.review.shortlist import Shortlist
 
-Key, Modifier = Qt.Key, Qt.KeyboardModifier
+Key = Qt.Key
+Modifier = Qt.KeyboardModifier
 
 
 class Picking:
@@ -40,7 +41,8 @@ class Picking:
         if hasattr(self, "objects"):
             self.objects.arranged.disconnect(self._arranged)
             self.objects.changed.disconnect(self._changed)
-        self.objects, self._line = objects, None
+        self.objects = objects
+        self._line = None
         objects.arranged.connect(self._arranged)
         objects.changed.connect(self._changed)
         self.setMouseTracking(True)
@@ -98,7 +100,8 @@ class Picking:
         self.viewport().update()
 
     def _changed(self: Any) -> None:
-        bar, line = self.verticalScrollBar(), self._current_line()
+        bar = self.verticalScrollBar()
+        line = self._current_line()
         if line is not None and line != self._line:
             bar.setValue(min(max(bar.value(), line + 1 - self.lines_shown()), line))
             if self.underMouse():

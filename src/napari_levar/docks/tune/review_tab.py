@@ -170,7 +170,8 @@ class ReviewTab(Follower):
         own = result.run
         image = (own.scene, own.detection) if own else ()
         if list(map(id, image)) != list(map(id, self._image)):
-            self._image, self._spectrum_of = image, ()
+            self._image = image
+            self._spectrum_of = ()
             earlier = (
                 partial(dates.earlier_picture, own) if own and dates.has_earlier(own) else None
             )
@@ -243,7 +244,8 @@ class ReviewTab(Follower):
 
     def _go_to_current(self) -> None:
         if (record := self.objects.current) is not None:
-            centre, area = self.objects.centres([record])[0], self.objects.columns["area"][record]
+            centre = self.objects.centres([record])[0]
+            area = self.objects.columns["area"][record]
             geometry.centre_view(self._viewer, self.result.score_layer, centre, area)
 
     def _pixel_at(self, position: Any) -> tuple[int, ...] | None:
@@ -259,7 +261,8 @@ class ReviewTab(Follower):
             self.spectrum.hide_pixel()
 
     def _click(self, position: Any, adding: bool) -> None:
-        pixel, missed = self._pixel_at(position), self.missed.native.isChecked()
+        pixel = self._pixel_at(position)
+        missed = self.missed.native.isChecked()
         if pixel is None:
             if missed:
                 self.result.say("Nothing was added: that is outside the image.")
@@ -267,7 +270,8 @@ class ReviewTab(Follower):
         if missed:
             self.result.accept_pixel(pixel)
             return
-        objects, record = self.objects, self.objects.record_at(pixel)
+        objects = self.objects
+        record = self.objects.record_at(pixel)
         if record is None:  # zoomed out, an object is smaller than the ring that is aimed at
             reach = markers.LEAST_SIZE / camera_of(self._viewer).zoom
             record = objects.nearest(pixel, reach / geometry.pixel_side(self.result.score_layer))

@@ -138,7 +138,8 @@ class Histogram(Follower):
             self.line.setValue(position_of(summary, self.result.threshold))
 
     def _draw_bars(self) -> None:
-        summary, ticks = self._summary, []
+        summary = self._summary
+        ticks = []
         if summary is not None:
             heights = np.log10(np.maximum(summary.counts, 0.5))
             self.bars.setData(np.linspace(0, 1, len(heights) + 1), heights, stepMode="center")

@@ -67,7 +67,8 @@ class SpectrumPlot(QWidget):
             ),
         )
         self._buttons = row(self.pin_button, self.unpin_button, self.save_button, self.match_button)
-        self.runner, self.pixel_runner = Runner(self), Runner(self)
+        self.runner = Runner(self)
+        self.pixel_runner = Runner(self)
         layout = vertical(self, spacing=0)
         layout.addWidget(self.caption.native)
         layout.addWidget(self.plot, 1)
@@ -140,7 +141,8 @@ class SpectrumPlot(QWidget):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the pinned spectra, one column each."""
-        exists, lines = Path(path).exists(), self.pinned
+        exists = Path(path).exists()
+        lines = self.pinned
         if not exists or dialogs.decide(self, f"{path} already exists.", ["Replace"]):
             columns = {name: line.yData for name, line in lines.items()}
             try:
