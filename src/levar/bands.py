@@ -7,6 +7,8 @@ import numpy as np
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
+_LONE_BAND_WIDTH = 10  # nm, taken where there is no second band to tell the spacing
+
 
 def wavelengths_of(scene: Scene, recipe: Recipe) -> np.ndarray | None:
     """The scene's wavelengths, or else the recipe's range spread evenly over its bands."""
@@ -43,6 +45,27 @@ def asked_bands(scene: Scene, recipe: Recipe) -> np.ndarray:
             if not recipe.wavelengths_optional:
                 raise ValueError(*error.args) from None
     return good
+
+
+def layout_of(scene: Scene, bands: np.ndarray) -> dict[str, Any]:
+    """By which a lesson, or a model of clean scans, knows its sensor. See `checked_layout`."""
+    known = scene.wavelengths
+    wavelengths = () if known is None or np.isnan(known).any() else known[bands].tolist()
+    return {"band_count": scene.band_count, "bands": bands.tolist(), "wavelengths": wavelengths}
+
+
+def other_sensor(scene: Scene, layout: dict[str, Any]) -> str:
+    """A clause on how the scene's bands differ from those of a `layout`, or "" if they do not."""
+    if scene.band_count != layout["band_count"]:
+        return f"it has {scene.band_count:,} band(s) in place of {layout['band_count']:,}"
+    theirs = np.array(layout["wavelengths"])
+    if scene.wavelengths is None or not len(theirs):
+        return ""
+    own = scene.wavelengths[list(layout["bands"])]
+    spacing = np.median(abs(np.diff(theirs))) if len(theirs) > 1 else _LONE_BAND_WIDTH
+    if len(moved := np.flatnonzero(abs(own - theirs) > spacing / 2)):
+        return f"it has a band at {own[moved[0]]:g} nm in place of {theirs[moved[0]]:g} nm"
+    return ""
 
 
 def _by_wavelength(

@@ -168,7 +168,7 @@ def _noise(scene: Scene, bands: np.ndarray) -> np.ndarray:
 
 def _read(scene: Scene, bands: Sequence[int], window: Window) -> np.ndarray:
     """(band, row, col) floats with NaN for no-data, which one band may lack by itself."""
-    scene = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
+    scene = scene.plane_at()
     distinct, order = np.unique(bands, return_inverse=True)
     if len(scene.data.shape) == 2:
         stored = np.asanyarray(scene.data[window])[None]

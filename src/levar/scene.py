@@ -154,6 +154,11 @@ class Scene:
         region = region[index] if np.ndim(region) > 2 else region
         return self.replace(data=sliceable(self.data)[index], region=region, truth=None)
 
+    def plane_at(self, number: int = 0) -> "Scene":
+        """The plane of a stack that has this number in an object table; or the one image itself."""
+        index = tuple(map(int, np.unravel_index(number, self.stacked)))
+        return self.plane(index) if index else self
+
     @property
     def allowed(self) -> Array | None:
         """The pixels that are declared valid and lie in the region; None for all."""

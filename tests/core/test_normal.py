@@ -69,11 +69,16 @@ def test_a_scan_that_is_not_clean_is_named():
     assert any("Clean scan 2 of 3" in note for note in result.notes)
 
 
+def test_a_band_of_unknown_wavelength_stops_nothing():
+    *clean, scan = (tray(k).replace(wavelengths=[np.nan, *range(1, 16)]) for k in range(1, 5))
+    assert levar.segment(levar.detect(scan, normal=clean)).count == 0
+
+
 def test_other_bands_are_refused(recipe):
-    with pytest.raises(ValueError, match="it has 32, and they have 16"):
+    with pytest.raises(ValueError, match=r"it has 32 band.* in place of 16"):
         levar.detect(samples.tray(), recipe=recipe)
     shifted = tray(4).replace(wavelengths=np.linspace(900, 1700, 16))
-    with pytest.raises(ValueError, match="1700 nm where they have 1000 nm"):
+    with pytest.raises(ValueError, match="900 nm in place of 400 nm"):
         levar.detect(shifted, recipe=recipe)
     with pytest.raises(ValueError, match="other bands"):
         levar.detect(tray(4), normal=[tray(1), shifted])

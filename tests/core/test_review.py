@@ -274,7 +274,7 @@ def test_the_spectrum_of_a_pixel_has_gaps_for_no_data_and_bad_bands():
         pixel_spectrum(scene, 1, 2), [[400, 500, 600], [7, np.nan, np.nan]]
     )
     stack = levar.Scene(np.stack([cube, -cube]), channel_axis=1)
-    assert pixel_spectrum(stack, 1, 2, plane=1)[1].tolist() == [-7, -27, -47]
+    assert pixel_spectrum(stack.plane_at(1), 1, 2)[1].tolist() == [-7, -27, -47]
     with pytest.raises(ValueError, match="outside the image"):
         pixel_spectrum(scene, 4, 0)
 

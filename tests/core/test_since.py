@@ -139,8 +139,8 @@ def test_new_spots_are_the_objects_and_half_the_threshold_lists_the_others():
     assert np.median(old["earlier_width_mm"] / old["width_mm"]) == pytest.approx(1, abs=0.1)
 
     places = np.c_[table["row"], table["col"]]
-    _, absent = compare_spots(after, before, SKIN, places, table["width"])
-    assert np.array_equal(absent == 1, table["peak"] > result.threshold)
+    absent = compare_spots(after, before, SKIN, places, table["width"])
+    assert np.array_equal(absent, table["peak"] > result.threshold)
 
 
 def test_a_spot_that_has_grown_has_its_earlier_width():

@@ -166,10 +166,10 @@ def test_a_click_outlines_a_spot_that_was_not_sought_and_nothing_on_plain_skin()
     scene = levar.Scene(close_up((1.2 * mole, BROWN)), channel_axis=-1, pixel_size=0.3)
     result = levar.detect(scene, recipe=SKIN, widths=(1, 6))
     assert levar.segment(result).count == 0
-    spot = outline_at(scene, result, 140, 210)
-    assert spot.colour == "brown"
-    assert mole[tuple(spot.pixels.T)].mean() > 0.95
-    assert len(spot.pixels) == pytest.approx(mole.sum(), rel=0.05)
+    pixels, colour = outline_at(scene, result, 140, 210)
+    assert colour == "brown"
+    assert mole[tuple(pixels.T)].mean() > 0.95
+    assert len(pixels) == pytest.approx(mole.sum(), rel=0.05)
     for row, col in ((40, 40), (299, 399), (-500, 20)):
         assert outline_at(scene, result, row, col) is None
 
@@ -181,12 +181,11 @@ def test_a_spot_is_measured_near_a_given_place_whatever_the_exposure():
     for each in (photo, np.uint8(0.7 * photo)):
         prepared = prepare(levar.Scene(each, channel_axis=-1), SKIN)
         measured.append(measure_at(prepared, SKIN, places, np.full(3, 12), reach=8))
-    spot, plain, outside = measured[0]
-    assert np.hypot(spot["row"] - 200, spot["col"] - 300) < 2
-    assert spot["width"] == pytest.approx(12, abs=1.2)
-    assert spot["depth"] == pytest.approx(measured[1]["depth"][0], rel=0.05)
-    assert abs(plain["depth"]) < 0.1 * spot["depth"]
-    assert np.isnan([plain["width"], outside["depth"]]).all()
+    (depth, plain_depth, depth_outside), (width, plain_width, _) = measured[0]
+    assert width == pytest.approx(12, abs=1.2)
+    assert depth == pytest.approx(measured[1][0, 0], rel=0.05)
+    assert abs(plain_depth) < 0.1 * depth
+    assert np.isnan([plain_width, depth_outside]).all()
 
 
 def test_a_knot_of_hair_is_no_spot():

@@ -178,8 +178,12 @@ def test_a_lazy_scene_is_taught_alike_whatever_its_chunks(lesson, monkeypatch):
 def test_other_bands_get_a_clear_error(lesson):
     scene, _, taught = lesson
     for other, settings, message in (
-        (field(bands=20), {}, "taught on 24 band.*has 20"),
-        (scene.replace(wavelengths=scene.wavelengths + 300), {}, "at 400 nm.* at 700 nm"),
+        (field(bands=20), {}, "has 20 band.* in place of 24"),
+        (
+            scene.replace(wavelengths=scene.wavelengths + 300),
+            {},
+            "at 700 nm in place of 400 nm",
+        ),
         (scene, {"bands": range(5)}, "uses only 5"),
         (scene, {"stack": True}, "not on a stack"),
     ):

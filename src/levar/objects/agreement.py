@@ -2,17 +2,21 @@
 
 import operator
 from dataclasses import astuple, dataclass
+from itertools import product
 
 import numpy as np
 
 from levar.base.arrays import Array
 from levar.base.points import checked_truth, is_points
 from levar.evaluation.scores import as_truth
-from levar.objects.runs import PLANE, ROW, Runs
+from levar.objects.runs import ROW, Runs, positions_of
 from levar.objects.scanning import runs_above, valid_part
 from levar.objects.segmentation import Segmentation
 
 POINT_REACH = 3  # a click this many pixels from an object is still on it
+_STEPS = sorted(product(range(-POINT_REACH, POINT_REACH + 1), repeat=2), key=np.linalg.norm)
+# From a point's position to those within its reach, the nearest first.
+NEAR_A_POINT = np.array([step for step in _STEPS if np.hypot(*step) <= POINT_REACH]) @ (ROW, 1)
 
 _COLUMNS = (
     "true_objects",
@@ -143,8 +147,7 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
     flagged, labels = found.runs[kept], found.run_labels[kept]
 
     if is_points(truth):
-        planes = np.ravel_multi_index(truth.T[:-2], score.shape[:-2]) if score.ndim > 2 else 0
-        places = np.unique(planes * PLANE + truth[:, -2] * ROW + truth[:, -1])
+        places = np.unique(positions_of(truth, score.shape))
         marked, numbers, count = Runs(places, places + 1), np.arange(len(places)), len(places)
     else:
         marked, _ = runs_above(as_truth(truth, score), 0)
@@ -158,7 +161,9 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
     inside = np.isin(numbers, counted)
     targets, numbers = marked[inside], numbers[inside]
     if is_points(truth):
-        targets, numbers = _discs(targets.starts, numbers)
+        near = (targets.starts[:, None] + NEAR_A_POINT).ravel()
+        targets = Runs(near, near + 1)
+        numbers = np.repeat(numbers, len(NEAR_A_POINT))
     ours, theirs = targets.overlaps(flagged)
     matched = _matched(numbers[ours], labels[theirs])
     pixels = (0, 0, 0) if is_points(truth) else (flagged.area, true.area, (flagged & true).area)
@@ -177,15 +182,6 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
 
 def percent(share: float) -> str:
     return "n/a" if np.isnan(share) else f"{share:.0%}"
-
-
-def _discs(places: np.ndarray, numbers: np.ndarray) -> tuple[Runs, np.ndarray]:
-    """The rows of a disc around each place, in no order, and the number that each belongs to."""
-    down = np.arange(-POINT_REACH, POINT_REACH + 1)
-    across = np.sqrt(POINT_REACH**2 - down**2).astype(int)
-    middles = places[:, None] + down * ROW
-    rows = Runs((middles - across).ravel(), (middles + across + 1).ravel())
-    return rows, np.repeat(numbers, len(down))
 
 
 def _matched(true: np.ndarray, found: np.ndarray) -> np.ndarray:

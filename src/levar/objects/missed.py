@@ -28,7 +28,8 @@ def outline_missed(
     _, row, column = locate(int(pixel.starts[0]))
     if (spot := outline_at(scene, replace(detection, bands=bands), row, column)) is None:
         return Runs(), None
-    return Runs.of_positions(spot.pixels @ (ROW, 1)), spot.colour
+    pixels, colour = spot
+    return Runs.of_positions(pixels @ (ROW, 1)), colour
 
 
 def _hill(score: Array, pixel: Runs) -> Runs:

@@ -7,7 +7,7 @@ import numpy as np
 
 from levar.base.arrays import Array
 from levar.blocks.windows import windows
-from levar.objects.runs import PLANE, ROW, Runs, locate
+from levar.objects.runs import PLANE, ROW, Runs, in_windows, locate
 
 _BATCH = 2048  # objects whose rings are held at once
 
@@ -90,12 +90,9 @@ class Outlines:
         """Objects that start in the same block of `score`: their numbers, and their outlines."""
         firsts = np.full(self.count, np.iinfo(np.int64).max)
         np.minimum.at(firsts, self.owners, self.runs.starts)
-        order = np.argsort(firsts, kind="stable")
-        starts = Runs(firsts[order], firsts[order] + 1)
-        batches = []
-        for window in windows(score):
-            objects = order[starts.within(window)[1]]
-            for first in range(0, len(objects), _BATCH):
-                some = objects[first : first + _BATCH]
-                batches.append((some, self.only(some)))
-        return batches
+        batches = (
+            objects[first : first + _BATCH]
+            for objects in in_windows(firsts, windows(score))
+            for first in range(0, len(objects), _BATCH)
+        )
+        return [(some, self.only(some)) for some in batches]

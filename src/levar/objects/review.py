@@ -25,7 +25,7 @@ from levar.objects.marks import (
 )
 from levar.objects.missed import outline_missed
 from levar.objects.numbering import Numbering
-from levar.objects.runs import PLANE, ROW, Runs, locate
+from levar.objects.runs import PLANE, ROW, Runs, locate, positions_of
 from levar.objects.table import peak_places
 from levar.scene import Scene
 
@@ -123,13 +123,13 @@ class Review:
         half its height, or for `spots` the spot that the `scene` shows. What cannot be outlined
         is one pixel, which is counted but has no size.
         """
-        *leading, row, column = as_points([position], found.score.shape, "The position")[0].tolist()
-        number = int(np.ravel_multi_index(leading, found.score.shape[:-2])) if leading else 0
-        pixel = Runs.of_positions(np.array([number * PLANE + row * ROW + column]))
+        point = as_points([position], found.score.shape, "The position")
+        pixel = Runs.of_positions(positions_of(point, found.score.shape))
         for near in (pixel, pixel.grown()):
             if len(labels := found.run_labels[found.runs.touches(near)]):
                 return self.decide(found, labels[0], ACCEPTED)
         if np.isnan(pixel.bounds(0, found.score.shape).of(found.score)).any():
+            row, column = point[0, -2:]
             raise ValueError(f"Row {row}, column {column} has no score, so it cannot be accepted.")
 
         pixels, kind = outline_missed(pixel, found.score, found.detection, scene)

@@ -31,6 +31,19 @@ def origin(window: Window) -> int:
     return window.plane * PLANE + window.rows.start * ROW + window.columns.start
 
 
+def positions_of(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Those of (..., row, col) pixels, one in each row, in an image or a stack of `shape`."""
+    planes = np.ravel_multi_index(pixels.T[:-2], shape[:-2]) if len(shape) > 2 else 0
+    return planes * PLANE + pixels[:, -2] * ROW + pixels[:, -1]
+
+
+def in_windows(positions: np.ndarray, windows: Iterable[Window]) -> list[np.ndarray]:
+    """For each window, the indices of the `positions` that lie in it, in reading order."""
+    order = np.argsort(positions, kind="stable")
+    pixels = Runs(positions[order], positions[order] + 1)
+    return [order[pixels.within(window)[1]] for window in windows]
+
+
 class Runs:
     """Pixels from each of `starts` up to the matching `stops`, in order. Never changed.
 

@@ -31,13 +31,11 @@ class Spectra(NamedTuple):
     deviation: np.ndarray
 
 
-def pixel_spectrum(
-    scene: Scene, row: float, col: float, plane: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """`x` and the values of one pixel, as `object_spectra` gives them. `plane` is for a stack."""
+def pixel_spectrum(scene: Scene, row: float, col: float) -> tuple[np.ndarray, np.ndarray]:
+    """`x` and the values of one pixel, as `object_spectra` gives them."""
     top, left = as_points([(row, col)], scene.shape, "The pixel")[0].tolist()
     window = Window(0, slice(top, top + 1), slice(left, left + 1))
-    values = _read(_all_bands(scene, plane), np.arange(scene.band_count), window, np.zeros(1, int))
+    values = _read(_all_bands(scene, 0), np.arange(scene.band_count), window, np.zeros(1, int))
     return _axis(scene), _without_bad_bands(values, scene)[0]
 
 
@@ -150,9 +148,7 @@ def _read(field: Field, channels: np.ndarray, window: Window, places: np.ndarray
 
 
 def _all_bands(scene: Scene, plane: int) -> Field:
-    if scene.stacked:
-        scene = scene.plane(tuple(map(int, np.unravel_index(plane, scene.stacked))))
-    return scene.field(np.arange(scene.band_count))
+    return scene.plane_at(plane).field(np.arange(scene.band_count))
 
 
 def _axis(scene: Scene) -> np.ndarray:

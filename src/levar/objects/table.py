@@ -95,13 +95,23 @@ def stored_facts(found: Any) -> dict[str, list[Any]] | None:
     if isinstance(facts, AtPoints):
         columns = dict(facts.columns)
     else:
-        table = {name: found.table[name] for name in found.table.dtype.names}
+        table = columns_of(found.table)
         columns = {"row": table["peak_row"], "col": table["peak_col"], **facts(table)}
-    if not len(columns["row"]):  # an empty list does not say whether it holds text
-        return None
-    plain = {name: np.asarray(column).tolist() for name, column in columns.items()}
-    # JSON has no NaN.
-    return {name: [None if x != x else x for x in column] for name, column in plain.items()}
+    # An empty list does not say whether it holds text.
+    return as_lists(columns) if len(columns["row"]) else None
+
+
+def columns_of(table: np.ndarray) -> Columns:
+    return {name: table[name] for name in table.dtype.names or ()}
+
+
+def as_lists(columns: Mapping[str, ArrayLike]) -> dict[str, list[Any]]:
+    """As JSON holds them, with None for NaN."""
+    arrays = {name: np.asarray(column) for name, column in columns.items()}
+    return {
+        name: (np.ma.masked_invalid(array) if array.dtype.kind == "f" else array).tolist()
+        for name, array in arrays.items()
+    }
 
 
 def _peak_bands(detection: Detection, table: Columns) -> Columns:

@@ -2,10 +2,10 @@
 
 import reprlib
 from collections.abc import Mapping
-from math import inf, isfinite
+from math import inf
 from typing import Any
 
-from levar.base.limits import as_integer
+from levar.recipe.learnt import Learnt, checked_layout, finite
 
 MOST_EXAMPLES = 200  # of each decision
 
@@ -20,20 +20,13 @@ BRIGHTNESS = 6  # that of its surroundings over that of the image
 CONTRAST = 7  # its mean less that of its surroundings
 UNKNOWN = -1.0
 
-_ENTRIES = {"band_count", "bands", "wavelengths", "level", "accepted", "rejected"}
 
+class Lesson(Learnt):
+    """Beside the entries of `checked_layout`:
 
-class Lesson(dict[str, Any]):
-    """Plain numbers and tuples, which TOML and JSON can hold. It is never changed.
-
-    - `band_count` is that of the scenes it suits, and `bands` are those that it looks at.
-    - `wavelengths` has one entry for each of `bands`, in nm, or none if they are not known.
     - `level` is the threshold at which it was taught, over the default one.
     - `accepted` and `rejected` list examples, each a row of numbers.
     """
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
 
     @property
     def decisions(self) -> list[int]:
@@ -51,7 +44,7 @@ def as_lesson(value: Any, name: str = "taught") -> Lesson:
     if not isinstance(value, Mapping):
         raise TypeError(f"{name} must be what levar.teach made, not {reprlib.repr(value)}.")
     try:
-        return _lesson(value)
+        return _lesson(**value)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} is not as levar.teach made it: {error}") from None
 
@@ -75,32 +68,23 @@ def from_format_2(stored: Any) -> Any:
     return kept | examples | {"level": 1.0}
 
 
-def _lesson(given: Mapping[str, Any]) -> Lesson:
-    if given.keys() != _ENTRIES:
-        raise ValueError(f"its entries must be {', '.join(sorted(_ENTRIES))}.")
-    band_count = as_integer(given["band_count"], "band_count", 1)
-    bands = tuple(as_integer(band, "A band") for band in given["bands"])
-    if not bands or bands != tuple(sorted(set(bands))) or bands[-1] >= band_count:
-        raise ValueError(f"bands must rise, and stay below band_count ({band_count}).")
-    wavelengths = tuple(map(float, given["wavelengths"]))
-    if len(wavelengths) not in (0, len(bands)) or not all(map(isfinite, wavelengths)):
-        raise ValueError(f"wavelengths must be empty, or {len(bands)} numbers.")
-    if not 0 < (level := float(given["level"])) < inf:
+def _lesson(level: Any, accepted: Any, rejected: Any, **layout: Any) -> Lesson:
+    layout = checked_layout(**layout)
+    if not 0 < float(level) < inf:
         raise ValueError(f"level must be a positive number, not {level}.")
+    length = CONTRAST + len(layout["bands"])
     return Lesson(
-        band_count=band_count,
-        bands=bands,
-        wavelengths=wavelengths,
-        level=level,
-        accepted=_examples(given["accepted"], "accepted", CONTRAST + len(bands)),
-        rejected=_examples(given["rejected"], "rejected", CONTRAST + len(bands)),
+        layout,
+        level=float(level),
+        accepted=_examples(accepted, "accepted", length),
+        rejected=_examples(rejected, "rejected", length),
     )
 
 
 def _examples(listed: Any, name: str, length: int) -> tuple[tuple[float, ...], ...]:
-    rows = tuple(tuple(map(float, row)) for row in listed)
+    rows = tuple(map(finite, listed))
     if len(rows) > MOST_EXAMPLES or any(len(row) != length for row in rows):
         raise ValueError(f"{name} must list at most {MOST_EXAMPLES} rows of {length} numbers.")
-    if not all(all(map(isfinite, row)) and row[COUNT] >= 1 and row[HEIGHT] >= 0 for row in rows):
+    if not all(row[COUNT] >= 1 and row[HEIGHT] >= 0 for row in rows):
         raise ValueError(f"{name} has a number that is out of range.")
     return rows

@@ -5,23 +5,22 @@ from collections.abc import Iterator, Mapping
 from os import PathLike
 from typing import Any
 
+from levar.base.brief import significant
 from levar.base.limits import as_integer
+from levar.recipe.learnt import Learnt
 
 MOST_VALUES = 2**21  # in all spectra together
 _DIGITS = 7  # as many as any spectrometer gives, and half as long in a file as Python's own
 
 
-class Library(dict[str, Any]):
-    """Plain text, numbers and tuples, which TOML and JSON can hold. It is never changed.
+class Library(Learnt):
+    """One or more spectra.
 
     - `names` and `values` have one entry for each spectrum. A lone spectrum may be named "".
     - `places` has the rising wavelengths of each spectrum in nm, or once for all of them.
     - `band_count` is 0, unless the spectra come from an image of so many bands with no known
       wavelengths. The `places` are then the numbers of its bands.
     """
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
 
     def __str__(self) -> str:
         names = self["names"]
@@ -102,4 +101,4 @@ def _library(names: tuple[str, ...], places: tuple, values: tuple, band_count: i
 
 
 def _rounded(numbers: Any) -> tuple[float, ...]:
-    return tuple(float(f"{number:.{_DIGITS}g}") for number in numbers.tolist())
+    return tuple(significant(number, _DIGITS) for number in numbers.tolist())

@@ -2,25 +2,20 @@
 
 import reprlib
 from collections.abc import Mapping
-from math import isfinite
 from typing import Any
 
 from levar.base.limits import as_integer
+from levar.recipe.learnt import Learnt, checked_layout, finite
 
 
-class Normal(dict[str, Any]):
-    """Plain numbers and tuples, which TOML and JSON can hold. It is never changed.
+class Normal(Learnt):
+    """Beside the entries of `checked_layout`:
 
-    - `band_count` is that of the scans it suits, and `bands` are those that it looks at.
-    - `wavelengths` has one entry for each of `bands`, in nm, or none if they are not known.
     - `sides` are those of the squares of pixels whose mean spectra are judged. For each there is
       a mean in `centres`, with one number for each group of adjacent bands, and in `whiteners` a
       lower triangular matrix, row by row. It gives the least usual clean square a length of 1.
     - `peaks` has the highest score of each clean scan, when it was left out.
     """
-
-    def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
 
     def __str__(self) -> str:
         count = len(self["peaks"])
@@ -42,41 +37,19 @@ def as_normal(value: Any, name: str = "normal") -> Normal:
         raise ValueError(f"{name} is not as levar.detect made it: {error}") from None
 
 
-def _normal(
-    band_count: Any,
-    bands: Any,
-    wavelengths: Any,
-    sides: Any,
-    centres: Any,
-    whiteners: Any,
-    peaks: Any,
-) -> Normal:
+def _normal(sides: Any, centres: Any, whiteners: Any, peaks: Any, **layout: Any) -> Normal:
     normal = Normal(
-        band_count=as_integer(band_count, "band_count", 1),
-        bands=tuple(as_integer(band, "A band") for band in bands),
-        wavelengths=_numbers(wavelengths),
+        checked_layout(**layout),
         sides=tuple(as_integer(side, "A side", 1) for side in sides),
-        centres=tuple(map(_numbers, centres)),
-        whiteners=tuple(map(_numbers, whiteners)),
-        peaks=_numbers(peaks),
+        centres=tuple(map(finite, centres)),
+        whiteners=tuple(map(finite, whiteners)),
+        peaks=finite(peaks),
     )
-    bands = normal["bands"]
-    if not bands or bands != tuple(sorted(set(bands))) or bands[-1] >= band_count:
-        raise ValueError(f"bands must rise, and stay below band_count ({band_count}).")
-    if len(wavelengths) not in (0, len(bands)):
-        raise ValueError(f"wavelengths must be empty, or {len(bands)} numbers.")
     if not sides or not peaks or any(side not in range(1, 100, 2) for side in sides):
         raise ValueError("it needs peaks, and sides that are odd numbers under 100.")
     groups = len(centres[0]) if centres else 0
     sizes = [*map(len, centres), *map(len, whiteners)]
     wanted = [groups] * len(sides) + [groups * (groups + 1) // 2] * len(sides)
-    if sizes != wanted or not 0 < groups <= len(bands):
+    if sizes != wanted or not 0 < groups <= len(normal["bands"]):
         raise ValueError("its centres and whiteners do not go together.")
     return normal
-
-
-def _numbers(listed: Any) -> tuple[float, ...]:
-    numbers = tuple(map(float, listed))
-    if not all(map(isfinite, numbers)):
-        raise ValueError("a number is not finite.")
-    return numbers

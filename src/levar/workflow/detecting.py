@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from levar.alignment.warping import Alignment
 from levar.bands import wavelengths_of
 from levar.base.arrays import Array, as_array, sliceable
 from levar.base.progress import Progress, reports_progress
@@ -98,18 +97,15 @@ def find_region(data: Image, recipe: Recipe) -> np.ndarray:
 
     Of a stack, those of its first plane.
     """
-    scene = as_scene(data, recipe)
-    plane = scene.plane((0,) * len(scene.stacked)) if scene.stacked else scene
-    return loaded(prepare(plane, recipe).scored)
+    return loaded(prepare(as_scene(data, recipe).plane_at(), recipe).scored)
 
 
 def compare_spots(
     scene: Scene, other: Scene, recipe: Recipe, places: np.ndarray, widths: np.ndarray
-) -> tuple[Alignment, np.ndarray]:
-    """Where the pixels of `scene` lie in `other`, and which of its spots `other` lacks.
+) -> list[int | None]:
+    """For each spot of `scene`: 1 if `other` lacks it, 0 if it has it, None if it does not show it.
 
-    The spots have (row, col) `places` and `widths`, in pixels. Each gets 1 if `other` lacks it,
-    0 if it has it, and NaN if it does not show that place. Another person is a `MismatchError`.
+    The spots have (row, col) `places` and `widths`, in pixels. Another person is a `MismatchError`.
     """
     from levar.detection.questions.new_spots import history_of
     from levar.detection.questions.since import align_dates, prepare_earlier
@@ -118,9 +114,8 @@ def compare_spots(
     later = prepare(scene, recipe)
     earlier = prepare_earlier(other, recipe)
     alignment, _ = align_dates(later, earlier, recipe)
-    places = np.reshape(places, (-1, 2)).astype(float)
-    history, _ = history_of(later, earlier, alignment, recipe, places, np.asarray(widths, float))
-    return alignment, np.where(np.isnan(history.in_ratio), np.nan, history.is_new)
+    history, _ = history_of(later, earlier, alignment, recipe, places, widths)
+    return np.ma.array(history.is_new, int, mask=np.isnan(history.in_ratio)).tolist()
 
 
 def as_scene(

@@ -22,7 +22,7 @@ from levar.io.write.places import write_geojson
 from levar.io.write.tables import write_csv
 from levar.objects.review import Review
 from levar.objects.spectra import spectra_columns
-from levar.objects.table import stored_facts
+from levar.objects.table import as_lists, columns_of, stored_facts
 from levar.recipe.settings import SCORING, Recipe
 from levar.workflow import summary
 from levar.workflow.analysis import Analysis
@@ -37,7 +37,7 @@ from levar.workflow.record import (
     is_text,
     likeness,
 )
-from levar.workflow.reopening import reopen
+from levar.workflow.reopening import SavedWork
 from levar.workflow.studies.folder import StudyFolder, copies_since, edited_copies, keep_if_edited
 from levar.workflow.studies.report import close_ups, picture_writers
 from levar.workflow.studies.tables import changing
@@ -149,16 +149,15 @@ def _continued(
     if earlier and earlier.shape == shape and image in (None, earlier.image):
         made_by = earlier.made_by if _has_its_old_score(analysis, earlier) else levar.__version__
         return replace(earlier, source=source or earlier.source, made_by=made_by)
-    batch_recipe = study.recipe if study and source else None
-    record = Record(path=path, source=source, image=image, shape=shape, batch_recipe=batch_recipe)
-    return replace(record, made_by=levar.__version__)
+    new = Record(path=path, source=source, image=image, shape=shape, made_by=levar.__version__)
+    return replace(new, batch_recipe=study.recipe) if study and source else new
 
 
 def _has_its_old_score(analysis: Analysis, earlier: Record) -> bool:
     """Whether it only corrects what another version scored. The methods then name that version."""
     if earlier.made_by != levar.__version__:
         with suppress(OSError, ValueError):
-            old = reopen(earlier.path).score
+            old = SavedWork(earlier).score
             return bool(np.isclose(old, analysis.detection.score, 0, 0, equal_nan=True).all())
     return False
 
@@ -257,7 +256,7 @@ def _other_writers(analysis: Analysis) -> dict[str, Callable[[Path], None]]:
     """What writes each table and the recipe, by the ending of its file."""
     found = analysis.found
     scene = analysis.scene
-    columns = summary.with_units(summary.columns_of(found.table))
+    columns = summary.with_units(columns_of(found.table))
     writers: dict[str, Callable[[Path], None]] = {}
     writers["_objects.csv"] = lambda path: write_csv(path, columns)
     if scene and (place := scene.georeference) and "longitude" in columns:
@@ -339,6 +338,6 @@ def _described(analysis: Analysis) -> dict[str, Any]:
         "checksum": analysis.found.checksum,
         "figures": summary.figures(analysis),
         "planes": summary.plane_figures(analysis),
-        "objects": summary.object_lists(analysis.found.table),
+        "objects": as_lists(columns_of(analysis.found.table)),
         "close_ups": close_ups(analysis.found)["label"].tolist(),
     }

@@ -104,7 +104,7 @@ class Record:
     # What its study has worked out from that; see `studies.follow_up`
     carried: dict[str, Any] | None = None
     in_regions: dict[str, Any] | None = None
-    compared: dict[str, Any] = field(default_factory=dict)
+    compared: dict[str, Any] = field(default_factory=dict)  # by the other visit's likeness
 
     @classmethod
     def load(cls, path: Path) -> "Record":

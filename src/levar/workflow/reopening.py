@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,17 +16,12 @@ from levar.detection.result import Detection
 from levar.georeference import Georeference
 from levar.io.packing import unpack_mask, unpack_truth
 from levar.io.write.maps import FORMATS
-from levar.recipe.settings import Recipe
 from levar.scene import Scene
 from levar.workflow.analysis import Analysis
 from levar.workflow.detecting import as_scene
 from levar.workflow.record import RECORD, Record, likeness, result_name
 
-if TYPE_CHECKING:
-    from levar import Review, Segmentation
 
-
-@dataclass(frozen=True, eq=False, repr=False)
 class SavedWork:
     """An exported analysis, ready for more tuning and review.
 
@@ -39,19 +32,25 @@ class SavedWork:
     made by another program.
     """
 
-    score: Array
-    default_threshold: float
-    recipe: Recipe
-    review: Review
-    region: Array | None
-    truth: np.ndarray | None
-    georeference: Georeference | None
-    source: Path | None
-    record: Record
-    pixel_size: float | None = None
-    version: str | None = None
-    foreign: bool = False
-    parts: tuple[Path, ...] = ()
+    def __init__(self, record: Record) -> None:
+        score = read_map(record, "score")
+        if score is None or score.size != np.prod(record.shape):
+            raise ValueError(f"The score beside {record.path} is not the one that was exported.")
+        if (region := read_map(record, "region")) is not None:
+            region = (region == 1).reshape(record.shape if region.ndim > 2 else region.shape)
+        self.record = record
+        self.score = score.reshape(record.shape).astype(np.float64)
+        self.default_threshold = record.default_threshold
+        self.recipe = record.read_recipe()
+        self.review = record.read_review()
+        self.region = region
+        self.truth = None if record.truth is None else unpack_truth(record.truth)
+        self.georeference = _georeference(record)
+        self.source = record.source
+        self.parts = record.parts
+        self.pixel_size = record.pixel_size
+        self.version = record.made_by
+        self.foreign = record.foreign
 
     @property
     def regions(self) -> dict[str, np.ndarray]:
@@ -61,7 +60,7 @@ class SavedWork:
         """The analysis as it was exported. Without `scene`, the input is read if it is at hand."""
         return self._analysis(scene or self._image())
 
-    def segment(self) -> Segmentation:
+    def segment(self) -> levar.Segmentation:
         """The mask and the objects as they were exported."""
         return self._analysis(None).found
 
@@ -122,27 +121,7 @@ def reopen(path: str | PathLike[str]) -> SavedWork:
     record_path = path.with_name(name + RECORD)
     if not record_path.exists():
         raise FileNotFoundError(f"{path.name} cannot be reopened without {record_path}.")
-    record = Record.load(record_path)
-    score = read_map(record, "score")
-    if score is None or score.size != np.prod(record.shape):
-        raise ValueError(f"The score beside {record_path} is not the one that was exported.")
-    if (region := read_map(record, "region")) is not None:
-        region = (region == 1).reshape(record.shape if region.ndim > 2 else region.shape)
-    return SavedWork(
-        score=score.reshape(record.shape).astype(np.float64),
-        default_threshold=record.default_threshold,
-        recipe=record.read_recipe(),
-        review=record.read_review(),
-        region=region,
-        truth=None if record.truth is None else unpack_truth(record.truth),
-        georeference=_georeference(record),
-        source=record.source,
-        record=record,
-        pixel_size=record.pixel_size,
-        version=record.made_by,
-        foreign=record.foreign,
-        parts=record.parts,
-    )
+    return SavedWork(Record.load(record_path))
 
 
 def read_map(record: Record, kind: str) -> Array | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from levar.base.arrays import Array
+from levar.base.brief import listed, significant
 from levar.base.points import checked_truth
 from levar.base.progress import Progress, in_turn, reports_progress, stage
 from levar.detection.result import Detection
@@ -21,7 +22,6 @@ from levar.recipe.settings import SCORING, Recipe, as_recipe
 from levar.workflow.analysis import Analysis
 from levar.workflow.inputs import Input, gather_among, naming
 from levar.workflow.kept import Kept, Work, read_input
-from levar.workflow.studies.visits import listed
 
 RULES = "objects", "f1", "youden"
 GOOD, USABLE = 0.8, 0.6  # the lower of precision and recall
@@ -238,7 +238,7 @@ def _best_for_objects(
     tried: dict[int, list[Agreement]] = {}
 
     def level(step: int) -> float:
-        return float(f"{ground + (top - ground) * 2 ** (-step / _STEPS):.7g}")
+        return significant(ground + (top - ground) * 2 ** (-step / _STEPS), 7)
 
     def attempt(*steps: int) -> None:
         tried.update({step: judge(level(step)) for step in set(steps) - set(tried) if step >= 0})

@@ -89,24 +89,12 @@ def includes(analysis: Analysis) -> str:
     return " and ".join(name for name, used in helps.items() if used)
 
 
-def columns_of(table: np.ndarray) -> dict[str, np.ndarray]:
-    return {name: table[name] for name in table.dtype.names or ()}
-
-
 def with_units(columns: dict[str, Any]) -> dict[str, Any]:
     """The objects' columns, and after each whose name has no unit, a copy whose name has."""
     return {
         name: column
         for plain_name, column in columns.items()
         for name in (plain_name, _WITH_UNIT.get(plain_name, plain_name))
-    }
-
-
-def object_lists(table: np.ndarray) -> dict[str, list[Any]]:
-    """The columns of the objects' table as JSON holds them, with None for NaN."""
-    return {
-        name: (np.ma.masked_invalid(column) if column.dtype.kind == "f" else column).tolist()
-        for name, column in columns_of(table).items()
     }
 
 

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from levar.base.points import as_points
 from levar.base.progress import Progress, reports_progress
 from levar.detection.result import Detection
-from levar.objects.runs import ROW
+from levar.objects.runs import positions_of
 from levar.objects.teaching.teacher import Teacher
 from levar.recipe.lesson import MOST_EXAMPLES
 from levar.scene import Scene
@@ -49,6 +47,7 @@ def teach(
     Examples
     --------
     >>> import levar
+    >>> import numpy as np
     >>> scene = levar.samples.airfield()
     >>> taught = teach(scene, levar.detect(scene), accepted=np.argwhere(scene.truth)[:1])
     >>> print(taught.recipe.taught)
@@ -56,7 +55,11 @@ def teach(
     """
     if not isinstance(result, Detection):
         raise TypeError(f"result must be what levar.detect returned, not {type(result).__name__}.")
-    yes, no = (_places(each, result) for each in (accepted, rejected))
+    shape = result.score.shape[-2:]
+    yes, no = (
+        positions_of(as_points(each, shape, "A position")[-MOST_EXAMPLES:], shape)
+        for each in (accepted, rejected)
+    )
     axis = _band_axis(scene, result) if channel_axis is None else channel_axis
     scene = as_scene(scene, result.recipe, channel_axis=axis)
     teacher = Teacher(scene, result)
@@ -64,12 +67,6 @@ def teach(
     if lesson is None or lesson is result.recipe.taught:
         return result
     return with_threshold(teacher.under(lesson), scene.truth)
-
-
-def _places(positions: Sequence[Any], result: Detection) -> np.ndarray:
-    """The last of these (row, col) as `Runs` count positions."""
-    rows, columns = as_points(positions, result.score.shape[-2:], "A position")[-MOST_EXAMPLES:].T
-    return rows * ROW + columns
 
 
 def _band_axis(data: Image, result: Detection) -> int | None:

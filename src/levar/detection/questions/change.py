@@ -12,21 +12,15 @@ import numpy as np
 from scipy import ndimage
 
 from levar.alignment.warping import Alignment
-from levar.base.arrays import Array, is_dask
+from levar.base.arrays import is_dask
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field
 from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.background.strips import strips_of
 from levar.detection.detectors import Scored
-from levar.detection.questions.common import (
-    binning,
-    moments,
-    squared_lengths,
-    weights_for,
-    whitener_of,
-)
-from levar.engine.channels import project, spectra_of
+from levar.detection.questions import common
+from levar.detection.questions.common import moments, whitener_of
 from levar.engine.gram import NothingToFitError
 
 THRESHOLD = 3.0
@@ -58,8 +52,11 @@ class _Date:
 
 def score_change(later: Field, earlier: Field, alignment: Alignment) -> Scored:
     """How much each pixel of `later` has changed. It is NaN unless both dates show it."""
-    own = _binned(later)
-    both = np.concatenate([own, alignment.warp(Field(_binned(earlier)))])
+    own, other = (
+        common.binned(each, common.binning(each.channels, _MOST_GROUPS))
+        for each in (later, earlier)
+    )
+    both = np.concatenate([own, alignment.warp(Field(other))])
     field = Field(keep(both) if is_dask(both) else both)
     sample = strips_of(field.within(later.mask)).thinned().floats().reshape(len(both), -1)
     sample = sample[:, ~np.isnan(sample[0])]
@@ -68,11 +65,6 @@ def score_change(later: Field, earlier: Field, alignment: Alignment) -> Scored:
     with one_blas_thread():
         centre, dates = _fit(sample, len(own))
     return Scored(map_tiles(partial(_score_tile, centre, dates), field, _HALO), THRESHOLD)
-
-
-def _binned(field: Field) -> Array:
-    groups = np.pad(binning(field.channels, _MOST_GROUPS), ((0, 0), (0, 1)))
-    return project(spectra_of(field), np.zeros(field.channels), groups, np.float32)
 
 
 def _fit(sample: np.ndarray, later_bands: int) -> tuple[np.ndarray, list[_Date]]:
@@ -85,7 +77,7 @@ def _fit(sample: np.ndarray, later_bands: int) -> tuple[np.ndarray, list[_Date]]
         dates = [_date(*pair, covariance, overall) for pair in ((later, earlier), (earlier, later))]
         centred = sample - centre[:, None]
         leverage = sum(_mean_square(date.residual @ centred) for date in dates)
-        weights = weights_for(np.asarray(leverage), _UNCHANGED)
+        weights = common.weights_for(np.asarray(leverage), _UNCHANGED)
     return centre, dates
 
 
@@ -101,7 +93,7 @@ def _date(own: np.ndarray, other: np.ndarray, unchanged: np.ndarray, overall: np
 
 
 def _mean_square(vectors: np.ndarray) -> np.ndarray:
-    return squared_lengths(vectors) / max(len(vectors), 1)
+    return common.squared_lengths(vectors) / max(len(vectors), 1)
 
 
 def _score_tile(centre: np.ndarray, dates: list[_Date], tile: Tile, out: np.ndarray) -> None:

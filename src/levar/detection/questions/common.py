@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.detection.preparation import Prepared
+from levar.engine.channels import project, spectra_of
 
 _USUAL = 2.0  # times the median leverage: a row beyond this weighs less in a fit
 _FAINTEST = 1e-9  # of the largest variance: a direction with less is rounding noise
@@ -15,10 +17,7 @@ def narrowed(prepared: Prepared, kept: np.ndarray) -> Prepared:
     """With only those of its bands for which `kept` is True."""
     if kept.all():
         return prepared
-    field = prepared.field
-    channels = np.arange(field.channels) if field.bands is None else field.bands
-    known = None if field.wavelengths is None else field.wavelengths[kept]
-    field = Field(field.data, field.mask, field.nodata, channels[kept], known)
+    field = prepared.field.with_bands(kept)
     return replace(prepared, bands=prepared.bands[kept], field=field, known_mean=None)
 
 
@@ -27,6 +26,12 @@ def binning(bands: int, most: int) -> np.ndarray:
     groups = min(bands, most)
     members = np.arange(bands) * groups // bands == np.arange(groups)[:, None]
     return members / members.sum(axis=1, keepdims=True)
+
+
+def binned(field: Field, groups: np.ndarray) -> Array:
+    """(group, row, col): the averages of a `binning`, with NaN where the field is not valid."""
+    matrix = np.pad(groups, ((0, 0), (0, 1)))
+    return project(spectra_of(field), np.zeros(field.channels), matrix, np.float32)
 
 
 def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,17 +11,18 @@ from operator import add
 import numpy as np
 from scipy import ndimage
 
+from levar.bands import layout_of, other_sensor
+from levar.base.brief import significant
 from levar.base.progress import in_turn
 from levar.blocks.field import Field
 from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles, reduce_tiles
 from levar.detection.detectors import Scored
 from levar.detection.preparation import Prepared
-from levar.detection.questions.common import binning, narrowed, squared_lengths
-from levar.engine.channels import project, spectra_of
+from levar.detection.questions.common import binned, binning, narrowed, squared_lengths
+from levar.engine.channels import spectra_of
 from levar.engine.gram import Gram, NothingToFitError, gram_of
 from levar.recipe.normal import Normal, as_normal
-from levar.scene import Scene
 
 THRESHOLD = 1.5  # further clean scans come near to 1, and pass it about as often as not
 SIDES = (1, 3, 5)
@@ -29,7 +30,6 @@ SIDES = (1, 3, 5)
 _MOST_GROUPS = 64  # of bands: more add noise, and length to every recipe
 _LEAST_A_GROUP = 10  # pixels
 _FLOOR = 1e-4  # of the values' size: no band is trusted to vary by less
-_SAME_BAND = 0.5  # of the step between bands
 _SUSPECT = 3.0  # times the other clean scans' usual peak
 _DIGITS = 9
 _TILE_PIXELS = 2**15
@@ -43,7 +43,7 @@ def learn_normal(scans: Sequence[Callable[[], Prepared]]) -> Normal:
     One scan alone is taken as two: its upper and its lower half.
     """
     first = scans[0]()
-    layout = _layout_of(first)
+    layout = layout_of(first.scene, first.bands)
 
     def field_of(number: int) -> Field:
         return _on_bands_of(layout, scans[number]() if number else first).field
@@ -90,40 +90,18 @@ def score_foreign(prepared: Prepared, normal: Normal) -> Scored:
     return Scored(score, THRESHOLD, _doubts(normal), bands=normal["bands"])
 
 
-def _layout_of(prepared: Prepared) -> dict:
-    known = prepared.scene.wavelengths
-    return {
-        "band_count": prepared.scene.band_count,
-        "bands": tuple(prepared.bands.tolist()),
-        "wavelengths": () if known is None else tuple(known[prepared.bands].tolist()),
-    }
-
-
 def _on_bands_of(layout: dict, prepared: Prepared) -> Prepared:
     """The scan on the bands of the clean ones. Other bands are an error."""
     scene = prepared.scene
-    if problem := _other_bands(layout, scene, prepared.bands):
+    problem = other_sensor(scene, layout)
+    if not problem and len(missing := np.setdiff1d(layout["bands"], prepared.bands)):
+        problem = f"its band {missing[0]} is bad, empty or not chosen"
+    if problem:
         raise ValueError(
             f"{scene.name!r} has other bands than the clean scans: {problem}. All scans must come "
             "from one camera, with the same settings."
         )
     return narrowed(prepared, np.isin(prepared.bands, layout["bands"]))
-
-
-def _other_bands(layout: dict, scene: Scene, usable: np.ndarray) -> str:
-    if scene.band_count != layout["band_count"]:
-        return f"it has {scene.band_count:,}, and they have {layout['band_count']:,}"
-    if len(missing := np.setdiff1d(layout["bands"], usable)):
-        return f"its band {missing[0]} is bad, empty or not chosen"
-    theirs = np.array(layout["wavelengths"])
-    if scene.wavelengths is None or not len(theirs):
-        return ""
-    own = scene.wavelengths[list(layout["bands"])]
-    step = np.median(np.abs(np.diff(theirs))) if len(theirs) > 1 else 1.0
-    worst = np.abs(own - theirs).argmax()
-    if abs(own[worst] - theirs[worst]) > _SAME_BAND * step:
-        return f"it has one at {own[worst]:g} nm where they have {theirs[worst]:g} nm"
-    return ""
 
 
 def _doubts(normal: Normal) -> tuple[str, ...]:
@@ -171,8 +149,7 @@ def _model(grams: list[list[Gram]]) -> Model:
 
 def _square_means(tile: Tile, groups: np.ndarray, sides: Sequence[int]) -> Iterator[np.ndarray]:
     """For each side, (group, row, col): the mean around each pixel, NaN unless all are valid."""
-    matrix = np.pad(groups, ((0, 0), (0, 1)))
-    planes = project(spectra_of(tile.field), np.zeros(tile.field.channels), matrix, np.float32)
+    planes = binned(tile.field, groups)
     for side in sides:
         means = planes
         for axis in (1, 2) if side > 1 else ():
@@ -214,4 +191,4 @@ def _score_tile(
 
 
 def _rounded(numbers: np.ndarray) -> list[float]:
-    return [float(f"{number:.{_DIGITS}g}") for number in numbers.tolist()]
+    return [significant(number, _DIGITS) for number in numbers.tolist()]

@@ -21,6 +21,7 @@ from levar.blocks.threads import one_blas_thread
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.background.strips import read_strips, rows_to_sample
 from levar.detection.detectors import Scored
+from levar.detection.detectors.spectral.morphology import highest_neighbour
 from levar.detection.facts import AtPeaks
 from levar.detection.preparation import Prepared
 from levar.detection.questions.common import (
@@ -250,30 +251,17 @@ def _score_tile(
         whitened = _whitened(background.whitener, field.data[field.band_index], background.centre)
         if not valid.all():
             whitened[:, ~valid.ravel()] = 0
-        misses = np.empty_like(whitened)
-        planes = (len(whitened), *valid.shape)
-        _ring_misses(
-            whitened.reshape(planes),
-            valid,
-            background.gain,
-            background.miss,
-            misses.reshape(planes),
-        )
-        both = [wide.statistics(whitened), local.statistics(misses)]
+        planes = whitened.reshape(-1, *valid.shape)
+        misses = np.empty_like(planes)
+        _ring_misses(planes, valid, background.gain, background.miss, misses)
+        both = [wide.statistics(whitened), local.statistics(misses.reshape(whitened.shape))]
     both[1] += _WIDE_SHARE * (both[0] - both[1])
     scores = [each.max(axis=0).reshape(valid.shape) for each in both]
     best = [each.argmax(axis=0).reshape(valid.shape) for each in both]
     # A lone pixel is judged better against its ring, so the wide test needs a second pixel.
-    scores[0] = np.minimum(scores[0], _highest_neighbour(np.where(valid, scores[0], -np.inf)))
+    scores[0] = np.minimum(scores[0], highest_neighbour(np.where(valid, scores[0], np.nan)))
     out[0] = np.where(valid, np.maximum(*scores), np.nan)[tile.core]
     out[1] = np.where(scores[0] > scores[1], *best)[tile.core]
-
-
-def _highest_neighbour(image: np.ndarray) -> np.ndarray:
-    height, width = image.shape
-    padded = np.pad(image, 1, constant_values=-np.inf)
-    shifts = [shift for shift in np.ndindex(3, 3) if shift != (1, 1)]
-    return np.max([padded[i : i + height, j : j + width] for i, j in shifts], axis=0)
 
 
 @summing_kernel

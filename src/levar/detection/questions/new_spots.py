@@ -134,17 +134,17 @@ def history_of(
     near = [_at(ratio.score, places + step) for step in np.argwhere(np.ones((3, 3))) - 1]
     in_ratio = np.where(_at(shown, places), np.fmax.reduce(near), np.nan)
 
-    now = spots.measure_at(later, recipe, places, widths, 1)
+    depth, width = spots.measure_at(later, recipe, places, widths, 1)
     sizes = np.outer(_SMALLER, widths).ravel()
     everywhere = np.tile(places, (len(_SMALLER), 1))
     then = spots.measure_at(on_later(before), recipe, everywhere, sizes, _REACH * ratio.widths[0])
-    then = then.reshape(len(_SMALLER), -1)
-    depth = np.where(now["depth"] > 0, now["depth"], np.nan)
-    deepest = then[np.nan_to_num(then["depth"]).argmax(axis=0), np.arange(len(places))]
+    then = then.reshape(2, len(_SMALLER), -1)
+    depth = np.where(depth > 0, depth, np.nan)
+    deepest, its_width = then[:, np.nan_to_num(then[0]).argmax(axis=0), np.arange(len(places))]
     # Both widths are measured alike, and their ratio is applied to the outline's.
-    earlier_width = widths * deepest["width"] / now["width"]
-    left = then["depth"][0] / depth
-    was_there = (left >= _LEFT_OF_NEW) | (deepest["depth"] >= _LEFT_OF_GROWN * depth)
+    earlier_width = widths * its_width / width
+    left = then[0, 0] / depth
+    was_there = (left >= _LEFT_OF_NEW) | (deepest >= _LEFT_OF_GROWN * depth)
     is_aligned = agreement_at(Field(before, measurable), later.field, places) > _POOR_MATCH
     return History(left, np.where(was_there, earlier_width, np.nan), in_ratio, is_aligned), shown
 

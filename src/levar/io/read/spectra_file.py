@@ -2,18 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from levar.base import brief
 from levar.io.formats import envi
 from levar.io.read.choices import FileContentError, check_complete
 from levar.io.read.registry import Siblings, located
-from levar.io.read.sheet import (
-    DECIMAL_MARKS,
-)
+from levar.io.read.sheet import DECIMAL_MARKS
 from levar.io.read.spectra_text import Named, nanometres_of, spectra_in_text
 from levar.labelled.conventions import good_flags, listed
 
@@ -21,7 +19,6 @@ Spectrum = tuple[np.ndarray | None, np.ndarray]
 
 MOST_BYTES = 64 * 2**20
 _DELETED = -1e30  # the USGS marks a deleted value with -1.23e34
-_LISTED_NAMES = 8
 
 
 class Spectra(dict[str, Spectrum]):
@@ -34,7 +31,10 @@ class Spectra(dict[str, Spectrum]):
             pattern = re.compile(rf"(?<![^\W_]){re.escape(word.strip())}(?![^\W_])", re.I)
             found = {name: each for name, each in self.items() if pattern.search(name)}
             if not found:
-                raise ValueError(f"No spectrum is named {word!r}. {self._hint(word)}")
+                close = [name for name in self if word.lower()[:4] in name.lower()]
+                raise ValueError(
+                    f"No spectrum is named {word!r}. Among them are {brief.listed(close or self)}."
+                )
             chosen |= found
         return chosen
 
@@ -46,14 +46,10 @@ class Spectra(dict[str, Spectrum]):
             raise KeyError(*error.args) from None
         if len(found) > 1:
             raise KeyError(
-                f"{len(found)} spectra are named {name!r}: {_some(found)}. Give one of these "
-                f"names, or take them all with .named({name!r})."
+                f"{len(found)} spectra are named {name!r}: {brief.listed(found)}. Give one of "
+                f"these names, or take them all with .named({name!r})."
             )
         return next(iter(found.values()))
-
-    def _hint(self, word: str) -> str:
-        close = [name for name in self if word.lower()[:4] in name.lower()]
-        return f"Close to it: {_some(close)}." if close else f"There are: {_some(self)}."
 
 
 def read_spectra(path: str | PathLike[str], *, decimal: str | None = None) -> Spectra:
@@ -90,11 +86,6 @@ def read_spectra(path: str | PathLike[str], *, decimal: str | None = None) -> Sp
     if not spectra:
         raise FileContentError(f"{path.name} has wavelengths, but no values beside them.")
     return spectra
-
-
-def _some(names: Iterable[str]) -> str:
-    names = list(names)
-    return ", ".join(map(repr, names[:_LISTED_NAMES])) + ", ..." * (len(names) > _LISTED_NAMES)
 
 
 def _in_order(wavelengths: np.ndarray | None, values: np.ndarray) -> Spectrum:

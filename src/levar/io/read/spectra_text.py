@@ -9,14 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from levar.io.read.choices import FileContentError
-from levar.io.read.sheet import (
-    Sheet,
-    is_number,
-    lines_of,
-    numbers_in,
-    rows_in,
-    sheet_of,
-)
+from levar.io.read.sheet import Sheet, is_number, lines_of, numbers_in, rows_in, sheet_of
 from levar.labelled.units import in_nanometres
 
 Named = list[tuple[str, np.ndarray | None, np.ndarray]]  # name, wavelengths in nm, values

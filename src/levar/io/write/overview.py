@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from levar import Curve, Segmentation
 
 OUTLINE = (0, 229, 255)  # unlike skin, soil and plants
+_REGION_OUTLINE = (255, 255, 0)
 NUMBERED = 60  # the highest objects; more numbers would hide the image
 CHIP = 64
 _OVERVIEW_SIDE = 900
@@ -67,14 +68,23 @@ def shown_plane(found: Segmentation) -> int:
     return int(found.table["plane"][found.kept][0]) if found.score.ndim > 2 and found.count else 0
 
 
-def outlined(scene: Scene | None, found: Segmentation, side: int) -> np.ndarray:
-    """The image in colour, with the objects that count outlined and numbered."""
+def outlined(
+    scene: Scene | None, found: Segmentation, side: int, *, with_region: bool = False
+) -> np.ndarray:
+    """The image in colour, with the objects that count outlined and numbered.
+
+    `with_region` also draws a line round what was scored, such as the skin.
+    """
     from PIL import Image, ImageDraw, ImageFont
 
     sheet, plane = _Sheet(found.score.shape[-2:], side), shown_plane(found)
     thinned = _picture(scene, found, plane)[:: sheet.step, :: sheet.step]
     inside = _widened(sheet.zoomed(_flagged(found, plane, sheet.step)), 2)
     pixels = sheet.zoomed(thinned)
+    if with_region:
+        scores = np.asarray(_score_of(found, plane)[:: sheet.step, :: sheet.step])
+        unscored = sheet.zoomed(np.isnan(scores))
+        pixels[_widened(unscored, 1) & ~unscored] = _REGION_OUTLINE
     pixels[_widened(inside, 2) & ~inside] = OUTLINE
 
     image, font = Image.fromarray(pixels), ImageFont.load_default(side // 50)
@@ -191,8 +201,7 @@ def _picture(scene: Scene | None, found: Segmentation, plane: int) -> Picture:
     """Without the image, the score stands in for it."""
     if scene is None or (*scene.stacked, *scene.shape) != found.score.shape:
         return Picture.of(Scene(_score_of(found, plane)))
-    index = tuple(map(int, np.unravel_index(plane, scene.stacked)))
-    return Picture.of(scene.plane(index) if index else scene)
+    return Picture.of(scene.plane_at(plane))
 
 
 def _flagged(found: Segmentation, plane: int, step: int) -> np.ndarray:

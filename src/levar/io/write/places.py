@@ -1,7 +1,6 @@
 """The outlines of objects on the map, as GeoJSON."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,6 +13,7 @@ from levar.georeference import Georeference
 from levar.io.write.tables import rounded
 from levar.objects.runs import Runs, locate, origin
 from levar.objects.segmentation import Segmentation
+from levar.objects.table import as_lists
 
 _ROWS_AT_ONCE = 1024
 _DECIMALS = 10  # of a degree: a hundredth of a millimetre
@@ -36,14 +36,13 @@ def write_geojson(
             polygons[label].append(placed)
 
     def feature(values: tuple[Any, ...]) -> str:
-        plain = (None if isinstance(v, float) and not math.isfinite(v) else v for v in values)
-        row: dict[str, Any] = dict(zip(columns, plain, strict=True))
+        row = dict(zip(columns, values, strict=True))
         parts = polygons[row["label"]]
         geometry = {"type": "MultiPolygon", "coordinates": parts} if parts else None
         return json.dumps({"type": "Feature", "properties": row, "geometry": geometry})
 
-    cells = (rounded(name, column[found.kept].tolist()) for name, column in columns.items())
-    rows = zip(*cells, strict=True)
+    kept = as_lists({name: column[found.kept] for name, column in columns.items()})
+    rows = zip(*(rounded(name, cells) for name, cells in kept.items()), strict=True)
     features = ",\n".join(map(feature, rows))
     path.write_text(f'{{"type": "FeatureCollection", "features": [\n{features}\n]}}\n', "utf-8")
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from levar.base import atomic
+from levar.base.brief import significant
 
 SIGNIFICANT_DIGITS = 6
 # A threshold must flag the same pixels when it is typed in, and a place needs more digits.
@@ -67,7 +68,7 @@ def _rounded(cell: Any) -> Any:
         return cell
     if abs(cell) >= 10**SIGNIFICANT_DIGITS:
         return round(cell, 0)
-    return float(f"{cell:.{SIGNIFICANT_DIGITS}g}")
+    return significant(cell, SIGNIFICANT_DIGITS)
 
 
 def _cells(values: Any) -> list[Any]:

@@ -10,9 +10,9 @@ import numpy as np
 from levar.base.arrays import Array
 from levar.base.progress import in_turn
 from levar.blocks.jit import kernel
-from levar.blocks.windows import Window, windows
+from levar.blocks.windows import windows
 from levar.objects.outlines import Outlines
-from levar.objects.runs import ROW, Runs, locate, origin
+from levar.objects.runs import ROW, Runs, in_windows, locate, origin
 
 _REACH = 40  # pixels from the top; a hill that goes on further is cut off there
 
@@ -30,16 +30,9 @@ class Hills(NamedTuple):
 
 def hills_at(score: Array, ground: float, tops: np.ndarray) -> Hills:
     """The hills whose tops are at these positions, in the same order."""
-    order = np.argsort(tops, kind="stable")
-    points = Runs(tops[order], tops[order] + 1)
-    parts = []
-    sources = [order[:0]]
-    for window in in_turn(windows(score)):
-        within = order[points.within(window)[1]]
-        if len(within):
-            parts.append(_outlined(score, ground, window, tops[within], only_clear=False))
-            sources.append(within)
-    return _joined(parts).only(np.argsort(np.concatenate(sources)))
+    groups = [group for group in in_windows(tops, windows(score)) if len(group)]
+    parts = [_outlined(score, ground, tops[group], only_clear=False) for group in in_turn(groups)]
+    return _joined(parts).only(np.argsort(np.concatenate([np.zeros(0, int), *groups])))
 
 
 def clear_hills(score: Array, ground: float, low: float, high: float, most: int) -> Hills:
@@ -53,8 +46,9 @@ def clear_hills(score: Array, ground: float, low: float, high: float, most: int)
         values = window.of(score)
         rows, columns = np.nonzero((values > low) & (values <= high))
         places = origin(window) + rows * ROW + columns
-        hills = _joined([hills, _outlined(score, ground, window, places, only_clear=True)])
-        hills = hills.only(np.lexsort((hills.tops, -hills.peaks))[:most])
+        if len(places):
+            hills = _joined([hills, _outlined(score, ground, places, only_clear=True)])
+            hills = hills.only(np.lexsort((hills.tops, -hills.peaks))[:most])
     return hills
 
 
@@ -64,17 +58,9 @@ def _joined(parts: list[Hills]) -> Hills:
     return Hills(tops, peaks, Outlines.joined(part.outlines for part in parts))
 
 
-def _outlined(
-    score: Array, ground: float, window: Window, tops: np.ndarray, only_clear: bool
-) -> Hills:
-    """The hills at `tops`, which lie in `window`."""
-    height, width = score.shape
-    wider = window._replace(
-        rows=slice(max(window.rows.start - _REACH, 0), min(window.rows.stop + _REACH, height)),
-        columns=slice(
-            max(window.columns.start - _REACH, 0), min(window.columns.stop + _REACH, width)
-        ),
-    )
+def _outlined(score: Array, ground: float, tops: np.ndarray, only_clear: bool) -> Hills:
+    """The hills at `tops`, which lie in one block, in reading order."""
+    wider = Runs(tops, tops + 1).bounds(_REACH, score.shape)
     values = np.ascontiguousarray(wider.of(score), float)
     _, rows, columns = locate(tops - origin(wider))
     pixels, areas = _flood(values - ground, rows, columns, only_clear)

@@ -14,7 +14,7 @@ from levar.detection.preparation import prepare
 from levar.detection.result import Detection
 from levar.detection.run import score_scene
 from levar.evaluation.scores import as_score
-from levar.objects.marks import ACCEPTED, DECISIONS, ERASED, REJECTED
+from levar.objects.marks import DECISIONS, ERASED
 from levar.objects.outlines import Outlines
 from levar.objects.review import Review
 from levar.objects.runs import Runs, locate
@@ -25,7 +25,7 @@ from levar.objects.teaching.appearance import Appearances, scores_on_a_grid
 from levar.objects.teaching.grouping import groups_of
 from levar.objects.teaching.hills import clear_hills, hills_at
 from levar.objects.teaching.learner import Examples, Learner, rarities
-from levar.objects.teaching.lessons import examples_in, lesson_of, shared_bands
+from levar.objects.teaching.lessons import Decided, examples_in, lesson_of, shared_bands
 from levar.objects.teaching.rescoring import rescored
 from levar.recipe.lesson import COUNT, HEIGHT, MOST_EXAMPLES, Lesson
 from levar.recipe.settings import Recipe
@@ -69,7 +69,6 @@ class Teacher:
 
     def __init__(self, scene: Scene, detection: Detection) -> None:
         self._scene = scene
-        self._detection = detection
         self._before = detection.recipe.taught
         own = _untaught(scene, detection)
         self._own = own = replace(own, score=keep(as_score(own)))
@@ -102,28 +101,26 @@ class Teacher:
 
     def ranks(self, objects: Measured, found: Segmentation, review: Review) -> np.ndarray:
         """For each of the measured `objects` of `found`, a number by which to put it first."""
-        examples = self._examples(*self._decided(objects, found, review), found.threshold)
+        examples = self._examples(found.threshold, self._before, _decided(objects, found, review))
         return objects.rows[:, HEIGHT] * np.exp(objects.gains(examples))
 
     def more(self, found: Segmentation, review: Review, recipe: Recipe) -> Runs:
         """What `found` lacks and the review's examples lift, within the recipe's size limits."""
-        examples = self._examples(
-            *self._decided(self.measured(found), found, review), found.threshold
-        )
+        decided = _decided(self.measured(found), found, review)
+        examples = self._examples(found.threshold, self._before, decided)
         threshold = self._usable(found.threshold)
         outlines, peaks, candidates = self._candidates(threshold)
         gains = candidates.gains(examples)
         wanted = (gains > 0) & (peaks * np.exp(gains) > threshold)
-        wanted &= (outlines.areas >= recipe.min_area) & (
-            outlines.areas <= (recipe.max_area or np.inf)
-        )
+        areas = outlines.areas
+        wanted &= (areas >= recipe.min_area) & (areas <= (recipe.max_area or np.inf))
         taken = found.runs.grown() | review.pixels(found.score.shape, ERASED)
         wanted[outlines.owners[outlines.runs.touches(taken)]] = False
         return Runs.union([outlines.runs[wanted[outlines.owners]]])
 
     def lesson(self, found: Segmentation, review: Review) -> Lesson | None:
         """What the review's decisions teach, with what was taught before."""
-        return self._lesson(*self._decided(self.measured(found), found, review), found.threshold)
+        return self._lesson(_decided(self.measured(found), found, review), found.threshold)
 
     def lesson_at(
         self, accepted: np.ndarray, rejected: np.ndarray, threshold: float
@@ -143,16 +140,14 @@ class Teacher:
         if len(both := np.intersect1d(decided[0], decided[1])):
             raise ValueError(f"The object at {_pixel(both)} is both accepted and rejected.")
         pixels = (Outlines.of_pixels(tops, np.arange(len(tops)), len(tops)) for tops in decided)
-        yes, no = map(self._measure, decided, pixels)
-        return self._lesson(yes, no, threshold)
+        return self._lesson([*map(self._measure, decided, pixels)], threshold)
 
     def under(self, lesson: Lesson) -> Detection:
         """The detector's own result, taught by `lesson`."""
         own = self._own
         threshold = lesson["level"] * own.default_threshold
         outlines, peaks, candidates = self._candidates(threshold)
-        examples = self._as_examples(*examples_in(lesson, self._bands), threshold)
-        gains = candidates.gains(examples).astype(float)
+        gains = candidates.gains(self._examples(threshold, lesson)).astype(float)
         edges = np.where(peaks > threshold, threshold, (peaks + self._ground) / 2)
         return replace(
             own,
@@ -177,11 +172,8 @@ class Teacher:
         outlines = Outlines.joined([found.outlines, hills.outlines])
         tops = np.append(peak_places(found.table), hills.tops)
         peaks = np.append(found.table["peak"], hills.peaks)
-        return (
-            outlines,
-            peaks,
-            self._prepared(tops, self._measure(tops, outlines), peaks > threshold),
-        )
+        rows = self._measure(tops, outlines)
+        return outlines, peaks, self._prepared(tops, rows, peaks > threshold)
 
     def _measure(self, tops: np.ndarray, outlines: Outlines) -> np.ndarray:
         """By their hills. What the score hardly shows is measured by its own outline."""
@@ -198,25 +190,10 @@ class Teacher:
         lifts = self._appearances.are_real(rows) * rarities(points, listed)
         return Measured(tops, rows, points, lifts)
 
-    def _decided(
-        self, objects: Measured, found: Segmentation, review: Review
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of the review's latest accepted and rejected examples."""
-        listed = (found.rows_at(review.examples(decision)) for decision in DECISIONS)
-        accepted, rejected = (rows[rows >= 0][-MOST_EXAMPLES:] for rows in listed)
-        return objects.rows[accepted], objects.rows[rejected]
-
-    def _examples(self, accepted: np.ndarray, rejected: np.ndarray, threshold: float) -> Examples:
-        """These rows, with those that the recipe was taught before."""
-        if self._before is not None:
-            earlier = examples_in(self._before, self._bands)
-            accepted = np.vstack([earlier[0], accepted])
-            rejected = np.vstack([earlier[1], rejected])
-        return self._as_examples(accepted, rejected, threshold)
-
-    def _as_examples(
-        self, accepted: np.ndarray, rejected: np.ndarray, threshold: float
-    ) -> Examples:
+    def _examples(self, threshold: float, lesson: Lesson | None, *more: Decided) -> Examples:
+        """Those of the `lesson`, if there is one, and `more`."""
+        sources = [examples_in(lesson, self._bands), *more] if lesson else more
+        accepted, rejected = map(np.vstack, zip(*sources, strict=True))
         rows = np.vstack([accepted, rejected])
         heights = rows[:, HEIGHT] * self._own.default_threshold / self._usable(threshold)
         return Examples(
@@ -226,13 +203,10 @@ class Teacher:
             rows[:, COUNT],
         )
 
-    def _lesson(
-        self, accepted: np.ndarray, rejected: np.ndarray, threshold: float
-    ) -> Lesson | None:
-        if not len(accepted) and not len(rejected):
+    def _lesson(self, decided: Decided, threshold: float) -> Lesson | None:
+        if not any(map(len, decided)):
             return self._before
         level = self._usable(threshold) / self._own.default_threshold
-        decided = dict(zip((ACCEPTED, REJECTED), (accepted, rejected), strict=True))
         return lesson_of(self._scene, self._bands, level, decided, self._before, self._appearances)
 
 
@@ -248,18 +222,22 @@ def score_taught(scene: Scene, recipe: Recipe, earlier: Scene | None = None) -> 
     return replace(taught, seconds=time.perf_counter() - started)
 
 
+def _decided(objects: Measured, found: Segmentation, review: Review) -> Decided:
+    """The review's latest examples."""
+    listed = (found.rows_at(review.examples(decision)) for decision in DECISIONS)
+    return [objects.rows[rows[rows >= 0][-MOST_EXAMPLES:]] for rows in listed]
+
+
 def _pixel(places: np.ndarray) -> tuple[int, int]:
     """The (row, col) of the first of these positions."""
     return locate(int(places[0]))[1:]
 
 
 def _untaught(scene: Scene, detection: Detection) -> Detection:
-    if scene.stacked:
-        raise ValueError("Teaching works on one image or cube, not on a stack.")
-    if detection.score.shape != scene.shape:
+    if scene.stacked or detection.score.shape != scene.shape:
         raise ValueError(
             f"Teaching needs the score of one image or cube, but the score has shape "
-            f"{detection.score.shape} and the image {scene.shape}."
+            f"{detection.score.shape} and the image {scene.stacked + scene.shape}."
         )
     if detection.untaught is not None or detection.recipe.taught is None:
         return detection.untaught or detection
@@ -272,6 +250,4 @@ def _field(scene: Scene, recipe: Recipe, lesson: Lesson | None) -> tuple[np.ndar
     # The score already says which pixels count, so the region need not be found again.
     prepared = prepare(scene, recipe.replace(region="all", margin=0))
     bands = prepared.bands if lesson is None else shared_bands(scene, prepared.bands, lesson)
-    field = prepared.field
-    channels = np.arange(field.channels) if field.bands is None else field.bands
-    return bands, Field(field.data, None, field.nodata, channels[np.isin(prepared.bands, bands)])
+    return bands, replace(prepared.field.with_bands(np.isin(prepared.bands, bands)), mask=None)

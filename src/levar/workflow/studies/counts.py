@@ -10,6 +10,7 @@ from levar.workflow.summary import Row, with_units
 
 UNSORTED = "unsorted"  # the kind of an object that has none
 _AREAS = ("area_pixels", "area_mm2", "map_area_m2")
+_OF_THE_IMAGE = ("quality", "reviewed", "status", "name")
 
 
 @dataclass(frozen=True)
@@ -24,9 +25,8 @@ class Objects:
         """With each one's `region`; and `new` and `gone_by_next`, where those are known."""
         regions, pixels = follow_up.in_regions(record)
         columns = with_units(record.objects or {}) | {"region": regions}
-        sides = {"new": (follow_up.BEFORE, before), "gone_by_next": (follow_up.AFTER, after)}
-        for heading, (side, other) in sides.items():
-            if other and (flags := follow_up.absent(record, side, other)) is not None:
+        for heading, other in {"new": before, "gone_by_next": after}.items():
+            if other and (flags := follow_up.absent(record, other)) is not None:
                 columns[heading] = flags
         return cls(columns, pixels)
 
@@ -53,12 +53,8 @@ def count_rows(
     areas = {heading: objects.totals(heading) for heading in _AREAS if heading in objects.columns}
     new = objects.totals("new") if "new" in objects.columns else None
     gone = None
-    if (
-        earlier
-        and "gone_by_next" in earlier.columns
-        and earlier.pixels.keys() == objects.pixels.keys()
-    ):
-        gone = earlier.totals("gone_by_next")
+    if earlier and earlier.pixels.keys() == objects.pixels.keys():
+        gone = earlier.totals("gone_by_next") if "gone_by_next" in earlier.columns else None
     for region, pixels in objects.pixels.items():
         cm2 = pixels * image["pixel_size_mm"] ** 2 / 100 if image["pixel_size_mm"] else None
         for kind in kinds:
@@ -76,7 +72,5 @@ def count_rows(
                 "count_per_cm2": counts[key] / cm2 if cm2 else None,
                 "new": None if new is None else new[key],
                 "gone": None if gone is None else gone[key],
-                **{
-                    heading: image[heading] for heading in ("quality", "reviewed", "status", "name")
-                },
+                **{heading: image[heading] for heading in _OF_THE_IMAGE},
             }

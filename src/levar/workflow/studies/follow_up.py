@@ -5,7 +5,8 @@ What is worked out is kept in each image's record, and worked out again only whe
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,9 @@ from levar.workflow.record import MASK_NODATA, Record, likeness
 from levar.workflow.reopening import read_map
 from levar.workflow.studies.folder import without_folders
 
-BEFORE = "before"
-AFTER = "after"
 ELSEWHERE = "elsewhere"  # outside every named region
 WHOLE = "all"  # an image with no named region
+_HELD = 4  # images in memory: a visit, its neighbours, and the one with the regions
 
 
 def follow_up(visits: list[Record]) -> dict[str, str]:
@@ -30,27 +30,28 @@ def follow_up(visits: list[Record]) -> dict[str, str]:
 
     Returns a sentence for each image that could not be compared with another.
     """
-    series = _Series(visits)
+    scene_at = lru_cache(_HELD)(lambda at: _scene_of(visits[at]))
     problems: dict[str, str] = {}
     for at in range(len(visits)):
-        for step in (series.carry_regions, series.compare_with_before, series.compare_with_after):
+        neighbours = [other for other in (at - 1, at + 1) if 0 <= other < len(visits)]
+        for step in (_carry_regions, *(partial(_compare, other) for other in neighbours)):
             try:
-                step(at)
+                step(visits, at, scene_at)
             except (ValueError, OSError) as error:
                 folders = (record.source.parent for record in visits if record.source)
                 problems.setdefault(visits[at].name, without_folders(explain(error), *folders))
     return problems
 
 
-def absent(record: Record, side: str, other: Record) -> list[int | None] | None:
-    """For each object: 1 if the visit on that `side` has no such spot, 0 if it has, and None if it
-    does not show the place. None for all if the two have not been compared.
+def absent(record: Record, other: Record) -> list[int | None] | None:
+    """For each object: 1 if the `other` visit has no such spot, 0 if it has, and None if it does
+    not show the place. None for all if the two have not been compared.
     """
-    known = record.compared.get(side, {})
+    known = record.compared.get(str(other.image))
     places = _places(record)
-    if known.get("image") != other.image or known["mismatch"] or set(places) - set(known["absent"]):
+    if not isinstance(known, dict) or set(places) - set(known):
         return None
-    return [known["absent"][place] for place in places]
+    return [known[place] for place in places]
 
 
 def in_regions(record: Record) -> tuple[list[str], dict[str, int]]:
@@ -74,77 +75,55 @@ def in_regions(record: Record) -> tuple[list[str], dict[str, int]]:
     return known["objects"], known["pixels"]
 
 
-@dataclass
-class _Series:
-    records: list[Record]
-    _scenes: dict[int, Scene] = field(default_factory=dict)
+def _carry_regions(visits: list[Record], at: int, scene_at: Callable[[int], Scene]) -> None:
+    """From the nearest visit that has its own; of two, the earlier."""
+    from levar.alignment.aligning import align
 
-    def carry_regions(self, at: int) -> None:
-        """From the nearest visit that has its own; of two, the earlier."""
-        from levar.alignment.aligning import align
+    record = visits[at]
+    drawn = [k for k, each in enumerate(visits) if each.work.get("regions")]
+    source = min(drawn, key=lambda k: abs(k - at), default=at)
+    origin = visits[source]
+    key = None if source == at else _checksum([origin.image, origin.regions])
+    if key == (record.carried and record.carried["of"]):
+        return
+    fields = [
+        scene_at(k).field(choose_bands(scene_at(k), visits[k].read_recipe()))
+        for k in (source, at)
+        if key is not None
+    ]
+    visits[at] = record.update(carried=None)  # lest outdated ones outlive a mismatch
+    if fields:
+        labels = align(*fields, flexible=True).warp_labels(_as_labels(origin))
+        masks = {name: pack_mask(labels == k) for k, name in enumerate(origin.regions, 1)}
+        visits[at] = record.update(carried={"of": key, "regions": masks})
 
-        record = self.records[at]
-        drawn = [k for k, each in enumerate(self.records) if each.work.get("regions")]
-        source = min(drawn, key=lambda k: abs(k - at), default=at)
-        origin = self.records[source]
-        key = None if source == at else _checksum([origin.image, origin.regions])
-        if key == (record.carried and record.carried["of"]):
-            return
-        carried = None
-        if key is not None:
-            moving, fixed = (self._field(k) for k in (source, at))
-            self.records[at] = record.update(carried=None)  # lest outdated ones outlive a mismatch
-            labels = align(moving, fixed, flexible=True).warp_labels(_as_labels(origin))
-            masks = {name: pack_mask(labels == k) for k, name in enumerate(origin.regions, 1)}
-            carried = {"of": key, "regions": masks}
-        self.records[at] = record.update(carried=carried)
 
-    def compare_with_before(self, at: int) -> None:
-        if at > 0:
-            self._compare(at, BEFORE, at - 1)
+def _compare(other: int, visits: list[Record], at: int, scene_at: Callable[[int], Scene]) -> None:
+    """`compared` gets the answer for each place, or else why the two images do not match."""
+    from levar.alignment.aligning import MismatchError
 
-    def compare_with_after(self, at: int) -> None:
-        if at + 1 < len(self.records):
-            self._compare(at, AFTER, at + 1)
+    record = visits[at]
+    recipe = record.read_recipe()
+    if recipe.detector != "spots" or record.objects is None or record.since is not None:
+        return
+    known = record.compared.get(image := str(visits[other].image))
+    if not isinstance(known, str) and absent(record, visits[other]) is None:
+        places = np.column_stack([record.objects["row"], record.objects["col"]])
+        widths = 2 * np.sqrt(np.array(record.objects["area"]) / np.pi)
+        try:
+            answers = compare_spots(scene_at(at), scene_at(other), recipe, places, widths)
+            known = dict(zip(_places(record), answers, strict=True))
+        except MismatchError as error:
+            known = str(error)
+        visits[at] = record.update(compared=record.compared | {image: known})
+    if isinstance(known, str) and other < at:
+        raise ValueError(known)
 
-    def _compare(self, at: int, side: str, other: int) -> None:
-        from levar.alignment.aligning import MismatchError
 
-        record = self.records[at]
-        recipe = record.read_recipe()
-        if recipe.detector != "spots" or record.objects is None or record.since is not None:
-            return
-        known = record.compared.get(side, {})
-        failed = known.get("image") == self.records[other].image and known["mismatch"]
-        if not failed and absent(record, side, self.records[other]) is None:
-            known = {"image": self.records[other].image, "mismatch": "", "absent": {}}
-            places = np.column_stack([record.objects["row"], record.objects["col"]])
-            widths = 2 * np.sqrt(np.array(record.objects["area"]) / np.pi)
-            scenes = self._scene(at), self._scene(other)
-            try:
-                _, answers = compare_spots(*scenes, recipe, places, widths)
-                plain = [None if np.isnan(answer) else int(answer) for answer in answers]
-                known["absent"] = dict(zip(_places(record), plain, strict=True))
-            except MismatchError as error:
-                known["mismatch"] = str(error)
-            self.records[at] = record.update(compared=record.compared | {side: known})
-        if known["mismatch"] and side == BEFORE:
-            raise ValueError(known["mismatch"])
-
-    def _scene(self, at: int) -> Scene:
-        """Only neighbours are held on to, as photographs can be large."""
-        record = self.records[at]
-        if at not in self._scenes:
-            if record.source is None or likeness(record.source) != record.image:
-                raise ValueError(f"The image of {record.name} has changed.")
-            self._scenes = {k: each for k, each in self._scenes.items() if abs(k - at) <= 2}
-            recipe = record.read_recipe().replace(truth_variable="")
-            self._scenes[at] = as_scene(record.source, recipe)
-        return self._scenes[at]
-
-    def _field(self, at: int) -> Any:
-        scene = self._scene(at)
-        return scene.field(choose_bands(scene, self.records[at].read_recipe()))
+def _scene_of(record: Record) -> Scene:
+    if record.source is None or likeness(record.source) != record.image:
+        raise ValueError(f"The image of {record.name} has changed.")
+    return as_scene(record.source, record.read_recipe().replace(truth_variable=""))
 
 
 def _as_labels(record: Record) -> np.ndarray:

@@ -5,8 +5,9 @@ from contextlib import suppress
 import numpy as np
 
 from levar.base.points import as_points
-from levar.objects.agreement import POINT_REACH
+from levar.objects.agreement import NEAR_A_POINT
 from levar.objects.review import Review
+from levar.objects.runs import positions_of
 from levar.workflow.analysis import Analysis
 
 
@@ -18,25 +19,15 @@ def corrected_by_marks(analysis: Analysis, marks: np.ndarray, *, overrule: bool)
     """
     found = analysis.found
     review = (analysis.review or Review()).copy()
-    marked = []
-    missed = []
-    for point in as_points(marks, found.score.shape, "A mark") if len(marks) else ():
-        *plane, row, column = point.tolist()
-        top = max(row - POINT_REACH, 0)
-        left = max(column - POINT_REACH, 0)
-        window = np.s_[top : row + POINT_REACH + 1, left : column + POINT_REACH + 1]
-        labels = np.asarray(found.labels[(*plane, *window)])
-        rows, columns = np.nonzero(labels)
-        distances = np.hypot(rows + top - row, columns + left - column)
-        if distances.min(initial=np.inf) <= POINT_REACH:
-            marked.append(labels[rows, columns][distances.argmin()])
-        else:
-            missed.append(point)
+    points = as_points(marks, found.score.shape, "A mark")
+    near = positions_of(points, found.score.shape)[:, None] + NEAR_A_POINT
+    rows = found.rows_at(near.ravel()).reshape(near.shape)
+    nearest = rows[np.arange(len(rows)), (rows >= 0).argmax(axis=1)]  # -1 for a missed mark
     table = found.table if overrule else found.table[found.table["decision"] == ""]
-    is_marked = np.isin(table["label"], marked)
+    is_marked = np.isin(table["label"], found.table["label"][nearest[nearest >= 0]])
     review.decide(found, table["label"][is_marked], "accepted")
     review.decide(found, table["label"][~is_marked], "rejected", example=False)
-    for point in missed if overrule else ():
+    for point in points[nearest < 0] if overrule else ():
         with suppress(ValueError):  # outside the region, where the summary's notes count it
             review.accept_at(found, point, analysis.scene)
     return analysis.replace(review=review)

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from levar.base.brief import listed
 from levar.recipe.settings import DETECTORS, SETTINGS, THRESHOLDS, Recipe
 from levar.workflow.record import REFERENCES, Record
-from levar.workflow.studies.visits import listed
 
 # The settings that have a sentence of their own.
 _TOLD = {"detector", "pixel_size", "widths", "taught", "chosen", "like", "normal"}

@@ -9,6 +9,7 @@ from pathlib import Path
 from levar.base import atomic
 from levar.io.write.maps import FORMATS
 from levar.io.write.tables import write_rows
+from levar.objects.table import as_lists, columns_of
 from levar.workflow.record import (
     PICTURE,
     Record,
@@ -20,7 +21,7 @@ from levar.workflow.record import (
 from levar.workflow.reopening import reopen
 from levar.workflow.studies.folder import STUDY_FILE, StudyFolder, spare_name
 from levar.workflow.studies.user_sheet import SHEET, called, read_sheet, ways_to_name
-from levar.workflow.summary import COLUMNS, object_lists
+from levar.workflow.summary import COLUMNS
 
 _OUR_REPORT = b'<meta name="generator" content="levar">'
 # A column that is ours today, such as "subject", was the user's then.
@@ -73,7 +74,7 @@ def _upgraded(record: Record) -> Record:
         saved = reopen(path)
         found = saved.segment()
         finished = found.checksum if record.reviewed else None
-        objects = object_lists(found.table)
+        objects = as_lists(columns_of(found.table))
         record = replace(record, objects=objects, checksum=found.checksum, finished=finished)
         if record.figures["automatic_objects"] is None:
             saved.review.clear()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from levar.base import atomic
+from levar.base.brief import listed
 from levar.io.read.folders import Listing
 from levar.recipe.settings import Recipe
 from levar.workflow.batch import Batch
@@ -15,7 +16,6 @@ from levar.workflow.studies.folder import MASKS, StudyFolder, copies_since, edit
 from levar.workflow.studies.migration import is_study, opened
 from levar.workflow.studies.plan import Task, Why, gather_images, has_images, plan
 from levar.workflow.studies.tables import Tables
-from levar.workflow.studies.visits import listed
 
 
 class ImagesNotFoundError(FileNotFoundError):

@@ -3,13 +3,14 @@
 import io
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from levar.base import atomic
-from levar.io.write.overview import CHIP, chips, outlined, shown_plane
+from levar.io.write.overview import CHIP, chips, outlined
 from levar.objects.kinds import colours
 from levar.objects.segmentation import Segmentation
 from levar.workflow.analysis import Analysis
@@ -19,7 +20,6 @@ from levar.workflow.summary import Row
 
 SIDE = 700
 CHIPS = 8
-REGION_OUTLINE = (255, 255, 0)
 
 # The columns of the summary that are shown, if filled: heading and format.
 _SHOWN = {
@@ -65,7 +65,9 @@ def picture_writers(analysis: Analysis) -> dict[str, Callable[[Path], None]]:
     """What writes each of a result's pictures for the report, by the ending of its file."""
     scene = analysis.scene
     found = analysis.found
-    writers = {PICTURE: lambda path: _save(_with_region(analysis), path)}
+    is_confined = analysis.recipe.region != "all" or analysis.region is not None
+    picture = partial(outlined, scene, found, SIDE, with_region=is_confined)
+    writers = {PICTURE: lambda path: _save(picture(), path)}
     if len(top := close_ups(found)):
         writers[CLOSE_UPS] = lambda path: _save(chips(scene, found, top), path)
     return writers
@@ -114,23 +116,6 @@ def _pictures(record: Record) -> dict[str, Any]:
     files = {"picture": record.file(PICTURE), "close_ups": record.file(CLOSE_UPS)}
     there = {key: path.name for key, path in files.items() if path.exists()}
     return there | {"labels": record.close_ups}
-
-
-def _with_region(analysis: Analysis) -> np.ndarray:
-    """The image with its objects, and the outline of what was searched, such as the skin."""
-    from PIL import Image
-
-    found = analysis.found
-    picture = np.array(outlined(analysis.scene, found, SIDE))
-    *planes, height, width = found.score.shape
-    is_folded = max(height / width, width / height) > 3  # see `outlined`
-    is_confined = analysis.recipe.region != "all" or analysis.region is not None
-    if is_confined and not is_folded and isinstance(found.score, np.ndarray):
-        scored = ~np.isnan(found.score[np.unravel_index(shown_plane(found), planes)])
-        inside = np.asarray(Image.fromarray(scored).resize(picture.shape[1::-1]))
-        edge = np.diff(inside, axis=0)[:, 1:] | np.diff(inside, axis=1)[1:]
-        picture[1:, 1:][edge] = REGION_OUTLINE
-    return picture
 
 
 def _save(pixels: np.ndarray, path: Path) -> None:

@@ -17,7 +17,7 @@ from levar.workflow.studies.folder import StudyFolder, keep_if_edited
 from levar.workflow.studies.follow_up import follow_up
 from levar.workflow.studies.migration import is_study, opened
 from levar.workflow.studies.report import Page, write_report
-from levar.workflow.studies.user_sheet import SHEET, Joined, join_sheet
+from levar.workflow.studies.user_sheet import SHEET, join_sheet
 from levar.workflow.studies.visits import comparable, series, settled, understood, visits_in_paths
 from levar.workflow.summary import COLUMNS, ONLY_IF_FILLED, POSITION, Row
 
@@ -49,12 +49,12 @@ class Tables:
     def __init__(self, study: StudyFolder) -> None:
         self.study = study
         self.records, self._damaged = study.records()
-        joined = Joined(visits_in_paths(study.images, study.inputs))
-        if sheet := sheet_of(study):
-            joined = join_sheet(sheet, study.images, joined.visits)
-        self.visits = settled(joined.visits)
-        self.users_cells = joined.cells
-        self.notes = [note for note in (understood(self.visits), *joined.notes) if note]
+        visits = visits_in_paths(study.images, study.inputs)
+        sheet = sheet_of(study)
+        joined = join_sheet(sheet, study.images, visits) if sheet else (visits, {}, [])
+        visits, self.users_cells, remarks = joined
+        self.visits = settled(visits)
+        self.notes = [note for note in (understood(self.visits), *remarks) if note]
         if len({record.made_by for record in self.records.values()}) > 1:
             self.notes.append(_MIXED_VERSIONS)
         self._series = comparable(self.visits, self.records.keys())

@@ -4,10 +4,11 @@ import csv
 import re
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
-from levar.workflow.studies.visits import Visit, listed
+from levar.base.brief import listed
+from levar.workflow.studies.visits import Visit
 
 SHEET = "sheet.csv"
 
@@ -27,17 +28,13 @@ _VISIT_HEADINGS = {
 Cells = dict[str, str]
 
 
-@dataclass
-class Joined:
-    """Each image's visit, in the sheet's order; its cells of the user's columns; and remarks."""
+def join_sheet(
+    path: Path, images: dict[str, Path], visits: dict[str, Visit]
+) -> tuple[dict[str, Visit], dict[str, Cells], list[str]]:
+    """Each image's visit, in the sheet's order; its cells of the user's columns; and remarks.
 
-    visits: dict[str, Visit]
-    cells: dict[str, Cells] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-
-def join_sheet(path: Path, images: dict[str, Path], visits: dict[str, Visit]) -> Joined:
-    """Match the rows to the images by their files, or else by their subjects and visits."""
+    Rows are matched to the images by their files, or else by their subjects and visits.
+    """
     headings, rows = read_sheet(path)
     roles = {_VISIT_HEADINGS[plain]: h for h in headings if (plain := _plain(h)) in _VISIT_HEADINGS}
     known = ways_to_name(images)
@@ -48,7 +45,7 @@ def join_sheet(path: Path, images: dict[str, Path], visits: dict[str, Visit]) ->
         key = None  # its "name" is the person's
     own = [h for h in headings if h not in (*roles.values(), key) and not hits.get(h)]
 
-    joined = Joined({})
+    joined = {}
     lines: dict[str, int] = {}
     unmatched = []
     for line, row in rows.items():
@@ -70,14 +67,12 @@ def join_sheet(path: Path, images: dict[str, Path], visits: dict[str, Visit]) ->
                     "each file once, with its ending: a spreadsheet turns 1.10 into 1.1."
                 )
             lines[name] = line
-            joined.visits[name] = replace(visits[name], **stated) if key else visits[name]
-            joined.cells[name] = {heading: row[heading] for heading in own}
-    if unmatched:
-        joined.notes.append(f"In {path.name}, no image matches {listed(unmatched)}.")
-    if missing := [name for name in images if name not in lines]:
-        joined.notes.append(f"{path.name} has no row for {listed(missing)}.")
-    joined.visits |= {name: visits[name] for name in missing}
-    return joined
+            joined[name] = replace(visits[name], **stated) if key else visits[name]
+    notes = [f"In {path.name}, no image matches {listed(unmatched)}."] if unmatched else []
+    if missing := {name: visits[name] for name in images if name not in lines}:
+        notes.append(f"{path.name} has no row for {listed(missing)}.")
+    cells = {name: {h: rows[line][h] for h in own} for name, line in lines.items()}
+    return joined | missing, cells, notes
 
 
 def read_sheet(path: Path) -> tuple[list[str], dict[int, Cells]]:

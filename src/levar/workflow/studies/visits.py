@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from pathlib import Path
 
+from levar.base.brief import listed
 from levar.io.read.folders import naturally
 from levar.io.read.registry import scene_name
 
@@ -123,7 +124,7 @@ def understood(visits: dict[str, Visit]) -> str:
         return ""
     subjects = {visits[names[0]].subject for names in groups}
     order = dict.fromkeys(visits[name].visit for names in groups for name in names)
-    text = f"{len(subjects):,} subject(s), with the visits {listed([*order])}."
+    text = f"{len(subjects):,} subject(s), with the visits {listed(order)}."
     if unplaced := [name for name, each in visits.items() if not (each.subject and each.visit)]:
         text += f" No visit is known for {listed(unplaced)}."
     if twice := _repeated(visits):
@@ -141,9 +142,3 @@ def comparable(visits: dict[str, Visit], at_hand: Collection[str]) -> list[list[
 def _repeated(visits: dict[str, Visit]) -> list[str]:
     photographs = Counter(visits.values())
     return [name for name, each in visits.items() if each.visit and photographs[each] > 1]
-
-
-def listed(names: list[str], most: int = 6) -> str:
-    """The first few, for a message."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -7,8 +7,8 @@ The score is therefore graded: the round detail of all widths, over the noise ne
 import numpy as np
 from scipy import ndimage
 
-from levar.detection.blur import gaussian
 from levar.detection.detectors.spots.levels import Level
+from levar.detection.skin.cells import smoothed
 
 _GRAIN = 1.5  # in pixels: detail of a smaller sigma is mostly noise
 _FALL = 1.5  # wider detail is mostly what the spots lie in, so it counts less, by this power
@@ -33,9 +33,7 @@ def add_glow(levels: list[Level], image: np.ndarray) -> tuple[np.ndarray, np.nda
         for total, part in ((glow, weight * detail * _roundness(level)), (light, detail)):
             total += ndimage.affine_transform(part, zoom, 0, shape, order=1, mode="nearest")
     inside = ~np.isnan(finest.values)
-    noise = gaussian(abs(np.nan_to_num(finest.values)), _AROUND) / (
-        gaussian(inside, _AROUND) + 1e-9
-    )
+    noise = smoothed(inside, abs(np.nan_to_num(finest.values)), _AROUND)
     glow = np.maximum(glow, 0) / np.hypot(_NOISE * noise, _LEAST_NOISE)
     zoom = [1 / finest.step] * 2
     start = -finest.corner / finest.step

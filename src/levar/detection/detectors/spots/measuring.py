@@ -1,7 +1,7 @@
 """A spot at a place that is given: by a click, or by another photograph of the same skin."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,29 +17,20 @@ from levar.detection.result import Detection
 from levar.recipe.settings import Recipe
 from levar.scene import Scene
 
-MEASURED = np.dtype([("row", "d"), ("col", "d"), ("depth", "d"), ("width", "d")])
 _WINDOW = 2  # times the widest spot, on each side of a click
 _SURE = 3.5  # a less significant spot has no outline to be trusted
 _LEAST_DEPTH = 3 * LEAST_TEXTURE  # nor has a shallower one
 _RINGS = 4  # of the places that are tried around a given one
 
 
-@dataclass(frozen=True, eq=False)
-class Outlined:
-    """A spot's `pixels`, as (pixel, 2) rows and columns, and its `colour` as in the table."""
-
-    pixels: np.ndarray
-    colour: str
-
-
-def outline_at(scene: Scene, detection: Detection, row: float, col: float) -> Outlined | None:
-    """The spot that covers this pixel of the scene, or None if the image shows none there.
+def outline_at(
+    scene: Scene, detection: Detection, row: float, col: float
+) -> tuple[np.ndarray, str] | None:
+    """The (row, col) pixels and the colour of the spot that covers this pixel, if there is one.
 
     It may be too faint for the `detection`, of a width or a colour that was not sought, or outside
     the region. Only the surroundings of the pixel are read.
     """
-    if scene.stacked:
-        return None
     recipe = detection.recipe.replace(pixel_size=detection.pixel_size)
     area = np.count_nonzero(~np.isnan(detection.score)) if recipe.pixel_size is None else 0
     sizes = sizes_of(recipe, int(area), scene.shape)
@@ -63,23 +54,22 @@ def outline_at(scene: Scene, detection: Detection, row: float, col: float) -> Ou
         return None
     image = np.where(valid, 0.0, np.nan)
     draw(np.ones(1, np.float32), spot["place"].copy(), spot["radii"].copy(), image)
-    return Outlined(np.argwhere(image > 0) + corner, str(colours_of(spot, pigments, bright)[0]))
+    return np.argwhere(image > 0) + corner, str(colours_of(spot, pigments, bright)[0])
 
 
 def measure_at(
-    prepared: Prepared, recipe: Recipe, places: np.ndarray, widths: np.ndarray, reach: float = 0.0
+    prepared: Prepared, recipe: Recipe, places: np.ndarray, widths: np.ndarray, reach: float
 ) -> np.ndarray:
     """For each of `places`, the deepest spot of about its width within `reach`. All in pixels.
 
-    Returns its `row`, `col`, `depth` and `width`. The depth is a logarithm of light against the
+    Returns a row of depths and one of widths. The depth is a logarithm of light against the
     skin around, so exposure drops out, and is comparable between calls with the same widths.
     Where there is no spot, it is about 0 and the width is NaN. Outside the region, both are NaN.
     """
     recipe = recipe.replace(pixel_size=prepared.scene.pixel_size or recipe.pixel_size)
     narrowest, widest = sizes_of(recipe, skin_area(prepared, recipe), prepared.field.shape).searched
     pigments, _ = pigments_of(prepared, recipe.look_for == "bright", step_for(narrowest))
-    measured = np.full(len(places), np.nan, MEASURED)
-    measured["row"], measured["col"] = np.reshape(places, (-1, 2)).T
+    measured = np.full((2, len(places)), np.nan)
     if pigments is None:
         return measured
     levels = levels_of(pigments.darkness, pigments.shares, narrowest, widest)
@@ -90,12 +80,10 @@ def measure_at(
     numbers = np.digitize(widths, borders)
     for number, level in enumerate(levels):
         chosen = np.flatnonzero(numbers == number)
-        tried = np.asarray(places, float).reshape(-1, 1, 2)[chosen] + offsets
+        tried = places[chosen, None] + offsets
         depths = depths_at(level, tried.reshape(-1, 2)).reshape(tried.shape[:2])
         best = tried[np.arange(len(chosen)), np.nan_to_num(depths, nan=-np.inf).argmax(axis=1)]
         depth = np.fmax.reduce(depths, axis=1)
         spots = outlined(pigments, levels, number, best, REACH * level.sigma)
-        measured["row"][chosen], measured["col"][chosen] = best.T
-        measured["depth"][chosen] = depth
-        measured["width"][chosen] = np.where(depth > _LEAST_DEPTH, spots["width"], np.nan)
+        measured[:, chosen] = depth, np.where(depth > _LEAST_DEPTH, spots["width"], np.nan)
     return measured
