@@ -11,7 +11,7 @@ from levar.blocks import tiles
 from levar.blocks.field import Field
 from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.spectral.clutter import Lines
-from levar.detection.detectors.spectral.contrast import contrast_of
+from levar.detection.detectors.spectral.contrast import Framed, contrast_of
 from levar.detection.detectors.spectral.look import Scale
 from levar.detection.detectors.spectral.morphology import dilated, opened
 from levar.detection.detectors.spectral.outlines import outlined
@@ -104,7 +104,8 @@ def test_contrast_and_clutter_match_plain_numpy(shape, missing):
     planes[:, rng.random(shape) < missing] = np.nan
     whole = tuple(slice(0, side) for side in shape)
     for size, rays in (6, [(3, 6, 12), (2, 4, 8)]), (18, [[24], [18]]):
-        found = contrast_of(planes, whole, Scale(size).rays)
+        framed = Framed.of(planes, whole, Scale(size).reach)
+        found = contrast_of(framed.planes, framed.core, Scale(size).rays)
         np.testing.assert_allclose(found, plain_contrast(planes, *rays), rtol=1e-5)
     clutter = Lines(10).clutter(planes[0], whole, (0, 0))
     np.testing.assert_array_equal(clutter, plain_clutter(planes[0], 10, 2))
@@ -199,7 +200,7 @@ def test_one_step_of_rounding_is_no_target():
 def test_a_faint_part_joins_its_object_but_is_none_alone():
     level = np.zeros((40, 40), "f4")
     level[10, 10:12], level[10, 12:14], level[30, 10:12] = np.log([40, 15, 15])[:, None]
-    score = outlined(level, lone_penalty=0)
+    score = np.exp(outlined(level, lone_penalty=0))
     assert np.argwhere(score > 25).tolist() == [[10, column] for column in range(10, 14)]
     assert score[10, 10] > score[10, 12]
 

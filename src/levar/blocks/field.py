@@ -110,3 +110,28 @@ class Field:
         valid = has_data(stored, self.nodata).all(0)
         np.copyto(values, np.nan, where=~(valid if whole.mask is None else valid & whole.mask))
         return values
+
+
+@dataclass(frozen=True, eq=False)
+class Planes(Field):
+    """A field whose `data` is a list of NumPy images, which spares a copy of them all."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data[0].shape
+
+    @property
+    def channels(self) -> int:
+        return len(self.data)
+
+    @property
+    def lazy(self) -> bool:
+        return False
+
+    def window(self, slices: tuple[slice, ...]) -> Field:
+        return Planes([plane[slices] for plane in self.data])
+
+
+def side_by_side(planes: list[Array]) -> Field:
+    """Images of one shape as a field whose tiles hold each of them, in `data`."""
+    return Field(np.stack(planes)) if any(map(is_dask, planes)) else Planes(planes)

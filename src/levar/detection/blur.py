@@ -16,12 +16,17 @@ def reach_of(sigma: float, shape: tuple[int, ...]) -> tuple[int, ...]:
 def local_mean(
     values: np.ndarray, sigma: float, reach: tuple[int, ...], core: tuple[slice, ...]
 ) -> np.ndarray:
-    """For each pixel in `core`, the weighted mean of the `values` around it that are not NaN."""
-    taps = [_taps(sigma, side) for side in reach]
+    """For each pixel in `core`, the weighted mean of the `values` around it that are not NaN.
+
+    They are float32 or float64, and so is the mean.
+    """
+    taps = [_taps(sigma, side).astype(values.dtype) for side in reach]
     missing = np.isnan(values)
     if not missing.any():  # then the sum of the weights is a product of two lines
         down, across = (
-            np.convolve(np.ones(length), np.append(half[:0:-1], half))[len(half) - 1 :][side]
+            np.convolve(np.ones(length, half.dtype), np.append(half[:0:-1], half))[len(half) - 1 :][
+                side
+            ]
             for length, half, side in zip(values.shape, taps, core, strict=True)
         )
         return _blur(values, taps, core) / np.outer(down, across)

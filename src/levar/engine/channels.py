@@ -22,15 +22,20 @@ def spectra_of(field: Field) -> Design:
 
 
 def project(
-    design: Design, centre: np.ndarray, matrix: np.ndarray, dtype: type = np.float64
+    design: Design,
+    centre: np.ndarray,
+    matrix: np.ndarray,
+    dtype: type = np.float64,
+    out: np.ndarray | None = None,
 ) -> Array:
     """(functions, *grid): `matrix @ (row - centre, 1)` where the row is complete, else NaN.
 
-    `centre` has one value a channel.
+    `centre` has one value a channel. A design in memory is written to `out`, if that is given.
     """
     loader = design.loader()
     one = partial(_project_tile, loader, centre, Weights(matrix))
-    return map_tiles(one, design.source, loader.halo, len(matrix), dtype, pixels=design.tile_pixels)
+    pixels = design.tile_pixels
+    return map_tiles(one, design.source, loader.halo, len(matrix), dtype, pixels=pixels, out=out)
 
 
 def _project_tile(

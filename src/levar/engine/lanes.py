@@ -1,72 +1,99 @@
-"""A Numba type for a run of float64 values that stays in vector registers.
+"""Numba types for a run of float64 or float32 values that stays in vector registers.
 
 Numba vectorises an innermost loop by itself, but it cannot keep a row of pixels in registers
-while an inner loop runs over the columns of a model. With this type, scoring runs close to the
+while an inner loop runs over the columns of a model. With these types, scoring runs close to the
 processor's arithmetic limit. LLVM maps it to whatever vector width the machine has.
 
-`load` and `store` do not check bounds: callers leave LANES spare entries behind their arrays.
+`load` and `store` do not check bounds: callers leave a run of spare entries behind their arrays.
 """
 
+import math
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic, models, register_model
+from numba.core.typing.templates import ConcreteTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 # The features that Numba compiles for and files its cache under, which machines may share.
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers on x86: four such sums keep both multipliers busy, with registers to spare.
 LANES = 16 if "+avx512f" in _FEATURES else 8
+SINGLES = 2 * LANES  # float32 values in the same registers
 TURNED = 8  # the side of the square that `turn` transposes
-_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, name: str, vector: ir.VectorType) -> None:
+        super().__init__(name)
+        self.vector = vector
 
 
-_lanes = _LanesType("Lanes")
+_lanes = _LanesType("Lanes", ir.VectorType(ir.DoubleType(), LANES))
+_singles = _LanesType("Singles", ir.VectorType(ir.FloatType(), SINGLES))
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _DOUBLES)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-def _pointer(
-    context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int = LANES
-) -> Any:
+def _define(function: Any, instruction: str) -> None:
+    """Let an operator work lane by lane on float32 values."""
+
+    @infer_global(function)
+    class Typing(ConcreteTemplate):
+        cases = (_singles(_singles, _singles),)
+
+    @lower_builtin(function, _singles, _singles)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(*args)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.truediv, "fdiv")
+
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any, count: int) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), _stored(context, kind, count).as_pointer())
 
 
-def _stored(context: Any, kind: Any, count: int = LANES) -> Any:
+def _stored(context: Any, kind: Any, count: int) -> Any:
     return ir.VectorType(context.get_data_type(kind.dtype), count)
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """array[index : index + LANES], from a contiguous float array."""
+def _loader(kind: _LanesType) -> Any:
+    def load(_: Any, array: Any, index: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            pointer = _pointer(context, builder, array, *args, kind.vector.count)
+            stored = builder.load(pointer, align=1, typ=_stored(context, array, kind.vector.count))
+            return builder.fpext(stored, kind.vector)
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, *args)
-        return builder.fpext(builder.load(pointer, align=1, typ=_stored(context, array)), _DOUBLES)
+        return kind(array, types.intp), build
 
-    return _lanes(array, types.intp), build
+    return intrinsic(load)
+
+
+load = _loader(_lanes)  # array[index : index + LANES] of a contiguous float array, as float64
+load_singles = _loader(_singles)  # array[index : index + SINGLES] of a contiguous float32 array
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, values: Any) -> Any:
-    """array[index : index + LANES] = values."""
+    """Write the `values` from array[index] on."""
+    count = values.vector.count
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, *args[:2])
-        builder.store(builder.fptrunc(args[2], _stored(context, array)), pointer, align=1)
+        pointer = _pointer(context, builder, array, *args[:2], count)
+        builder.store(builder.fptrunc(args[2], _stored(context, array, count)), pointer, align=1)
 
-    return types.void(array, types.intp, _lanes), build
+    return types.void(array, types.intp, values), build
 
 
 @intrinsic
@@ -103,7 +130,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring array[index] into the cache. An index past the end does no harm."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_pointer(context, builder, array, *args), cgutils.voidptr_t)
+        address = builder.bitcast(_pointer(context, builder, array, *args, 1), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, and keep
@@ -113,13 +140,16 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def repeat(_: Any, value: Any) -> Any:
-    """One number in every lane."""
+    """One number in every lane. The lanes are float32 if the number is."""
+    is_single = value == types.float32
+    kind = _singles if is_single else _lanes
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_DOUBLES(None), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        first = builder.insert_element(kind.vector(None), args[0], cgutils.int32_t(0))
+        everywhere = ir.VectorType(cgutils.int32_t, kind.vector.count)(None)
+        return builder.shuffle_vector(first, first, everywhere)
 
-    return _lanes(types.float64), build
+    return kind(value if is_single else types.float64), build
 
 
 @intrinsic
@@ -127,18 +157,33 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * 3)
-        name = f"llvm.fmuladd.v{LANES}f64"
+        kind = ir.FunctionType(a.vector, [a.vector] * 3)
+        name = f"llvm.fmuladd.v{a.vector.count}{a.vector.element.intrinsic_name}"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return _lanes(_lanes, _lanes, _lanes), build
+    return a(a, a, a), build
+
+
+def _chooser(comparison: str) -> Any:
+    def choose(_: Any, a: Any, b: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(comparison, *args), *args)
+
+        return a(a, a), build
+
+    return intrinsic(choose)
+
+
+smaller = _chooser("<")  # a where a < b, else b: so a NaN in `a` is passed over
+larger = _chooser(">")
 
 
 @intrinsic
-def smaller(_: Any, a: Any, b: Any) -> Any:
-    """a where a < b, else b: so a NaN in `a` is passed over."""
+def where_known(_: Any, test: Any, a: Any, b: Any) -> Any:
+    """a where `test` is below infinity, and b where it is infinite or NaN."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *args), *args)
+        is_known = builder.fcmp_ordered("<", args[0], test.vector(math.inf))
+        return builder.select(is_known, *args[1:])
 
-    return _lanes(_lanes, _lanes), build
+    return a(a, a, a), build

@@ -32,9 +32,15 @@ class Components:
     centre: np.ndarray
     matrix: np.ndarray
 
-    def of(self, field: Field, dtype: type = np.float64) -> Array:
+    def of(self, field: Field, dtype: type = np.float64, out: np.ndarray | None = None) -> Array:
         """(component, row, col), with NaN where the field is not valid."""
-        return project(spectra_of(field), self.centre, self.matrix, dtype)
+        return project(spectra_of(field), self.centre, self.matrix, dtype, out)
+
+    def after(self, first: "Components") -> "Components":
+        """These functions of the values that `first` gives, as functions of its spectrum."""
+        matrix = self.matrix[:, :-1] @ first.matrix
+        matrix[:, -1] += self.matrix @ np.append(-self.centre, 1)
+        return Components(first.centre, matrix)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,18 @@ sea would be all edges.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+
+from levar.blocks.threads import run_all
 
 RIDGE = 1e-8  # for a component that is constant over the background
 ROUNDING_VARIANCE = 1 / 6  # of a difference of two values that are rounded to whole numbers
 
 _RUN = 32  # pixels along a row, whose median step says how rough the ground is there
 _FEW = 2048  # steps: enough for a median or a rounding step
+_FEW_STEPS = 256  # enough for each band's spread
 _RARE = 0.01  # the share of a band's values at either end that may be spots on a constant ground
 _MEDIAN_SQUARE = 0.455  # of a standard normal
 
@@ -29,11 +33,6 @@ class Pairs:
     def steps(self, pixels: np.ndarray) -> np.ndarray:
         """(pair, component), from (pixel, component)."""
         return pixels.take(self.second, axis=0) - pixels.take(self.first, axis=0)
-
-    def few_steps(self, bands: np.ndarray) -> np.ndarray:
-        """(band, pair), from (band, pixel): some of the steps, from all over the sample."""
-        every = len(self.first) // _FEW + 1
-        return bands.take(self.second[::every], axis=1) - bands.take(self.first[::every], axis=1)
 
 
 def pairs_in(valid: np.ndarray, rows: np.ndarray, apart: int = 1) -> list[Pairs]:
@@ -50,6 +49,13 @@ def pairs_in(valid: np.ndarray, rows: np.ndarray, apart: int = 1) -> list[Pairs]
         return found
     scattered = places[valid]  # no two are neighbours, so each is paired with the next
     return [Pairs(scattered, np.roll(scattered, 1))]
+
+
+def few_steps(bands: np.ndarray) -> np.ndarray:
+    """(band, step), from (band, pixel): steps to the next valid pixel, from all over the sample."""
+    known = np.flatnonzero(~np.isnan(bands[0]))
+    every = len(known) // _FEW_STEPS + 1
+    return bands.take(np.roll(known, -1)[::every], axis=1) - bands.take(known[::every], axis=1)
 
 
 def quantisation_steps(bands: np.ndarray) -> np.ndarray:
@@ -89,17 +95,34 @@ def step_whitener(
     whitener = np.diag(variances**-0.5)
     for limit in limits:
         one_level = (whitener @ rounding @ whitener.T).diagonal() / ROUNDING_VARIANCE
-        sizes = [size_of((each @ whitener.T) ** 2 + one_level) for each in steps]
+        sizes = run_all(partial(_sizes, size_of, whitener, one_level), steps)
         roughness = roughness_of(sizes[0], adjacent[0], len(pixels))
-        background = np.concatenate(
-            [
-                each.compress(is_usual(size / roughness[pairs.first], limit), axis=0)
-                for each, size, pairs in zip(steps, sizes, adjacent, strict=True)
-            ]
-        )
-        covariance = background.T @ background / len(background) + rounding
+        relative = [
+            size / roughness[each.first] for size, each in zip(sizes, adjacent, strict=True)
+        ]
+        found = run_all(partial(_usual_products, limit), zip(steps, relative, strict=True))
+        products, count = map(sum, zip(*found, strict=True))
+        covariance = products / count + rounding
         whitener = np.linalg.inv(np.linalg.cholesky(covariance))
     return whitener
+
+
+def _sizes(
+    size_of: Callable[[np.ndarray], np.ndarray],
+    whitener: np.ndarray,
+    one_level: np.ndarray,
+    steps: np.ndarray,
+) -> np.ndarray:
+    squares = steps @ whitener.T
+    squares *= squares
+    squares += one_level
+    return size_of(squares)
+
+
+def _usual_products(limit: float, measured: tuple[np.ndarray, ...]) -> tuple[np.ndarray, int]:
+    steps, sizes = measured
+    usual = steps.compress(is_usual(sizes, limit), axis=0)
+    return usual.T @ usual, len(usual)
 
 
 def roughness_of(sizes: np.ndarray, pairs: Pairs, pixel_count: int) -> np.ndarray:

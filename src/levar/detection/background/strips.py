@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from levar.base.arrays import Array, is_dask
+from levar.base.arrays import Array, both, is_dask
 from levar.blocks.chunks import as_dask, compute
-from levar.blocks.field import Field
+from levar.blocks.field import Field, has_data
 from levar.blocks.lazy import loaded
 from levar.blocks.threads import run_all
 
@@ -16,6 +16,7 @@ _CACHED_BYTES = 2**21  # so few can be turned later, when they are used
 _PART_VALUES = 2**17  # that a thread reads at a time
 _PIXELS = 2**13, 2**16  # at least and at most
 _LEAST_PAIRS = 16
+_RUN = 32  # neighbouring pixels, which stay together when a sample is thinned
 _STRETCH = 64  # pixels: longer than any target
 _CALM = 6  # times less change than in the busiest twentieth of a scene
 _GOLDEN = (5**0.5 - 1) / 2
@@ -36,7 +37,7 @@ class Strips:
 
     def thinned(self) -> Field:
         """As much of them as a fit needs: of a wide scene, short runs of columns."""
-        field, run = self.field, 32
+        field = self.field
         pixels = field.pixels if field.mask is None else int(field.mask.sum())
         every = round(pixels / _wanted(field))
         whole = 4 * np.count_nonzero(np.diff(self.rows) > 1) <= len(self.rows)  # not pairs of rows
@@ -44,8 +45,8 @@ class Strips:
             return field
         columns = np.arange(field.shape[1])
         # The last column of a run is masked, so that it is no neighbour of the next run.
-        kept = columns[columns // run % every == 0]
-        mask = np.broadcast_to(kept % run < run - 1, (len(self.rows), len(kept)))
+        kept = columns[columns // _RUN % every == 0]
+        mask = np.broadcast_to(kept % _RUN < _RUN - 1, (len(self.rows), len(kept)))
         given = None if field.mask is None else field.mask[:, kept]
         return Field(field.data.take(kept, axis=2), given, field.nodata).within(mask)
 
@@ -120,6 +121,13 @@ def sample_of(image: Array) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
+def runs_of(field: Field, pixels: int) -> Field:
+    """About so many of the valid pixels of a field in memory, as one row of short runs."""
+    rows, columns = np.nonzero(both(field.mask, has_data(field.data, field.nodata).all(axis=0)))
+    kept = np.arange(len(rows)) // _RUN % max(len(rows) // pixels, 1) == 0
+    return Field(field.data[:, None, rows[kept], columns[kept]], None, field.nodata)
+
+
 def busy_share(field: Field) -> float:
     """How much of a scene that is mostly calm, such as water, is not. For other scenes it is 1.
 
@@ -127,8 +135,8 @@ def busy_share(field: Field) -> float:
     """
     if len(field.shape) != 2:
         return 1.0
-    first = np.arange(1) if field.bands is None else field.bands[:1]
-    line = strips_of(Field(field.data, field.mask, field.nodata, first)).field.floats().ravel()
+    sample = strips_of(field).field
+    line = sample.with_bands(np.arange(sample.channels) == 0).floats().ravel()
     steps = np.abs(np.diff(line[~np.isnan(line)]))
     if len(steps) < 20 * _STRETCH:
         return 1.0

@@ -5,12 +5,24 @@ nothing. All arrays are float32, and NaN is missing, as is all that lies beyond 
 """
 
 import math
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from levar.blocks.jit import inlined, summing_kernel
+from levar.blocks.jit import kernel
+from levar.blocks.threads import scratch
+from levar.engine.lanes import (
+    SINGLES,
+    larger,
+    load_singles,
+    multiply_add,
+    repeat,
+    smaller,
+    store,
+    where_known,
+)
 
 Core = tuple[slice, ...]
 
@@ -20,10 +32,7 @@ LARGEST = 1e15  # of a component, so that its square fits in float32
 DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
 _RAYS = len(DIRECTIONS)
 _FORWARD = _RAYS // 2
-_PLANES_AT_ONCE = 4  # in one sweep, which spares loads and stores of the total
-_ZERO = np.float32(0)
-_ONE = np.float32(1)
-_INFINITE = np.float32(np.inf)
+_SPARE_ROWS = 2  # below a frame, since the last lanes of a row run over its end
 
 
 def rays_of(straight: ArrayLike, diagonal: ArrayLike) -> np.ndarray:
@@ -39,8 +48,41 @@ def around(core: Core, halo: int) -> tuple[Core, Core]:
     return window, tuple(slice(side.start - at.start, side.stop - at.start) for side, at in sides)
 
 
+@dataclass(frozen=True, eq=False)
+class Framed:
+    """(component, row, col) `planes` with NaN around them, so that no ray from `core` leaves them.
+
+    They last until this thread frames others. `known` is the part that holds the image.
+    """
+
+    planes: np.ndarray
+    known: Core
+    core: Core
+
+    @classmethod
+    def blank(cls, count: int, shape: tuple[int, ...], core: Core, reach: int) -> "Framed":
+        """Room for the `core` of an image of `shape`, which has at most `reach` around that."""
+        height, width = (side.stop - side.start + 2 * reach for side in core)
+        size = count, height + _SPARE_ROWS, _in_whole_lanes(width)
+        planes = scratch("framed", math.prod(size) // 2).view(np.float32).reshape(size)
+        rows, columns = (
+            slice(reach - side.start, reach - side.start + length)
+            for side, length in zip(core, shape, strict=True)
+        )
+        planes[:, : rows.start] = planes[:, rows.stop :] = np.nan
+        planes[:, rows, : columns.start] = planes[:, rows, columns.stop :] = np.nan
+        inside = slice(reach, height - reach), slice(reach, width - reach)
+        return cls(planes, (rows, columns), inside)
+
+    @classmethod
+    def of(cls, planes: np.ndarray, core: Core, reach: int) -> "Framed":
+        framed = cls.blank(len(planes), planes.shape[1:], core, reach)
+        np.clip(planes, -LARGEST, LARGEST, out=framed.planes[:, *framed.known])
+        return framed
+
+
 def contrast_of(planes: np.ndarray, core: Core, rays: np.ndarray) -> np.ndarray:
-    """The contrast of each pixel of `core` in the (component, row, col) `planes`.
+    """The contrast of each pixel of `core` in `planes`, which are those of a `Framed`.
 
     Along each ray, take the mean squared distance from its valid points, and keep the least.
     A single point often matches by chance, so for such rays keep the mean of the two least,
@@ -48,9 +90,15 @@ def contrast_of(planes: np.ndarray, core: Core, rays: np.ndarray) -> np.ndarray:
     A ray whose last point is missing may not have left the target, so it counts only where all
     are like that. With no valid point on any ray, the contrast is 1.
     """
-    out = np.empty(planes[0][core].shape, np.float32)
-    _contrast(np.ascontiguousarray(planes), rays, core[0].start, core[1].start, out)
-    return out
+    height, width = (side.stop - side.start for side in core)
+    reach = rays.max()
+    out = np.empty((height, _in_whole_lanes(width)), np.float32)
+    # A distance serves both of its pixels, so those along the forward rays are kept for some rows.
+    lines = rays.shape[1], _FORWARD, reach + 1, planes.shape[2] + SINGLES
+    kept = scratch("distances", math.prod(lines) // 2).view(np.float32).reshape(lines)
+    starts = np.empty(rays.shape[:2], np.int64)
+    _contrast(planes, rays, core[0].start, core[1].start, width, kept, starts, out)
+    return out[:, :width]
 
 
 def whole_rays(valid: np.ndarray, core: Core, rays: np.ndarray) -> np.ndarray:
@@ -60,96 +108,74 @@ def whole_rays(valid: np.ndarray, core: Core, rays: np.ndarray) -> np.ndarray:
     return reduce(np.add, [padded[down:, right:][core] for down, right in rays[:, -1] + reach])
 
 
-@summing_kernel
-def _contrast(planes: np.ndarray, rays: np.ndarray, top: int, left: int, out: np.ndarray) -> None:
-    width = out.shape[1]
-    points = rays.shape[1]
-    reach = rays[0, -1, 1]
-    # A distance serves both of its pixels, so those along the forward rays are kept for some rows.
-    kept = np.empty((_FORWARD, points, reach + 1, width + reach), np.float32)
-    means = np.empty((_RAYS, width), np.float32)
-    whole_means = np.empty((_RAYS, width), np.float32)  # infinite where the ray's end is missing
-    counts = np.empty(width, np.float32)
-    for row in range(-reach, len(out)):
-        for ray in range(_FORWARD):
-            for point in range(points):
-                down = rays[ray, point, 0]
-                right = rays[ray, point, 1]
-                if row + down >= 0:
-                    line = kept[ray, point, row % (down + 1), : width + abs(right)]
-                    _squared_distances(planes, top + row, left - max(right, 0), down, right, line)
-        if row < 0:
-            continue
-        for ray in range(_RAYS):
-            mean = means[ray]
-            whole_mean = whole_means[ray]
-            for i in range(width):
-                mean[i] = _ZERO
-                counts[i] = _ZERO
-            for point in range(points):
-                down = rays[ray, point, 0]
-                right = rays[ray, point, 1]
-                upper_row = (row + min(down, 0)) % (abs(down) + 1)
-                distances = kept[ray % _FORWARD, point, upper_row, max(right, 0) :]
-                for i in range(width):
-                    known = not math.isnan(distances[i])
-                    mean[i] += distances[i] if known else _ZERO
-                    counts[i] += _ONE if known else _ZERO
-            for i in range(width):
-                value = mean[i] / counts[i]
-                mean[i] = value
-                whole_mean[i] = _INFINITE if math.isnan(distances[i]) else value
-        _most_alike(means, whole_means, points == 1, planes[0, top + row, left:], out[row])
+def _in_whole_lanes(count: int) -> int:
+    return -(-count // SINGLES) * SINGLES
 
 
-@inlined
-def _most_alike(
-    means: np.ndarray, whole_means: np.ndarray, of_two: bool, own: np.ndarray, out: np.ndarray
+@kernel
+def _contrast(
+    planes: np.ndarray,
+    rays: np.ndarray,
+    top: int,
+    left: int,
+    width: int,
+    kept: np.ndarray,
+    starts: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    for i in range(len(out)):
-        # In registers: updating them in arrays takes masked stores, which AMD makes slowly.
-        least = second = least_cut_short = _INFINITE
-        all_whole = True
-        for ray in range(_RAYS):
-            whole = whole_means[ray, i]
-            mean = means[ray, i]
-            all_whole &= whole < _INFINITE
-            higher = whole if least < whole else least
-            second = higher if higher < second else second
-            least = least if least < whole else whole
-            least_cut_short = mean if mean < least_cut_short else least_cut_short
-        found = least if least < _INFINITE else least_cut_short
-        found = (found + second) / np.float32(2) if of_two & all_whole else found
-        out[i] = found if found < _INFINITE else _ONE + _ZERO * own[i]  # NaN stays NaN
-
-
-@inlined
-def _squared_distances(
-    planes: np.ndarray, row: int, left: int, down: int, right: int, out: np.ndarray
-) -> None:
-    """Of a run of pixels from the run so far `down` and `right`; NaN where either lies outside."""
-    count, height, width = planes.shape
-    first = max(-left - min(right, 0), 0)
-    last = min(width - left - max(right, 0), len(out))
-    if row < 0 or row + down >= height:
-        last = first
-    for i in range(len(out)):
-        out[i] = _ZERO if first <= i < last else np.float32(np.nan)
-    if first >= last:
-        return
-    total = out[first:]
-    size = height * width
-    here = planes.ravel()[row * width + left + first :]
-    there = here[down * width + right :]
-    in_groups = count // _PLANES_AT_ONCE * _PLANES_AT_ONCE
-    for group in range(0, in_groups, _PLANES_AT_ONCE):
-        for i in range(last - first):
-            squares = total[i]
-            for plane in range(_PLANES_AT_ONCE):
-                at = np.uintp((group + plane) * size + i)
-                squares += (here[at] - there[at]) ** 2
-            total[i] = squares
-    for plane in range(in_groups, count):
-        for i in range(last - first):
-            at = np.uintp(plane * size + i)
-            total[i] += (here[at] - there[at]) ** 2
+    """`kept` is (point, forward ray, row, col), and its rows are used again and again."""
+    count, height, stride = planes.shape
+    points, _, rows, line = kept.shape
+    reach = rows - 1
+    zero = repeat(np.float32(0))
+    one = repeat(np.float32(1))
+    infinite = repeat(np.float32(np.inf))
+    for row in range(top - reach, top + len(out)):
+        for point in range(points):
+            straight = rays[0, point, 1]
+            slant = rays[1, point, 1]
+            if row + max(straight, slant) < top:
+                continue
+            for ray in range(_RAYS):
+                down = rays[ray, point, 0]
+                upper = np.uintp(row + min(down, 0) + abs(down) + 1) % np.uintp(abs(down) + 1)
+                first = ((point * _FORWARD + ray % _FORWARD) * rows + np.intp(upper)) * line
+                starts[ray, point] = first + (0 if ray < _FORWARD else rays[ray, point, 1])
+            for column in range((left - reach) // SINGLES * SINGLES, left + width + reach, SINGLES):
+                a = b = c = d = zero
+                for plane in range(count):
+                    at = (plane * height + row) * stride + column
+                    here = load_singles(planes, at)
+                    step = here - load_singles(planes, at + straight)
+                    a = multiply_add(step, step, a)
+                    step = here - load_singles(planes, at + slant * stride + slant)
+                    b = multiply_add(step, step, b)
+                    step = here - load_singles(planes, at + straight * stride)
+                    c = multiply_add(step, step, c)
+                    step = here - load_singles(planes, at + slant * stride - slant)
+                    d = multiply_add(step, step, d)
+                store(kept, starts[0, point] + column, a)
+                store(kept, starts[1, point] + column, b)
+                store(kept, starts[2, point] + column, c)
+                store(kept, starts[3, point] + column, d)
+        for column in range(left, left + width if row >= top else left, SINGLES):
+            least = second = least_cut_short = infinite
+            longest = zero
+            for ray in range(_RAYS):
+                total = known = distance = zero
+                for point in range(points):
+                    distance = load_singles(kept, starts[ray, point] + column)
+                    total = where_known(distance, total + distance, total)
+                    known = where_known(distance, known + one, known)
+                mean = total / known
+                whole = where_known(distance, mean, infinite)
+                second = smaller(larger(whole, least), second)
+                least = smaller(whole, least)
+                least_cut_short = smaller(mean, least_cut_short)
+                longest = larger(whole, longest)
+            found = where_known(least, least, least_cut_short)
+            if points == 1:
+                found = where_known(longest, (least + second) / (one + one), found)
+            own = load_singles(planes, row * stride + column)
+            alone = multiply_add(zero, own, one)  # NaN stays NaN
+            store(out, (row - top) * out.shape[1] + column - left, where_known(found, found, alone))

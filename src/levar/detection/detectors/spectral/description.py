@@ -1,5 +1,6 @@
 """What the detector says of its objects: their typical width, and how each one stands out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -20,11 +21,10 @@ from levar.detection.preparation import Prepared
 _LOWEST_SHARE = 0.5  # of the threshold: peaks are described down to here, for those who lower it
 _MOST_VALUES = 2**22  # read from the cube, which is some thousands of peaks with their rings
 _RING = rays_of([24], [8])[:, 0]  # partly far, to leave a wide object; partly near, to fit inside
-_STEPS = 256  # enough for each band's spread
 
 
 @dataclass(frozen=True, eq=False)
-class _Peaks:
+class Peaks:
     rows: np.ndarray
     columns: np.ndarray
     scores: np.ndarray
@@ -40,14 +40,12 @@ def facts_of(
     prepared: Prepared,
     whitening: Whitening,
     score: Array,
-    spectrum_score: Array | None,
     threshold: float,
+    is_by_spectrum: Callable[[Peaks], np.ndarray],
 ) -> AtPoints:
     """For each peak: whether the look or the spectrum gave its score, and its strongest band."""
     peaks = _peaks_above(score, _LOWEST_SHARE * threshold)
-    by_spectrum = np.zeros(len(peaks.rows), bool)
-    if spectrum_score is not None:
-        by_spectrum = at_pixels(spectrum_score, peaks.rows, peaks.columns) >= peaks.scores
+    by_spectrum = is_by_spectrum(peaks)
     field = prepared.field
     count = min(_MOST_VALUES // (field.channels * (1 + len(_RING))), len(peaks.rows))
     if not isinstance(field.data, np.ndarray):  # each peak may cost a whole chunk to read
@@ -75,12 +73,12 @@ def _count_runs(threshold: float, tile: Tile) -> np.ndarray:
     return np.array([np.count_nonzero(here), starts])
 
 
-def _peaks_above(score: Array, lowest: float) -> _Peaks:
+def _peaks_above(score: Array, lowest: float) -> Peaks:
     """The local maxima, highest first."""
     found = reduce_tiles(partial(_peaks_tile, lowest), Field.of(score), 1, pixels=TILE_PIXELS)
     rows, columns, scores = (np.concatenate(each) for each in zip(*found, strict=True))
     order = np.lexsort((columns, rows, -scores))
-    return _Peaks(rows[order], columns[order], scores[order])
+    return Peaks(rows[order], columns[order], scores[order])
 
 
 def _peaks_tile(lowest: float, tile: Tile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -114,7 +112,7 @@ def _strongest_channels(
 
     For a peak that stands out by its spectrum, what the leading components explain goes first.
     """
-    steps = whitening.band_steps[:, :: whitening.band_steps.shape[1] // _STEPS + 1]
+    steps = whitening.band_steps
     channels = _largest_in(differences, steps)
     if whitening.spectrum is not None and by_spectrum.any():
         to_leading = whitening.spectrum.components.matrix[: whitening.spectrum.leading_count, :-1]

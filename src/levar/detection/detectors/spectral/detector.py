@@ -6,17 +6,20 @@ scale of the look. docs/spectral.md walks through the steps.
 """
 
 import math
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from levar.base.arrays import Array, is_dask
-from levar.blocks.chunks import keep_all
-from levar.blocks.field import Field
+from levar.blocks.chunks import keep, keep_all
+from levar.blocks.field import Field, side_by_side
+from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
-from levar.detection.detectors.spectral.description import facts_of, typical_width
-from levar.detection.detectors.spectral.faint import faint_level, faint_margin
+from levar.detection.detectors.spectral.description import Peaks, facts_of, typical_width
+from levar.detection.detectors.spectral.faint import SPREAD, faint_level, faint_margin
 from levar.detection.detectors.spectral.look import Scale, look_level, measure_contrasts, scales_for
-from levar.detection.detectors.spectral.outlines import outlined
+from levar.detection.detectors.spectral.outlines import STEPS, outlined
 from levar.detection.detectors.spectral.spectrum import look_and_evidence, spectrum_margin
 from levar.detection.detectors.spectral.threshold import (
     look_thresholds,
@@ -24,6 +27,7 @@ from levar.detection.detectors.spectral.threshold import (
 )
 from levar.detection.detectors.spectral.too_wide import coarse, too_wide_notes
 from levar.detection.detectors.spectral.whitening import Whitening, whitening_of
+from levar.detection.facts import at_pixels
 from levar.detection.preparation import Prepared
 from levar.recipe.settings import Recipe
 
@@ -32,6 +36,7 @@ from levar.recipe.settings import Recipe
 OTHER_POWER = 0.25
 SHORT_POWER = 4.0  # short of it, the score falls fast, so that noise does not blur the look's map
 _PICTURE_BANDS = 3  # so few make no spectrum that is worth describing
+_MERGED_PIXELS = 2**16  # in a tile, whose halo is narrow
 
 
 def score(prepared: Prepared, recipe: Recipe) -> Scored:
@@ -45,22 +50,20 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
     level, notes = look_level(measured, scales, look, recipe)
     del measured  # the largest array
 
-    of_objects, of_lone_pixels = look_thresholds(level, look.degrees_of_freedom)
-    threshold = float(f"{math.exp(of_objects):.2g}")  # as a user would type it
-    best = outlined(level, of_lone_pixels - of_objects)
-    if faint is not None:
-        margin = faint_margin(faint, level, best > threshold)
-        best = np.fmax(best, _as_score(margin, threshold))
-    spectrum_score = None
+    margin = None
     if whitening.spectrum is not None:
         margin = spectrum_margin(spectrum_evidence, whitening.spectrum)
-        spectrum_score = _as_score(margin - spectrum_threshold(margin), threshold)
-        best = np.fmax(best, spectrum_score)
+    of_objects, of_lone_pixels = look_thresholds(level, look.degrees_of_freedom)
+    threshold = float(f"{math.exp(of_objects):.2g}")  # as a user would type it
+    of_spectrum = None if margin is None else spectrum_threshold(margin)
+    merger = _Merger(threshold, of_lone_pixels - of_objects, faint is not None, of_spectrum)
+    levels = side_by_side([each for each in (level, faint, margin) if each is not None])
+    best = keep(map_tiles(merger.score_tile, levels, STEPS + 1 + SPREAD, pixels=_MERGED_PIXELS))
 
     notes += too_wide_notes(coarse_look, look, best, threshold, scales[-1].size)
     facts = None
     if field.channels > _PICTURE_BANDS:
-        facts = facts_of(prepared, whitening, best, spectrum_score, threshold)
+        facts = facts_of(prepared, whitening, best, threshold, partial(merger.by_spectrum, margin))
     size = recipe.target_size or typical_width(best, threshold)
     return Scored(best, threshold, notes, target_size=size, facts=facts)
 
@@ -88,9 +91,35 @@ def _measure(
     return measured, coarse_look, evidence
 
 
-def _as_score(margin: Array, threshold: float) -> Array:
-    """A score that passes the look's `threshold` where the `margin` of a level is above 0."""
-    return threshold * np.exp(np.minimum(SHORT_POWER * margin, OTHER_POWER * margin))
+@dataclass(frozen=True)
+class _Merger:
+    """Makes one score of the levels, in which each passes `threshold` where it passes its own."""
+
+    threshold: float
+    lone_penalty: float
+    has_faint: bool
+    spectrum_threshold: float | None
+
+    def score_tile(self, tile: Tile, out: np.ndarray) -> None:
+        """The tile holds the level by look, then any of faint spots, then any by spectrum."""
+        levels = tile.field.data
+        best = outlined(levels[0], self.lone_penalty)
+        if self.has_faint:
+            margin = faint_margin(levels[1], levels[0], best > math.log(self.threshold))
+            np.fmax(best, self._as_look(margin), out=best)
+        if self.spectrum_threshold is not None:
+            np.fmax(best, self._as_look(levels[-1] - self.spectrum_threshold), out=best)
+        out[...] = np.exp(best[tile.core])
+
+    def by_spectrum(self, margin: Array | None, peaks: Peaks) -> np.ndarray:
+        """Which of the `peaks` have their score from the `margin` by spectrum."""
+        if margin is None:
+            return np.zeros(len(peaks.scores), bool)
+        own = at_pixels(margin, peaks.rows, peaks.columns) - self.spectrum_threshold
+        return np.exp(self._as_look(own)) >= peaks.scores
+
+    def _as_look(self, margin: np.ndarray) -> np.ndarray:
+        return np.minimum(SHORT_POWER * margin, OTHER_POWER * margin) + math.log(self.threshold)
 
 
 def _with_room(recipe: Recipe, shape: tuple[int, ...]) -> Recipe:

@@ -6,7 +6,7 @@ Smoothing gains nothing on a textured ground, so most images skip this step.
 """
 
 import math
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
@@ -26,6 +26,7 @@ LEAST_RATIO = 25.0  # of a spot's evidence to its clutter, which white noise nev
 STRONGEST = 4.0  # in mean squared steps. What curves more than this shows in single pixels.
 
 _RADIUS = 4  # pixels from the centre of a spot to its ground: three sigma
+SPREAD = _RADIUS + math.ceil(SIGMA)  # pixels that a strong one shows in, once smoothed
 _SPIKE = 4.5  # the level by look of a single pixel that is strong enough to pass when smoothed
 _HALO = 2 * _RADIUS
 _LINES = Lines(12)
@@ -47,20 +48,15 @@ def faint_level(brightness: Array, look: Look) -> Array | None:
     return keep(map_tiles(one, Field.of(brightness), halo, dtype=np.float32, pixels=TILE_PIXELS))
 
 
-def faint_margin(level: Array, look_level: Array, flagged: Array) -> Array:
+def faint_margin(level: np.ndarray, look_level: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     """How far the faint `level` lies above its threshold.
 
     It is NaN near what the look has `flagged`, and near a noisy pixel that it has passed over,
     since smoothing spreads both.
     """
-    strong = Field.of(flagged | (look_level > _SPIKE))
-    away = map_tiles(_away_tile, strong, _HALO, dtype=bool, pixels=TILE_PIXELS)
-    return np.where(away, level - math.log(LEAST_RATIO), np.nan)
-
-
-def _away_tile(tile: Tile, out: np.ndarray) -> None:
-    strong = tile.field.data[0].astype(np.float32)
-    out[...] = dilated(strong, _RADIUS + math.ceil(SIGMA))[tile.core] == 0
+    margin = level - math.log(LEAST_RATIO)
+    margin[dilated(flagged | (look_level > _SPIKE), SPREAD) > 0] = np.nan
+    return margin
 
 
 def _usual_curvature(brightness: Array) -> float:
@@ -93,11 +89,16 @@ def _curvature(brightness: np.ndarray) -> np.ndarray:
     whole = slice(0, height), slice(0, width)
     smooth = local_mean(brightness, SIGMA, (_RADIUS, _RADIUS), whole)
     smooth[np.isnan(brightness)] = np.nan
-    around = np.pad(smooth.astype(np.float32), _RADIUS, constant_values=np.nan)
+    around = np.pad(smooth, _RADIUS, constant_values=np.nan)
 
     def shifted(down: int, right: int) -> np.ndarray:
         return around[_RADIUS + down :, _RADIUS + right :][:height, :width]
 
     ends = rays_of([_RADIUS], [_RADIUS / math.sqrt(2)])[:4, 0]
-    bends = [np.abs(shifted(0, 0) - (shifted(*end) + shifted(*-end)) / 2) for end in ends]
-    return reduce(np.minimum, bends) ** 2
+    twice = 2 * smooth
+    least = np.full_like(twice, np.inf)
+    for end in ends:
+        bend = shifted(*end) + shifted(*-end)
+        bend -= twice
+        np.minimum(least, np.square(bend, out=bend), out=least)
+    return least / 4

@@ -11,17 +11,19 @@ from functools import partial
 
 import numpy as np
 
-from levar.base.arrays import Array, is_dask
+from levar.base.arrays import Array
 from levar.blocks.chunks import keep
-from levar.blocks.field import Field
+from levar.blocks.field import Field, side_by_side
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.background.steps import runs_with_medians
 from levar.detection.background.strips import sample_of
 from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
 from levar.detection.detectors.spectral.contrast import (
+    DIRECTIONS,
     LARGEST,
     Core,
+    Framed,
     around,
     contrast_of,
     rays_of,
@@ -98,14 +100,15 @@ def measure_contrasts(planes: Array, scales: list[Scale]) -> Array:
 def look_level(
     measured: Array, scales: list[Scale], look: Look, recipe: Recipe
 ) -> tuple[Array, tuple[str, ...]]:
-    """The level by look, and the AR model's notes. It overwrites the brightness in `measured`."""
-    texture = pooled_leverage(Field.of(measured[0]), recipe, pattern_only=True)
+    """The level by look, and the AR model's notes."""
+    brightness, *contrasts = measured
+    texture = pooled_leverage(Field.of(brightness), recipe, pattern_only=True)
     leverage = keep(texture.score)
     # Rounding counts as background too, or on flat ground one grey level would be a texture.
-    leverage /= _background_mean(leverage) / USUAL_TEXTURE + look.rounding_share
-    measured[0] = np.minimum(leverage, LARGEST**2, out=None if is_dask(leverage) else leverage)
-    one = partial(_level_tile, scales, look, leverage.shape)
-    level = map_tiles(one, Field(measured), scales[-1].halo, dtype=np.float32, pixels=TILE_PIXELS)
+    unit = _background_mean(leverage) / USUAL_TEXTURE + look.rounding_share
+    one = partial(_level_tile, scales, look, unit, leverage.shape)
+    planes = side_by_side([leverage, *contrasts])
+    level = map_tiles(one, planes, scales[-1].halo, dtype=np.float32, pixels=TILE_PIXELS)
     return keep(level), texture.notes
 
 
@@ -116,7 +119,10 @@ def level_at(
     evidence = opened(evidence, scale.thinnest)
     level = evidence[core] - scale.lines.clutter(evidence, core, origin)
     if scale.wide:
-        level -= _penalties(freedom).take(whole_rays(np.isfinite(evidence), core, scale.rays))
+        whole = whole_rays(np.isfinite(evidence), core, scale.rays)
+        level -= WIDE_PENALTY / freedom**2
+        cut_short = whole < len(DIRECTIONS)
+        level[cut_short] -= _doubt(whole[cut_short])
     return level
 
 
@@ -126,37 +132,48 @@ def _background_mean(leverage: Array) -> float:
     return max(float(np.minimum(runs, _MOST_ROUGHNESS * medians[:, None]).mean()), _LEAST_UNIT)
 
 
-def _penalties(degrees_of_freedom: float) -> np.ndarray:
-    """For each count of whole rays. Near an edge, a wide thing may be the end of a long one.
+def _doubt(whole_count: np.ndarray) -> np.ndarray:
+    """Near an edge, where few rays are whole, a wide thing may be the end of a long one.
 
     With fewer than a corner has, a pixel could stand out because they all end on a target.
     """
-    counts = np.arange(9)
-    doubt = -DOUBT * np.log(np.maximum(counts / 8, 0.5))
-    chance = WIDE_PENALTY / degrees_of_freedom**2
-    return np.where(counts < _CORNER_RAYS, np.inf, chance + doubt).astype(np.float32)
+    counts = np.arange(len(DIRECTIONS), dtype=np.float32)
+    doubt = -DOUBT * np.log(np.maximum(counts / len(DIRECTIONS), 0.5))
+    return np.where(counts < _CORNER_RAYS, np.inf, doubt)[whole_count]
 
 
 def _measure_tile(scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
-    planes = np.clip(tile.field.data, -LARGEST, LARGEST, order="C")
+    framed = Framed.of(tile.field.data, tile.core, scales[-1].reach)
     brightness, *contrasts = out
-    brightness[...] = planes[0][tile.core]
+    brightness[...] = framed.planes[0][framed.core]
     for contrast, scale in zip(contrasts, scales, strict=True):
-        contrast[...] = contrast_of(planes, tile.core, scale.rays)
+        contrast[...] = contrast_of(framed.planes, framed.core, scale.rays)
 
 
 def _level_tile(
-    scales: list[Scale], look: Look, shape: tuple[int, ...], tile: Tile, out: np.ndarray
+    scales: list[Scale],
+    look: Look,
+    unit: float,
+    shape: tuple[int, ...],
+    tile: Tile,
+    out: np.ndarray,
 ) -> None:
-    texture, *contrasts = tile.field.data
+    leverage, *contrasts = tile.field.data
     floor = np.float32(look.floor)  # so that neither factor has a veto
-    log_texture = np.log(texture + floor)
+    with np.errstate(over="ignore"):
+        texture = np.multiply(leverage, 1 / unit, dtype=np.float32)
+    np.minimum(texture, LARGEST**2, out=texture)
+    texture += floor
+    log_texture = np.log(texture, out=texture)
     out[...] = -np.inf
     for contrast, scale in zip(contrasts, scales, strict=True):
         window, core = around(tile.core, scale.halo)
         share = WIDE_TEXTURE_SHARE if scale.wide else TEXTURE_SHARE
-        evidence = np.log(contrast[window] + floor)
+        evidence = np.add(contrast[window], floor, dtype=np.float32)
+        np.log(evidence, out=evidence)
+        # The weighted mean of the two, in place: fresh memory costs more than this arithmetic.
+        evidence -= log_texture[window]
         evidence *= 1 - share
-        evidence += share * log_texture[window]
+        evidence += log_texture[window]
         level = level_at(scale, evidence, core, from_middle(tile, shape), look.degrees_of_freedom)
         np.maximum(out, level, out=out)

@@ -1,37 +1,68 @@
 """Grey-scale erosion, dilation and opening of float32 images, which pass over NaN.
 
 See Soille, Morphological Image Analysis (2003). SciPy has all but the opening by slanting lines,
-and is ten times slower. Inside this module an image lies on a canvas, where infinity is missing.
+and is ten times slower.
 """
 
-import math
-from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
 from levar.blocks.jit import kernel
+from levar.engine.lanes import SINGLES, larger, load_singles, repeat, smaller, store, where_known
 
 # (down, right): the steps of lines at eight angles.
-_ORIENTATIONS = ((0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2))
-_MISSING = np.float32(np.inf)
+_ORIENTATIONS = np.array([(0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2)])
+
+
+class _Canvas:
+    """An image in a frame of NaN, as one line of `values`. Equal steps along that make a line."""
+
+    def __init__(self, image: np.ndarray, margin: int) -> None:
+        self.margin = margin
+        self.height = len(image)
+        self.width = image.shape[1] + 2 * margin
+        self.values = self.blank()
+        self.inside(self.values)[...] = image
+
+    def blank(self) -> np.ndarray:
+        size = (self.height + 2 * self.margin) * self.width
+        return np.full(size + SINGLES, np.nan, np.float32)
+
+    def span(self, reach: int = 0) -> tuple[int, int]:
+        """From the first to the last place that lies within `reach` of the image."""
+        first = (self.margin - reach) * (self.width + 1)
+        return first, len(self.values) - SINGLES - first
+
+    def inside(self, values: np.ndarray) -> np.ndarray:
+        rows = values[:-SINGLES].reshape(-1, self.width)[self.margin :][: self.height]
+        return rows[:, self.margin : self.width - self.margin]
+
+    def in_square(self, values: np.ndarray, radius: int, highest: bool) -> np.ndarray:
+        """The highest or the least of `values` around each pixel of the image."""
+        down = np.empty_like(values)
+        out = np.empty_like(values)
+        start, stop = self.span()
+        steps = np.arange(-radius, radius + 1)
+        _extremes(values, steps * self.width, start - radius, stop + radius, highest, down)
+        _extremes(down, steps, start, stop, highest, out)
+        return self.inside(out)
 
 
 def dilated(image: np.ndarray, radius: int) -> np.ndarray:
     """The highest valid value in the square around each pixel, or minus infinity."""
-    canvas = _canvas(-image, radius)
-    return -_inside(_eroded(canvas, radius), radius)
+    canvas = _Canvas(image, radius)
+    return canvas.in_square(canvas.values, radius, highest=True)
 
 
 def opened(image: np.ndarray, radius: int) -> np.ndarray:
     """The image without its bright things under 2 * radius + 1 pixels wide. NaN stays NaN."""
     if radius == 0:
         return image
-    eroded = -dilated(-image, radius)
-    missing = np.isnan(image)
-    eroded[missing] = np.nan
-    result = dilated(eroded, radius)
-    result[missing] = np.nan
-    return result
+    canvas = _Canvas(image, radius)
+    eroded = canvas.in_square(canvas.values, radius, highest=False)
+    np.minimum(eroded, image, out=canvas.inside(canvas.values))  # which brings back the NaN
+    return np.minimum(canvas.in_square(canvas.values, radius, highest=True), image)
 
 
 def opened_by_lines(image: np.ndarray, half_length: int, spread: int) -> np.ndarray:
@@ -40,111 +71,68 @@ def opened_by_lines(image: np.ndarray, half_length: int, spread: int) -> np.ndar
     A line needs its centre and one end on valid pixels, so that the image's edge cannot make a
     line of a spot. The result is minus infinity where no line fits.
     """
-    margin = half_length + spread
-    canvas = _canvas(image, margin)
-    flat = canvas.ravel()
-    # Negated, so that the same erosion serves as the dilation.
-    negated = np.full(flat.size, _MISSING)
-    work = list(np.empty((2, flat.size), np.float32))
-    for down, right in _ORIENTATIONS:
-        step = down * canvas.shape[1] + right  # on the flat canvas, equal steps make a line
-        count = round(half_length / math.hypot(down, right))
-        lines = _least_along(flat, step, count, work)
-        _negate_where_lines_fit(flat, step * count, lines)
-        np.minimum(negated, _least_along(lines, step, count, work), out=negated)
-    return -_inside(_eroded(negated.reshape(canvas.shape), spread), margin)
+    canvas = _Canvas(image, half_length + spread)
+    lines = canvas.blank()
+    best = canvas.blank()
+    steps = _ORIENTATIONS @ (canvas.width, 1)
+    counts = _steps_in(half_length)
+    _open_by_lines(canvas.values, steps, counts, canvas.span(), canvas.span(spread), lines, best)
+    return canvas.in_square(best, spread, highest=True)
 
 
 def highest_neighbour(image: np.ndarray) -> np.ndarray:
     """The highest valid one of each pixel's eight neighbours, or minus infinity."""
-    out = np.empty(image.shape, np.float32)
-    _highest_neighbour(_canvas(image, 1, -_MISSING), out)
-    return out
+    canvas = _Canvas(image, 1)
+    forward = np.array([1, canvas.width - 1, canvas.width, canvas.width + 1])
+    out = np.empty_like(canvas.values)
+    _extremes(canvas.values, np.concatenate([forward, -forward]), *canvas.span(), True, out)
+    return canvas.inside(out)
 
 
-def _canvas(image: np.ndarray, margin: int, missing: np.float32 = _MISSING) -> np.ndarray:
-    """A copy in a frame, which keeps steps along the flat canvas from wrapping round."""
-    height, width = image.shape
-    canvas = np.empty((height + 2 * margin, width + 2 * margin), np.float32)
-    _copy_to_canvas(np.ascontiguousarray(image), missing, margin, canvas)
-    return canvas
-
-
-def _inside(canvas: np.ndarray, margin: int) -> np.ndarray:
-    height, width = canvas.shape
-    return canvas[margin : height - margin, margin : width - margin]
-
-
-def _eroded(canvas: np.ndarray, radius: int) -> np.ndarray:
-    work = list(np.empty((2, canvas.size), np.float32))
-    across = _least_along(canvas.ravel(), 1, radius, work)
-    return _least_along(across, canvas.shape[1], radius, work).reshape(canvas.shape)
-
-
-def _least_along(flat: np.ndarray, step: int, count: int, work: Sequence[np.ndarray]) -> np.ndarray:
-    """The least of flat[p + k * step] for k from -count to count, in one of two `work` arrays."""
-    done = 0
-    while done < count:
-        more = min(2 * done + 1, count - done)  # each sweep can triple the length
-        out = work[1] if flat is work[0] else work[0]
-        _least_of_three(flat, more * step, out)
-        flat = out
-        done += more
-    return flat
+@cache
+def _steps_in(length: int) -> np.ndarray:
+    """For each orientation, how many of its steps are about so long."""
+    return np.rint(length / np.hypot(*_ORIENTATIONS.T)).astype(np.int64)
 
 
 @kernel
-def _copy_to_canvas(image: np.ndarray, missing: float, margin: int, canvas: np.ndarray) -> None:
-    for row in range(len(canvas)):
-        target = canvas[row]
-        for i in range(len(target)):
-            target[i] = missing
-        if 0 <= row - margin < len(image):
-            line = image[row - margin]
-            inside = target[margin:]
-            for i in range(len(line)):
-                inside[i] = missing if math.isnan(line[i]) else line[i]
+def _extremes(
+    values: np.ndarray, steps: np.ndarray, start: int, stop: int, highest: bool, out: np.ndarray
+) -> None:
+    for at in range(start, stop, SINGLES):
+        found = repeat(np.float32(-np.inf if highest else np.inf))
+        for k in range(len(steps)):
+            other = load_singles(values, at + steps[k])
+            found = larger(other, found) if highest else smaller(other, found)
+        store(out, at, found)
 
 
 @kernel
-def _least_of_three(flat: np.ndarray, step: int, out: np.ndarray) -> None:
-    middle = flat[step:]
-    after = flat[2 * step :]
-    target = out[step:]
-    for i in range(len(after)):
-        least = flat[i] if flat[i] < middle[i] else middle[i]
-        target[i] = least if least < after[i] else after[i]
-    # The first and the last `step` values have a neighbour on one side only.
-    for start, other in (0, step), (len(flat) - step, len(flat) - 2 * step):
-        own = flat[start:]
-        beside = flat[other:]
-        end = out[start:]
-        for i in range(step):
-            end[i] = own[i] if own[i] < beside[i] else beside[i]
-
-
-@kernel
-def _negate_where_lines_fit(flat: np.ndarray, half: int, lines: np.ndarray) -> None:
-    for i in range(half):
-        lines[i] = _MISSING
-        lines[len(lines) - 1 - i] = _MISSING
-    centre = flat[half:]
-    after = flat[2 * half :]
-    out = lines[half:]
-    for i in range(len(after)):
-        unfit = (centre[i] == _MISSING) | ((flat[i] == _MISSING) & (after[i] == _MISSING))
-        out[i] = _MISSING if unfit else -out[i]
-
-
-@kernel
-def _highest_neighbour(canvas: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(out)):
-        up = canvas[row]
-        own = canvas[row + 1]
-        down = canvas[row + 2]
-        target = out[row]
-        for i in range(len(target)):
-            highest = own[i]
-            for other in own[i + 2], up[i], up[i + 1], up[i + 2], down[i], down[i + 1], down[i + 2]:
-                highest = other if other > highest else highest
-            target[i] = highest
+def _open_by_lines(
+    values: np.ndarray,
+    steps: np.ndarray,
+    counts: np.ndarray,
+    inside: tuple[int, int],
+    wanted: tuple[int, int],
+    lines: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    missing = repeat(np.float32(np.nan))
+    for k in range(len(steps)):
+        step = steps[k]
+        half = step * counts[k]
+        for at in range(inside[0], inside[1], SINGLES):
+            before = after = load_singles(values, at)  # a NaN here stays
+            for count in range(1, counts[k] + 1):
+                before = smaller(load_singles(values, at - count * step), before)
+                after = smaller(load_singles(values, at + count * step), after)
+            least = smaller(before, after)
+            if_cut = where_known(load_singles(values, at + half), least, missing)
+            store(lines, at, where_known(load_singles(values, at - half), least, if_cut))
+        for at in range(wanted[0], wanted[1], SINGLES):
+            after = repeat(np.float32(-np.inf))
+            before = larger(load_singles(lines, at), larger(load_singles(best, at), after))
+            for count in range(1, counts[k] + 1):
+                before = larger(load_singles(lines, at - count * step), before)
+                after = larger(load_singles(lines, at + count * step), after)
+            store(best, at, larger(before, after))

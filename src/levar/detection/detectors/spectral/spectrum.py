@@ -14,14 +14,15 @@ import numpy as np
 from levar.base.arrays import Array
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field
-from levar.blocks.jit import summing_kernel
+from levar.blocks.jit import kernel
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.background.components import Components
 from levar.detection.blur import local_mean
 from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
-from levar.detection.detectors.spectral.contrast import Core, around, contrast_of, rays_of
+from levar.detection.detectors.spectral.contrast import Core, Framed, around, contrast_of, rays_of
 from levar.detection.detectors.spectral.morphology import highest_neighbour
 from levar.detection.detectors.spectral.whitening import Look, Spectrum, unexplained
+from levar.engine.lanes import SINGLES, load_singles, repeat, store
 
 REACH = 12  # pixels from a target to its surroundings, so patches up to this width are found
 PATCH_GAIN = 2.0  # the mean of 3 x 3 pixels has about half the evidence on real ground
@@ -74,19 +75,21 @@ def _margin_tile(least: float, shape: tuple[int, ...], tile: Tile, out: np.ndarr
 
 
 def _project_tile(both: Components, spectrum: Spectrum, tile: Tile, out: np.ndarray) -> None:
-    planes = both.of(tile.field, np.float32)
-    look, pixels = np.split(planes, [len(out) - 1])
-    out[:-1] = look[:, *tile.core]
-    window, core = around(tile.core, 1)
+    framed = Framed.blank(len(both.matrix), tile.field.shape, tile.core, REACH + 1)
+    both.of(tile.field, out=framed.planes[:, *framed.known])
+    look, pixels = np.split(framed.planes, [len(out) - 1])
+    out[:-1] = look[:, *framed.core]
+    window, core = around(framed.core, 1)
     rest, leading = _contrasts(spectrum, pixels, window, _PIXEL_RAYS)
     out[-1] = unexplained(rest[core] + spectrum.floor, leading[core], spectrum.power)
     # A faint patch shows only once the noise of its pixels is averaged. Beside something stronger,
     # the average is only that thing's blur.
-    patch_rest, patch_leading = _contrasts(spectrum, _patch_means(pixels), tile.core, _PATCH_RAYS)
+    _to_patch_means(pixels, np.zeros(pixels[0].size, np.float32))
+    patch_rest, patch_leading = _contrasts(spectrum, pixels, framed.core, _PATCH_RAYS)
     of_patch = unexplained(patch_rest + spectrum.floor, patch_leading, spectrum.power)
     of_patch += math.log(PATCH_GAIN)
     is_patch = BLUR * patch_rest > highest_neighbour(rest)[core]
-    np.maximum(out[-1], of_patch, out=out[-1], where=is_patch)
+    np.maximum(out[-1], np.where(is_patch, of_patch, -np.inf), out=out[-1])
 
 
 def _contrasts(
@@ -97,23 +100,16 @@ def _contrasts(
     return contrast_of(rest, core, rays), contrast_of(leading, core, rays)
 
 
-@summing_kernel
-def _patch_means(planes: np.ndarray) -> np.ndarray:
-    """The mean of the 3 x 3 pixels around each; NaN if one of them is missing."""
+@kernel
+def _to_patch_means(planes: np.ndarray, sums: np.ndarray) -> None:
+    """Replace each value inside the frame by the mean of the 3 x 3 around it, or by NaN."""
     count, height, width = planes.shape
-    out = np.empty((count, height, width), np.float32)
-    sums = np.empty(width, np.float32)
+    nine = repeat(np.float32(9))
     for plane in range(count):
-        for row in range(height):
-            target = out[plane, row]
-            for i in range(width):
-                target[i] = np.nan
-            if 0 < row < height - 1:
-                up = planes[plane, row - 1]
-                own = planes[plane, row]
-                down = planes[plane, row + 1]
-                for i in range(width):
-                    sums[i] = up[i] + own[i] + down[i]
-                for i in range(width - 2):
-                    target[i + 1] = (sums[i] + sums[i + 1] + sums[i + 2]) * np.float32(1 / 9)
-    return out
+        values = planes[plane]
+        for at in range(width, (height - 1) * width, SINGLES):
+            around = load_singles(values, at - width) + load_singles(values, at + width)
+            store(sums, at, around + load_singles(values, at))
+        for at in range(width, (height - 2) * width, SINGLES):
+            around = load_singles(sums, at - 1) + load_singles(sums, at + 1)
+            store(values, at, (around + load_singles(sums, at)) / nine)

@@ -11,7 +11,7 @@ from levar.base.arrays import Array
 from levar.base.limits import MAX_TARGET_SIZE
 from levar.blocks.lazy import loaded
 from levar.blocks.threads import run_all
-from levar.detection.detectors.spectral.contrast import LARGEST, contrast_of
+from levar.detection.detectors.spectral.contrast import Framed, contrast_of
 from levar.detection.detectors.spectral.look import WIDE_TEXTURE_SHARE, Scale, level_at
 from levar.detection.detectors.spectral.morphology import opened
 from levar.detection.detectors.spectral.whitening import Look
@@ -31,7 +31,7 @@ def too_wide_notes(
     coarse_look: Array, look: Look, score: Array, threshold: float, widest: int
 ) -> tuple[str, ...]:
     """On the strongest thing that is over `widest` pixels wide, and mostly not flagged."""
-    planes = np.clip(loaded(coarse_look), -LARGEST, LARGEST)
+    planes = loaded(coarse_look)
     scales = [
         each for each in _SCALES if widest < STEP * each.size and each.size < max(planes.shape)
     ]
@@ -58,7 +58,8 @@ def too_wide_notes(
 
 def _level(planes: np.ndarray, look: Look, scale: Scale) -> np.ndarray:
     whole = tuple(slice(0, side) for side in planes.shape[1:])
-    contrast = contrast_of(planes, whole, scale.rays) + np.float32(look.floor)
+    framed = Framed.of(planes, whole, scale.reach)
+    contrast = contrast_of(framed.planes, framed.core, scale.rays) + np.float32(look.floor)
     evidence = opened((1 - WIDE_TEXTURE_SHARE) * np.log(contrast), _THINNEST)
     return level_at(scale, evidence, whole, (0, 0), look.degrees_of_freedom)
 

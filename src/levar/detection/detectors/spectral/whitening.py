@@ -18,6 +18,7 @@ from levar.detection.background.steps import (
     RIDGE,
     ROUNDING_VARIANCE,
     Pairs,
+    few_steps,
     is_usual,
     pairs_in,
     quantisation_steps,
@@ -25,7 +26,7 @@ from levar.detection.background.steps import (
     runs_with_medians,
     step_whitener,
 )
-from levar.detection.background.strips import busy_share, strips_of
+from levar.detection.background.strips import busy_share, runs_of, strips_of
 
 # More bands than this are averaged with their neighbours. That keeps any feature a few bands wide,
 # and lowers the noise that it has to stand out from.
@@ -48,6 +49,7 @@ _LEAST_REST = 3  # components beyond the leading ones: with fewer, the look says
 _PATTERN = 0.62  # the share of neighbouring far steps that have one sign; in noise it is a half
 _LARGEST_LOG = math.log(LOOK_EDGE)  # so that hot pixels cannot make a slope
 _FAR = 12  # pixels, about as far as a small target's surroundings reach
+_PIXELS_A_BAND = 12  # enough to tell each band's noise within a few per cent
 _LEAST_BAND_NOISE = 1e-3  # as a share of its variance, so that no band takes over an average
 
 
@@ -127,21 +129,27 @@ class _Sample:
 def whitening_of(field: Field) -> Whitening:
     """Fit the field's background. It uses the strips alone, so it takes no pass over the data."""
     strips = strips_of(field)
-    values = strips.thinned().floats()
-    principal = _principal_components(values)
-    to_principal = principal.matrix[:, :-1]
-    bands = values.reshape(len(values), -1)
+    sampled = strips.thinned()
+    if sampled.channels <= MOST_BANDS:
+        values = bands = sampled.floats()
+        averaging = Components(np.zeros(len(values)), np.eye(len(values), len(values) + 1))
+    else:
+        averaging, bands = _averaging(sampled)
+        values = averaging.of(sampled)
+    of_values = fit_spectra(values.copy()).components(len(values))
     valid = ~np.isnan(values[0])
     adjacent = pairs_in(valid, strips.rows)
     with one_blas_thread():
-        bands -= principal.centre[:, None]
-        grey_levels = to_principal * quantisation_steps(bands)
-        pixels = bands.T @ to_principal.T
+        principal = of_values.after(averaging)
+        to_principal = of_values.matrix[:, :-1]
+        pixels = (values.reshape(len(values), -1).T - of_values.centre) @ to_principal.T
+        bands = bands.reshape(len(bands), -1)
+        grey_levels = principal.matrix[:, :-1] * quantisation_steps(bands)
         sample = _Sample(principal, pixels, valid, strips.rows, adjacent, grey_levels)
         look, of_the_ground = _fit_look(sample, busy_share(field))
         has_rest = len(to_principal) >= MOST_LEADING + _LEAST_REST
         spectrum = _fit_spectrum(sample, of_the_ground[:MOST_LEADING]) if has_rest else None
-    return Whitening(look, spectrum, adjacent[0].few_steps(bands))
+    return Whitening(look, spectrum, few_steps(bands))
 
 
 def unexplained(rest: np.ndarray, leading: np.ndarray, power: float) -> np.ndarray:
@@ -149,20 +157,16 @@ def unexplained(rest: np.ndarray, leading: np.ndarray, power: float) -> np.ndarr
     return np.log(rest) - power * np.log(leading + LEADING_FLOOR)
 
 
-def _principal_components(values: np.ndarray) -> Components:
-    """All of them, of the bands or of their averages. A noisy band counts for little in those."""
-    spectra = fit_spectra(values.copy())
-    count = len(values)
-    if count <= MOST_BANDS:
-        return spectra.components(count)
-    bands = np.arange(count)
-    averaging = np.zeros((MOST_BANDS, count))
-    averaging[bands * MOST_BANDS // count, bands] = 1 / (spectra.noise + _LEAST_BAND_NOISE)
-    averaging /= averaging.sum(axis=1, keepdims=True) * spectra.spread
-    with one_blas_thread():
-        averages = np.tensordot(averaging, values, 1)
-    of_averages = fit_spectra(averages).components(MOST_BANDS).matrix[:, :-1]
-    return Components(spectra.centre, np.pad(of_averages @ averaging, ((0, 0), (0, 1))))
+def _averaging(sampled: Field) -> tuple[Components, np.ndarray]:
+    """Averages of neighbouring bands, in which a noisy one counts for little; and their sample."""
+    count = sampled.channels
+    bands = runs_of(sampled, _PIXELS_A_BAND * count).floats()
+    spectra = fit_spectra(bands.copy())
+    index = np.arange(count)
+    weights = np.zeros((MOST_BANDS, count))
+    weights[index * MOST_BANDS // count, index] = 1 / (spectra.noise + _LEAST_BAND_NOISE)
+    weights /= weights.sum(axis=1, keepdims=True) * spectra.spread
+    return Components(spectra.centre, np.pad(weights, ((0, 0), (0, 1)))), bands
 
 
 def _fit_look(sample: _Sample, busy: float) -> tuple[Look, np.ndarray]:
