@@ -149,7 +149,7 @@ def test_painting_outlives_thresholds_runs_and_the_mask_layer(drawn, viewer, sho
     show(score + 0.5)
     assert drawn().mask in viewer.layers
     assert np.array_equal(drawn().mask.data, (score > 2.5) & ~erased | brushed)
-    assert np.array_equal(result.analysis_job()().found.mask, result.found.mask)
+    assert np.array_equal(result.require_analysis().found.mask, result.found.mask)
 
 
 def test_undo_takes_a_stroke_back_at_any_threshold(drawn, show, tune):
@@ -328,7 +328,7 @@ def test_each_sweep_is_one_step_and_leaves_nothing_undecided(show, rest):
     result = show(score, scene=scene)
     result.decide(1, "accepted")
     result.reject_rest()
-    assert result.analysis_job()().found.count == 1
+    assert result.require_analysis().found.count == 1
     rest(result)
     assert result.shortlist.tally[""] == 0 and result.found.count == 1
     result.undo()

@@ -20,11 +20,11 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import levar
 from levar.colour import Picture
+from levar.objects.chips import chips
 from levar.objects.kinds import colours
 from levar.workflow import analysis
 from levar.workflow.kept import Kept
 from napari_levar import reader
-from napari_levar.docks.tune.chips import chips
 from napari_levar.docks.tune.kept_work import KeptList
 from napari_levar.docks.tune.tune_dock import TuneWidget
 from napari_levar.layers.display import scene_layers

@@ -77,7 +77,7 @@ def test_a_dropped_job_stops_and_never_calls_back(qtbot, wait_until, how):
 
 def test_the_chooser_keeps_its_layer_through_renames_and_additions(qtbot):
     viewer, changes = ViewerModel(), []
-    chooser = LayerChooser(viewer, is_source, first=[("None", None)])
+    chooser = LayerChooser(viewer, is_source, "The image.")
     first, second = (viewer.add_image(np.zeros((5, 5)), name=name) for name in "ab")
     chooser.value = second
     chooser.changed.connect(changes.append)

@@ -167,6 +167,18 @@ class ScoreSummary:
         """About the score below which `percentile` per cent of the valid pixels lie."""
         return float(np.interp(percentile, self.percentiles, self.knots))
 
+    def position_of(self, value: float) -> float:
+        """Where a score lies along the histogram, from 0 to 1."""
+        return float(np.interp(value, self.edges, np.linspace(0, 1, len(self.edges))))
+
+    def value_along(self, position: float, step: float = 0.001) -> float:
+        """The score at a position, with no more digits than tell it from the next `step`."""
+        around = [position - step, position, position + step]
+        before, value, after = np.interp(around, np.linspace(0, 1, len(self.edges)), self.edges)
+        if after == before or not 0 < position < 1:
+            return float(value)
+        return round(float(value), -int(np.floor(np.log10((after - before) / 2))))
+
 
 def summarise(score: Array) -> ScoreSummary:
     """Summarise the valid pixels of a score, in memory or lazy, in two passes."""

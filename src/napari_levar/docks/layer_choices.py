@@ -6,7 +6,7 @@ from napari.layers import Layer
 from qtpy.QtCore import QObject
 
 from napari_levar.layers.scenes import can_be_truth, full_data, is_drawing, is_source
-from napari_levar.qt.controls import Choice, LayerChooser, set_quietly, set_shown, tip
+from napari_levar.qt.controls import Choice, LayerChooser, set_quietly, set_shown
 from napari_levar.session.readout import plural
 from napari_levar.session.session import Session
 
@@ -18,40 +18,30 @@ class Inputs(QObject):
         super().__init__(parent)
         self._session = session
         viewer = session.viewer
-        self.image = LayerChooser(
-            viewer, is_source, label="Image", tooltip=tip("The image or cube to search.")
-        )
+        self.image = LayerChooser(viewer, is_source, "The image or cube to search.", label="Image")
         self.band_axis = Choice(
+            "The axis that holds the bands. Check this guess. For a time series or z-stack, "
+            "choose None: each plane is then scored by itself.",
             label="Band axis",
-            tooltip=tip(
-                "The axis that holds the bands. Check this guess. For a time series or z-stack, "
-                "choose None: each plane is then scored by itself."
-            ),
         )
         self.truth = LayerChooser(
             viewer,
             _may_be_truth,
-            first=[("None", None)],
-            tooltip=tip(
-                "Labels, shapes or points on the known anomalies. They only judge the result."
-            ),
+            "Labels, shapes or points on the known anomalies. They only judge the result.",
+            label="Truth",
         )
         self.region = LayerChooser(
             viewer,
             is_drawing,
-            first=[("None", None)],
+            "Analyse only what a Shapes or Labels layer covers. "
+            "A shape inside a larger one cuts a hole.",
             label="Drawn region",
-            tooltip=tip(
-                "Analyse only what a Shapes or Labels layer covers. "
-                "A shape inside a larger one cuts a hole."
-            ),
         )
         self.left_out = LayerChooser(
             viewer,
             is_drawing,
-            first=[("Nothing", None)],
+            "A Shapes or Labels layer over what must be ignored, such as the eyes.",
             label="Leave out",
-            tooltip=tip("A Shapes or Labels layer over what must be ignored, such as the eyes."),
         )
         self._drawings = {"truth": self.truth, "region": self.region, "left_out": self.left_out}
         self.image.changed.connect(self._choose_image)
@@ -59,11 +49,13 @@ class Inputs(QObject):
         for chooser in self._drawings.values():
             chooser.changed.connect(self._choose_drawing)
         session.settings_changed.connect(self.refresh)
+        self.refresh()
 
     def refresh(self) -> None:
         image = self._session.current
         layer = image.layer
-        self.image.first = [("None", None)] if layer is None else []
+        no_image = f"Only the score of {name}" if (name := image.result.name) else "None"
+        self.image.none = no_image if layer is None else ""
         self.image.refresh()
         self.image.show_layer(layer)
         self.band_axis.offer([] if layer is None else _axes(layer))

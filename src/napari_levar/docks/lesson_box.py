@@ -20,7 +20,7 @@ class LessonBox(Follower):
             )
         )
         self.box.changed.connect(self._switch)
-        vertical(self).addWidget(self.box.native)
+        vertical(self, self.box)
         self.refresh()
 
     def refresh(self) -> None:

@@ -4,6 +4,7 @@ import uuid
 from typing import Any
 
 import numpy as np
+from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
 from levar.base.arrays import Array
@@ -16,6 +17,9 @@ from napari_levar.layers.scenes import ORIGIN, PAIR, ROLE, Origin
 LayerData = tuple[Array, dict[str, Any], str]
 
 MULTISCALE_SIDE = 8192  # larger images are shown as a pyramid
+# How many pixels of a region's side there are for each pixel of its outline, and of its brush.
+PIXELS_PER_CONTOUR = 700
+PIXELS_PER_BRUSH = 30
 TRUTH_COLOUR = "#3ddc5a"
 REGION_COLOUR = "#ffd43b"
 
@@ -27,18 +31,19 @@ def scene_layers(
     data = scene.data
     pair = uuid.uuid4().hex
     rgb = is_ready_for_screen(scene) and isinstance(data, np.ndarray) and not scene.stacked
-    shown = data
-    band_axis = 0 if len(data.shape) > 2 else None
     if rgb:
         shown = np.moveaxis(data, 0, -1)
         band_axis = 2
-    elif scene.stacked:  # with the bands in front, each slider of a result is one of the image
-        shown = bands_first(data, -3)
-        shown, band_axis = (shown, 0) if scene.band_count > 1 else (shown[0], None)
-    levels = [shown] if rgb else levels_of(shown)
+    elif scene.stacked and scene.band_count == 1:
+        shown = bands_first(data, -3)[0]
+        band_axis = None
+    else:  # with the bands in front, each slider of a result is one of the image
+        shown = bands_first(data, -3) if scene.stacked else data
+        band_axis = 0 if len(data.shape) > 2 else None
+    levels = thinned(shown) if not rgb and max(scene.shape) > MULTISCALE_SIDE else [shown]
     origin = Origin(scene, shown, band_axis, reading or {}, code)
     if scene.band_count > 1 and not rgb and not scene.stacked:
-        origin.picture = picture_levels(scene)
+        origin.picture = picture_levels(Picture.of(scene))
     limits = (0, 255) if rgb else contrast(sample(scene, [scene.band_count // 2]))
     options = {
         "name": scene.name,
@@ -71,16 +76,15 @@ def one_colour(colour: str) -> CyclicLabelColormap:
     return CyclicLabelColormap(["transparent", colour])
 
 
-def levels_of(data: Array) -> list[Array]:
-    """An image or cube as napari is given it: itself, or a pyramid if it is large."""
-    return thinned(data) if max(data.shape[-2:]) > MULTISCALE_SIDE else [data]
+def show_as_region(layer: Labels) -> None:
+    """Give it an outline and a brush that suit the size of the image."""
+    side = max(layer.data.shape[-2:])
+    layer.contour = 1 + side // PIXELS_PER_CONTOUR
+    layer.brush_size = max(layer.brush_size, side // PIXELS_PER_BRUSH)
+    layer.opacity = 0.8
 
 
-def picture_levels(scene: Scene, *, false: bool = False) -> list[Array]:
-    """The scene in colour. Of a large one, only the coarsest level is read now."""
-    return levels_of_picture(Picture.of(scene, false=false))
-
-
-def levels_of_picture(picture: Picture) -> list[Array]:
+def picture_levels(picture: Picture) -> list[Array]:
+    """Of a large picture, only the coarsest level is read now."""
     *fine, top = thinned(picture, (0, 1)) if max(picture.shape) > MULTISCALE_SIDE else [picture]
     return [*fine, np.asarray(top)]

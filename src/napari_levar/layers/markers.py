@@ -44,9 +44,9 @@ class Markers:
         """Ring objects, each in its colour. Where they crowd, the first ones win."""
         layer = self.layer
         place = placement(score_layer, None)
-        if layer is not None and layer in self._viewer.layers and layer.ndim != score_layer.ndim:
+        if layer is not None and layer.ndim != score_layer.ndim:
             self._viewer.layers.remove(layer)
-        if layer is None or layer not in self._viewer.layers:
+        if self.layer is None:  # its owner has heard of the removal
             layer = self.layer = _rings(np.empty((0, score_layer.ndim)), name, place)
             layer.metadata[ROLE] = "markers"
             layer.visible = score_layer.visible

@@ -10,6 +10,7 @@ from napari.layers import Labels
 from levar import Review
 from levar.base.arrays import Array
 from levar.evaluation.thresholds import flag
+from levar.objects.chips import outline
 from napari_levar.layers.display import one_colour
 from napari_levar.layers.markers import COLOURS
 from napari_levar.layers.scenes import ROLE, move_to, placement
@@ -150,22 +151,6 @@ class MaskLayer:
         assert self._strokes is not None
         self._strokes.mark_drawn()
         self.layer.refresh(thumbnail=thumbnail, extent=False)
-
-
-def outline(labels: np.ndarray, part: tuple[slice, ...]) -> np.ndarray | None:
-    """The pixels just outside the objects, in a part of a plane. A volume is left filled."""
-    if labels.ndim != 2:
-        return None
-    wider = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in part)
-    inside = labels[wider] != 0
-    grown = inside.copy()
-    grown[1:] |= inside[:-1]
-    grown[:-1] |= inside[1:]
-    grown[:, 1:] |= inside[:, :-1]
-    grown[:, :-1] |= inside[:, 1:]
-    grown ^= inside
-    within = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, wider, strict=True))
-    return grown[tuple(within)].view(np.uint8)
 
 
 class Flagged:

@@ -42,10 +42,8 @@ class Overlays:
         data = levels if multiscale else levels[0]
         rgb = role in ("colour", "earlier")
         layer = self.layers.get(role)
-        if layer is not None and (layer.multiscale, layer.ndim + rgb) == (
-            multiscale,
-            levels[0].ndim,
-        ):
+        ndim = levels[0].ndim - rgb
+        if layer is not None and (layer.multiscale, layer.ndim) == (multiscale, ndim):
             layer.data = data
             move_to(layer, place)
             return layer

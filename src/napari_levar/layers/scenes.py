@@ -228,9 +228,17 @@ def grid_axes(layer: Layer, band_axis: int | None) -> list[int]:
     return [axis for axis in range(layer.ndim) if axis != band_axis]
 
 
-def placement(layer: Layer, band_axis: int | None) -> dict[str, Any]:
-    """Layer keywords that lay a result, which lacks the band axis, exactly over `layer`."""
-    return placement_on(layer, grid_axes(layer, band_axis))
+def grid_shape(layer: Layer, band_axis: int | None) -> tuple[int, ...]:
+    """The shape of a result."""
+    return tuple(full_data(layer).shape[axis] for axis in grid_axes(layer, band_axis))
+
+
+def placement(layer: Layer, band_axis: int | None, ndim: int = 0) -> dict[str, Any]:
+    """Layer keywords that lay a result, which lacks the band axis, exactly over `layer`.
+
+    With `ndim`, the result has only that many of the last axes.
+    """
+    return placement_on(layer, grid_axes(layer, band_axis)[-ndim:])
 
 
 def placement_on(layer: Layer, axes: list[int]) -> dict[str, Any]:
@@ -279,7 +287,7 @@ def to_pixel(layer: Layer, band_axis: int | None, world: Any) -> tuple[int, int]
     """The (row, col) of an image at a position of the canvas, or None if that is beside it."""
     axes = grid_axes(layer, band_axis)[-2:]
     row, col, _ = np.rint(np.linalg.solve(to_world(layer, axes), [*world[-2:], 1])).astype(int)
-    height, width = (full_data(layer).shape[axis] for axis in axes)
+    height, width = grid_shape(layer, band_axis)[-2:]
     return (int(row), int(col)) if 0 <= row < height and 0 <= col < width else None
 
 
@@ -288,7 +296,8 @@ def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Any:
     layer = unwrapped(layer)
     source = unwrapped(source)
     axes = grid_axes(source, band_axis)[-2:]
-    shape = tuple(full_data(source).shape[axis] for axis in axes)
+    stack = grid_shape(source, band_axis)
+    shape = stack[-2:]
     from_world = np.linalg.inv(to_world(source, axes))
     if isinstance(layer, Shapes):
         outlines = []
@@ -296,7 +305,6 @@ def drawing_of(layer: Layer, source: Layer, band_axis: int | None) -> Any:
             plane = sorted(np.argsort(np.ptp(vertices, axis=0))[-2:])  # the axes it was drawn on
             outlines.append((kind, vertices[:, plane], from_world @ to_world(layer, plane)))
         return Drawing(layer.name, shape, outlines=outlines)
-    stack = tuple(full_data(source).shape[axis] for axis in grid_axes(source, band_axis))
     if isinstance(layer, Points):
         return _marks(layer, source, band_axis, stack)
     labels = full_data(layer)

@@ -3,7 +3,7 @@
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QMessageBox, QWidget
 
-from napari_levar.qt.controls import SPACING, Note, button, tip
+from napari_levar.qt.controls import SPACING, Note, button
 
 
 class Brief(QWidget):
@@ -15,7 +15,7 @@ class Brief(QWidget):
     def __init__(self, hint: str, rows: int | None = None) -> None:
         super().__init__()
         self.value = ""
-        self.first_line = Note(tooltip=tip(hint))
+        self.first_line = Note(hint=hint)
         self.first_line.native.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.first_line.native.setIndent(0)
         self.more = button("More", "Show the whole message.", self._show_all)

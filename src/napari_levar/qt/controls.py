@@ -64,8 +64,8 @@ def text_box(label: str, example: str, hint: str) -> LineEdit:
     return box
 
 
-def number_box(label: str, hint: str, low: int, high: int, step: int = 1) -> SpinBox:
-    return SpinBox(value=low, min=low, max=high, step=step, label=label, tooltip=tip(hint))
+def number_box(label: str, hint: str, low: int, high: int) -> SpinBox:
+    return SpinBox(value=low, min=low, max=high, label=label, tooltip=tip(hint))
 
 
 def optional_box(label: str, hint: str, zero: str, high: int, decimals: int = 0) -> FloatSpinBox:
@@ -98,10 +98,15 @@ def set_quietly(control: Any, value: object) -> None:
             control.value = value
 
 
-def vertical(parent: QWidget, margin: int = 0, spacing: int = SPACING) -> QVBoxLayout:
+def vertical(
+    parent: QWidget, *parts: Any, growing: Any = None, margin: int = 0, spacing: int = SPACING
+) -> QVBoxLayout:
+    """Lay out Qt's and magicgui's widgets one below the other. `growing` takes the spare room."""
     layout = QVBoxLayout(parent)
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
+    for part in parts:
+        layout.addWidget(getattr(part, "native", part), int(part is growing))
     return layout
 
 
@@ -113,8 +118,13 @@ def tighten(container: Container) -> Container:
 
 
 def row(*widgets: Widget, **options: Any) -> Container:
-    """Widgets side by side, without labels."""
-    return tighten(Container(widgets=widgets, layout="horizontal", labels=False, **options))
+    """Widgets side by side, without labels. A note among them is one line, in the spare room."""
+    container = tighten(Container(widgets=widgets, layout="horizontal", labels=False, **options))
+    for at, widget in enumerate(widgets):
+        if isinstance(widget, Note):
+            widget.native.setWordWrap(False)  # a second line would move the buttons
+            container.native.layout().setStretch(at, 1)
+    return container
 
 
 def column(*widgets: Widget) -> Container:
@@ -138,8 +148,8 @@ def column(*widgets: Widget) -> Container:
 class Note(Label):
     """Wrapped plain text: a file or layer name in it is never taken for markup."""
 
-    def __init__(self, value: str = "", **options: Any) -> None:
-        super().__init__(value=value, **options)
+    def __init__(self, value: str = "", hint: str = "") -> None:
+        super().__init__(value=value, tooltip=hint and tip(hint))
         self.native.setTextFormat(Qt.TextFormat.PlainText)
         self.native.setWordWrap(True)
         self.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -163,8 +173,8 @@ class Choice(ComboBox):
 
     value: Any
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+    def __init__(self, hint: str, **options: Any) -> None:
+        super().__init__(tooltip=tip(hint), **options)
         policy = QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         self.native.setSizeAdjustPolicy(policy)
         self.native.setMinimumContentsLength(6)
@@ -194,22 +204,17 @@ class Choice(ComboBox):
 class LayerChooser(Choice):
     """The viewer's layers for which `accepts(layer)` holds, kept up to date.
 
-    `first` lists (text, value) entries to put before them, such as ("None", None). It emits
-    `changed` only for a choice, not when the chosen layer is deleted.
+    `none` is the text of an entry for no layer, or "" to offer none. It emits `changed` only for a
+    choice, not when the chosen layer is deleted.
     """
 
     def __init__(
-        self,
-        viewer: Any,
-        accepts: Callable[[Layer], bool],
-        *,
-        first: Sequence[tuple[str, Any]] = (),
-        **options: Any,
+        self, viewer: Any, accepts: Callable[[Layer], bool], hint: str, label: str = ""
     ) -> None:
-        super().__init__(**options)
+        super().__init__(hint, label=label)
         self._layers = viewer.layers
         self._accepts = accepts
-        self.first = first
+        self.none = "None"
         events = self._layers.events
         for event in (events.inserted, events.removed):
             event.connect(self.refresh)  # napari holds bound methods weakly
@@ -219,10 +224,9 @@ class LayerChooser(Choice):
         for layer in self._layers:
             layer.events.name.connect(self.refresh)
         layers = [(layer.name, layer) for layer in self._layers if self._accepts(layer)]
-        # Entries are told apart by their text, which a layer may share with one of the first.
-        taken = {text for text, _ in self.first}
-        layers = [(f"{name} (layer)" if name in taken else name, layer) for name, layer in layers]
-        self.offer([*self.first, *layers])
+        # Entries are told apart by their text.
+        layers = [(f"{name} (layer)" if name == self.none else name, one) for name, one in layers]
+        self.offer([(self.none, None), *layers] if self.none else layers)
 
     def show_layer(self, layer: Layer | None) -> None:
         """Show this choice without acting on it. The layer may have been added just now."""

@@ -1,17 +1,15 @@
 """ROC and precision-recall curves, with a marker at the threshold."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from qtpy.QtWidgets import QWidget
 
+from levar import Curve
 from napari_levar.qt.controls import vertical
 from napari_levar.qt.plots import THRESHOLD_COLOUR, Plot
-
-if TYPE_CHECKING:
-    from levar import Curve
 
 RATES = {0: "100%", 2: "1%", 4: "0.01%", 7: "1e-5%"}  # by the power of ten under 1
 
@@ -40,15 +38,14 @@ class CurvePlots(QWidget):
         self.marker.setZValue(1)
         self.roc.addItem(self.marker)
         self._lines: list[tuple[Plot, pg.PlotCurveItem]] = []
-        layout = vertical(self)
+        vertical(self, self.roc, self.precision)
         for plot in (self.roc, self.precision):
             plot.setRange(xRange=(0, 1), yRange=(0, 1), padding=0.05)
             for side in ("bottom", "left"):
                 plot.getAxis(side).setTicks([[(0, "0"), (0.5, "0.5"), (1, "1")]])
-            layout.addWidget(plot)
         self.draw([])
 
-    def draw(self, curves: Sequence[tuple["Curve", str]]) -> None:
+    def draw(self, curves: Sequence[tuple[Curve, str]]) -> None:
         """Plot each curve in its colour."""
         for plot, line in self._lines:
             plot.removeItem(line)
@@ -67,8 +64,8 @@ class CurvePlots(QWidget):
                 plot.addItem(line)
                 self._lines.append((plot, line))
 
-    def mark(self, curve: "Curve | None", threshold: float | None) -> None:
-        if curve is None or threshold is None:
+    def mark(self, curve: Curve | None, threshold: float) -> None:
+        if curve is None:
             self.marker.clear()
         else:
             false_alarms, detections = curve.at(threshold)

@@ -15,14 +15,17 @@ Role = Qt.ItemDataRole
 ROWS_MEASURED = 30
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Column:
     title: str
-    values: np.ndarray
+    values: Any
     tooltip: str
     form: str = "{}"
     colours: Sequence[str] = ()  # of a square beside each value
     words: Mapping[Any, str] | None = None  # to show in place of the values
+
+    def __post_init__(self) -> None:
+        self.values = np.asarray(self.values)
 
 
 class ColumnModel(QAbstractTableModel):

@@ -10,15 +10,20 @@ from qtpy.QtCore import QObject, Signal
 
 from levar.base.arrays import both
 from levar.workflow.kept import Kept, Work, regions_in
-from napari_levar.layers.display import outline_layer
-from napari_levar.layers.scenes import FOUND, PAIR, ROLE, drawing_of, grid_axes, placement_on
+from napari_levar.layers.display import outline_layer, show_as_region
+from napari_levar.layers.scenes import (
+    FOUND,
+    PAIR,
+    ROLE,
+    drawing_of,
+    placement,
+)
 from napari_levar.qt.activity import Activity
 from napari_levar.qt.worker import pause
 from napari_levar.session.files import add_layers
 
 ROLES = ("truth", "region", "left_out")
 PAUSE_MS = 150  # a drawing is saved once the user has rested this long
-PIXELS_PER_CONTOUR = 400  # of the image's side, for each pixel of an outline's width
 
 
 class Drawings(QObject):
@@ -101,8 +106,7 @@ class Drawings(QObject):
         ndim = drawn.ndim if drawn.dtype == bool else drawn.shape[1]
         name = f"{image.name} {'marks' if role == 'truth' else role}"
         described = outline_layer(drawn, name, role, image.metadata.get(PAIR))
-        place = placement_on(image, grid_axes(image, band_axis)[-ndim:])
-        layer = add_layers(self._viewer, [described], **place)
+        layer = add_layers(self._viewer, [described], **placement(image, band_axis, ndim))
         self.attach(role, layer)
         return layer
 
@@ -118,8 +122,7 @@ class Drawings(QObject):
             self.add("truth", work.marks)
         if work.region is not None and self.layers["region"] is None:
             layer = self.add("region", np.asarray(work.region))
-            layer.contour = max(max(work.region.shape) // PIXELS_PER_CONTOUR, 1)
-            layer.opacity = 0.8
+            show_as_region(layer)
             if work.alone:
                 layer.metadata[FOUND] = True
         if work.marks is not None or work.region is not None:

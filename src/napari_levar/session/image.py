@@ -253,12 +253,13 @@ class ImageState(QObject):
 
     def earlier_image(self) -> Scene | Path | None:
         """What `levar.detect` gets as `since`."""
-        earlier = self.earlier
-        if self.question != SINCE or isinstance(earlier, Path):
-            return earlier if isinstance(earlier, Path) else None
-        if earlier is None or earlier.layer is None:
+        if self.question != SINCE:
+            return None
+        if isinstance(self.earlier, Path):
+            return self.earlier
+        if self.earlier is None or self.earlier.layer is None:
             raise ValueError(QUESTIONS[SINCE].missing)
-        return earlier.scene()
+        return self.earlier.scene()
 
     def change(self, **changes: Any) -> None:
         """Change some settings. A threshold value holds only for the scale it was chosen on."""

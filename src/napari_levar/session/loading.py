@@ -18,9 +18,8 @@ from napari_levar.layers.display import LayerData, outline_layer, scene_layers
 from napari_levar.layers.scenes import (
     ORIGIN,
     PAIR,
-    full_data,
-    grid_axes,
-    placement_on,
+    grid_shape,
+    placement,
 )
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import catching
@@ -60,7 +59,7 @@ class Loader:
         self.open_file(File(Path(path), answers), then)
 
     def open_file(self, file: File, then: Callable[[ImageState], object] | None = None) -> None:
-        self._read(file, file.layers, partial(self._add_scene, then=then))
+        self.read(file, file.layers, partial(self._add_scene, then=then))
 
     def ask_open_bands(self) -> None:
         if paths := dialogs.files_to_open(self._session.window, "Choose the bands' files", IMAGES):
@@ -89,9 +88,8 @@ class Loader:
             self._activity.complain("Open the image first, and then its truth.")
             return
         file = File(Path(path))
-        axes = grid_axes(*image.grid())
-        shape = tuple(full_data(image.layer).shape[axis] for axis in axes)
-        places = {count: placement_on(image.layer, axes[-count:]) for count in (2, len(axes))}
+        grid = image.grid()
+        shape = grid_shape(*grid)
         pair = image.layer.metadata.get(PAIR)
         origin = image.require_source().origin
         on_map = origin.scene.georeference if origin else None
@@ -106,11 +104,11 @@ class Loader:
 
         def add(truth: LayerData) -> None:
             marks = truth[0]  # those of one plane stand for every plane of a stack
-            place = places[marks.shape[1] if truth[2] == "points" else marks.ndim]
+            place = placement(*grid, marks.shape[1] if truth[2] == "points" else marks.ndim)
             image.drawings.choose("truth", add_layers(self._session.viewer, [truth], **place))
             image.activity.say(f"Opened {file.path.name}.")
 
-        self._read(file, read, add)
+        self.read(file, read, add)
 
     def ask_join(self) -> None:
         if (first := self._pick("Open the visible (VIS) file")) and (
@@ -144,7 +142,7 @@ class Loader:
                     scene = as_scene(scene, levar.Recipe(**file.answers))
             self._join(files, [*scenes, scene])
 
-        self._read(file, file.read, go_on)
+        self.read(file, file.read, go_on)
 
     def ask_reopen(self) -> None:
         if path := self._pick("Reopen saved work: choose any of its files", RESULTS):
@@ -172,14 +170,14 @@ class Loader:
     def _pick(self, title: str, kinds: str = IMAGES) -> Path | None:
         return dialogs.file_to_open(self._session.window, title, kinds)
 
-    def _read(self, file: File, read: Job, on_done: Callable[[Any], None]) -> None:
+    def read(self, file: File, read: Job, on_done: Callable[[Any], None]) -> None:
         """Run `read`, again after each answer to what the file leaves open."""
 
         def finish(result: Any) -> None:
             if not isinstance(result, AmbiguousFileError):
                 on_done(result)
             elif file.ask(self._session.window, result):
-                self._read(file, read, on_done)
+                self.read(file, read, on_done)
             else:
                 self._activity.say("Cancelled.")
 

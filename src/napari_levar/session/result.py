@@ -293,11 +293,10 @@ class Result(QObject):
         self._history().redo()
         self._review_changed()
 
-    def analysis_job(self) -> Job:
-        """A job that gives the `Analysis` of what is on the screen now, with its objects."""
-        if self.run is None or self.analysis is None:
+    def require_analysis(self) -> Analysis:
+        if (analysis := self.analysis) is None:
             raise ValueError("There is no result yet. Press Run first.")
-        return partial(self.analysis.work_out, "found")
+        return analysis
 
     def _watch(self, score_layer: Any) -> None:
         self.score_layer = score_layer

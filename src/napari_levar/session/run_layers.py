@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.colormaps import Colormap
 
-from napari_levar.layers.display import REGION_COLOUR, one_colour
+from napari_levar.layers.display import REGION_COLOUR, one_colour, show_as_region
 from napari_levar.layers.overlays import Overlays, beside, needs_view
 from napari_levar.layers.scenes import FOUND, PAIR, placement
 from napari_levar.session.result_layers import colour_limits
@@ -16,9 +16,6 @@ from napari_levar.session.running import Outcome
 # It starts at the threshold, and is clear there, so that ordinary pixels keep their colours.
 SCORE_COLOURS = Colormap(["#a52c8000", "#f1602bff", "#fcb519ff", "#fcffa4ff"], name="score")
 SCORE_OPACITY = 0.3
-# How many pixels of a region's side there are for each pixel of its outline, and of its brush.
-PIXELS_PER_CONTOUR = 700
-PIXELS_PER_BRUSH = 30
 
 
 def put_run_layers(
@@ -53,13 +50,11 @@ def _put_region(overlays: Overlays, source: Layer, band_axis: int | None, outcom
     if outcome.region is None:
         overlays.remove("region")
         return
-    look = {"name": f"{source.name} region", "colormap": one_colour(REGION_COLOUR), "opacity": 0.8}
+    look = {"name": f"{source.name} region", "colormap": one_colour(REGION_COLOUR)}
     placer = partial(_coarser, band_axis=band_axis, step=outcome.region_step)
     layer = overlays.put("region", [outcome.region], placer, **look)
     layer.metadata.update({FOUND: True, PAIR: source.metadata.get(PAIR)})
-    side = max(outcome.region.shape[-2:])
-    layer.contour = 1 + side // PIXELS_PER_CONTOUR
-    layer.brush_size = max(layer.brush_size, side // PIXELS_PER_BRUSH)
+    show_as_region(layer)
 
 
 def _coarser(source: Layer, band_axis: int | None, step: int) -> dict[str, Any]:

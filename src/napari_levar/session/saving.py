@@ -23,7 +23,6 @@ from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
 from napari_levar.qt.worker import Job
 from napari_levar.session.image import ImageState
-from napari_levar.session.result import Result
 from napari_levar.session.session import Session
 
 FORMATS = {"GeoTIFF (*.tif)": "geotiff", "ENVI (*.hdr)": "envi", "Zarr (*.zarr)": "zarr"}
@@ -62,7 +61,9 @@ class Saver:
     def ask_export(self) -> None:
         with self._activity.reporting():
             title = "Export: the files' names start with this one"
-            name = safe_name(self._result().name)
+            result = self._session.current.result
+            result.require_analysis()
+            name = safe_name(result.name)
             if chosen := dialogs.file_to_save(self._session.window, title, name, [*FORMATS]):
                 path, kind = chosen
                 typed_suffix = path.suffix.lower() in (".tif", ".tiff", ".hdr", ".zarr")
@@ -75,7 +76,7 @@ class Saver:
         def write(overwrite: bool) -> list[Path]:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", LostDecisionsWarning)  # the user was asked
-                return levar.export(on_screen(), folder, overwrite=overwrite, **options)
+                return levar.export(on_screen, folder, overwrite=overwrite, **options)
 
         def start(overwrite: bool) -> None:
             job = catching(FileExistsError, partial(write, overwrite))
@@ -90,10 +91,10 @@ class Saver:
 
         with self._activity.reporting():
             options.setdefault("overview", True)
-            result = self._result()
+            result = self._session.current.result
             name = result.name
             review = result.review
-            on_screen = result.analysis_job()
+            on_screen = result.require_analysis()
             start(options.pop("overwrite", False))
 
     def ask_save_recipe(self) -> None:
@@ -205,12 +206,6 @@ class Saver:
             self._activity.say("Nothing was written.")
         return action
 
-    def _result(self) -> Result:
-        result = self._session.current.result
-        if result.run is None:
-            raise ValueError("There is no result yet. Press Run first.")
-        return result
-
 
 def _question(choices: dict[str, Survey], wanted: Recipe) -> str:
     """What was understood, and what each choice would run."""
@@ -234,11 +229,7 @@ def _question(choices: dict[str, Survey], wanted: Recipe) -> str:
 
 def _script_job(image: ImageState) -> Job:
     """A job that writes the script. Packing the region and the truth into it can take a while."""
-    run = image.result.run
-    recipe = image.result.recipe
-    review = image.result.review
-    if run is None:
-        raise ValueError("There is no result yet. Press Run first.")
+    run = image.result.require_analysis()
     if run.foreign or image.run_inputs is None:
         raise ValueError("This score was made by another program, so no script can make it again.")
     source: Path | str | None = None
@@ -260,7 +251,12 @@ def _script_job(image: ImageState) -> Job:
         if truth_in_file is not None and truth is not None and np.array_equal(truth_in_file, truth):
             truth = None  # the script finds it again
         return header + as_python(
-            recipe, source=source, region=run.region, review=review, truth=truth, since=since
+            run.recipe,
+            source=source,
+            region=run.region,
+            review=run.review,
+            truth=truth,
+            since=since,
         )
 
     return write

@@ -13,7 +13,14 @@ from qtpy.QtCore import QObject, Signal
 from levar import Curve, Recipe
 from levar.recipe.lesson import Lesson
 from napari_levar.layers.canvas import BARE_KEY, Canvas
-from napari_levar.layers.scenes import ORIGIN, ROLE, full_data, grid_axes, is_source, unwrapped
+from napari_levar.layers.scenes import (
+    ORIGIN,
+    ROLE,
+    full_data,
+    grid_shape,
+    is_source,
+    unwrapped,
+)
 from napari_levar.qt.activity import Activity
 from napari_levar.qt.window import fit_view, guard_gl_context, main_window
 from napari_levar.qt.worker import Runner, pause
@@ -53,7 +60,7 @@ class Dropped:
 class Session(QObject):
     """The state of each image in a viewer. It needs no dock, and outlives them all.
 
-    Docks show `current`, and follow the first three signals, which speak of that image alone.
+    Docks show `current`, and follow the signals, which speak of that image alone.
 
     Attributes
     ----------
@@ -68,7 +75,6 @@ class Session(QObject):
     switched = Signal()  # another image is current; the next two follow
     settings_changed = Signal()
     changed = Signal()
-    kept_runs_changed = Signal()
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -197,9 +203,8 @@ class Session(QObject):
     def use_preset(self, preset: Recipe) -> None:
         """As `use_recipe`, but what was said of the image stays, and what it is compared with."""
         facts = settings.values(self.current.settings, (*settings.IMAGE_FACTS, LIKE, NORMAL))
+        self.use_recipe(preset.replace(**facts))
         self._loaded = preset
-        self.lesson = self.current.settings.taught or self.lesson
-        self.current.use_recipe(preset.replace(**facts))
 
     def look_for(self, question: str) -> None:
         """Ask the current image this. For "since", the image opened before it is proposed."""
@@ -233,10 +238,6 @@ class Session(QObject):
             seen = image.overlays.layers.get("view", image.layer)
             fit_view(self.viewer, list(filter(None, [seen, image.result_layers.roc])))
 
-    def set_kept_runs(self, runs: list[KeptRun]) -> None:
-        self.kept_runs = runs
-        self.kept_runs_changed.emit()
-
     def settle_dropped(self, *, bring_back: bool) -> None:
         """Forget the work that was dropped last, or put its layer back with its review."""
         dropped = self.dropped.pop()
@@ -265,10 +266,7 @@ class Session(QObject):
         recipe = before.settings
         if before is not self._blank:  # what was typed with no image open is meant for this one
             recipe = settings.for_next_image(recipe, self._loaded)
-        if recipe.taught is not None and image.band_count not in (
-            None,
-            recipe.taught["band_count"],
-        ):
+        if recipe.taught and image.band_count not in (None, recipe.taught["band_count"]):
             self.lesson = recipe.taught  # it stays in sight, switched off
             recipe = recipe.replace(taught=None)
         image.settings = recipe if image.kind == before.kind else settings.without_bands(recipe)
@@ -415,8 +413,7 @@ def _is_picture_of(layer: Layer, image: ImageState) -> bool:
         return False
     if not layer.rgb or ORIGIN in layer.metadata:
         return False
-    grid = [full_data(cube).shape[axis] for axis in grid_axes(cube, image.band_axis)]
-    return not layer.source.path or list(full_data(layer).shape[:-1]) == grid
+    return not layer.source.path or full_data(layer).shape[:-1] == grid_shape(cube, image.band_axis)
 
 
 def _looks_like_truth(layer: Layer) -> bool:

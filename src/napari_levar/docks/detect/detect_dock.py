@@ -30,7 +30,6 @@ from napari_levar.qt.controls import (
     menu_button,
     row,
     set_quietly,
-    tip,
     vertical,
 )
 from napari_levar.qt.window import after_docking, scrolled
@@ -103,7 +102,7 @@ class DetectWidget(Container):
         inputs = self.inputs
         form = self.form
         buttons = self.buttons
-        self._main = column(
+        main = column(
             *(inputs.image, self.view.choice, inputs.band_axis),
             row(inputs.truth, buttons.truth, label="Truth", tooltip=inputs.truth.tooltip),
             *self.look_for.widgets,
@@ -118,10 +117,8 @@ class DetectWidget(Container):
             tooltip="Confine the search to a part of the image, and take out flaws and noise.",
         )
         self.sections = [region, buttons.options]
-        layout = vertical(scrolling := QWidget())
-        for part in (self._main.native, *self.sections):
-            layout.addWidget(part)
-        layout.addStretch()
+        scrolling = QWidget()
+        vertical(scrolling, main, *self.sections).addStretch()
         opening = row(buttons.open, buttons.other_ways, buttons.reopen)
         running = row(buttons.run, buttons.status.progress)
         self.extend([opening, running, row(buttons.tune, buttons.export, buttons.folder)])
@@ -192,9 +189,7 @@ class Buttons(QObject):
         self.truth = button(
             "File…", "Open a map or a table of the known anomalies.", loader.ask_open_truth
         )
-        self.preset = Choice(
-            choices=[*PRESETS, CUSTOM], tooltip=tip("Ready-made settings for a kind of image.")
-        )
+        self.preset = Choice("Ready-made settings for a kind of image.", choices=[*PRESETS, CUSTOM])
         self.preset.native.setMinimumContentsLength(11)
         self.recipe = menu_button(
             "Recipe",

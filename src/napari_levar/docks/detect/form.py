@@ -53,11 +53,9 @@ class Form(QObject):
         self._as_shown: dict[str, Any] = {}  # what each control gave when it was last read
         self._is_writing = False  # to the controls, or from them to the settings
         self.band_mode = Choice(
+            "Which bands to use. The paper's AR leverage works on their average. "
+            "Bad and empty bands are skipped.",
             label="Bands",
-            tooltip=tip(
-                "Which bands to use. The paper's AR leverage works on their average. "
-                "Bad and empty bands are skipped."
-            ),
         )
         self.controls = {
             name: _order(setting) if name == "order" else _control(setting)
@@ -220,7 +218,7 @@ def _control(setting: Setting) -> Control:
 
 def _choice(setting: Setting, entries: list[tuple[str, Any]]) -> Control:
     entries = [(setting.unset, None)] * (setting.default is None) + entries
-    box = Choice(choices=entries, label=setting.label, tooltip=tip(setting.help))
+    box = Choice(setting.help, choices=entries, label=setting.label)
 
     def write(value: Any) -> None:
         odd = all(value != known for _, known in entries)

@@ -33,14 +33,14 @@ class LookFor(QObject):
         self._session = session
         self.asker = asker = Asker(session)
         self.choice = Choice(
+            "What to search the image for.",
             label="Look for",
             choices=[(question.label, name) for name, question in QUESTIONS.items()],
-            tooltip=tip("What to search the image for."),
         )
         for at, question in enumerate(QUESTIONS.values()):
             self.choice.native.setItemData(at, tip(question.summary), Qt.ItemDataRole.ToolTipRole)
         self.chosen = {LIKE: Note(), NORMAL: Note()}
-        self.earlier = Choice(tooltip=tip("The earlier image of the same place or person."))
+        self.earlier = Choice("The earlier image of the same place or person.")
         spectra = menu_button(
             "Choose",
             "Where the spectrum comes from.",
@@ -60,11 +60,9 @@ class LookFor(QObject):
             NORMAL: row(self.chosen[NORMAL], scans, label="Compare", tooltip=scans.tooltip),
             SINCE: row(self.earlier, file, label="Since", tooltip=self.earlier.tooltip),
         }
-        for name in self.chosen:
-            self.rows[name].native.layout().setStretch(0, 1)
         self.mouse = CanvasMouse(session.viewer, self)
         self.mouse.clicked.connect(self._take_pixel)
-        self.choice.changed.connect(self._choose_question)
+        self.choice.changed.connect(session.look_for)
         self.earlier.changed.connect(self._choose_earlier)
         session.settings_changed.connect(self.refresh)
         session.viewer.layers.events.removed.connect(self.refresh)
@@ -99,9 +97,6 @@ class LookFor(QObject):
         if image.layer is not None and (pixel := to_pixel(image.layer, image.band_axis, world)):
             self.mouse.listen(False)
             self.asker.use_pixel(*pixel)
-
-    def _choose_question(self, question: str) -> None:
-        self._session.look_for(question)
 
     def _choose_earlier(self, earlier: Any) -> None:
         self._session.current.look_for(SINCE, earlier)

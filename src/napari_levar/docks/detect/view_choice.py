@@ -6,10 +6,11 @@ from qtpy.QtCore import QObject
 
 from levar import Scene
 from levar.bands import wavelengths_of
+from levar.colour import Picture
 from napari_levar.layers.canvas import BARE_KEY, COLOUR, FALSE_COLOUR, SINGLE_BAND
 from napari_levar.layers.display import picture_levels
 from napari_levar.layers.scenes import ORIGIN, full_data
-from napari_levar.qt.controls import Choice, set_quietly, set_shown, tip
+from napari_levar.qt.controls import Choice, set_quietly, set_shown
 from napari_levar.qt.worker import Runner
 from napari_levar.session.image import ImageState
 from napari_levar.session.session import Session
@@ -25,9 +26,7 @@ class ViewChoice(QObject):
             "How the cube is shown, which changes no result. The slider under the image goes "
             f"through single bands. The {BARE_KEY} key hides all that lies on the image."
         )
-        self.choice = Choice(
-            choices=[COLOUR, FALSE_COLOUR, SINGLE_BAND], label="Show", tooltip=tip(hint)
-        )
+        self.choice = Choice(hint, choices=[COLOUR, FALSE_COLOUR, SINGLE_BAND], label="Show")
         self.runner = Runner(self)
         self.choice.changed.connect(self._show)
         session.switched.connect(self.runner.cancel)
@@ -69,7 +68,7 @@ class ViewChoice(QObject):
                 image.display.show_single_band()
                 canvas.show_by_band(image.display, image.band_axis)
             else:
-                job = partial(picture_levels, _scene(image), false=colours == FALSE_COLOUR)
+                job = partial(_levels, _scene(image), colours)
                 self.runner.start(job, partial(self._put, colours), image.activity.complain)
 
     def _put(self, colours: str, levels: list) -> None:
@@ -81,6 +80,10 @@ class ViewChoice(QObject):
         display = self._session.current.display
         if display is not None and not self.runner.busy:
             set_quietly(self.choice, display.shown_as)
+
+
+def _levels(scene: Scene, colours: str) -> list:
+    return picture_levels(Picture.of(scene, false=colours == FALSE_COLOUR))
 
 
 def _scene(image: ImageState) -> Scene:

@@ -1,7 +1,6 @@
 """The "AR model" dock."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent
@@ -13,7 +12,7 @@ from napari_levar.docks.follower import Follower
 from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.model.model_form import Form
 from napari_levar.docks.model.model_view import ModelView
-from napari_levar.layers.scenes import full_data, unwrapped
+from napari_levar.layers.scenes import full_data
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import StatusLine
 from napari_levar.qt.controls import SPACING, button, column, row, set_shown, tip, vertical
@@ -28,10 +27,9 @@ class ModelWidget(Follower):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(Session.of(napari_viewer))
-        self.viewer = unwrapped(napari_viewer)
         self.inputs = Inputs(self.session, self)
         self.form = Form()
-        self.view = ModelView(self.viewer)
+        self.view = ModelView(self.session.viewer)
         self.status = StatusLine(self)
         self._drawn: fitting.Outcome | None = None
         self.inputs.image.tooltip = tip("The image or cube to model.")
@@ -44,7 +42,6 @@ class ModelWidget(Follower):
         self._arrange()
         self.view.orders.picked.connect(self.fit_order)
         self.form.show_what_applies()
-        self.inputs.refresh()
         self.refresh()
 
     @property
@@ -99,19 +96,17 @@ class ModelWidget(Follower):
         fit = self.image.fit
         if fit is None or not (folder := dialogs.folder(self, "Save the model in")):
             return
-        name = safe_name(fit.request.scene.name)
+        scene = fit.request.scene
+        name = safe_name(scene.name)
         taken = any(path.exists() for path in model_files(folder, name))
         question = f"{folder} already holds a model of {name}."
-        if not taken or dialogs.decide(self, question, ["Replace"]):
-            self._save(fit, folder, overwrite=taken)
-
-    def _save(self, fit: fitting.Outcome, folder: Path, *, overwrite: bool) -> None:
-        scene = fit.request.scene
+        if taken and not dialogs.decide(self, question, ["Replace"]):
+            return
         activity = self.image.fitting
-        options: dict[str, Any] = {"georeference": scene.georeference, "overwrite": overwrite}
+        options: dict[str, Any] = {"georeference": scene.georeference, "overwrite": taken}
         activity.start(
             "Saving",
-            lambda: save_model(fit.found, folder, safe_name(scene.name), **options),
+            partial(save_model, fit.found, folder, name, **options),
             lambda paths: activity.say(f"Wrote {len(paths)} files to {folder}."),
         )
 
@@ -123,14 +118,9 @@ class ModelWidget(Follower):
             *(form.criterion, form.highest, form.order, form.support),
             *(form.method, form.sample_size, form.seed),
         )
-        self._parts = [settings, row(self.fit_button, self.save_button)]
+        buttons = row(self.fit_button, self.save_button)
+        parts = (settings, buttons, self.status.progress, self.status.note, self.view)
         content = QWidget()
-        layout = vertical(content, spacing=2 * SPACING)
-        for part in self._parts:
-            layout.addWidget(part.native)
-        layout.addWidget(self.status.progress.native)
-        layout.addWidget(self.status.note)
-        layout.addWidget(self.view, 1)
-        layout.addStretch()
-        vertical(self, margin=2 * SPACING).addWidget(scrolled(content))
+        vertical(content, *parts, growing=self.view, spacing=2 * SPACING).addStretch()
+        vertical(self, scrolled(content), margin=2 * SPACING)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)

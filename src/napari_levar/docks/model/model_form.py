@@ -11,7 +11,6 @@ from napari_levar.qt.controls import (
     order_boxes,
     set_shown,
     text_box,
-    tip,
 )
 
 GIVEN = "given"
@@ -25,6 +24,8 @@ class Form:
             "The bands whose average is modelled, counted from 0. Empty means all.",
         )
         self.criterion = Choice(
+            "How the order is chosen. BIC finds a true order most reliably; AIC and the "
+            "error on held-out pixels lean to higher ones.",
             choices=[
                 ("Best by BIC", "bic"),
                 ("Best by AIC", "aic"),
@@ -32,22 +33,18 @@ class Form:
                 ("As given", GIVEN),
             ],
             label="Order",
-            tooltip=tip(
-                "How the order is chosen. BIC finds a true order most reliably; AIC and the "
-                "error on held-out pixels lean to higher ones."
-            ),
         )
         self.highest = order_boxes("Up to", "The most {} of neighbours to try.", USUAL_MAX_ORDER)
         self.order = order_boxes("(p, q)", "How many {} of neighbours predict a pixel.")
         self.support = Choice(
+            "Which neighbours predict a pixel. "
+            "Significance can only be tested with those above and left (the causal support).",
             choices=[("Above and left", "causal"), ("All around", "full")],
             label="Neighbours",
-            tooltip=tip(
-                "Which neighbours predict a pixel. "
-                "Significance can only be tested with those above and left (the causal support)."
-            ),
         )
         self.method = Choice(
+            "All pixels is the fastest and the most accurate. A sample is drawn by exact "
+            "leverage, by approximate leverage, or with equal chances.",
             choices=[
                 ("All pixels", "ols"),
                 ("LEV-exact sample", "exact"),
@@ -55,10 +52,6 @@ class Form:
                 ("Uniform sample", "uniform"),
             ],
             label="Fit on",
-            tooltip=tip(
-                "All pixels is the fastest and the most accurate. A sample is drawn by exact "
-                "leverage, by approximate leverage, or with equal chances."
-            ),
         )
         self.sample_size = optional_box(
             "Sample size", "How many pixels are drawn.", "Automatic", 10**9

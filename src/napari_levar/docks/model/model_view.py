@@ -23,11 +23,11 @@ class ModelView(QWidget):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.headline = Note(
-            tooltip=tip("How many rows (p) and columns (q) of neighbours predict a pixel.")
+            hint="How many rows (p) and columns (q) of neighbours predict a pixel."
         )
         self.headline.native.setStyleSheet("QLabel { font-weight: bold }")
-        self.remarks = Note(tooltip=tip("What to know about this model."))
-        self.caption = Note(tooltip=tip("Point at a cell for its numbers."))
+        self.remarks = Note(hint="What to know about this model.")
+        self.caption = Note(hint="Point at a cell for its numbers.")
         self.caption.native.setWordWrap(False)  # or the plot would move under the mouse
         self.orders = OrderGrid(viewer)
         self.kernel = KernelGrid(viewer)
@@ -41,13 +41,8 @@ class ModelView(QWidget):
         self._legends = ["", "", ""]
         self.orders.pointed.connect(self._explain)
         self.kernel.pointed.connect(self._explain)
-        self.tabs.currentChanged.connect(self._show_legend)
-
-        layout = vertical(self)
-        layout.addWidget(self.headline.native)
-        layout.addWidget(self.tabs, 1)
-        layout.addWidget(self.caption.native)
-        layout.addWidget(self.remarks.native)
+        self.tabs.currentChanged.connect(lambda _: self._explain(""))
+        vertical(self, self.headline, self.tabs, self.caption, self.remarks, growing=self.tabs)
 
     def draw(self, found: Modelled) -> None:
         model = found.model
@@ -74,9 +69,6 @@ class ModelView(QWidget):
             dots if model.causal else "Red is positive, blue negative.",
             f"Noise variance {model.noise_variance:.4g}.",
         ]
-        self._show_legend()
-
-    def _show_legend(self, *_: object) -> None:
         self._explain("")
 
     def _explain(self, text: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from magicgui.widgets import Container
 
-from napari_levar.layers.scenes import ROLE, grid_axes, placement_on
+from napari_levar.layers.scenes import ROLE, placement
 from napari_levar.qt.controls import button, optional_box, set_quietly, tighten
 from napari_levar.session.session import Session
 from napari_levar.session.study.study import Study
@@ -61,7 +61,7 @@ class Scale(Container):
                 ndim=2,
                 name="Scale",
                 metadata={ROLE: "scale"},
-                **placement_on(image, grid_axes(image, band_axis)[-2:]),
+                **placement(image, band_axis, 2),
             )
             self.line.current_edge_color = LINE_COLOUR
             self.line.current_edge_width = max(max(image.level_shapes[0]) / 500, 0.3)

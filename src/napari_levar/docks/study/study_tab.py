@@ -14,20 +14,13 @@ from qtpy.QtWidgets import QComboBox, QWidget
 from napari_levar.docks.study.scale import Scale
 from napari_levar.docks.tune import rules
 from napari_levar.qt.brief import Brief
-from napari_levar.qt.controls import Choice, Note, button, row, set_shown, tighten, tip, vertical
+from napari_levar.qt.controls import Choice, Note, button, row, set_shown, tighten, vertical
 from napari_levar.qt.table_view import Column, Table
 from napari_levar.session.readout import plural
 from napari_levar.session.session import Session
 from napari_levar.session.study.study import Study
 
 RULES = [("Best for counting", "objects"), *rules.TRUTH_RULES]
-STEPS = (
-    "1. Set the scale",
-    "2. Mark every true spot in a few images",
-    "3. Pick the threshold",
-    "4. Run the study, then correct each image",
-    "5. Take the tables",
-)
 REGIONS = ("forehead", "left cheek", "right cheek", "nose", "chin")
 
 
@@ -66,17 +59,15 @@ class StudyTab(QWidget):
         self.clean = button(
             "No spots",
             "This image has no true spot, so all that is found in it counts as false.",
-            self._switch_clean,
+            lambda: study.set_clean(self.clean.native.isChecked()),
         )
         self.clean.native.setCheckable(True)
         self.marked = Note()
         self.progress = Note()
         self.place = Note()
-        for note in (self.marked, self.progress, self.place):
-            note.native.setWordWrap(False)  # a second line would move the buttons
         self.verdict = Brief("How well the picked threshold does.", rows=2)
         hint = f"Best for counting finds the marked objects best. {rules.TRUTH_RULES_HELP}"
-        self.rule = Choice(choices=RULES, tooltip=tip(hint))
+        self.rule = Choice(hint, choices=RULES)
         self.rate = rules.rate_box()
         self.pick = button(
             "Pick", "Set the one threshold that suits the images with marks or truth.", self._pick
@@ -86,19 +77,14 @@ class StudyTab(QWidget):
             "Bring every image's result up to date. You are told first what will be run.",
             study.ask_run_folder,
         )
-        self.save = button(
-            "Save recipe…", "Write all settings, with the threshold.", study.saver.ask_save_recipe
-        )
-        self.region = Choice(
-            choices=REGIONS, tooltip=tip("Choose or type the name of a region to count apart.")
-        )
+        self.region = Choice("Choose or type the name of a region to count apart.", choices=REGIONS)
         self.region.native.setEditable(True)
         self.region.native.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.region.native.lineEdit().setToolTip(self.region.tooltip)
         self.paint = button(
             "Paint",
             "Paint this region on the image. It is carried to the subject's other visits.",
-            self._paint,
+            lambda: study.paint_region(self.region.native.currentText()),
         )
         self.counts = button(
             "Open counts",
@@ -127,10 +113,9 @@ class StudyTab(QWidget):
             "They are hidden so that you can mark blind. Show them, to review the images.",
             study.show_results,
         )
-        self.trial = Note(tooltip=tip("A finished image changes only on purpose."))
-        self._steps = row(self.previous, self.place, self.next, self.reveal, self.finish)
-        self._steps.native.layout().setStretch(1, 1)
-        self.bar = tighten(Container(widgets=[self.trial, self._steps], labels=False))
+        self.trial = Note(hint="A finished image changes only on purpose.")
+        steps = row(self.previous, self.place, self.next, self.reveal, self.finish)
+        self.bar = tighten(Container(widgets=[self.trial, steps], labels=False))
         self._arrange()
         self.rule.changed.connect(self.refresh)
         self.table.clicked.connect(self._open_chosen)
@@ -138,26 +123,25 @@ class StudyTab(QWidget):
         self.refresh()
 
     def _arrange(self) -> None:
-        self._regions = row(Label(value="Count apart"), self.region, self.paint)
-        self._rows = [
+        vertical(
+            self,
+            row(self.folder, self.sheet, self.progress),
+            self.table,
+            _title("1. Set the scale"),
             self.scale,
+            _title("2. Mark every true spot in a few images"),
             row(self.mark, self.clean, self.marked),
+            _title("3. Pick the threshold"),
             row(self.rule, self.rate, self.pick),
-            row(self.run, self.save),
+            self.verdict,
+            _title("4. Run the study, then correct each image"),
+            self.run,
+            row(Label(value="Count apart"), self.region, self.paint),
+            _title("5. Take the tables"),
             row(self.counts, self.report, self.share),
-        ]
-        self._rows[1].native.layout().setStretch(2, 1)
-        self._titles = [Note(text) for text in STEPS]
-        layout = vertical(self, margin=4)
-        self._head = row(self.folder, self.sheet, self.progress)
-        self._head.native.layout().setStretch(2, 1)
-        layout.addWidget(self._head.native)
-        layout.addWidget(self.table, 1)
-        notes = {2: [self.verdict], 3: [self._regions.native]}
-        for step, (title, controls) in enumerate(zip(self._titles, self._rows, strict=True)):
-            title.native.setStyleSheet("QLabel { font-weight: bold; margin-top: 4px }")
-            for part in (title.native, controls.native, *notes.get(step, ())):
-                layout.addWidget(part)
+            growing=self.table,
+            margin=4,
+        )
 
     def refresh(self) -> None:
         study = self.study
@@ -168,8 +152,7 @@ class StudyTab(QWidget):
         self.folder.enabled = is_at_rest
         self.scale.enabled = study.is_idle and not study.hides_results
         self.pick.enabled = study.is_idle and not study.is_marking
-        self.save.enabled = is_at_rest and not image.result.is_foreign
-        self.run.enabled = self.save.enabled and not study.is_marking
+        self.run.enabled = is_at_rest and not (image.result.is_foreign or study.is_marking)
         self.mark.enabled = self.sheet.enabled = study.is_idle and bool(stepper.rows)
         self.mark.native.setChecked(study.is_marking)
         self.paint.enabled = study.is_idle and bool(study.open_name) and not study.is_marking
@@ -262,17 +245,11 @@ class StudyTab(QWidget):
         else:
             self.study.start_marking()
 
-    def _switch_clean(self) -> None:
-        self.study.set_clean(self.clean.native.isChecked())
-
     def _pick(self) -> None:
         if self.rule.value == "rate":
             self.study.pick_threshold(false_alarm_rate=self.rate.value / 100)
         else:
             self.study.pick_threshold(rule=self.rule.value)
-
-    def _paint(self) -> None:
-        self.study.paint_region(self.region.native.currentText())
 
     def _table(self, kind: str) -> Path:
         assert self.study.stepper.survey is not None
@@ -281,6 +258,12 @@ class StudyTab(QWidget):
     def _hand_over(self, file: Callable[[], Path]) -> None:
         with self.study.activity.reporting():
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(file())))
+
+
+def _title(text: str) -> Note:
+    title = Note(text)
+    title.native.setStyleSheet("QLabel { font-weight: bold; margin-top: 4px }")
+    return title
 
 
 def _state(row: dict[str, Any]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from levar import Analysis
 from napari_levar.docks.follower import Follower
-from napari_levar.qt.controls import Note, button, row, tip, vertical
+from napari_levar.qt.controls import Note, button, row, vertical
 from napari_levar.qt.curve_plot import CurvePlots
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS
 from napari_levar.qt.table_view import Column, Table
@@ -19,20 +19,15 @@ class CompareTab(Follower):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._curve: Any = None
-        self.hint = Note(tooltip=tip("What to do next."))
+        self.hint = Note(hint="What to do next.")
         self.keep = button(
             "Keep this run", "Keep this run's curves, to compare them with the next.", self._keep
         )
         self.remove = button("Remove", "Forget the kept run chosen in the list.", self._remove)
         self.table = Table("The kept runs and the present one, in the colours of their curves.")
         self.plots = CurvePlots(session.viewer)
-        self._buttons = row(self.keep, self.remove)
-        layout = vertical(self, margin=4)
-        layout.addWidget(self.hint.native)
-        layout.addWidget(self._buttons.native)
-        layout.addWidget(self.table, 1)
-        layout.addWidget(self.plots, 2)
-        session.kept_runs_changed.connect(self._redraw)
+        buttons = row(self.keep, self.remove)
+        vertical(self, self.hint, buttons, self.table, self.plots, growing=self.plots, margin=4)
         self._redraw()
         self.refresh()
 
@@ -41,10 +36,12 @@ class CompareTab(Follower):
         if result.curve is not self._curve:
             self._redraw()
         self.plots.mark(self._curve, result.threshold)
-        if self._curve is not None:
-            self.hint.say("Keep this run, change the settings, and run again.")
-        else:
+        if self._curve is None:
             self.hint.say(readout.roc(result))
+        elif self.session.current.is_outdated:
+            self.hint.complain("The blue curves are of the settings before. Press Run.")
+        else:
+            self.hint.say("Keep this run, change the settings, and run again.")
 
     def _present(self, colour: str) -> KeptRun | None:
         """The run on the screen, unless it has no curve or is kept already."""
@@ -70,12 +67,13 @@ class CompareTab(Follower):
         kept = self.session.kept_runs
         colour = min(KEPT_COLOURS, key=[run.colour for run in kept].count)
         if (run := self._present(colour)) is not None:
-            self.session.set_kept_runs([*kept, run])
+            kept.append(run)
+            self._redraw()
 
     def _remove(self) -> None:
-        kept = self.session.kept_runs
-        chosen = len(kept) - 1 if self.table.chosen is None else self.table.chosen
-        self.session.set_kept_runs([run for number, run in enumerate(kept) if number != chosen])
+        at = len(self.session.kept_runs) - 1 if self.table.chosen is None else self.table.chosen
+        del self.session.kept_runs[at : at + 1]  # the last row may be the present run
+        self._redraw()
 
 
 def _title(run: Analysis, name: str) -> str:
@@ -90,19 +88,10 @@ def _title(run: Analysis, name: str) -> str:
 
 
 def _columns(runs: list[KeptRun]) -> list[Column]:
-    def values(get: Any, dtype: type = float) -> np.ndarray:
-        return np.array([get(run) for run in runs], dtype)
-
+    hint = "The detector, the settings that differ from the defaults, and the image."
     return [
-        Column("AUC", values(lambda run: run.curve.auc), "The area under the ROC curve.", "{:.4f}"),
-        Column(
-            "AP", values(lambda run: run.curve.average_precision), "Average precision.", "{:.3f}"
-        ),
-        Column("Time", values(lambda run: run.seconds), "How long the detector took.", "{:.2g} s"),
-        Column(
-            "Run",
-            values(lambda run: run.name, str),
-            "The detector, the settings that differ from the defaults, and the image.",
-            colours=[run.colour for run in runs],
-        ),
+        Column("AUC", [run.curve.auc for run in runs], "The area under the ROC curve.", "{:.4f}"),
+        Column("AP", [run.curve.average_precision for run in runs], "Average precision.", "{:.3f}"),
+        Column("Time", [run.seconds for run in runs], "How long the detector took.", "{:.2g} s"),
+        Column("Run", [run.name for run in runs], hint, colours=[run.colour for run in runs]),
     ]

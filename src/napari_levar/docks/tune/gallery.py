@@ -12,9 +12,9 @@ from qtpy.QtWidgets import QAbstractScrollArea
 from levar import Scene, Segmentation
 from levar.base.progress import in_turn
 from levar.colour import Picture
+from levar.objects.chips import PicturesOf, Plane, chips
 from levar.objects.kinds import colours
 from levar.objects.spectra import mean_spectra
-from napari_levar.docks.tune.chips import PicturesOf, Plane, chips
 from napari_levar.docks.tune.object_table import MARKS
 from napari_levar.docks.tune.picking import Picking
 from napari_levar.layers.markers import COLOURS

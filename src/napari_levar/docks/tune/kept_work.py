@@ -1,9 +1,7 @@
 """The list of work that is kept, and asking before any is dropped."""
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QDialog, QWidget
 
@@ -27,9 +25,7 @@ class DeletedOffer(Follower):
         self.restore = button("Bring back", "Go on with it.", lambda: settle(bring_back=True))
         self.drop = button("Drop", "Forget this work.", lambda: settle(bring_back=False))
         self._buttons = row(self.restore, self.drop)
-        layout = vertical(self)
-        layout.addWidget(self.text.native)
-        layout.addWidget(self._buttons.native)
+        vertical(self, self.text, self._buttons)
         self.refresh()
 
     def showEvent(self, event: Any) -> None:
@@ -63,40 +59,40 @@ class KeptList(QDialog):
         )
         self.table = Table("The images whose decisions, painting, marks or region are kept.")
         self.forget = button("Forget", "Delete the work on the chosen image.", self._forget_chosen)
-        self.forget_all = button("Forget all", "Delete all that is listed.", self._forget_all)
-        self._buttons = row(
-            self.forget, self.forget_all, button("Close", "", lambda: self.accept())
+        self.forget_all = button(
+            "Forget all", "Delete all that is listed.", lambda: self._forget(self._all)
         )
-        layout = vertical(self, margin=8)
-        for part in (self.note.native, self.table, self._buttons.native):
-            layout.addWidget(part)
+        buttons = row(self.forget, self.forget_all, button("Close", "", lambda: self.accept()))
+        vertical(self, self.note, self.table, buttons, margin=8)
         self.resize(640, 320)
         self._fill()
 
     def _fill(self) -> None:
-        self._all = Kept.all()
-
-        def texts(get: Callable[[Kept], object]) -> np.ndarray:
-            return np.array([str(get(kept)) for kept in self._all], str)
-
+        self._all = works = Kept.all()
         self.table.fill(
             [
-                Column("Image", texts(lambda kept: kept.source.name), "The image's file."),
-                Column("Work", texts(_described), "What is kept."),
-                Column(
-                    "Saved", texts(lambda kept: f"{kept.saved:%Y-%m-%d %H:%M}"), "The last change."
-                ),
-                Column("Folder", texts(lambda kept: kept.source.parent), "Where the file was."),
+                Column("Image", [kept.source.name for kept in works], "The image's file."),
+                Column("Work", [_described(kept) for kept in works], "What is kept."),
+                Column("Saved", [f"{k.saved:%Y-%m-%d %H:%M}" for k in works], "The last change."),
+                Column("Folder", [str(k.source.parent) for k in works], "Where the file was."),
             ]
         )
         self.forget.enabled = self.forget_all.enabled = bool(self._all)
 
     def _forget_chosen(self) -> None:
-        if self.table.chosen is not None and _forget(self, [self._all[self.table.chosen]]):
-            self._fill()
+        if self.table.chosen is not None:
+            self._forget([self._all[self.table.chosen]])
 
-    def _forget_all(self) -> None:
-        if _forget(self, self._all):
+    def _forget(self, works: list[Kept]) -> None:
+        """Delete kept work, if the user agrees."""
+        lines = [f"{kept.source.name}: {_described(kept)}" for kept in works[:10]]
+        lines += [f"and the work on {len(works) - 10:,} more"] * (len(works) > 10)
+        if dialogs.decide(self, "\n".join(["Delete for good?", *lines]), ["Delete"]):
+            try:
+                for kept in works:
+                    kept.forget()
+            except OSError as error:
+                dialogs.decide(self, sentence(error), [])
             self._fill()
 
 
@@ -105,20 +101,6 @@ def _described(kept: Kept) -> str:
         return kept.work.describe()
     except (OSError, ValueError):
         return "work that cannot be read"
-
-
-def _forget(parent: QWidget, works: list[Kept]) -> bool:
-    """Delete kept work, if the user agrees."""
-    lines = [f"{kept.source.name}: {_described(kept)}" for kept in works[:10]]
-    lines += [f"and the work on {len(works) - 10:,} more"] * (len(works) > 10)
-    if not dialogs.decide(parent, "\n".join(["Delete for good?", *lines]), ["Delete"]):
-        return False
-    try:
-        for kept in works:
-            kept.forget()
-    except OSError as error:
-        dialogs.decide(parent, sentence(error), [])
-    return True
 
 
 class _ClosingGuard(QObject):

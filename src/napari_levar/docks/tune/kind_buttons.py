@@ -1,7 +1,5 @@
 """The kinds, each with its number key, its colour and its count."""
 
-from functools import partial
-
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QAction, QPushButton, QWidget
@@ -61,14 +59,10 @@ class KindButtons(QWidget):
         place = len(self.buttons)
         button = QPushButton(self)
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the arrow keys stay with the gallery
-        button.clicked.connect(partial(_emit, self.pressed, place))
+        button.clicked.connect(lambda: self.pressed.emit(place))
         rename = QAction("Rename…", button)
-        rename.triggered.connect(partial(_emit, self.renaming, place))
+        rename.triggered.connect(lambda: self.renaming.emit(place))
         button.addAction(rename)
         button.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self._layout.addWidget(button)
         self.buttons.append(button)
-
-
-def _emit(signal: Signal, place: int, checked: bool = False) -> None:
-    signal.emit(place)

@@ -27,7 +27,6 @@ from napari_levar.qt.controls import (
     column,
     row,
     set_quietly,
-    tip,
     vertical,
 )
 from napari_levar.qt.window import camera_of
@@ -48,7 +47,7 @@ class ReviewTab(Follower):
         self._in_view = False
         self._image: tuple[Any, ...] = ()
         self._spectrum_of: tuple[Any, ...] = ()
-        self.tally = Note(tooltip=tip("How far the review has come."))
+        self.tally = Note(hint="How far the review has come.")
         self.tally.native.setWordWrap(False)  # a second line would move all that is under it
         self.gallery = Gallery()
         self.table = ObjectTable(self._area_unit)
@@ -60,12 +59,9 @@ class ReviewTab(Follower):
         for view, share in ((self.gallery, 3), (self.table, 2), (self.spectrum, 2)):
             self._views.addWidget(view)
             self._views.setStretchFactor(self._views.count() - 1, share)
-        layout = vertical(self, margin=2)
-        for line in (self.tally, self._deciding, self._in_bulk, self._learning, self._revising):
-            layout.addWidget(line.native)
-        for part in (self.kinds, self.lesson, self._source_row.native):
-            layout.addWidget(part)
-        layout.addWidget(self._views, 1)
+        buttons = (self._deciding, self._in_bulk, self._learning, self._revising, self.kinds)
+        parts = (self.tally, *buttons, self.lesson, self._source_row, self._views)
+        vertical(self, *parts, growing=self._views, margin=2)
 
         self.mouse = CanvasMouse(viewer, self)
         self.mouse.moved.connect(self._point_at)
@@ -77,12 +73,12 @@ class ReviewTab(Follower):
             self._key("U", self.unmark.native.click),
             self._key("M", self.missed.native.click),
             self._key("G", self.group.native.click),
-            self._key("F", self._flip),
-            self._key("0", self._clear_kind),
+            self._key("F", self.flip.native.click),
+            self._key("0", partial(self._decide, None, "")),
             *(self._key(str(n + 1), partial(self._accept_as, n)) for n in range(KIND_KEYS)),
             self._key("K", self.spectrum.pin),
-            self._key("Ctrl+Z", self._undo),
-            self._key("Ctrl+Shift+Z", self._redo),
+            self._key("Ctrl+Z", lambda: self._editor().undo()),
+            self._key("Ctrl+Shift+Z", lambda: self._editor().redo()),
         ]
         self.kinds.pressed.connect(self._accept_as)
         self.kinds.renaming.connect(self._rename_kind)
@@ -92,15 +88,20 @@ class ReviewTab(Follower):
         self.refresh()
 
     def _make_controls(self) -> None:
-        self.accept = button("Accept (A)", "Keep this object at any threshold.", self._accept)
-        self.reject = button("Reject (R)", "Take it out of the mask and the count.", self._reject)
-        self.unmark = button("Unmark (U)", "Take back the decision on it.", self._unmark)
+        accept = partial(self._decide, "accepted")
+        reject = partial(self._decide, "rejected")
+        unmark = partial(self._decide, "")
+        self.accept = button("Accept (A)", "Keep this object at any threshold.", accept)
+        self.reject = button("Reject (R)", "Take it out of the mask and the count.", reject)
+        self.unmark = button("Unmark (U)", "Take back the decision on it.", unmark)
         self.above = button(
             "Accept all above",
             "Accept the undecided objects from the top of the list down to this one.",
-            self._accept_above,
+            lambda: self.result.accept_above(),
         )
-        self.rest = button("Reject the rest", "Reject all that is undecided.", self._reject_rest)
+        self.rest = button(
+            "Reject the rest", "Reject all that is undecided.", lambda: self.result.reject_rest()
+        )
         self.missed = button(
             "Missed (M)",
             "While this is pressed, a click on the image accepts a target that was missed.",
@@ -111,25 +112,31 @@ class ReviewTab(Follower):
             "Group (G)",
             "List the objects in groups of lookalikes. A click on a group's heading chooses it, to "
             "be accepted, rejected or named at once.",
-            self._switch_groups,
+            lambda: self.result.set_grouped(not self.result.learning.is_grouping),
         )
         self.group.native.setCheckable(True)
         self.more = button(
             "Find more like these",
             "Add the objects below the threshold that are like those you accepted, and unlike "
             "those you rejected. Undo takes them away again.",
-            self._find_more,
+            lambda: self.result.find_more(),
         )
         self.flip = button(
-            "Flip (F)", "Show the other of the two dates on the canvas, aligned.", self._flip
+            "Flip (F)",
+            "Show the other of the two dates on the canvas, aligned.",
+            lambda: dates.flip(self.session.current),
         )
         self.teach = button(
             "Teach",
             "Make a lesson of your decisions, for the runs and the images that follow. This list "
             "stays as it is.",
-            self._teach,
+            lambda: self.result.make_lesson(),
         )
-        self.undo = button("Undo", "Undo the last decision or brush stroke (Ctrl+Z).", self._undo)
+        self.undo = button(
+            "Undo",
+            "Undo the last decision or brush stroke (Ctrl+Z).",
+            lambda: self._editor().undo(),
+        )
         self.forget = button(
             "Clear", "Forget every decision and all painting. Undo restores them.", self._forget
         )
@@ -137,14 +144,13 @@ class ReviewTab(Follower):
             "As layers",
             "Add the objects as numbered Labels, and as Points with the table as their features, "
             "for other plugins.",
-            self._add_layers,
+            lambda: self.session.current.result_layers.add_copies(),
         )
         self.source = LayerChooser(
             self._viewer,
             is_source,
-            first=[("None", None)],
+            "The image or cube that this score was made from.",
             label="Image",
-            tooltip=tip("The image or cube that this score was made from."),
         )
         self._deciding = row(self.accept, self.reject, self.unmark)
         self._in_bulk = row(self.above, self.rest, self.missed)
@@ -304,9 +310,6 @@ class ReviewTab(Follower):
         elif kind := self._ask_kind("What are the chosen objects?", ""):
             self._decide("accepted", kind)
 
-    def _clear_kind(self) -> None:
-        self._decide(None, "")
-
     def _rename_kind(self, place: int) -> None:
         objects = self.objects
         old = objects.kind_names[place]
@@ -324,51 +327,15 @@ class ReviewTab(Follower):
             self.result.say(str(error))
             return ""
 
-    def _accept(self) -> None:
-        self._decide("accepted")
-
-    def _reject(self) -> None:
-        self._decide("rejected")
-
-    def _unmark(self) -> None:
-        self._decide("")
-
-    def _accept_above(self) -> None:
-        self.result.accept_above()
-
-    def _reject_rest(self) -> None:
-        self.result.reject_rest()
-
     def _editor(self) -> Any:
         """Undo belongs to a truth or a region while the user draws in it."""
         layer = self.mouse.tool_in_use()
         return layer if hasattr(layer, "undo") else self.result
 
-    def _undo(self) -> None:
-        self._editor().undo()
-
-    def _redo(self) -> None:
-        self._editor().redo()
-
     def _forget(self) -> None:
         decisions = readout.plural(self.result.review.decisions, "decision")
         self.result.set_review(Review())
         self.result.say(f"Cleared {decisions}. Undo brings them back.")
-
-    def _switch_groups(self) -> None:
-        self.result.set_grouped(not self.result.learning.is_grouping)
-
-    def _flip(self) -> None:
-        dates.flip(self.session.current)
-
-    def _find_more(self) -> None:
-        self.result.find_more()
-
-    def _teach(self) -> None:
-        self.result.make_lesson()
-
-    def _add_layers(self) -> None:
-        self.session.current.result_layers.add_copies()
 
     def _apply_source(self) -> None:
         try:

@@ -1,6 +1,5 @@
 """The live threshold: a slider with its number, and a line on the histogram, on one scale."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QValidator
 from qtpy.QtWidgets import QDoubleSpinBox, QHBoxLayout, QLabel, QSlider, QWidget
 
-from levar.evaluation.thresholds import ScoreSummary
 from napari_levar.docks.follower import Follower
 from napari_levar.qt.brief import Brief
 from napari_levar.qt.controls import tip, vertical
@@ -69,16 +67,14 @@ class ThresholdSlider(Follower):
         line.addWidget(QLabel("Threshold"))
         line.addWidget(self.slider, 1)
         line.addWidget(self.number)
-        layout = vertical(self)
-        layout.addLayout(line)
-        layout.addWidget(self.readout)
+        vertical(self, self.readout).insertLayout(0, line)
         self.slider.valueChanged.connect(self._dragged)
         self.number.valueChanged.connect(self._typed)
         self.refresh()
 
     def _dragged(self, step: int) -> None:
         if (run := self.result.run) is not None:
-            self.result.update(threshold=value_at(run.summary, step / STEPS))
+            self.result.update(threshold=run.summary.value_along(step / STEPS))
 
     def _typed(self, value: float) -> None:
         self.result.update(threshold=value)
@@ -91,10 +87,11 @@ class ThresholdSlider(Follower):
         problem = result.error or (readout.OUTDATED if self.session.current.is_outdated else "")
         self.readout.say(problem or readout.summary(result), is_error=bool(problem))
         if run is None:
+            self.number.clear()  # or it would show the threshold of another image
             return
         _set_quietly(self.number, result.threshold)
-        if value_at(run.summary, self.slider.value() / STEPS) != result.threshold:
-            _set_quietly(self.slider, round(STEPS * position_of(run.summary, result.threshold)))
+        if run.summary.value_along(self.slider.value() / STEPS) != result.threshold:
+            _set_quietly(self.slider, round(STEPS * run.summary.position_of(result.threshold)))
 
 
 class Histogram(Follower):
@@ -123,8 +120,7 @@ class Histogram(Follower):
         self.plot.addItem(self.bars)
         self.plot.addItem(self.line)
         self.plot.getAxis("left").setTicks([[*enumerate(DECADES)]])
-        layout = vertical(self)
-        layout.addWidget(self.plot)
+        vertical(self, self.plot)
         self.refresh()
 
     def refresh(self) -> None:
@@ -135,7 +131,7 @@ class Histogram(Follower):
             self._summary = summary
             self._draw_bars()
         if summary is not None and not self.line.moving:
-            self.line.setValue(position_of(summary, self.result.threshold))
+            self.line.setValue(summary.position_of(self.result.threshold))
 
     def _draw_bars(self) -> None:
         summary = self._summary
@@ -144,13 +140,13 @@ class Histogram(Follower):
             heights = np.log10(np.maximum(summary.counts, 0.5))
             self.bars.setData(np.linspace(0, 1, len(heights) + 1), heights, stepMode="center")
             self.plot.setRange(xRange=(0, 1), yRange=(-0.3, heights.max() + 0.1), padding=0.02)
-            values = {value_at(summary, position, step=0.1) for position in TICKS}
-            ticks = [(position_of(summary, value), f"{value:.6g}") for value in values]
+            values = {summary.value_along(position, step=0.1) for position in TICKS}
+            ticks = [(summary.position_of(value), f"{value:.6g}") for value in values]
         self.plot.getAxis("bottom").setTicks([ticks])
 
     def _dragged(self) -> None:
         if self._summary is not None:
-            self.result.update(threshold=value_at(self._summary, self.line.value()))
+            self.result.update(threshold=self._summary.value_along(self.line.value()))
 
 
 def _set_quietly(control: QSlider | QDoubleSpinBox, value: float) -> None:
@@ -158,19 +154,3 @@ def _set_quietly(control: QSlider | QDoubleSpinBox, value: float) -> None:
         control.blockSignals(True)
         control.setValue(value)
         control.blockSignals(False)
-
-
-def position_of(summary: ScoreSummary, value: float) -> float:
-    """Where a score lies on the scale, from 0 to 1."""
-    return float(np.interp(value, summary.edges, np.linspace(0, 1, len(summary.edges))))
-
-
-def value_at(summary: ScoreSummary, position: float, step: float = 0.001) -> float:
-    """The score at a position, with no more digits than tell it from the next `step`."""
-    positions = [position - step, position, position + step]
-    before, value, after = np.interp(
-        positions, np.linspace(0, 1, len(summary.edges)), summary.edges
-    )
-    if after == before or not 0 < position < 1:
-        return float(value)
-    return round(float(value), -math.floor(math.log10((after - before) / 2)))

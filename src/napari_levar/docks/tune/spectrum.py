@@ -14,7 +14,7 @@ from levar import Scene, Segmentation
 from levar.io.write.tables import write_csv
 from levar.objects.spectra import mean_spectra, pixel_spectrum
 from napari_levar.qt import dialogs
-from napari_levar.qt.controls import Note, button, menu_button, row, tip, vertical
+from napari_levar.qt.controls import Note, button, menu_button, row, vertical
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS, QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 from napari_levar.qt.worker import Runner, sentence
 from napari_levar.session.questions.asking import SPECTRA
@@ -50,7 +50,7 @@ class SpectrumPlot(QWidget):
         self._names = {"object": "", "match": "", "pixel": ""}
         self._axis = "band"
         self._next_pixel: tuple[GetScene, tuple[int, ...]] | None = None
-        self.caption = Note(tooltip=tip(meaning))
+        self.caption = Note(hint=meaning)
         self.pin_button = button(
             "Pin (K)", "Keep the spectrum under the pointer, or else the object's.", self.pin
         )
@@ -66,13 +66,10 @@ class SpectrumPlot(QWidget):
                 self._ask_library,
             ),
         )
-        self._buttons = row(self.pin_button, self.unpin_button, self.save_button, self.match_button)
+        buttons = row(self.pin_button, self.unpin_button, self.save_button, self.match_button)
         self.runner = Runner(self)
         self.pixel_runner = Runner(self)
-        layout = vertical(self, spacing=0)
-        layout.addWidget(self.caption.native)
-        layout.addWidget(self.plot, 1)
-        layout.addWidget(self._buttons.native)
+        vertical(self, self.caption, self.plot, buttons, growing=self.plot, spacing=0)
         self._describe()
 
     def show_objects(self, get_scene: GetScene, found: Segmentation, labels: np.ndarray) -> None:
@@ -114,9 +111,8 @@ class SpectrumPlot(QWidget):
 
     def hide_object(self) -> None:
         self.runner.cancel()
-        self.inside.setData([], [])
-        self.surroundings.setData([], [])
-        self.match.setData([], [])
+        for line in (self.inside, self.surroundings, self.match):
+            line.setData([], [])
         self.most_at.hide()
         self._describe(object="", match="")
 

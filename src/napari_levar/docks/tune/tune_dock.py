@@ -11,7 +11,7 @@ from napari_levar.docks.tune.compare_tab import CompareTab
 from napari_levar.docks.tune.kept_work import DeletedOffer, KeptList
 from napari_levar.docks.tune.review_tab import ReviewTab
 from napari_levar.docks.tune.tune_tab import TuneTab
-from napari_levar.layers.scenes import can_be_score, unwrapped
+from napari_levar.layers.scenes import can_be_score
 from napari_levar.qt.activity import StatusLine
 from napari_levar.qt.controls import (
     SPACING,
@@ -35,7 +35,6 @@ class TuneWidget(Follower):
 
     def __init__(self, napari_viewer: Any) -> None:
         super().__init__(Session.of(napari_viewer))
-        self.viewer = unwrapped(napari_viewer)
         study = Study.of(self.session)
         self.activity = study.activity
         self.saver = study.saver
@@ -45,13 +44,10 @@ class TuneWidget(Follower):
         self.compare = CompareTab(self.session)
         self.study = StudyTab(self.session, study)
         self.score = LayerChooser(
-            self.viewer,
+            self.session.viewer,
             can_be_score,
-            first=[("None", None)],
-            tooltip=tip(
-                "The score to tune: one from Detect anomalies, or any image in which higher "
-                "means more unusual. Tuning never runs the detector again."
-            ),
+            "The score to tune: one from Detect anomalies, or any image in which higher "
+            "means more unusual. Tuning never runs the detector again.",
         )
         self.export = button(
             "Export…",
@@ -70,13 +66,9 @@ class TuneWidget(Follower):
             (self.study, "Study", "Go from a folder of images to one corrected table."),
         ):
             self.tabs.setTabToolTip(self.tabs.addTab(scrolled(tab), title), tip(hint))
-        self._head = column(row(self.score, self.kept, self.export, label="Score"))
-        layout = vertical(self, margin=2 * SPACING)
-        layout.addWidget(self._head.native)
-        layout.addWidget(self.tabs, 1)
-        layout.addWidget(self.offer)
-        layout.addWidget(self.study.bar.native)
-        layout.addWidget(self.status.note)
+        head = column(row(self.score, self.kept, self.export, label="Score"))
+        parts = (head, self.tabs, self.offer, self.study.bar, self.status.note)
+        vertical(self, *parts, growing=self.tabs, margin=2 * SPACING)
         self.status.note.layout().addWidget(self.status.progress.native, 2)
         self.setMinimumWidth(LEAST_WIDTH * self.fontMetrics().height())
         self.score.changed.connect(self._choose)

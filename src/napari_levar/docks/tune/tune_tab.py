@@ -1,16 +1,13 @@
 """The Tune tab: the threshold and the size rules."""
 
-from typing import Any
-
 from magicgui.widgets import CheckBox, FloatSpinBox
 
 from napari_levar.docks.follower import Follower
+from napari_levar.docks.layer_choices import Inputs
 from napari_levar.docks.tune import rules
 from napari_levar.docks.tune.slider import Histogram, ThresholdSlider
-from napari_levar.layers.scenes import can_be_truth
 from napari_levar.qt.controls import (
     Choice,
-    LayerChooser,
     Note,
     column,
     optional_box,
@@ -31,12 +28,10 @@ class TuneTab(Follower):
         self.histogram = Histogram(session)
         self.slider = ThresholdSlider(session)
         self.rule = Choice(
+            "How the threshold is chosen. Default suits the detector. Percentile flags a set "
+            "share of the pixels. Otsu's method splits the histogram in two. With a truth "
+            f"layer there are three more. {rules.TRUTH_RULES_HELP}",
             choices=rules.PLAIN_RULES,
-            tooltip=tip(
-                "How the threshold is chosen. Default suits the detector. Percentile flags a set "
-                "share of the pixels. Otsu's method splits the histogram in two. With a truth "
-                f"layer there are three more. {rules.TRUTH_RULES_HELP}"
-            ),
         )
         self.percentile = rules.percent_box(99.5, "The share of the pixels that is not flagged.")
         self.rate = rules.rate_box()
@@ -45,35 +40,21 @@ class TuneTab(Follower):
         self.fill_holes = CheckBox(
             text="Fill holes", tooltip=tip("Fill the inside of ring-shaped objects.")
         )
-        self.truth = LayerChooser(
-            session.viewer,
-            can_be_truth,
-            first=[("None", None)],
-            label="Truth",
-            tooltip=tip(
-                "A Labels, Shapes or Points layer that marks the known anomalies, for ROC, "
-                "precision and recall."
-            ),
-        )
+        self.truth = Inputs(session, self).truth
         self.agreement = Note(
-            tooltip=tip(
-                "Precision is the share of what is flagged that is right. Recall is the share of "
-                "the truth that is found. Each true object matches one object that touches it."
-            )
+            hint="Precision is the share of what is flagged that is right. Recall is the share of "
+            "the truth that is found. Each true object matches one object that touches it."
         )
         chosen_by = row(self.rule, self.percentile, self.rate, label="Chosen by")
         self.form = column(chosen_by, self.min_area, self.max_area, self.fill_holes, self.truth)
-        layout = vertical(self, margin=4)
-        layout.addWidget(self.agreement.native)  # its lines take their room from the histogram
-        layout.addWidget(self.histogram, 1)
-        for widget in (self.slider, self.form.native):
-            layout.addWidget(widget)
+        # The lines of the agreement take their room from the histogram.
+        parts = (self.agreement, self.histogram, self.slider, self.form)
+        vertical(self, *parts, growing=self.histogram, margin=4)
         for control in (self.rule, self.percentile, self.rate):
             control.changed.connect(self._apply_rule)
         self.min_area.changed.connect(self._apply_areas)
         self.max_area.changed.connect(self._apply_areas)
         self.fill_holes.changed.connect(self._apply_filling)
-        self.truth.changed.connect(self._apply_truth)
         self.refresh()
 
     def refresh(self) -> None:
@@ -98,8 +79,6 @@ class TuneTab(Follower):
         set_quietly(self.min_area, min(max(recipe.min_area, 1), LARGEST_AREA))
         set_quietly(self.max_area, min(recipe.max_area or 0, LARGEST_AREA))
         set_quietly(self.fill_holes, recipe.fill_holes)
-        if result.is_foreign:
-            self.truth.show_layer(self.session.current.drawings.layers["truth"])
 
     def _apply_rule(self) -> None:
         numbers = {"percentile": self.percentile.value, "rate": self.rate.value / 100}
@@ -113,9 +92,6 @@ class TuneTab(Follower):
 
     def _apply_filling(self, filled: bool) -> None:
         self.result.update(fill_holes=filled)
-
-    def _apply_truth(self, layer: Any) -> None:
-        self.session.current.drawings.choose("truth", layer)
 
 
 def _area_box(label: str, least: int, tooltip: str) -> FloatSpinBox:

@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import levar
-from levar import AmbiguousFileError, Recipe, Scene
+from levar import Recipe, Scene
 from levar.io.read.spectra_file import Spectra
 from levar.objects.spectra import pixel_spectrum
 from levar.workflow.detecting import with_references
 from napari_levar.qt import dialogs
-from napari_levar.qt.activity import catching
 from napari_levar.session import settings
+from napari_levar.session.files import File
 from napari_levar.session.image import ImageState
-from napari_levar.session.loading import IMAGES
+from napari_levar.session.loading import IMAGES, Loader
 from napari_levar.session.questions.question import LIKE, NORMAL, SINCE
 from napari_levar.session.session import Session
 
@@ -34,19 +34,15 @@ class Asker:
         if path := dialogs.file_to_open(self._session.window, "Open spectra", SPECTRA):
             self.use_spectra(path)
 
-    def use_spectra(self, path: str | PathLike[str], decimal: str | None = None) -> None:
-        def finish(spectra: Spectra | AmbiguousFileError) -> None:
-            if not isinstance(spectra, AmbiguousFileError):
-                if chosen := self._some_of(spectra):
-                    job = partial(with_references, Recipe(), like=chosen)
-                    self._take(image, LIKE, job, "Taking the spectra")
-            elif answer := dialogs.choose(window, "LevAR", spectra.question, [*spectra.candidates]):
-                self.use_spectra(path, spectra.candidates[answer])
+    def use_spectra(self, path: str | PathLike[str]) -> None:
+        def finish(spectra: Spectra) -> None:
+            if chosen := self._some_of(spectra):
+                job = partial(with_references, Recipe(), like=chosen)
+                self._take(image, LIKE, job, "Taking the spectra")
 
         image = self._session.current
-        window = self._session.window
-        read = catching(AmbiguousFileError, partial(levar.read_spectra, path, decimal=decimal))
-        self._activity.start(f"Reading {Path(path).name}", read, finish)
+        file = File(Path(path))
+        Loader(self._session).read(file, lambda: levar.read_spectra(path, **file.answers), finish)
 
     def use_pixel(self, row: int, col: int) -> None:
         def read() -> Recipe:

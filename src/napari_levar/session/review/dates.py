@@ -6,7 +6,7 @@ from functools import partial
 from levar import Analysis
 from levar.base.arrays import Array
 from levar.colour import Picture, is_ready_for_screen
-from napari_levar.layers.display import levels_of_picture
+from napari_levar.layers.display import picture_levels
 from napari_levar.layers.scenes import placement
 from napari_levar.session.image import ImageState
 
@@ -40,7 +40,7 @@ def flip(image: ImageState) -> None:
         _tell(image)
     elif run is not None and has_earlier(run) and image.layer is not None:
         image.result.aside.start(
-            lambda: levels_of_picture(earlier_picture(run)), partial(_add, image), image.result.say
+            lambda: picture_levels(earlier_picture(run)), partial(_add, image), image.result.say
         )
 
 

@@ -6,14 +6,13 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from levar.io.packing import unpack_mask
-from napari_levar.layers.scenes import PAIR, ROLE, grid_axes, placement_on
+from napari_levar.layers.display import show_as_region
+from napari_levar.layers.scenes import PAIR, ROLE, placement
 from napari_levar.qt.activity import Activity
 from napari_levar.qt.worker import pause
-from napari_levar.session.drawings import PIXELS_PER_CONTOUR
 from napari_levar.session.image import ImageState
 
 PAUSE_MS = 500  # they are saved once the user has rested this long
-BRUSHES_ACROSS = 20  # the image is this many times as wide as the brush
 
 
 class NamedRegions(QObject):
@@ -83,12 +82,10 @@ class NamedRegions(QObject):
         self.layer = self._viewer.add_labels(
             labels,
             name=f"{image.name} named regions",
-            opacity=0.7,
             metadata={ROLE: "regions", PAIR: image.metadata.get(PAIR)},
-            **placement_on(image, grid_axes(image, band_axis)[-2:]),
+            **placement(image, band_axis, 2),
         )
-        self.layer.contour = max(max(labels.shape) // PIXELS_PER_CONTOUR, 1)
-        self.layer.brush_size = max(max(labels.shape) // BRUSHES_ACROSS, 1)
+        show_as_region(self.layer)
         for event in (self.layer.events.paint, self.layer.events.set_data):
             event.connect(self._edited)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from qtpy.QtCore import QObject, Signal
 
 import levar
-from levar import Analysis, Recipe
+from levar import Recipe
 from levar.workflow.detecting import earlier_for
 from levar.workflow.record import Record
 from levar.workflow.studies.folder import StudyFolder, copies_since, edited_copies
@@ -265,12 +265,11 @@ class Stepper(QObject):
         study = self.survey.study
         options = {"name": self.row["name"], "format": study.format, "overview": study.overview}
         options["reviewed"] = self._finishing
-        on_screen = image.result.analysis_job()
+        on_screen = image.result.require_analysis()
 
         def export() -> None:
-            analysis: Analysis = on_screen()
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # see `_write`
-                levar.export(analysis, study.folder, overwrite=True, **options)
+                levar.export(on_screen, study.folder, overwrite=True, **options)
 
         self._write(export, _Shown.of(image))
 

@@ -1,19 +1,17 @@
-"""The small picture of an object. It is made in a worker."""
+"""The small picture of an object, with its outline."""
 
 import math
 from collections.abc import Callable
 
 import numpy as np
-from qtpy.QtGui import QColor
 
-from levar import Segmentation
 from levar.base.progress import in_turn
 from levar.blocks.windows import Window
 from levar.colour import Picture, chips_alike
-from napari_levar.layers.markers import COLOURS
-from napari_levar.layers.mask import outline
+from levar.objects.segmentation import Segmentation
 
 LEAST_PIXELS = 15  # of the image across a chip
+OUTLINE = (0, 224, 255)
 Plane = tuple[int, ...]
 PicturesOf = Callable[[Plane], list[Picture]]
 
@@ -47,11 +45,27 @@ def chips(
         seen = seen[:, rows // step][:, :, columns // step]
         inside = runs.mask(window)[np.ix_(rows, columns)]
         edge = outline(inside, tuple(slice(0, size) for size in inside.shape))
-        seen[-1, edge == 1] = QColor(COLOURS[""]).getRgb()[:3]
+        seen[-1, edge == 1] = OUTLINE
         squares = np.zeros((len(pictures), pixels, pixels, 3), np.uint8)  # black past the edge
         squares[:, *np.ix_(*within)] = seen
         made.append(np.hstack(list(squares)))
     return made
+
+
+def outline(labels: np.ndarray, part: tuple[slice, ...]) -> np.ndarray | None:
+    """The pixels just outside the objects, in a part of a plane. A volume is left filled."""
+    if labels.ndim != 2:
+        return None
+    wider = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in part)
+    inside = labels[wider] != 0
+    grown = inside.copy()
+    grown[1:] |= inside[:-1]
+    grown[:-1] |= inside[1:]
+    grown[:, 1:] |= inside[:, :-1]
+    grown[:, :-1] |= inside[:, 1:]
+    grown ^= inside
+    within = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(part, wider, strict=True))
+    return grown[tuple(within)].view(np.uint8)
 
 
 def _samples(span: slice, side: int, pixels: int) -> np.ndarray:
