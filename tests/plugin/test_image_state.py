@@ -207,12 +207,27 @@ def test_a_message_goes_with_its_image(viewer, session, dock, add, settle, run, 
 
 
 def test_figures_say_that_the_settings_have_changed(viewer, dock, add_dock, run):
+    kernels.for_paths()  # so that the ROC is drawn at once
     viewer.open_sample("napari-levar", "airfield")
     run(dock)
     tuner = add_dock(TuneWidget)
+    roc = dock.image.result_layers.roc
     notes = (dock.slider.readout, tuner.tune.slider.readout, tuner.status.note)
     for order in (2, 1, 2):
         dock.form.order[0].value = order
         assert [note.value == readout.OUTDATED for note in notes] == [order == 2] * 3
+        assert tuner.compare.hint.is_error == (order == 2)
+        assert ("Old ROC" in roc.text.values) == (roc.opacity < 1) == (order == 2)
     run(dock)
     assert "AUC" in dock.slider.readout.value
+    assert "ROC" in roc.text.values and roc.opacity == 1
+
+
+def test_an_image_without_a_result_shows_no_threshold(viewer, dock, session, add, run, rest):
+    add("a")
+    run(dock)
+    assert float(dock.slider.number.text()) > 0
+    add("b")
+    assert not dock.slider.number.text().strip()
+    session.choose(session.image_of_score(viewer.add_image(np.eye(9), name="theirs")))
+    assert dock.inputs.image.native.currentText() == "Only the score of theirs"

@@ -113,3 +113,12 @@ def test_an_earlier_image_that_does_not_match_is_said(viewer, dock, settle, answ
     assert dock.buttons.status.note.is_error
     assert "same place or person" in dock.buttons.status.note.value
     assert dock.image.result.found.count == 0
+
+
+def test_a_comparison_of_photographs_points_to_the_skin_preset(viewer, dock, run):
+    for data, options, kind in reader.two_visits():
+        viewer._add_layer_from_data(data, options, kind)
+    for preset, is_hinted in (("Default", True), ("Skin", False)):
+        dock.buttons.preset.value = preset
+        run(dock)
+        assert ("preset Skin" in dock.buttons.status.note.first_line.value) == is_hinted

@@ -16,7 +16,7 @@ COLOURS = {"": "#00e0ff", "accepted": "#3ddc5a", "rejected": "#9aa0a8", "chosen"
 # In pixels of the screen.
 LEAST_SIZE = 14  # of a ring
 LINE = 1.5  # of a ring
-PLAIN_SIZE = 70  # an object with a ring this large shows well without it
+PLAIN_SIZE = 140  # an object with a ring this large shows well without it
 SPACING = 32  # of the objects within a square of this side, only the first has a ring
 
 

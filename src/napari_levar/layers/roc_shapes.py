@@ -2,23 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from napari.layers import Shapes
 from napari.utils.theme import get_theme
 
+from levar import Curve
 from napari_levar.layers.scenes import ROLE, move_to
 from napari_levar.qt import kernels
 from napari_levar.qt.plots import CURVE_COLOUR, QUIET_COLOUR
 from napari_levar.qt.window import add_unselected, canvas_size, fit_view
 from napari_levar.qt.worker import Runner
 
-if TYPE_CHECKING:
-    from levar import Curve
-
 STRIP = 0.16  # of the canvas's width or height is for the plot
 ROOM = 0.2  # beside the axes, for their text, as a share of their side
+OUTDATED_OPACITY = 0.4
 INVISIBLE = "#00000000"
 
 
@@ -30,9 +29,10 @@ class RocShapes:
         self._runner = runner
         self.layer: Shapes | None = None
         self._waiting: Callable[[], None] | None = None
-        viewer.events.theme.connect(self._colour_text)
+        self._is_outdated = False
+        viewer.events.theme.connect(self._write)
 
-    def draw(self, curve: "Curve | None", score_layer: Any, name: str) -> None:
+    def draw(self, curve: Curve | None, score_layer: Any, name: str) -> None:
         """Draw `curve` beside the score. Without one, take the old drawing away.
 
         Until napari's kernels are loaded, the drawing waits for `catch_up`.
@@ -56,21 +56,23 @@ class RocShapes:
         self._waiting = None
         self._runner.cancel()
 
-    def _remove(self) -> None:
-        layer = self.layer
-        self.layer = None
-        if layer is not None and layer in self._viewer.layers:
-            self._viewer.layers.remove(layer)
+    def set_outdated(self, is_outdated: bool) -> None:
+        """Fade the curve, and say so under it, while it is of the settings before."""
+        if is_outdated != self._is_outdated:
+            self._is_outdated = is_outdated
+            self._write()
 
-    def _draw(self, curve: "Curve", score_layer: Any, name: str) -> None:
+    def _remove(self) -> None:
+        if self.layer is not None:
+            self._viewer.layers.remove(self.layer)  # its owner then forgets it
+
+    def _draw(self, curve: Curve, score_layer: Any, name: str) -> None:
         if self._viewer.dims.ndisplay == 3:  # there napari cannot add flat shapes to a layer
             self._remove()
-        present = self.layer is not None and self.layer in self._viewer.layers
+        present = self.layer is not None
         paths, colours, widths, texts = zip(*_strokes(curve), strict=True)
         # Not made empty: see `kernels.for_paths`.
-        layer: Any = (
-            self.layer if present else Shapes(paths[-1], shape_type="path", name=name, opacity=1)
-        )
+        layer: Any = self.layer if present else Shapes(paths[-1], shape_type="path", name=name)
         side = _place_beside(layer, score_layer, canvas_size(self._viewer))
         layer.editable = True
         layer.data = []
@@ -80,10 +82,9 @@ class RocShapes:
             edge_width=[side * width for width in widths],
         )
         layer.features = {"text": list(texts)}
-        layer.text = {"string": "{text}", "size": 8, "anchor": "center"}
         layer.metadata.update({ROLE: "roc", "auc": curve.auc})
         self.layer = layer
-        self._colour_text()
+        self._write()
         if not present:
             layer.visible = score_layer.visible
             add_unselected(self._viewer, layer)
@@ -91,12 +92,16 @@ class RocShapes:
                 fit_view(self._viewer, [score_layer, layer])
         layer.editable = False
 
-    def _colour_text(self) -> None:
-        if self.layer is not None:
-            self.layer.text.color = get_theme(self._viewer.theme).text.as_hex()
+    def _write(self) -> None:
+        if (layer := self.layer) is not None:
+            caption = "Old ROC" if self._is_outdated else "ROC"
+            texts = [text.replace("ROC", caption) for text in layer.features["text"]]
+            colour = get_theme(self._viewer.theme).text.as_hex()
+            layer.text = {"string": texts, "size": 8, "anchor": "center", "color": colour}
+            layer.opacity = OUTDATED_OPACITY if self._is_outdated else 1
 
 
-def _strokes(curve: "Curve") -> list[tuple[np.ndarray, str, float, str]]:
+def _strokes(curve: Curve) -> list[tuple[np.ndarray, str, float, str]]:
     """(vertices, colour, width, text) of each path, on axes of side 1. The curve is the first."""
     thin = curve.thinned(200)
     strokes = [

@@ -38,6 +38,9 @@ class Brief(QWidget):
         self.first_line.say(text.partition("\n")[0], is_error=is_error)
         self._fit()
 
+    def complain(self, text: str) -> None:
+        self.say(text, is_error=True)
+
     def resizeEvent(self, event: object) -> None:
         self._fit()
 

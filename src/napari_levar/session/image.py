@@ -102,6 +102,7 @@ class ImageState(QObject):
         for part in (self.result, self.activity, self.fitting):
             part.changed.connect(self.changed)
         self.settings_changed.connect(self.changed)
+        self.changed.connect(self._mark_outdated)
         self.drawings.changed.connect(self.settings_changed)
         self.drawings.truth_changed.connect(self._judge_again)
         self.result.tuned.connect(self._take_tuned)
@@ -403,6 +404,9 @@ class ImageState(QObject):
         if event.source is self.overlays.layers.get("region"):
             self.overlays.forget(event.source)
             self.drawings.choose_painted(event.source)
+
+    def _mark_outdated(self) -> None:
+        self.result_layers.set_outdated(self.is_outdated)
 
     def _judge_again(self) -> None:
         if self.result.score_layer is not None:

@@ -28,6 +28,7 @@ from napari_levar.qt.worker import Job
 from napari_levar.session import running
 from napari_levar.session.files import File, add_layers, answers_in, joined_layers
 from napari_levar.session.image import ImageState
+from napari_levar.session.readout import counted_notes
 from napari_levar.session.session import Session
 
 _METADATA = "zarr.json .zarray MTD_MSIL*.xml *_MTL.txt"  # each stands for its folder
@@ -190,7 +191,8 @@ class Loader:
     ) -> None:
         image = self._add(layers)
         scene = image.layer.metadata[ORIGIN].scene
-        image.activity.say(with_control_names(" ".join([f"Opened {scene.name}.", *scene.notes])))
+        opened = f"Opened {scene.name}.{counted_notes(scene.notes)}"
+        image.activity.say("\n".join([opened, *map(with_control_names, scene.notes)]))
         if then is not None:
             then(image)
 

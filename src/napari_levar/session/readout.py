@@ -1,5 +1,7 @@
 """What a result has found, in words. Every dock words it the same."""
 
+from collections.abc import Sized
+
 from levar import Agreement, Analysis
 from levar.base.points import is_points
 from levar.objects.agreement import percent
@@ -85,6 +87,11 @@ def agreement(result: Result) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def counted_notes(notes: Sized) -> str:
+    """The end of a message's first line, when the notes themselves follow it."""
+    return f" {plural(len(notes), 'note')}." if notes else ""
 
 
 def _objects(result: Result) -> str:

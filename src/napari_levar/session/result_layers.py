@@ -69,6 +69,9 @@ class ResultLayers:
         if not shown and self.markers is not None:
             self._viewer.layers.remove(self.markers)
 
+    def set_outdated(self, is_outdated: bool) -> None:
+        self._roc.set_outdated(is_outdated)
+
     def add_copies(self) -> None:
         """Add the objects as numbered Labels and as Points, for other plugins."""
         result = self._result

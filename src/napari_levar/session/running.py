@@ -14,7 +14,7 @@ from levar.detection.drawing import Drawing
 from levar.photograph import is_photograph
 from napari_levar.layers.display import MULTISCALE_SIDE
 from napari_levar.qt.wording import with_control_names
-from napari_levar.session.readout import plural
+from napari_levar.session.readout import counted_notes
 
 COLOURS = ("red", "green", "blue")
 METHODS = {"exact": "LEV-exact", "approx": "LEV-appr"}
@@ -127,9 +127,11 @@ def _describe(analysis: Analysis, scene: Scene) -> str:
     seconds = f"{max(detection.seconds, 0.01):,.2f}\N{NO-BREAK SPACE}s"
     if detection.mismatch:
         return detection.mismatch
-    notes = f" {plural(len(detection.notes), 'note')}." if detection.notes else ""
+    notes = counted_notes(detection.notes)
     if detection.quality:
         notes = f" Check the photograph: {', '.join(detection.quality)}."
+    elif detection.since is not None and is_photograph(scene) and recipe.detector != "spots":
+        notes = " For skin, choose the preset Skin."
     said = [f"{_describe_question(detection)} on {bands}.{notes}"]
     said += map(with_control_names, detection.notes)
     if (recipe.region != "all" or analysis.region is not None) and detection.score.ndim == 2:

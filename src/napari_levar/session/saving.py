@@ -19,10 +19,12 @@ from levar.workflow.script import as_python
 from levar.workflow.studies.folder import StudyFolder
 from levar.workflow.studies.opening import Survey, survey
 from levar.workflow.studies.plan import Why
+from levar.workflow.studies.visits import listed
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
 from napari_levar.qt.worker import Job
 from napari_levar.session.image import ImageState
+from napari_levar.session.questions.question import SINCE
 from napari_levar.session.session import Session
 
 FORMATS = {"GeoTIFF (*.tif)": "geotiff", "ENVI (*.hdr)": "envi", "Zarr (*.zarr)": "zarr"}
@@ -45,14 +47,14 @@ class Saver:
     """Writes the current image's work, as jobs of `activity`.
 
     Each `ask_...` method puts a file dialog before the method of the same name. `on_report` is
-    given the `BatchReport` of a folder, and the message about it.
+    given the `BatchReport` of a folder.
     """
 
     def __init__(
         self,
         session: Session,
         activity: Activity,
-        on_report: Callable[[levar.BatchReport, str], object] | None = None,
+        on_report: Callable[[levar.BatchReport], object] = lambda _: None,
     ) -> None:
         self._session = session
         self._activity = activity
@@ -137,7 +139,7 @@ class Saver:
         if not images and (folder := dialogs.folder(parent, "Choose the folder of images")):
             images = [folder]
         since = None
-        if images and not results and self._session.current.question == "since":
+        if images and not results and self._session.current.question == SINCE:
             since = dialogs.folder(parent, "Choose the folder of earlier images, named alike")
             if since is None:
                 return
@@ -189,16 +191,15 @@ class Saver:
             self._activity.start("Looking at the folder", look, ask)
 
     def _report(self, report: levar.BatchReport) -> None:
-        said = [str(report)]
+        outcome, _, details = str(report).partition(". ")
         if bad := [row["name"] for row in report.rows if row.get("verdict") == "fail"]:
-            said.append(f"These fail: {', '.join(bad[:NAMED])}{' and more' * (len(bad) > NAMED)}.")
+            outcome += f". These fail: {listed(bad, NAMED)}"
+        said = [f"{outcome}.", details]
         said += [f"{path.name} failed: {why}" for path, why in report.failures[:NAMED]]
         if skipped := [path.name for path, _ in report.ignored]:
-            more = ", and others that skipped.csv lists" if len(skipped) > NAMED else ""
-            said.append(f"Skipped {', '.join(skipped[:NAMED])}{more}.")
-        self._activity.say(" ".join(said), is_error=bool(report.failures))
-        if self._on_report is not None:
-            self._on_report(report, " ".join(said))
+            said[0] += f" Skipped {listed(skipped, NAMED)}."
+        self._activity.say("\n".join(said), is_error=bool(report.failures))
+        self._on_report(report)
 
     def _decide(self, question: str, *actions: str) -> str | None:
         action = dialogs.decide(self._session.window, question, actions)

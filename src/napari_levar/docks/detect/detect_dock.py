@@ -66,7 +66,7 @@ class DetectWidget(Container):
         self._dropping = Dropping(self.native)
         self._dropping.dropped.connect(self._open_dropped)
         self.native_parent_changed.connect(self._docked)
-        for part in (self.inputs, self.look_for, self.form, self.view, self.buttons):
+        for part in (self.look_for, self.form, self.view, self.buttons):
             part.refresh()
 
     @property

@@ -39,7 +39,7 @@ class CompareTab(Follower):
         if self._curve is None:
             self.hint.say(readout.roc(result))
         elif self.session.current.is_outdated:
-            self.hint.complain("The blue curves are of the settings before. Press Run.")
+            self.hint.complain("These curves are of older settings. Press Run.")
         else:
             self.hint.say("Keep this run, change the settings, and run again.")
 

@@ -74,7 +74,7 @@ class ReviewTab(Follower):
             self._key("M", self.missed.native.click),
             self._key("G", self.group.native.click),
             self._key("F", self.flip.native.click),
-            self._key("0", partial(self._decide, None, "")),
+            self._key("0", partial(self._decide, None, kind="")),
             *(self._key(str(n + 1), partial(self._accept_as, n)) for n in range(KIND_KEYS)),
             self._key("K", self.spectrum.pin),
             self._key("Ctrl+Z", lambda: self._editor().undo()),
@@ -295,7 +295,7 @@ class ReviewTab(Follower):
             centres = self.objects.centres()
             self.objects.choose(geometry.within(self.result.score_layer, centres, first, second))
 
-    def _decide(self, decision: str | None, kind: str | None = None) -> None:
+    def _decide(self, decision: str | None, *, kind: str | None = None) -> None:
         self.result.decide(self.objects.labels(self.objects.chosen), decision, kind=kind)
         if decision:
             self.objects.go_on()
@@ -306,9 +306,9 @@ class ReviewTab(Follower):
         if not self.objects.chosen.any():
             self.result.say("Choose an object first.")
         elif place < len(names):
-            self._decide("accepted", names[place])
+            self._decide("accepted", kind=names[place])
         elif kind := self._ask_kind("What are the chosen objects?", ""):
-            self._decide("accepted", kind)
+            self._decide("accepted", kind=kind)
 
     def _rename_kind(self, place: int) -> None:
         objects = self.objects

@@ -27,6 +27,7 @@ class ScoreBox(QDoubleSpinBox):
         super().__init__()
         self.setDecimals(300)
         self.setRange(-1e300, 1e300)
+        self.setSpecialValueText(" ")  # the least value stands for none
         self.setKeyboardTracking(False)
         self.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
         self.setStepType(QDoubleSpinBox.StepType.AdaptiveDecimalStepType)
@@ -87,7 +88,7 @@ class ThresholdSlider(Follower):
         problem = result.error or (readout.OUTDATED if self.session.current.is_outdated else "")
         self.readout.say(problem or readout.summary(result), is_error=bool(problem))
         if run is None:
-            self.number.clear()  # or it would show the threshold of another image
+            _set_quietly(self.number, self.number.minimum())
             return
         _set_quietly(self.number, result.threshold)
         if run.summary.value_along(self.slider.value() / STEPS) != result.threshold:

@@ -14,7 +14,8 @@ from levar import Scene, Segmentation
 from levar.io.write.tables import write_csv
 from levar.objects.spectra import mean_spectra, pixel_spectrum
 from napari_levar.qt import dialogs
-from napari_levar.qt.controls import Note, button, menu_button, row, vertical
+from napari_levar.qt.brief import Brief
+from napari_levar.qt.controls import button, menu_button, row, vertical
 from napari_levar.qt.plots import CURVE_COLOUR, KEPT_COLOURS, QUIET_COLOUR, THRESHOLD_COLOUR, Plot
 from napari_levar.qt.worker import Runner, sentence
 from napari_levar.session.questions.asking import SPECTRA
@@ -37,8 +38,9 @@ class SpectrumPlot(QWidget):
             "Blue: the pixel under the pointer. Other colours: pinned."
         )
         self.plot = Plot(session.viewer, x="Band", y="", tooltip=meaning)
-        self.plot.setMinimumHeight(5 * self.fontMetrics().height())
-        self.plot.getAxis("bottom").setStyle(maxTextLevel=0)
+        self.plot.setMinimumHeight(6 * self.fontMetrics().height())
+        for side in ("bottom", "left"):
+            self.plot.getAxis(side).setStyle(maxTextLevel=0)
         self.surroundings, self.inside, self.pointed = map(
             self._line, (QUIET_COLOUR, THRESHOLD_COLOUR, CURVE_COLOUR)
         )
@@ -50,7 +52,7 @@ class SpectrumPlot(QWidget):
         self._names = {"object": "", "match": "", "pixel": ""}
         self._axis = "band"
         self._next_pixel: tuple[GetScene, tuple[int, ...]] | None = None
-        self.caption = Note(hint=meaning)
+        self.caption = Brief(meaning, rows=1)
         self.pin_button = button(
             "Pin (K)", "Keep the spectrum under the pointer, or else the object's.", self.pin
         )

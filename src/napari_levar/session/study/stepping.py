@@ -23,6 +23,7 @@ from napari_levar.session import running
 from napari_levar.session.files import File, answers_in
 from napari_levar.session.image import ImageState
 from napari_levar.session.loading import Loader
+from napari_levar.session.questions.question import SINCE
 from napari_levar.session.session import Session
 from napari_levar.session.study.regions import NamedRegions
 
@@ -216,7 +217,7 @@ class Stepper(QObject):
         image.changed.connect(self._schedule)
         image.use_recipe(recipe)
         if self.survey and self.row and (since := self.survey.study.places.get("since")):
-            image.look_for("since", earlier_for(Path(self.row["file"]), since))
+            image.look_for(SINCE, earlier_for(Path(self.row["file"]), since))
         image.drawings.restore()
         self.regions = NamedRegions(self._session.viewer, image, self._activity)
         self.regions.saved.connect(self._take_regions)

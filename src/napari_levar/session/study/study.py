@@ -16,6 +16,7 @@ from levar.workflow.studies.tables import start_sheet
 from napari_levar.layers.scenes import grid_axes
 from napari_levar.qt import dialogs
 from napari_levar.qt.activity import Activity, catching
+from napari_levar.session.questions.question import SINCE
 from napari_levar.session.readout import plural
 from napari_levar.session.saving import Saver
 from napari_levar.session.session import Session
@@ -167,7 +168,7 @@ class Study(QObject):
         with self.activity.reporting():
             image = self._session.current
             image.drawings.save()
-            if image.question == "since":
+            if image.question == SINCE:
                 raise ValueError("A threshold cannot be picked for what is new. Set it by hand.")
             members: list[Any]
             if image.result.is_foreign:
@@ -297,13 +298,14 @@ class Study(QObject):
             image.change(threshold=picked.threshold, chosen=picked.recipe.chosen)
         self.activity.say(" ".join(facts))
 
-    def _take_report(self, report: levar.BatchReport, message: str) -> None:
+    def _take_report(self, report: levar.BatchReport) -> None:
         def finish(survey: Survey) -> None:
             self.marks = survey.marks()
             self.activity.say(message, is_error=bool(report.failures))
             self.stepper.is_blind = False
             self.stepper.start(survey)
 
+        message = self.activity.message
         self._proposed = None
         job = partial(open_study, report.summary_path.parent, Recipe())
         self.activity.start("Opening the study", job, finish)
