@@ -14,6 +14,7 @@ from spotted import read_table, snapshot, spotted, write_mat
 import levar
 from levar import Recipe
 from levar.io.write.maps import write_map
+from levar.workflow.detecting import earlier_for
 
 
 @pytest.fixture
@@ -234,6 +235,11 @@ def test_clean_scans_pass_or_fail_each_input(tmp_path, out):
     report = levar.run_batch(tmp_path / "in", out, normal=tmp_path / "clean")
     assert (names(report), column(report, "verdict")) == (["bad", "good"], ["fail", "pass"])
     assert "among 3 clean scans" in report.report_path.read_text("utf-8")
+
+
+def test_an_earlier_image_is_found_however_its_accent_is_stored(tmp_path):
+    earlier = write_mat(tmp_path / "Zoe\N{COMBINING DIAERESIS}.mat")
+    assert earlier_for(tmp_path / "later/Zoë.mat", tmp_path).samefile(earlier)
 
 
 def test_a_result_is_of_one_earlier_image(tmp_path, out):

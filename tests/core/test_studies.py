@@ -258,6 +258,17 @@ def test_the_labels_of_a_region_file_are_counted_apart(tmp_path):
     ]
 
 
+def test_visits_that_do_not_match_are_named_and_not_compared(tmp_path):
+    face = levar.samples.skin(0, bands=None).data.transpose(1, 2, 0)
+    noise = np.random.default_rng(0).normal((200, 150, 130), 3, face.shape).astype("u1")
+    Image.fromarray(face).save(tmp_path / "S01_week0.png")
+    Image.fromarray(noise).save(tmp_path / "S01_week4.png")
+    for _ in range(2):  # the second time, the records know it
+        report = levar.run_batch(tmp_path, tmp_path / "out", levar.PRESETS["Skin"], resume=True)
+        assert "S01_week4: The two images could not be aligned" in report.notes[-1]
+        assert pd.read_csv(tmp_path / "out/counts.csv")[["new", "gone"]].isna().all(axis=None)
+
+
 def test_regions_are_carried_and_spots_are_followed(tmp_path):
     """The second visit is moved by 12 and 9 pixels, and has lost one spot and gained two."""
     face = levar.samples.skin(0, bands=None).data.transpose(1, 2, 0)

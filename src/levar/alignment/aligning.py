@@ -93,21 +93,16 @@ def align_by_maps(
     """The alignment of a fixed image of this `shape`, or None unless both maps tell."""
     if moving is None or fixed is None or moving.transform is None:
         return None
-    from pyproj import Transformer
     from pyproj.exceptions import ProjError
 
     own_crs = fixed.crs if fixed.transform else "EPSG:4326"
     if own_crs is None or moving.crs is None:
         return None
-    to_map = np.reshape(moving.transform, (2, 3))
 
     def on_moving(places: np.ndarray) -> np.ndarray:
-        x, y = fixed.xy(*(places - 0.5))
-        if own_crs != moving.crs:
-            x, y = Transformer.from_crs(own_crs, moving.crs, always_xy=True).transform(x, y)
-        from_corner = np.array([x - to_map[0, 2], y - to_map[1, 2]])
-        with np.errstate(invalid="ignore"):  # a place that the other map cannot show is infinite
-            return np.tensordot(np.linalg.inv(to_map[:, :2]), from_corner, 1)[::-1]
+        x, y = fixed.xy(*(places.reshape(2, -1) - 0.5))
+        pixels = moving.locate(x, y, None if own_crs == moving.crs else own_crs)
+        return np.reshape(pixels, places.shape) + 0.5
 
     try:
         alignment = Alignment.of(on_moving, shape)

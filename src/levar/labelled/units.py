@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from levar.base.brief import significant
+
 _NANOMETRES_PER = {
     r"nm|nanomet(er|re)s?": 1.0,
     # U+FFFD is a micro sign in Latin-1, and ImageJ spells its own out.
@@ -106,7 +108,7 @@ def pixel_size(width: Any, height: Any, unit: Any, notes: list[str]) -> float | 
     width = abs(float(width))
     height = abs(float(height))
     if factor and 0 < width < math.inf and math.isclose(width, height, rel_tol=0.02):
-        return float(f"{math.sqrt(width * height) * factor / 1e6:.7g}")
+        return significant(math.sqrt(width * height) * factor / 1e6, 7)
     fault = "square" if factor else "in a known unit"
     notes.append(
         f"The file's pixels, {width:g} x {height:g} {unit}, are not {fault}; size not used."

@@ -183,12 +183,12 @@ def reference_scene(data: Image, recipe: Recipe, channel_axis: int | None = None
 def earlier_for(path: Path, since: Image) -> Image:
     """The earlier image of a batch's file: `since`, or if that is a folder, its file so named."""
     from levar.io.read.folders import list_scenes
-    from levar.io.read.registry import is_folder, located, scene_name
+    from levar.io.read.registry import folded, is_folder, located, scene_name
 
     if not isinstance(since, str | PathLike) or not is_folder(folder := located(since)):
         return since
     name = scene_name(path)
-    found = [file for file in list_scenes(folder) if scene_name(file).lower() == name.lower()]
+    found = [file for file in list_scenes(folder) if folded(scene_name(file)) == folded(name)]
     if len(found) != 1:
         raise ValueError(
             f"{folder} must have one earlier image named {name}, but has {len(found)}."

@@ -123,7 +123,7 @@ def read(path: Path, choices: Choices) -> Scene:
     needed += _frame_bytes(stated, header)
     data = _data_file(path, header, needed, choices)
     _check_length(data, needed, stated.tags, notes)
-    cube = _cube(data, stated, choices)
+    cube = cube_in(data, stated, choices)
     facts = stated.facts(len(cube), notes)
     if data.with_name(f"{data.name}.aux.xml").is_file():  # where a GIS keeps its additions
         with suppress(OSError), gdal.open_raster(data, "ENVI") as dataset:
@@ -198,7 +198,7 @@ def _unpacked_size(data: Path, likely: int) -> int:
     return size
 
 
-def _cube(data: Path, stated: Header, choices: Choices) -> np.ndarray | LazyArray:
+def cube_in(data: Path, stated: Header, choices: Choices) -> np.ndarray | LazyArray:
     """The numbers, as (band, row, col)."""
     tags = stated.tags
     count = math.prod(stated.shape)

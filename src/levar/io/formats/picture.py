@@ -98,7 +98,7 @@ def _pixels(picture: Image.Image, path: Path, notes: list[str]) -> np.ndarray:
     if picture.mode.startswith(("I", "F")):
         return np.asarray(picture)
     if picture.mode == "CMYK":
-        return np.asarray(profiles.cmyk_as_rgb(picture, notes))
+        return profiles.cmyk_as_rgb(picture, notes)
     grey = picture.mode in ("1", "L", "LA")
     if picture.mode == "P":
         palette = np.reshape(picture.getpalette() or [], (-1, 3))

@@ -7,6 +7,7 @@ by the profile's tone curves and matrix.
 import io
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -85,40 +86,33 @@ def conversion(
     """What turns (row, col, 3) values of this profile into sRGB; None if they are to stay."""
     levels = np.arange(0, 256, 15, dtype=np.uint8)
     probe = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(1, -1, 3)
-    try:
+    with suppress(ImageCms.PyCMSError, OSError, struct.error):
         if np.abs(_by_littlecms(profile, probe) - probe.astype(int)).max() <= _ROUNDING:
             return None
         space = _colour_space(profile) if dtype == np.uint16 else None
-    except (ImageCms.PyCMSError, OSError, struct.error):
-        notes.append(NOT_APPLIED)
-        return None
-    if space is None and dtype != np.uint8:
-        notes.append(NOT_APPLIED)
-        return None
-    notes.append(CONVERTED)
-    return space.to_srgb if space else partial(_by_littlecms, profile)
+        if space or dtype == np.uint8:
+            notes.append(CONVERTED)
+            return space.to_srgb if space else partial(_by_littlecms, profile)
+    notes.append(NOT_APPLIED)
+    return None
 
 
-def cmyk_as_rgb(picture: Image.Image, notes: list[str]) -> Image.Image:
+def cmyk_as_rgb(picture: Image.Image, notes: list[str]) -> np.ndarray:
     """By the picture's profile, or else by Pillow's plain formula."""
     if profile := picture.info.get("icc_profile"):
-        try:
-            converted = _converted(picture, profile)
-        except (ImageCms.PyCMSError, OSError):
-            notes.append(NOT_APPLIED)
-        else:
+        with suppress(ImageCms.PyCMSError, OSError):
+            pixels = _by_littlecms(profile, picture)
             notes.append(CONVERTED)
-            return converted
-    return picture.convert("RGB")
+            return pixels
+        notes.append(NOT_APPLIED)
+    return np.asarray(picture.convert("RGB"))
 
 
-def _by_littlecms(profile: bytes, pixels: np.ndarray) -> np.ndarray:
-    return np.asarray(_converted(Image.fromarray(pixels), profile))
-
-
-def _converted(picture: Image.Image, profile: bytes) -> Image.Image:
+def _by_littlecms(profile: bytes, pixels: Image.Image | np.ndarray) -> np.ndarray:
+    picture = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else pixels
     source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-    return ImageCms.buildTransform(source, _srgb_profile(), picture.mode, "RGB").apply(picture)
+    transform = ImageCms.buildTransform(source, _srgb_profile(), picture.mode, "RGB")
+    return np.asarray(transform.apply(picture))
 
 
 def _srgb_profile() -> ImageCms.ImageCmsProfile:

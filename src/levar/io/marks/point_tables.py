@@ -11,7 +11,7 @@ import numpy as np
 from levar.base.points import checked_truth
 from levar.io.marks.canvas import LONGITUDE_LATITUDE, Canvas, look_like_degrees
 from levar.io.read.choices import AmbiguousFileError, FileContentError
-from levar.io.read.sheet import is_number, is_summary, numbers_in, rows_in
+from levar.io.read.sheet import cell_of, is_number, is_summary, numbers_in, rows_in
 from levar.labelled.units import nanometres_per
 
 PIXELS = "pixels"
@@ -36,22 +36,17 @@ _UNITS = {PIXELS: r"px|pix|pixels?", DEGREES: r"°|deg|degrees?"}
 _IMAGEJ_UNITS = ("um", "mm", "cm")
 
 
-@dataclass(frozen=True)
-class Column:
-    place: int
-    unit: str | None  # PIXELS, DEGREES, a length, or not stated
-
-    def cell(self, row: list[str]) -> str:
-        return row[self.place].strip() if self.place < len(row) else ""
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`heading` is the row that names the `columns`; `rows` are those below it, by line number."""
+    """`heading` is the row that names the `columns`; `rows` are those below it, by line number.
+
+    Each column has its place, and one of `units`: PIXELS, DEGREES, a length, or None if not stated.
+    """
 
     name: str
     heading: list[str]
-    columns: dict[str, Column]
+    columns: dict[str, int]
+    units: dict[str, str | None]
     rows: dict[int, list[str]]
     separator: str
 
@@ -69,7 +64,7 @@ class Table:
 
     def numbers(self, *names: str) -> np.ndarray:
         """(points, names). One decimal mark must suit them all."""
-        cells = [[self.columns[n].cell(row) for n in names] for row in self.rows.values()]
+        cells = [[cell_of(row, self.columns[n]) for n in names] for row in self.rows.values()]
         flat = list(chain(*cells))
         lines = np.repeat(list(self.rows), len(names)).tolist()
         decimal = "." if self.separator == "," and "," not in "".join(flat) else None
@@ -86,7 +81,7 @@ def read_points(path: Path, canvas: Canvas, answer: str | None, notes: list[str]
     if not table.rows:
         return np.empty((0, len(canvas.shape)), np.int64)
     places = table.numbers(x, y)
-    unit = table.columns[x].unit or unit or _unit_in(answer)
+    unit = table.units[x] or unit or _unit_in(answer)
     unit = unit or _likely_unit(places, table, canvas, notes)
     if (pixels := _in_pixels(places, unit, canvas)) is None:
         lacks = "a pixel size" if nanometres_per(unit) else "a place on the map"
@@ -107,30 +102,29 @@ def _table_in(path: Path) -> tuple[Table, str, str, str | None]:
     """The table, the headings of its x and y, and the unit that these stand for."""
     numbered, separator = rows_in(path, None, has_columns=True)
     for at, (_, heading) in enumerate(numbered):
-        columns: dict[str, Column] = {}
+        columns: dict[str, int] = {}
+        units: dict[str, str | None] = {}
         for place, cell in enumerate(heading):
             name, unit = _name_and_unit(cell)
-            columns.setdefault(name, Column(place, unit))
+            columns.setdefault(name, place)
+            units.setdefault(name, unit)
         if not (pair := _pair_among(columns)):
             continue
         x, y, _ = pair
         rows: dict[int, list[str]] = {}
         for line, row in numbered[at + 1 :]:
-            if any(is_number(columns[name].cell(row)) for name in (x, y)):
+            if any(is_number(cell_of(row, columns[name])) for name in (x, y)):
                 rows |= {} if is_summary(row) else {line: row}
             elif not rows:  # the units may have a row of their own
-                columns = {
-                    name: Column(each.place, each.unit or _unit_in(each.cell(row)))
-                    for name, each in columns.items()
-                }
-        return Table(path.name, heading, columns, rows, separator), *pair
+                units = {n: unit or _unit_in(cell_of(row, columns[n])) for n, unit in units.items()}
+        return Table(path.name, heading, columns, units, rows, separator), *pair
     raise FileContentError(
         f"{path.name} is no table of points: it needs the headings row and col, x and y, or "
         "longitude and latitude."
     )
 
 
-def _pair_among(columns: dict[str, Column]) -> tuple[str, str, str | None] | None:
+def _pair_among(columns: dict[str, int]) -> tuple[str, str, str | None] | None:
     if "axis-1" in columns and "shape-type" not in columns:  # napari's points
         *_, y, x = (name for name in columns if name.startswith("axis-"))
         return x, y, PIXELS
@@ -207,14 +201,14 @@ def _planes(table: Table, canvas: Canvas, notes: list[str], *, on_a_map: bool) -
     if not names:
         return nothing
     if not axes:
-        cells = ({table.columns[n].cell(row) for row in table.rows.values()} for n in names)
+        cells = ({cell_of(row, table.columns[n]) for row in table.rows.values()} for n in names)
         if any(len(distinct) > 1 for distinct in cells):
             notes.append(f"The image is no stack, so the planes in {table.name} are not used.")
         return nothing
     planes = table.numbers(*names) - table.first_plane
     in_use = [at for at in range(len(names)) if planes[:, at].any()]
     for name in (names[at] for at in in_use):
-        if nanometres_per(unit := table.columns[name].unit):
+        if nanometres_per(unit := table.units[name]):
             raise FileContentError(
                 f"In {table.name}, {name} is in the unit {unit!r}. Give the number of the plane, "
                 "counted from 0, in a column called z."

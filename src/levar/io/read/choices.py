@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from levar.base import limits
+from levar.base.brief import listed
 from levar.labelled.variable import Variable
 
 _ENORMOUS_BYTES = 10**11
@@ -76,8 +77,8 @@ def refuse_variable(path: Path, choices: Choices) -> None:
 
 def contents(variables: list[Variable]) -> str:
     """A sentence that lists what a file holds."""
-    labels = ", ".join(variable.label for variable in variables[:20])
-    return f"It holds {labels or 'no array of numbers'}{', ...' * (len(variables) > 20)}."
+    labels = listed([variable.label for variable in variables], 20)
+    return f"It holds {labels or 'no array of numbers'}."
 
 
 def check_claim(path: Path, bands: int, grid: tuple[int, ...]) -> None:

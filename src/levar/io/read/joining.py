@@ -79,9 +79,8 @@ def _cover_the_same(one: Scene, other: Scene) -> bool:
         rows, columns = scene.shape
         corners.append(place.xy([[-0.5], [rows - 0.5]], [-0.5, columns - 0.5]))
         reaches.append(np.hypot(place.transform[0], place.transform[3]))
-    return not np.isclose(*reaches) and np.abs(np.subtract(corners[0], corners[1])).max() < max(
-        reaches
-    )
+    apart = np.abs(np.subtract(*corners)).max()
+    return not np.isclose(*reaches) and apart < max(reaches)
 
 
 def _on_the_finest_grid(parts: list[Scene], notes: list[str]) -> list[Scene]:
@@ -145,20 +144,16 @@ def _joined(parts: list[Scene]) -> Scene:
             if not len(bands[at]):
                 raise ValueError(f"{part.name} has no wavelength that the other scenes lack.")
             wavelengths = np.append(wavelengths, own[bands[at]])
-    good = [
-        np.ones(len(kept), bool) if part.good_bands is None else part.good_bands[kept]
-        for part, kept in zip(parts, bands, strict=True)
-    ]
-    widths = [
-        part.band_widths[kept]
-        for part, kept in zip(parts, bands, strict=True)
-        if part.band_widths is not None
-    ]
-    packing = [
-        np.tile((1, 0), (len(kept), 1)) if part.packing is None else part.packing[kept]
-        for part, kept in zip(parts, bands, strict=True)
-    ]
-    is_packed = any(part.packing is not None for part in parts)
+
+    def per_band(fact: str, unstated: Any) -> np.ndarray | None:
+        """That of every band that is kept, or None if no part states it."""
+        stated = [getattr(part, fact) for part in parts]
+        pieces = [
+            [unstated] * len(kept) if own is None else own[kept]
+            for own, kept in zip(stated, bands, strict=True)
+        ]
+        return None if all(own is None for own in stated) else np.concatenate(pieces)
+
     one_nodata = len({part.nodata for part in parts}) == 1
     return Scene(
         _stacked(parts, bands, as_nan=not one_nodata),
@@ -167,9 +162,9 @@ def _joined(parts: list[Scene]) -> Scene:
         _any_truth([part.truth for part in parts if part.truth is not None]),
         channel_axis=0,
         nodata=parts[0].nodata if one_nodata else None,
-        good_bands=None if all(map(np.all, good)) else np.concatenate(good),
-        band_widths=np.concatenate(widths) if len(widths) == len(parts) else None,
-        packing=np.concatenate(packing) if is_packed else None,
+        good_bands=per_band("good_bands", True),
+        band_widths=per_band("band_widths", np.nan),
+        packing=per_band("packing", (1, 0)),
         camera_position=next(filter(None, (part.camera_position for part in parts)), None),
         calibration=min((part.calibration for part in parts), key=len),
         georeference=next((part.georeference for part in parts if part.georeference), None),
@@ -226,15 +221,11 @@ def _stacked(parts: list[Scene], bands: list[np.ndarray], as_nan: bool) -> Array
     pieces = []
     for part, cube, kept in zip(parts, cubes, bands, strict=True):
         run = kept[-1] - kept[0] + 1 == len(kept)  # a slice copies nothing
-        piece = (cube if cube.ndim == 3 else cube[None])[
-            slice(kept[0], kept[-1] + 1) if run else kept
-        ]
+        cube = cube if cube.ndim == 3 else cube[None]
+        piece = cube[kept[0] : kept[-1] + 1] if run else cube[kept]
         if as_nan and part.nodata is not None:
-            piece = (
-                piece.map_blocks(with_nan, part.nodata)
-                if is_dask(piece)
-                else with_nan(piece, part.nodata)
-            )
+            change = partial(with_nan, nodata=part.nodata)
+            piece = piece.map_blocks(change) if is_dask(piece) else change(piece)
         pieces.append(piece)
     masked = any(np.ma.isMaskedArray(piece) for piece in pieces)
     return np.ma.concatenate(pieces) if masked else np.concatenate(pieces)

@@ -142,12 +142,10 @@ def _packing(path: Path, band: Band) -> tuple[float, float]:
     with suppress(StopIteration, ElementTree.ParseError, ValueError):
         root = ElementTree.parse(next(found))
         number = centres.index(int(band.wavelength))
-        white = root.findtext(".//BOA_QUANTIFICATION_VALUE") or root.findtext(
-            ".//QUANTIFICATION_VALUE"
-        )
+        whites = (f".//{level}QUANTIFICATION_VALUE" for level in ("BOA_", ""))
         offsets = (f".//{level}_ADD_OFFSET[@band_id='{number}']" for level in ("BOA", "RADIO"))
-        offset = next(filter(None, map(root.findtext, offsets)), 0)
-        return 1 / float(white or "nan"), float(offset) / float(white or "nan")
+        white = float(next(filter(None, map(root.findtext, whites))))
+        return 1 / white, float(next(filter(None, map(root.findtext, offsets)), 0)) / white
     return _UNKNOWN
 
 

@@ -10,7 +10,7 @@ from levar.io.formats import npy
 from levar.io.formats.on_disk import plain_errors
 from levar.io.read.choices import AmbiguousFileError, Choices, FileContentError
 from levar.io.read.registry import located
-from levar.io.read.sheet import DECIMAL_MARKS, Sheet, numbers_in, read_sheet, value_of
+from levar.io.read.sheet import DECIMAL_MARKS, Sheet, numbers_in, rows_in, sheet_of, value_of
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _PROBED_ROWS = 200
@@ -49,13 +49,11 @@ def read_series(
         "." or ",", where the numbers themselves do not tell.
     """
     path = located(path)
-    if decimal not in (None, *DECIMAL_MARKS.values()):
-        raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
     if not holds_series(path):
         raise FileContentError(f"{path.name} is no series: that is a CSV file, or a 1-D .npy.")
     if path.suffix.lower() == ".npy":
         return Series(np.load(path, mmap_mode="r", allow_pickle=False).reshape(-1))
-    sheet = read_sheet(path, decimal=decimal, has_columns=column is not None)
+    sheet = sheet_of(*rows_in(path, decimal, has_columns=column is not None), path)
     index = _only_column(sheet, path) if column is None else _named(sheet, str(column), path)
     cells, lines = _cells(sheet, index)
     where = f"{path.name}, {sheet.name(index)!r}"

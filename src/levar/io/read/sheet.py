@@ -47,15 +47,10 @@ class Sheet:
     separator: str
 
     def cells(self, column: int) -> list[str]:
-        return [_cell(row, column) for row in self.rows]
+        return [cell_of(row, column) for row in self.rows]
 
     def name(self, column: int) -> str:
         return " ".join(self.headings[column]) or f"column {column + 1}"
-
-
-def read_sheet(path: Path, *, decimal: str | None, has_columns: bool) -> Sheet:
-    """Titles, export details, units and totals around the table are passed over."""
-    return sheet_of(*rows_in(path, decimal, has_columns), path)
 
 
 def lines_of(path: Path) -> list[str]:
@@ -63,11 +58,11 @@ def lines_of(path: Path) -> list[str]:
 
 
 def sheet_of(numbered: list[tuple[int, list[str]]], separator: str, path: Path) -> Sheet:
-    """The table among rows such as `rows_in` gives."""
+    """The table among rows such as `rows_in` gives. Titles, units and totals are passed over."""
     rows = [row for _, row in numbered]
     sample = _sample([row for row in rows if any(map(str.strip, row))])
     width = max(map(len, sample), default=0)
-    kinds = [_usual_kind([_cell(row, k) for row in sample]) for k in range(width)]
+    kinds = [_usual_kind([cell_of(row, k) for row in sample]) for k in range(width)]
     numeric = [column for column, kind in enumerate(kinds) if kind == "number"]
     if not numeric:
         raise FileContentError(
@@ -78,22 +73,28 @@ def sheet_of(numbered: list[tuple[int, list[str]]], separator: str, path: Path) 
     key = next(column for column, kind in enumerate(kinds) if kind in ("date", "number"))
 
     def is_data(row: list[str]) -> bool:
-        cells = [_cell(row, column) for column in numeric]
+        cells = [cell_of(row, column) for column in numeric]
         counts = any(is_missing(c) or re.search(r"\d", c) for c in cells if c.strip("-"))
-        return counts and _kind(_cell(row, key)) == kinds[key]
+        return counts and _kind(cell_of(row, key)) == kinds[key]
 
     def is_footer(row: list[str]) -> bool:
         summary = is_summary(row)
         other = key not in numeric or len(numeric) > 1  # or else the cell is a value gone wrong
-        return summary or (_kind(_cell(row, key)) != kinds[key] and (other or not _cell(row, key)))
+        return summary or (
+            _kind(cell_of(row, key)) != kinds[key] and (other or not cell_of(row, key))
+        )
 
     def is_title(at: int) -> bool:
         """Numbers in a title, such as a year, have an empty row and the headings below them."""
-        below = [[_kind(_cell(row, k)) for k in numeric] for row in rows[at + 1 : at + 3]]
+        below = [[_kind(cell_of(row, k)) for k in numeric] for row in rows[at + 1 : at + 3]]
         return below == [["empty"] * len(numeric), ["text"] * len(numeric)]
 
     start = next((at for at, row in enumerate(rows) if is_data(row) and not is_title(at)), 0)
-    if start > 1 and _cell(rows[start - 2], key) and _ANNOTATED.search(_cell(rows[start - 1], key)):
+    if (
+        start > 1
+        and cell_of(rows[start - 2], key)
+        and _ANNOTATED.search(cell_of(rows[start - 1], key))
+    ):
         start -= 1  # a first value with a word before it is no heading
     stop = len(rows)
     while stop > start + 1 and is_footer(rows[stop - 1]):
@@ -146,20 +147,20 @@ def _separator(text: list[str], path: Path, decimal: str | None, has_columns: bo
 def _headings(above: list[list[str]], numeric: list[int], width: int) -> list[list[str]]:
     header: list[list[str]] = []
     for row in reversed(above):
-        named = [_kind(_cell(row, column)) == "text" for column in numeric]
+        named = [_kind(cell_of(row, column)) == "text" for column in numeric]
         if any(named):
             header.insert(0, row)
         elif header:
             break
     header = header[-_MOST_HEADER_ROWS:]
-    return [[_cell(row, k) for row in header if _cell(row, k)] for k in range(width)]
+    return [[cell_of(row, k) for row in header if cell_of(row, k)] for k in range(width)]
 
 
 def _sample(rows: list) -> list:
     return rows[:: len(rows) // _SAMPLED_ROWS + 1]
 
 
-def _cell(row: list[str], column: int) -> str:
+def cell_of(row: list[str], column: int) -> str:
     return row[column].strip() if column < len(row) else ""
 
 
@@ -202,6 +203,8 @@ def numbers_in(
     cells: list[str], lines: list[int], where: str, *, decimal: str | None, points_may_group: bool
 ) -> np.ndarray:
     """A column's values, with NaN for what is missing. One decimal mark must suit them all."""
+    if decimal not in (None, *DECIMAL_MARKS.values()):
+        raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
     if decimal == "." or not (decimal or points_may_group):
         try:
             return np.array(cells, float)

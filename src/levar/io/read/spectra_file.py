@@ -9,9 +9,8 @@ import numpy as np
 
 from levar.base import brief
 from levar.io.formats import envi
-from levar.io.read.choices import FileContentError, check_complete
+from levar.io.read.choices import Choices, FileContentError
 from levar.io.read.registry import Siblings, located
-from levar.io.read.sheet import DECIMAL_MARKS
 from levar.io.read.spectra_text import Named, nanometres_of, spectra_in_text
 from levar.labelled.conventions import good_flags, listed
 
@@ -62,8 +61,6 @@ def read_spectra(path: str | PathLike[str], *, decimal: str | None = None) -> Sp
     `decimal` is "." or ",", where the numbers of a text file do not tell.
     """
     path = located(path)
-    if decimal not in (None, *DECIMAL_MARKS.values()):
-        raise ValueError(f'decimal must be "." or ",", not {decimal!r}.')
     if path.is_dir() or path.stat().st_size > MOST_BYTES:
         raise FileContentError(
             f"{path.name} is no file of spectra of up to {MOST_BYTES >> 20} MiB."
@@ -114,10 +111,7 @@ def _in_library(header: Path) -> Named:
     if not files:
         raise FileNotFoundError(f"{header.name} is only a header: {header.stem}.sli is missing.")
     data = min(files, key=lambda file: file.suffix.lower() != ".sli")
-    dtype = stated.dtype.newbyteorder(">" if tags["byte_order"] == "1" else "<")
-    offset = int(tags["header_offset"])
-    check_complete(data, data.stat().st_size, offset + count * length * dtype.itemsize)
-    stored = np.fromfile(data, dtype, count * length, offset=offset).reshape(count, length)
+    (stored,) = np.asarray(envi.cube_in(data, stated, Choices()))
     values = np.where(stored == stated.nodata, np.nan, stored.astype(float))
     if (good := good_flags(listed(tags.get("bbl")), length, notes)) is not None:
         values[:, ~good] = np.nan

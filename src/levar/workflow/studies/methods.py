@@ -34,9 +34,8 @@ def _merged(sentences: dict[str, str]) -> list[str]:
         return [text[0].upper() + text[1:] for text in groups if text]
     largest, *others = sorted(groups.items(), key=lambda group: -len(group[1]))
     said = [f"In {listed(names, len(names))}, {text}" for text, names in others if text]
-    return (
-        [*said, f"In the other {len(largest[1]):,} image(s), {largest[0]}"] if largest[0] else said
-    )
+    rest = [f"In the other {len(largest[1]):,} image(s), {largest[0]}"] if largest[0] else []
+    return said + rest
 
 
 def _scoring(record: Record, recipe: Recipe) -> str:

@@ -141,13 +141,10 @@ class Tables:
     def _summary_row(self, name: str) -> Row:
         file = self.study.images[name]
         problem = self._damaged.get(name) or self.study.problems.get(name)
-        if record := self.records.get(name):
-            row = row_of(record, file) | (
-                {"status": "outdated", "notes": problem} if problem else {}
-            )
-            row["notes"] = f"{row['notes']} {self._uncompared.get(name, '')}".strip()
-        else:
-            row = empty_row(name, file, problem)
+        if (record := self.records.get(name)) is None:
+            return empty_row(name, file, problem) | self.visit_cells(name)
+        row = row_of(record, file) | ({"status": "outdated", "notes": problem} if problem else {})
+        row["notes"] = f"{row['notes']} {self._uncompared.get(name, '')}".strip()
         return row | self.visit_cells(name)
 
     @cached_property

@@ -2,12 +2,12 @@
 
 import csv
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 from levar.base.brief import listed
+from levar.io.read.registry import folded
 from levar.workflow.studies.visits import Visit
 
 SHEET = "sheet.csv"
@@ -132,7 +132,7 @@ def _plain(text: str) -> str:
 
 
 def _spelling(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    return folded(name).replace("\\", "/")
 
 
 def ways_to_name(images: dict[str, Path]) -> dict[str, list[str]]:

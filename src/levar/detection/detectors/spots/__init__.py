@@ -12,7 +12,6 @@ from dataclasses import replace
 import numpy as np
 
 from levar.base.limits import check_memory
-from levar.blocks.threads import run_all
 from levar.detection.detectors import Scored
 from levar.detection.detectors.spots.candidates import detail_sizes, usual_texture
 from levar.detection.detectors.spots.glow import add_glow
@@ -35,7 +34,6 @@ _CERTAIN = 2 * THRESHOLD  # the significance from which size and depth count in 
 _WIDTH_POWER = 1.5  # at 2, wide shadows would lead the list; at 1, specks would pass moles
 _FOUR_MM = 4  # the level of that width
 _BYTES_PER_CELL = 80
-_STRIP_ROWS = 256
 _NO_COLOUR = "Red and brown need colour, or bands with wavelengths, so all dark spots are marked."
 
 
@@ -52,7 +50,7 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
     if pigments is None:
         raise NothingToFitError("No pixel is left to look for spots in. Check the region.")
     levels = levels_of(pigments.darkness, pigments.shares, *searched)
-    image = _blank_score(valid)
+    image = np.where(valid, 0.0, np.nan)
     widths = (sizes.narrowest, sizes.widest)
     if glowing:
         places, contrasts = add_glow(levels, image)
@@ -84,14 +82,6 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
     if pigments.redness is None and not bright:
         notes += (_NO_COLOUR,)
     return Scored(image, THRESHOLD, notes, facts=facts, widths=widths, quality=quality)
-
-
-def _blank_score(valid: np.ndarray) -> np.ndarray:
-    """0 where valid, and NaN elsewhere."""
-    image = np.empty(valid.shape)
-    strips = [slice(top, top + _STRIP_ROWS) for top in range(0, len(image), _STRIP_ROWS)]
-    run_all(lambda rows: np.take([np.nan, 0.0], valid[rows], out=image[rows], mode="clip"), strips)
-    return image
 
 
 def _are_sought(spots: np.ndarray, pigments: Pigments, sizes: Sizes, look_for: str) -> np.ndarray:
