@@ -29,7 +29,8 @@ def airfield(seed: int = 0, *, size: int = 200, bands: int = 48) -> Scene:
     rng = _generator(seed, size, bands)
     wavelengths = np.linspace(400, 2400, bands)
     rows, columns = np.indices((size, size)) / size
-    along, across = columns + 0.18 * rows, rows - 0.18 * columns
+    along = columns + 0.18 * rows
+    across = rows - 0.18 * columns
 
     def strip(place: np.ndarray, centre: float, half_width: float) -> np.ndarray:
         return _step((half_width - abs(place - centre)) * size, 1.5)
@@ -149,7 +150,8 @@ def skin(
         raise ValueError(f"tone must be {' or '.join(map(repr, _MELANIN))}, not {tone!r}.")
     rng = _generator(seed, size, 3 if bands is None else bands)
     rows, columns = np.indices((size, size))
-    down, right = (rows / size - 0.54) / 0.43, (columns / size - 0.5) / 0.33
+    down = (rows / size - 0.54) / 0.43
+    right = (columns / size - 0.5) / 0.33
 
     def oval(row: float, column: float, height: float, width: float, bend: float = 0) -> np.ndarray:
         """How deep each pixel lies in it, or in its mirror image; 0 on its outline."""
@@ -160,8 +162,10 @@ def skin(
         return _step(depth * side * 0.4 * size, 0.5)
 
     head = 1 - np.hypot(down, right / (1 - 0.1 * down))  # narrower at the chin
-    brows, eyes = oval(-0.33, 0.42, 0.04, 0.24, 0.04), oval(-0.16, 0.42, 0.06, 0.19)
-    lips, nostrils = oval(0.56, 0, 0.075, 0.32, -0.02), oval(0.29, 0.1, 0.022, 0.06)
+    brows = oval(-0.33, 0.42, 0.04, 0.24, 0.04)
+    eyes = oval(-0.16, 0.42, 0.06, 0.19)
+    lips = oval(0.56, 0, 0.075, 0.32, -0.02)
+    nostrils = oval(0.29, 0.1, 0.022, 0.06)
     mouth = oval(0.56, 0, 0.01, 0.32, -0.02)
     hairline = oval(0.15, 0, 0.92, 1.25)
     hair = drawn(oval(-0.25, 0, 0.93, 1.13), 1) * drawn(-np.minimum(hairline, head), 1)
@@ -225,7 +229,8 @@ def _places(
     rng: np.random.Generator, room: np.ndarray, count: int, spacing: float
 ) -> list[tuple[int, int]]:
     """Up to `count` random pixels of `room`, at least `spacing` apart."""
-    free, places = np.argwhere(room), list[tuple[int, int]]()
+    free = np.argwhere(room)
+    places = list[tuple[int, int]]()
     while len(free) and len(places) < count:
         row, column = free[rng.choice(len(free))]
         places.append((row, column))

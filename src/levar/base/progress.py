@@ -41,7 +41,8 @@ class _Meter:
 
     @contextmanager
     def up_to(self, stop: float) -> Iterator[None]:
-        outer, self.stop = self.stop, stop
+        outer = self.stop
+        self.stop = stop
         try:
             yield
         finally:
@@ -109,7 +110,8 @@ def in_turn(items: Collection[Item], share: float = 0.95) -> Iterator[Item]:
 def one_pass() -> Iterator[Progress]:
     """A pass over the data, which calls what it is given with its own share done."""
     meter = _current()
-    start, end = meter.at, meter.ahead(_PASS_SHARE)
+    start = meter.at
+    end = meter.ahead(_PASS_SHARE)
     with meter.up_to(start):  # passes within its blocks only check for a cancel
         yield lambda done: meter.move_to(start + done * (end - start))
     meter.move_to(end)

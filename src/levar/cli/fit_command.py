@@ -80,13 +80,16 @@ def fit(
     if is_series:
         _refuse(flags | {"region_file": region_file}, f"{file.name} is a series")
         series = read_series(file, column=column, decimal=decimal)
-        notes, georeference = series.notes, None
+        notes = series.notes
+        georeference = None
         name = safe_name(f"{file.stem}_{series.column}" if column and series.column else file.stem)
     else:
         _refuse({"column": column, "decimal": decimal}, f"{file.name} is an image")
         recipe = build_recipe(flags, None, no_truth=True)
         scene, region = Input(file, region=region_file).read(recipe)
-        notes, georeference, name = scene.notes, scene.georeference, safe_name(scene.name)
+        notes = scene.notes
+        georeference = scene.georeference
+        name = safe_name(scene.name)
     if out is not None and not overwrite:
         refuse_existing(modelling.model_files(out, name))
 

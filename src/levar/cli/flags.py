@@ -68,7 +68,8 @@ def _spelled(name: str) -> str:
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    setting, spelled = SETTINGS[name], _spelled(name)
+    setting = SETTINGS[name]
+    spelled = _spelled(name)
     is_switch = setting.kind.number is bool
     option = typer.Option(
         None,

@@ -42,7 +42,9 @@ def _facts(scene: "Scene") -> list[tuple[str, str]]:
     rows, columns = scene.shape
     size = math.prod(scene.data.shape) * scene.data.dtype.itemsize
     bad = 0 if scene.good_bands is None else int((~scene.good_bands).sum())
-    waves, valid, truth = scene.wavelengths, scene.declared_valid, scene.truth
+    waves = scene.wavelengths
+    valid = scene.declared_valid
+    truth = scene.truth
     facts = [
         ("size", f"{rows} rows x {columns} columns"),
         ("bands", f"{scene.band_count}" + (f", {bad} marked bad" if bad else "")),

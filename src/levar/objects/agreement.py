@@ -138,17 +138,21 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
     """
     if not isinstance(found, Segmentation):
         raise TypeError(f"found must be the result of levar.segment, not {type(found).__name__}.")
-    score, detection = found.score, found.detection
+    score = found.score
+    detection = found.detection
     if detection is not None:
         truth = detection.aligned(truth)
         mask = detection.given_region if mask is None else detection.aligned(mask)
     truth = checked_truth(truth, score.shape)
     kept = found.kept[found.run_rows]
-    flagged, labels = found.runs[kept], found.run_labels[kept]
+    flagged = found.runs[kept]
+    labels = found.run_labels[kept]
 
     if is_points(truth):
         places = np.unique(positions_of(truth, score.shape))
-        marked, numbers, count = Runs(places, places + 1), np.arange(len(places)), len(places)
+        marked = Runs(places, places + 1)
+        numbers = np.arange(len(places))
+        count = len(places)
     else:
         marked, _ = runs_above(as_truth(truth, score), 0)
         numbers, count = marked.components()
@@ -159,7 +163,8 @@ def agreement(found: Segmentation, truth: Array, *, mask: Array | None = None) -
     scored = np.unique(numbers[marked.touches(valid_part(true, score))])
 
     inside = np.isin(numbers, counted)
-    targets, numbers = marked[inside], numbers[inside]
+    targets = marked[inside]
+    numbers = numbers[inside]
     if is_points(truth):
         near = (targets.starts[:, None] + NEAR_A_POINT).ravel()
         targets = Runs(near, near + 1)

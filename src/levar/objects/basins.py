@@ -11,7 +11,8 @@ _REACH = 64  # an object that has grown further than this many pixels is no long
 _MOST_GROWTH = 2**22  # pixels in all; more is a flood, too
 _PROMINENCE = 0.25  # of the threshold's height over the background; lower bumps are noise
 # A hill is nobody's yet, or another object's; else it has an object's number.
-_FREE, _OTHER = -1, -2
+_FREE = -1
+_OTHER = -2
 
 
 def basins(
@@ -42,7 +43,8 @@ def basins(
     _flood(places, values, np.argsort(-values, kind="stable"), owners, levels, now, float(ground))
 
     added = (owners >= 0) & ~own
-    places, owners = places[added], owners[added]
+    places = places[added]
+    owners = owners[added]
     same = _still_the_same(objects, numbers, count, places, owners, score.shape)
     return (touched & objects) | Runs.of_positions(places[same[owners]])
 
@@ -67,10 +69,12 @@ def _still_the_same(
     shape: tuple[int, ...],
 ) -> np.ndarray:
     """For each object, whether what it gained lies within its reach, and fills at most half."""
-    same, room = np.ones(count, bool), np.ones(count)
+    same = np.ones(count, bool)
+    room = np.ones(count)
     ends = locate(objects.starts)[1:], locate(objects.stops - 1)[1:], locate(places)[1:]
     for first, last, gained, side in zip(*ends, shape[-2:], strict=True):
-        low, high = np.full(count, side), np.zeros(count, np.int64)
+        low = np.full(count, side)
+        high = np.zeros(count, np.int64)
         np.minimum.at(low, numbers, np.maximum(first - _REACH, 0))
         np.maximum.at(high, numbers, np.minimum(last + _REACH, side - 1))
         same[owners[(gained < low[owners]) | (gained > high[owners])]] = False
@@ -91,9 +95,11 @@ def _flood(
     """Add the pixels from the highest down, each to its highest neighbour's hill, and join hills
     where they meet. A hill is named by its top pixel. `owners` ends up filled in for every pixel.
     """
-    hills, near = np.full(len(places), -1), np.empty(9, np.int64)
+    hills = np.full(len(places), -1)
+    near = np.empty(9, np.int64)
     for pixel in order:
-        hills[pixel], count = pixel, 0
+        hills[pixel] = pixel
+        count = 0
         for row in (-ROW, 0, ROW):
             at = np.searchsorted(places, places[pixel] + row - 1)
             while at < len(places) and places[at] <= places[pixel] + row + 1:
@@ -104,10 +110,12 @@ def _flood(
                     count += 1
                 at += 1
         for other in near[:count]:
-            free, taken = _top(hills, pixel), _top(hills, other)
+            free = _top(hills, pixel)
+            taken = _top(hills, other)
             if owners[free] != _FREE:
                 free, taken = taken, free
-            owner, valley = owners[taken], values[pixel]
+            owner = owners[taken]
+            valley = values[pixel]
             if owners[free] == _FREE and owner >= 0 and values[free] > valley:
                 level = max(min(levels[owner], values[taken]), now)
                 was_apart = valley <= levels[owner] < values[free]

@@ -201,10 +201,12 @@ def _connect(starts: np.ndarray, stops: np.ndarray, reach: int, parent: np.ndarr
     """Union-find of each run with those above it. `parent` ends up as the component numbers."""
     above = 0
     for run in range(len(starts)):
-        left, right = starts[run] - ROW - reach, stops[run] - ROW + reach
+        left = starts[run] - ROW - reach
+        right = stops[run] - ROW + reach
         while stops[above] <= left:
             above += 1
-        root, other = run, above
+        root = run
+        other = above
         while other < run and starts[other] < right:
             joined = other
             while parent[joined] != joined:

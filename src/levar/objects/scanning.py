@@ -16,7 +16,9 @@ _FEW_RUNS = 2**22
 
 def runs_above(score: Array, threshold: float) -> tuple[Runs, int]:
     """The pixels above `threshold`, and the number of pixels that are not NaN."""
-    parts, valid, count = [], 0, 0
+    parts = []
+    valid = 0
+    count = 0
     scan = partial(_scan, threshold)
     for runs, block_valid in over_blocks(scan, score, given=windows(score)):
         parts.append(runs)

@@ -30,7 +30,8 @@ def measure(
     sums, peaks, places = (np.concatenate(column) for column in zip(*measured, strict=True))
     owners = objects[np.concatenate([sources for _, sources, _ in cuts])]
 
-    peak, place = np.full(count, -np.inf), np.full(count, np.iinfo(np.int64).max)
+    peak = np.full(count, -np.inf)
+    place = np.full(count, np.iinfo(np.int64).max)
     np.maximum.at(peak, owners, peaks)
     highest = peaks == peak[owners]
     np.minimum.at(place, owners[highest], places[highest])
@@ -142,7 +143,9 @@ def as_table(columns: Mapping[str, ArrayLike], pixel_area: float | None = None) 
 def _measure_block(job: tuple[Runs, int], block: np.ndarray) -> tuple[np.ndarray, ...]:
     runs, first = job
     _, rows, columns = locate(runs.starts)
-    sums, peaks, steps = np.empty(len(runs)), np.empty(len(runs)), np.empty(len(runs), np.int64)
+    sums = np.empty(len(runs))
+    peaks = np.empty(len(runs))
+    steps = np.empty(len(runs), np.int64)
     _measure_runs(np.ascontiguousarray(block), rows, columns, runs.lengths, sums, peaks, steps)
     return sums, peaks, runs.starts + steps + first
 
@@ -159,10 +162,15 @@ def _measure_runs(
 ) -> None:
     """The sum and the peak of each run, and how many steps into the run the peak is."""
     for run in range(len(rows)):
-        total, peak, at = 0.0, -np.inf, 0
+        total = 0.0
+        peak = -np.inf
+        at = 0
         for step in range(lengths[run]):
             value = block[rows[run], columns[run] + step]
             total += value
             if value > peak:
-                peak, at = value, step
-        sums[run], peaks[run], steps[run] = total, peak, at
+                peak = value
+                at = step
+        sums[run] = total
+        peaks[run] = peak
+        steps[run] = at

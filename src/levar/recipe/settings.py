@@ -81,7 +81,11 @@ DETECTORS = {
 _LEVERAGE = ("spectral", "ar", "var", "ar3d")
 
 # The groups of settings. READING applies to files alone, and OBJECTS leaves the score as it is.
-READING, DATA, DETECTOR, CLEANING, OBJECTS = "Reading", "Data", "Detector", "Cleaning", "Objects"
+READING = "Reading"
+DATA = "Data"
+DETECTOR = "Detector"
+CLEANING = "Cleaning"
+OBJECTS = "Objects"
 REFERENCE = "Reference"
 TEACHING = "Teaching"
 
@@ -416,7 +420,8 @@ def as_recipe(recipe: Recipe | None, /, **given: Any) -> Recipe:
         raise TypeError(f"recipe must be a levar.Recipe, not {recipe!r}. Try Recipe.load(path).")
     recipe = (recipe or _DEFAULT).replace(**given)
     for name in given.keys() - {"seed"}:
-        setting, value = SETTINGS[name], getattr(recipe, name)
+        setting = SETTINGS[name]
+        value = getattr(recipe, name)
         if value != setting.default and not setting.suits(recipe.detector):
             raise ValueError(
                 f"{name}={value!r} does not apply to the detector {recipe.detector!r}, only to "

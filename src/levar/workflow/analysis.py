@@ -92,7 +92,8 @@ class Analysis:
         """Score the data, and no more. `truth` stands in for the scene's."""
         from numba.core.event import install_timer
 
-        started, compiling = time.perf_counter(), list[float]()
+        started = time.perf_counter()
+        compiling = list[float]()
         with install_timer("numba:compiler_lock", compiling.append):
             scene = as_scene(data, recipe).within(mask)
             earlier = None if since is None else reference_scene(since, recipe)
@@ -106,7 +107,8 @@ class Analysis:
     @classmethod
     def of_score(cls, score: Array, scene: Scene | None = None) -> Analysis:
         """The analysis of a score that was made elsewhere, from the image `scene`."""
-        score, recipe = _kept(as_score(score)), Recipe(percentile=FOREIGN_PERCENTILE)
+        score = _kept(as_score(score))
+        recipe = Recipe(percentile=FOREIGN_PERCENTILE)
         summary = summarise(score)
         detection = levar.Detection(score, summary.value_at(FOREIGN_PERCENTILE), recipe)
         analysis = cls(scene, recipe, detection, foreign=True)

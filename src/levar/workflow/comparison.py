@@ -189,11 +189,14 @@ def _named(detectors: Any, recipe: Recipe) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for given, each in detectors.items() if is_named else ((None, each) for each in detectors):
         if isinstance(each, str):
-            name, contender = each, _recipe_called(each, recipe).replace(**shared)
+            name = each
+            contender = _recipe_called(each, recipe).replace(**shared)
         elif isinstance(each, Recipe):
-            name, contender = each.detector, each.replace(**shared)
+            name = each.detector
+            contender = each.replace(**shared)
         elif callable(each):
-            name, contender = getattr(each, "__name__", type(each).__name__), each
+            name = getattr(each, "__name__", type(each).__name__)
+            contender = each
         else:
             raise TypeError(f"A detector must be a name, a Recipe or a function, not {each!r}.")
         name = name if given is None else str(given)

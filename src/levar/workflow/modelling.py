@@ -109,7 +109,8 @@ def save_model(
     overwrite: bool = False,
 ) -> list[Path]:
     """Write the summary, the tables, a picture and the residuals: all of them, or none."""
-    own, model = model_files(folder, name), found.model
+    own = model_files(folder, name)
+    model = found.model
     if not overwrite:
         atomic.refuse_existing(own)
     stale = [path.name for path in own] if overwrite else []
@@ -122,7 +123,8 @@ def save_model(
             model_plots.write_image_model(
                 drafts / f"{name}_model.png", model, found.selection, name
             )
-            residuals, path = model.residuals.astype(np.float32), drafts / f"{name}_residuals.tif"
+            residuals = model.residuals.astype(np.float32)
+            path = drafts / f"{name}_residuals.tif"
             write_map(path, residuals, nodata=np.nan, georeference=georeference)
         else:
             write_csv(drafts / f"{name}_pacf.csv", _pacf_columns(found.lags))

@@ -147,7 +147,8 @@ def study(
             for image in in_turn(images, 0.1)
         ]
 
-    scores, held_out = [image.detection.score for image in images], None
+    scores = [image.detection.score for image in images]
+    held_out = None
     if rule == "objects" and rate is None:
         level, figures, held_out = _best_for_objects(scores, judge)
     else:
@@ -175,7 +176,9 @@ def study(
 def _score_all(
     members: list[Input | Analysis], recipe: Recipe, kept: bool
 ) -> tuple[list[_Labelled], list[Path]]:
-    images, unlabelled, held = [], [], 0
+    images = []
+    unlabelled = []
+    held = 0
     for source in in_turn(members):
         scene = source.scene if isinstance(source, Analysis) else None
         path = source.path if isinstance(source, Input) else Path(scene.name if scene else "score")

@@ -40,8 +40,10 @@ def draw_comparison(path: Path, curves: dict[str, list[Curve]], images: list[Map
 
 def _draw_curves(curves: dict[str, list[Curve]], roc: Any, precision: Any) -> None:
     most = max(curve.negatives for each in curves.values() for curve in each)
-    rates, recalls = np.geomspace(1 / most, 1, 300), np.linspace(0.002, 1, 300)
-    lines, labels = [], []
+    rates = np.geomspace(1 / most, 1, 300)
+    recalls = np.linspace(0.002, 1, 300)
+    lines = []
+    labels = []
     for number, (name, each) in enumerate(curves.items()):
         if each:
             found = [c.tpr[np.searchsorted(c.fpr, rates, "right") - 1] for c in each]

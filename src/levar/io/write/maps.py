@@ -193,8 +193,10 @@ def _map_info(transform: tuple[float, ...]) -> tuple[str, str]:
     """
     a, b, x, d, e, y = map(float, transform)
     angle = math.atan(b / a) if a else math.pi / 2
-    cos, sin = math.cos(angle), math.sin(angle)
-    width, height = a * cos + b * sin, d * sin - e * cos
+    cos = math.cos(angle)
+    sin = math.sin(angle)
+    width = a * cos + b * sin
+    height = d * sin - e * cos
     if abs(d * cos + e * sin) > 1e-8 * abs(height):
         raise ValueError(
             f"An ENVI header cannot hold the map transform {transform}, whose pixels are "

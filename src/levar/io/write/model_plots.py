@@ -46,12 +46,14 @@ def write_image_model(path: Path, model: Model, selection: Selection | None, tit
         plots[0].imshow(selection.standing, "viridis_r", clim=(0, 1))
         plots[0].plot(*selection.order[::-1], "o", color=_ACCENT)
         plots[0].set(title=f"{name}: brighter is better", xlabel="q (columns)", ylabel="p (rows)")
-    kernel, (p, q) = model.as_kernel(model.coefficients), model.order
+    kernel = model.as_kernel(model.coefficients)
+    (p, q) = model.order
     limit = np.abs(model.coefficients).max() or 1
     extent = (-q - 0.5, q + 0.5, p + 0.5, -p - 0.5)
     figure.colorbar(plots[-1].imshow(kernel, "coolwarm", clim=(-limit, limit), extent=extent))
     plots[-1].plot(*model.offsets[model.significant].T[::-1], "k.")
-    (top, left), (bottom, right) = model.offsets.min(axis=0), model.offsets.max(axis=0)
+    (top, left) = model.offsets.min(axis=0)
+    (bottom, right) = model.offsets.max(axis=0)
     plots[-1].set(
         title="Coefficients" + "; a dot marks p < 0.05" * model.causal,
         xlabel="Column offset",

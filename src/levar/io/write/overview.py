@@ -77,7 +77,8 @@ def outlined(
     """
     from PIL import Image, ImageDraw, ImageFont
 
-    sheet, plane = _Sheet(found.score.shape[-2:], side), shown_plane(found)
+    sheet = _Sheet(found.score.shape[-2:], side)
+    plane = shown_plane(found)
     thinned = _picture(scene, found, plane)[:: sheet.step, :: sheet.step]
     inside = _widened(sheet.zoomed(_flagged(found, plane, sheet.step)), 2)
     pixels = sheet.zoomed(thinned)
@@ -87,11 +88,14 @@ def outlined(
         pixels[_widened(unscored, 1) & ~unscored] = _REGION_OUTLINE
     pixels[_widened(inside, 2) & ~inside] = OUTLINE
 
-    image, font = Image.fromarray(pixels), ImageFont.load_default(side // 50)
-    pen, scale = ImageDraw.Draw(image), sheet.zoom / sheet.step
+    image = Image.fromarray(pixels)
+    font = ImageFont.load_default(side // 50)
+    pen = ImageDraw.Draw(image)
+    scale = sheet.zoom / sheet.step
     here = found.kept & (found.table["plane"] == plane if found.score.ndim > 2 else True)
     for row in found.table[here][:NUMBERED][::-1]:
-        text, radius = str(row["label"]), math.sqrt(row["area"] / math.pi) * scale + 3
+        text = str(row["label"])
+        radius = math.sqrt(row["area"] / math.pi) * scale + 3
         x = min((row["col"] + 0.5) * scale + radius, image.width - font.getlength(text) - 2)
         y = max((row["row"] + 0.5) * scale - radius, 16)
         pen.text((x, y), text, "white", font, "ls", stroke_width=2, stroke_fill="black")
@@ -143,7 +147,8 @@ def _overview(
     peaks = _pooled(_score_of(found, shown_plane(found)), sheet.step)
     typical = np.nanmedian(peaks) if np.isfinite(peaks).any() else 0
     height, width = objects.shape[:2]
-    across, down = 2 * width + 170 + (_ROC_SIDE + 110) * bool(curves), max(height, _ROC_SIDE) + 150
+    across = 2 * width + 170 + (_ROC_SIDE + 110) * bool(curves)
+    down = max(height, _ROC_SIDE) + 150
     figure = new_figure(title, (across / 128, down / 128), 128)
     figure.set_layout_engine("none")  # so that each pixel of the picture is one of the file
 

@@ -26,7 +26,8 @@ def write_geojson(
     outlines = list(_outlines(found))
     corners = np.concatenate([np.empty((0, 2)), *(r for _, rings in outlines for r in rings)])
     degrees = np.column_stack(place.lonlat(corners[:, 1] - 0.5, corners[:, 0] - 0.5))  # type: ignore[arg-type]
-    polygons, at = defaultdict(list), 0
+    polygons = defaultdict(list)
+    at = 0
     for label, rings in outlines:
         placed = []
         for number, ring in enumerate(rings):
