@@ -16,10 +16,8 @@ _REFITS = 4
 _WINDOWS_TO_BEND = 40  # fewer cannot tell a bend from noise
 _BEND_GAIN = 0.8  # a bent fit must leave less than this share of the straight one's misfit
 
-# Sigmas, in cells. Where the near cells are blank, the wide ones decide.
+# Sigmas, in cells.
 _NEAR = 0.8
-_WIDE = 3.0
-_WIDE_WEIGHT = 0.5
 _SMOOTHING = 0.7
 _BLANK = 1e-3  # of the mean weight: cells with less than this hardly move
 
@@ -49,7 +47,7 @@ def rigid_correction(correlations: np.ndarray) -> Mapping:
 
 def flexible_correction(correlations: np.ndarray) -> Mapping:
     """A shift for each cell, chosen with its neighbours and smoothed by how sure each is."""
-    pooled = _blurred(correlations, _NEAR) + _WIDE_WEIGHT * _blurred(correlations, _WIDE)
+    pooled = _blurred(correlations, _NEAR)
     shifts, strength = peaks(pooled)
     weight = (strength - pooled.mean(axis=(2, 3))) ** 2
     if not weight.any():

@@ -52,7 +52,6 @@ _WHOLE = 2**16  # a scene of up to this many pixels is its own sample
 _PATCHES = 64
 _PATCH_SIDE = 24
 _GRID = 2**16  # pixels in a sample of the score
-_HOT = 30  # times the usual difference between pixels; more is a hot pixel, and is cut down
 
 
 class Appearances:
@@ -160,9 +159,6 @@ def _patches(score: Array) -> list[tuple[slice, slice]]:
 
 def _principal_axes(differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each band's deviation, and in those units the variances, rising, and their directions."""
-    usual = np.quantile(abs(differences), 0.9, axis=1, keepdims=True)
-    limit = np.where(usual > 0, _HOT * usual, np.inf)
-    differences = differences.clip(-limit, limit)
     units = np.sqrt((differences**2).mean(axis=1))
     units[units == 0] = 1
     scaled = differences / units[:, None]
