@@ -3,6 +3,7 @@
 import operator
 from dataclasses import astuple, dataclass
 from itertools import product
+from math import hypot
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from levar.objects.segmentation import Segmentation
 POINT_REACH = 3  # a click this many pixels from an object is still on it
 _STEPS = sorted(product(range(-POINT_REACH, POINT_REACH + 1), repeat=2), key=np.linalg.norm)
 # From a point's position to those within its reach, the nearest first.
-NEAR_A_POINT = np.array([step for step in _STEPS if np.hypot(*step) <= POINT_REACH]) @ (ROW, 1)
+NEAR_A_POINT = np.array([step for step in _STEPS if hypot(*step) <= POINT_REACH]) @ (ROW, 1)
 
 _COLUMNS = (
     "true_objects",

@@ -79,7 +79,7 @@ def _cover_the_same(one: Scene, other: Scene) -> bool:
         rows, columns = scene.shape
         corners.append(place.xy([[-0.5], [rows - 0.5]], [-0.5, columns - 0.5]))
         reaches.append(np.hypot(place.transform[0], place.transform[3]))
-    apart = np.abs(np.subtract(*corners)).max()
+    apart = np.abs(np.subtract(corners[0], corners[1])).max()
     return not np.isclose(*reaches) and apart < max(reaches)
 
 

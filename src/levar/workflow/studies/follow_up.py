@@ -34,9 +34,11 @@ def follow_up(visits: list[Record]) -> dict[str, str]:
     problems: dict[str, str] = {}
     for at in range(len(visits)):
         neighbours = [other for other in (at - 1, at + 1) if 0 <= other < len(visits)]
-        for step in (_carry_regions, *(partial(_compare, other) for other in neighbours)):
+        steps = [partial(_carry_regions, visits, at, scene_at)]
+        steps += [partial(_compare, visits, at, other, scene_at) for other in neighbours]
+        for step in steps:
             try:
-                step(visits, at, scene_at)
+                step()
             except (ValueError, OSError) as error:
                 folders = (record.source.parent for record in visits if record.source)
                 problems.setdefault(visits[at].name, without_folders(explain(error), *folders))
@@ -98,7 +100,7 @@ def _carry_regions(visits: list[Record], at: int, scene_at: Callable[[int], Scen
         visits[at] = record.update(carried={"of": key, "regions": masks})
 
 
-def _compare(other: int, visits: list[Record], at: int, scene_at: Callable[[int], Scene]) -> None:
+def _compare(visits: list[Record], at: int, other: int, scene_at: Callable[[int], Scene]) -> None:
     """`compared` gets the answer for each place, or else why the two images do not match."""
     from levar.alignment.aligning import MismatchError
 
