@@ -71,7 +71,7 @@ def _stored(context: Any, kind: Any, count: int) -> Any:
 def _loader(kind: _LanesType) -> Any:
     def load(_: Any, array: Any, index: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pointer = _pointer(context, builder, array, *args, kind.vector.count)
+            pointer = _pointer(context, builder, array, args[0], args[1], kind.vector.count)
             stored = builder.load(pointer, align=1, typ=_stored(context, array, kind.vector.count))
             return builder.fpext(stored, kind.vector)
 
@@ -90,7 +90,7 @@ def store(_: Any, array: Any, index: Any, values: Any) -> Any:
     count = values.vector.count
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = _pointer(context, builder, array, *args[:2], count)
+        pointer = _pointer(context, builder, array, args[0], args[1], count)
         builder.store(builder.fptrunc(args[2], _stored(context, array, count)), pointer, align=1)
 
     return types.void(array, types.intp, values), build
@@ -130,7 +130,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring array[index] into the cache. An index past the end does no harm."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_pointer(context, builder, array, *args, 1), cgutils.voidptr_t)
+        pointer = _pointer(context, builder, array, args[0], args[1], 1)
+        address = builder.bitcast(pointer, cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, and keep

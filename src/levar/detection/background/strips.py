@@ -123,7 +123,8 @@ def sample_of(image: Array) -> np.ndarray:
 
 def runs_of(field: Field, pixels: int) -> Field:
     """About so many of the valid pixels of a field in memory, as one row of short runs."""
-    rows, columns = np.nonzero(both(field.mask, has_data(field.data, field.nodata).all(axis=0)))
+    valid: Array = both(field.mask, has_data(field.data, field.nodata).all(axis=0))
+    rows, columns = np.nonzero(valid)
     kept = np.arange(len(rows)) // _RUN % max(len(rows) // pixels, 1) == 0
     return Field(field.data[:, None, rows[kept], columns[kept]], None, field.nodata)
 

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from levar.base.arrays import Array
+from levar.base.arrays import Array, is_dask
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field, side_by_side
 from levar.blocks.tiles import Tile, map_tiles
@@ -103,7 +103,9 @@ def look_level(
     """The level by look, and the AR model's notes."""
     brightness, *contrasts = measured
     texture = pooled_leverage(Field.of(brightness), recipe, pattern_only=True)
-    leverage = keep(texture.score)
+    leverage = texture.score
+    if is_dask(leverage):  # like the contrasts, with which it will share its chunks
+        leverage = keep(np.minimum(leverage, LARGEST**2).astype(np.float32))
     # Rounding counts as background too, or on flat ground one grey level would be a texture.
     unit = _background_mean(leverage) / USUAL_TEXTURE + look.rounding_share
     one = partial(_level_tile, scales, look, unit, leverage.shape)

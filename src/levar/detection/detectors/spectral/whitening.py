@@ -227,7 +227,15 @@ def _fit_spectrum(sample: _Sample, leading: np.ndarray) -> Spectrum:
     floor = max(sample.one_level(whitener[count:]), LEAST_FLOOR)
     squares = (whitener @ sample.adjacent[0].steps(sample.pixels).T) ** 2
     power = _power(squares[count:].sum(axis=0) + floor, squares[:count].sum(axis=0))
-    return Spectrum(sample.components(whitener), count, power, floor)
+    components = sample.components(whitener)
+    components.matrix[count:] = _triangular(components.matrix[count:])
+    return Spectrum(components, count, power, floor)
+
+
+def _triangular(matrix: np.ndarray) -> np.ndarray:
+    """Turned so that its first rows need the fewest bands, which keeps every distance."""
+    backwards = np.append(np.arange(matrix.shape[1] - 1)[::-1], -1)  # the constant stays last
+    return np.linalg.qr(matrix[:, backwards], mode="r")[::-1, backwards]
 
 
 def _power(rest: np.ndarray, leading: np.ndarray) -> float:
