@@ -53,3 +53,26 @@ def test_a_full_cache_folder_means_running_uncached(tmp_path):
     (tmp_path / "probe.py").write_text(FULL_DISK + PROBE)
     printed = subprocess.check_output([sys.executable, tmp_path / "probe.py"], text=True)
     assert printed.split() == ["full", "1.0", "0"]
+
+
+SHARING = """
+from unittest.mock import Mock
+from levar.workflow import rehearsal
+
+rehearsal.subprocess = Mock()
+rehearsal.thread_count = lambda: 2
+rehearsal.share_compiling()
+"""
+
+
+def test_only_a_run_that_compiles_starts_the_rehearsal(tmp_path):
+    count = "print(rehearsal.subprocess.Popen.call_count)"
+    (tmp_path / "probe.py").write_text(SHARING + PROBE + count)
+    for expected in "1", "0":
+        printed = subprocess.check_output([sys.executable, tmp_path / "probe.py"], text=True)
+        assert printed.split()[-1] == expected
+
+
+def test_the_rehearsal_runs_and_says_nothing():
+    command = [sys.executable, "-P", "-m", "levar.workflow.rehearsal"]
+    assert subprocess.check_output(command, stderr=subprocess.STDOUT) == b""

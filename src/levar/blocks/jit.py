@@ -15,14 +15,20 @@ _REORDER = {"reassoc", "contract"}
 # of its files, so that no kernel keeps old code or constants from the rest of the engine.
 _SHARED = [Path(__file__), *sorted(Path(__file__).parents[1].glob("engine/*.py"))]
 _ENGINE = zlib.crc32(b"".join(map(Path.read_bytes, _SHARED)))
+_LOCK_SECONDS = 5
 
 
 class _Cache(FunctionCache):
     """Numba's own, but a full disk only means compiling again next time."""
 
     def save_overload(self, *entry: Any) -> None:
+        from filelock import FileLock
+
         with suppress(OSError):
-            super().save_overload(*entry)
+            self._impl.locator.ensure_cache_path()
+            # Two processes that save one kernel at once could swap its versions in the index.
+            with FileLock(Path(self.cache_path, "kernels.lock"), timeout=_LOCK_SECONDS):
+                super().save_overload(*entry)
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

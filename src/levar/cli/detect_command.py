@@ -84,6 +84,9 @@ def detect(
         else:
             warn(f"{start} failed: {describe(error)}")
 
+    from levar.workflow.rehearsal import share_compiling
+
+    share_compiling()
     try:
         with _cluster(scheduler) if scheduler else nullcontext(), progress_bar("Detecting"):
             batch = levar.run_batch(
