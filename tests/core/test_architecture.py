@@ -28,6 +28,7 @@ FLOORS = {
         {"objects"},
         {"io"},
         {"workflow"},
+        {"rehearsal"},
         {"cli"},
         {"__main__"},
     ],

@@ -33,7 +33,7 @@ def test_an_upgrade_of_the_engine_reaches_kernels_whose_own_file_is_unchanged(tm
     assert value_and_hits() == ["1.0", "0"]
     assert value_and_hits() == ["1.0", "1"]
     lanes = tmp_path / "levar" / "engine" / "lanes.py"
-    lanes.write_text(lanes.read_text().replace('fcmp_ordered("<"', 'fcmp_ordered(">"'))
+    lanes.write_text(lanes.read_text().replace('_chooser("<")', '_chooser(">")'))
     assert value_and_hits() == ["2.0", "0"]
 
 
@@ -57,7 +57,7 @@ def test_a_full_cache_folder_means_running_uncached(tmp_path):
 
 SHARING = """
 from unittest.mock import Mock
-from levar.workflow import rehearsal
+import levar.rehearsal as rehearsal
 
 rehearsal.subprocess = Mock()
 rehearsal.thread_count = lambda: 2
@@ -74,5 +74,5 @@ def test_only_a_run_that_compiles_starts_the_rehearsal(tmp_path):
 
 
 def test_the_rehearsal_runs_and_says_nothing():
-    command = [sys.executable, "-P", "-m", "levar.workflow.rehearsal"]
+    command = [sys.executable, "-P", "-m", "levar.rehearsal"]
     assert subprocess.check_output(command, stderr=subprocess.STDOUT) == b""

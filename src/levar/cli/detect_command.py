@@ -84,7 +84,7 @@ def detect(
         else:
             warn(f"{start} failed: {describe(error)}")
 
-    from levar.workflow.rehearsal import share_compiling
+    from levar.rehearsal import share_compiling
 
     share_compiling()
     try:
