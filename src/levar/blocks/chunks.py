@@ -18,6 +18,7 @@ from levar.base.arrays import Array, is_dask
 from levar.base.limits import LAZY_BYTES
 from levar.base.progress import one_pass
 from levar.blocks.field import Field
+from levar.blocks.mosaic import with_neighbours
 from levar.blocks.threads import thread_count
 
 CHUNK_BYTES = 64 * 2**20
@@ -138,7 +139,7 @@ def _with_halo(
     func: Callable[..., Any], field: Field, halo: tuple[int, ...]
 ) -> tuple[list[Array], "_ChunkCall"]:
     import dask.array as da
-    from dask.array.overlap import ensure_minimum_chunksize, overlap
+    from dask.array.overlap import ensure_minimum_chunksize
 
     data = as_dask(field)
     chunks = _chunks_for(data, data.chunks)[1:]
@@ -152,7 +153,7 @@ def _with_halo(
         arrays.append(da.from_array(field.mask[None], (1, *chunks), name=_new_name("mask")))
     arrays = [array.rechunk((-1, *chunks), method="tasks") for array in arrays]
     if any(depth):
-        arrays = [overlap(array, (0, *depth), boundary="none") for array in arrays]
+        arrays = [with_neighbours(array, (0, *depth)) for array in arrays]
     return arrays, _ChunkCall(func, chunks, tuple(depth), field.nodata)
 
 
@@ -181,7 +182,8 @@ class _ChunkCall:
         axes = list(zip(block_id[1:], self.chunks, self.depth, strict=True))
         origin = tuple(sum(sides[:at]) for at, sides, _ in axes)
         core = tuple(slice(d * (at > 0), d * (at > 0) + sides[at]) for at, sides, d in axes)
-        return self.func(Field(data, masks[0][0] if masks else None, self.nodata), core, origin)
+        mask = masks[0][(slice(None),) * len(data.shape)][0] if masks else None
+        return self.func(Field(data, mask, self.nodata), core, origin)
 
 
 @dataclass(frozen=True, eq=False)

@@ -41,6 +41,8 @@ class Weights:
         used = filled[:, :columns] != 0
         ends = used.any(axis=1) * (columns - used[:, ::-1].argmax(axis=1))
         self._widths = (ends.reshape(-1, 4) - np.arange(4)).max(axis=1)
+        firsts = np.where(used.any(axis=1), used.argmax(axis=1), columns).reshape(-1, 4).min(axis=1)
+        self._firsts = np.minimum(firsts, self._widths)  # no earlier column is used by any of four
 
     def squared_norms(
         self,
@@ -58,11 +60,17 @@ class Weights:
         _squared_norms(values, columns, self._fours, self._widths, *lines, kinds, wanted, out)
 
     def apply(
-        self, values: np.ndarray, columns: np.ndarray, start: int, stop: int, stride: int
+        self,
+        values: np.ndarray,
+        columns: np.ndarray,
+        start: int,
+        stop: int,
+        stride: int,
+        name: str = "applied",
     ) -> np.ndarray:
-        """Scratch memory whose [k, p] is function k of row p, in lines of `stride`."""
-        planes = scratch("applied", 4 * len(self._fours) * stride).reshape(-1, stride)
-        _apply(values, columns, start, stop, self._fours, self._widths, planes)
+        """The scratch memory `name`, whose [k, p] is function k of row p, in lines of `stride`."""
+        planes = scratch(name, 4 * len(self._fours) * stride).reshape(-1, stride)
+        _apply(values, columns, start, stop, self._fours, self._firsts, self._widths, planes)
         return planes[self._spare :]
 
 
@@ -144,12 +152,18 @@ def _cross_products(
 
 @inlined
 def _four_functions(
-    values: np.ndarray, columns: np.ndarray, p: int, fours: np.ndarray, t: int, width: int
+    values: np.ndarray,
+    columns: np.ndarray,
+    p: int,
+    fours: np.ndarray,
+    t: int,
+    first: int,
+    width: int,
 ) -> Any:
     constant, last = np.uintp(fours.shape[1] - 1), len(columns) - 1
     a, b = repeat(fours[t, constant, 0]), repeat(fours[t, constant, 1])
     c, d = repeat(fours[t, constant, 2]), repeat(fours[t, constant, 3])
-    for j in range(width):
+    for j in range(np.uintp(first), np.uintp(width)):
         x = load(values, p + columns[j])
         a = multiply_add(repeat(fours[t, j, 0]), x, a)
         b = multiply_add(repeat(fours[t, j, 1]), x, b)
@@ -187,7 +201,8 @@ def _squared_norms(
             for i in range(0, count, LANES):
                 total = repeat(0.0)
                 for t in range(len(widths)):
-                    a, b, c, d = _four_functions(values, columns, source + i, fours, t, widths[t])
+                    p = source + i
+                    a, b, c, d = _four_functions(values, columns, p, fours, t, 0, widths[t])
                     total = multiply_add(b, b, multiply_add(a, a, total))
                     total = multiply_add(d, d, multiply_add(c, c, total))
                 store(ready, i, total)
@@ -204,13 +219,14 @@ def _apply(
     start: int,
     stop: int,
     fours: np.ndarray,
+    firsts: np.ndarray,
     widths: np.ndarray,
     out: np.ndarray,
 ) -> None:
     stride = out.shape[1]
     for p in range(start, stop, LANES):
         for t in range(len(widths)):
-            a, b, c, d = _four_functions(values, columns, p, fours, t, widths[t])
+            a, b, c, d = _four_functions(values, columns, p, fours, t, firsts[t], widths[t])
             store(out, 4 * t * stride + p, a)
             store(out, (4 * t + 1) * stride + p, b)
             store(out, (4 * t + 2) * stride + p, c)

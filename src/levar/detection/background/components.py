@@ -27,20 +27,31 @@ _LEAST_NOISE, _LEAST_NOISE_IN_MEAN = 1e-3, 1e-2
 
 @dataclass(frozen=True, eq=False)
 class Components:
-    """Linear functions of a spectrum: `matrix @ (spectrum - centre, 1)`."""
+    """Linear functions of a spectrum: `matrix @ (spectrum - centre, 1)`.
+
+    With an `averaging` matrix, which is applied like that, they are functions of its averages.
+    """
 
     centre: np.ndarray
     matrix: np.ndarray
+    averaging: np.ndarray | None = None
+
+    @property
+    def of_bands(self) -> np.ndarray:
+        """(component, band): what a change in each band does."""
+        weights = self.matrix[:, :-1]
+        return weights if self.averaging is None else weights @ self.averaging[:, :-1]
 
     def of(self, field: Field, dtype: type = np.float64, out: np.ndarray | None = None) -> Array:
         """(component, row, col), with NaN where the field is not valid."""
-        return project(spectra_of(field), self.centre, self.matrix, dtype, out)
+        design = spectra_of(field)
+        return project(design, self.centre, self.matrix, dtype, first=self.averaging, out=out)
 
-    def after(self, first: "Components") -> "Components":
-        """These functions of the values that `first` gives, as functions of its spectrum."""
-        matrix = self.matrix[:, :-1] @ first.matrix
-        matrix[:, -1] += self.matrix @ np.append(-self.centre, 1)
-        return Components(first.centre, matrix)
+    def after(self, averages: "Components") -> "Components":
+        """These functions of the `averages`, as functions of a spectrum."""
+        averaging = averages.matrix.copy()
+        averaging[:, -1] -= self.centre
+        return Components(averages.centre, self.matrix, averaging)
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,7 +115,7 @@ def _strongest_channels(
     steps = whitening.band_steps
     channels = _largest_in(differences, steps)
     if whitening.spectrum is not None and by_spectrum.any():
-        to_leading = whitening.spectrum.components.matrix[: whitening.spectrum.leading_count, :-1]
+        to_leading = whitening.spectrum.components.of_bands[: whitening.spectrum.leading_count]
         with one_blas_thread():
             from_leading = steps @ np.linalg.pinv(to_leading @ steps)
             rest, rest_of_steps = (

@@ -7,6 +7,7 @@ division leaves what differs in the rest *more* than the leading components woul
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -46,7 +47,7 @@ def look_and_evidence(field: Field, look: Look, spectrum: Spectrum) -> tuple[Arr
     The spectrum's own components never exist for more than a tile.
     """
     matrix = np.vstack([look.components.matrix, spectrum.components.matrix])
-    one = partial(_project_tile, Components(look.components.centre, matrix), spectrum)
+    one = partial(_project_tile, replace(look.components, matrix=matrix), spectrum)
     count = len(look.components.matrix) + 1
     planes = map_tiles(one, field, REACH + 1, count, np.float32, pixels=_PROJECTED_PIXELS)
     return planes[:-1], planes[-1]

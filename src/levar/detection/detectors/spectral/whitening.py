@@ -6,7 +6,7 @@ difference among all steps. Green and others (IEEE TGRS 26, 1988) estimate noise
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -118,7 +118,7 @@ class _Sample:
     grey_levels: np.ndarray  # (component, band): what one grey level does
 
     def components(self, whitener: np.ndarray) -> Components:
-        return Components(self.principal.centre, whitener @ self.principal.matrix[: len(whitener)])
+        return replace(self.principal, matrix=whitener @ self.principal.matrix[: len(whitener)])
 
     def one_level(self, whitener: np.ndarray) -> float:
         """The squared distance of one grey level: in all bands at once, or summed over each."""
@@ -132,19 +132,19 @@ def whitening_of(field: Field) -> Whitening:
     sampled = strips.thinned()
     if sampled.channels <= MOST_BANDS:
         values = bands = sampled.floats()
-        averaging = Components(np.zeros(len(values)), np.eye(len(values), len(values) + 1))
+        of_values = principal = fit_spectra(values.copy()).components(len(values))
     else:
-        averaging, bands = _averaging(sampled)
-        values = averaging.of(sampled)
-    of_values = fit_spectra(values.copy()).components(len(values))
+        averages, bands = _averages(sampled)
+        values = averages.of(sampled)
+        of_values = fit_spectra(values.copy()).components(len(values))
+        principal = of_values.after(averages)
     valid = ~np.isnan(values[0])
     adjacent = pairs_in(valid, strips.rows)
     with one_blas_thread():
-        principal = of_values.after(averaging)
         to_principal = of_values.matrix[:, :-1]
         pixels = (values.reshape(len(values), -1).T - of_values.centre) @ to_principal.T
         bands = bands.reshape(len(bands), -1)
-        grey_levels = principal.matrix[:, :-1] * quantisation_steps(bands)
+        grey_levels = principal.of_bands * quantisation_steps(bands)
         sample = _Sample(principal, pixels, valid, strips.rows, adjacent, grey_levels)
         look, of_the_ground = _fit_look(sample, busy_share(field))
         has_rest = len(to_principal) >= MOST_LEADING + _LEAST_REST
@@ -157,7 +157,7 @@ def unexplained(rest: np.ndarray, leading: np.ndarray, power: float) -> np.ndarr
     return np.log(rest) - power * np.log(leading + LEADING_FLOOR)
 
 
-def _averaging(sampled: Field) -> tuple[Components, np.ndarray]:
+def _averages(sampled: Field) -> tuple[Components, np.ndarray]:
     """Averages of neighbouring bands, in which a noisy one counts for little; and their sample."""
     count = sampled.channels
     bands = runs_of(sampled, _PIXELS_A_BAND * count).floats()
@@ -235,7 +235,7 @@ def _fit_spectrum(sample: _Sample, leading: np.ndarray) -> Spectrum:
 def _triangular(matrix: np.ndarray) -> np.ndarray:
     """Turned so that its first rows need the fewest bands, which keeps every distance."""
     backwards = np.append(np.arange(matrix.shape[1] - 1)[::-1], -1)  # the constant stays last
-    return np.linalg.qr(matrix[:, backwards], mode="r")[::-1, backwards]
+    return np.linalg.qr(matrix[:, backwards]).R[::-1, backwards]
 
 
 def _power(rest: np.ndarray, leading: np.ndarray) -> float:
