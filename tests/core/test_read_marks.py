@@ -1,6 +1,7 @@
 """Truth and regions from other programs: tables of points, GeoJSON, labelme and ImageJ's ROIs."""
 
 import base64
+import csv
 import io
 import json
 import zipfile
@@ -278,3 +279,37 @@ def test_a_swath_has_areas_and_a_map_without_a_crs_has_none():
         levar.Georeference(GRID[:6], 'LOCAL_CS["bench",UNIT["metre",1]]').pixel_areas([0], [0])
         is None
     )
+
+
+@pytest.mark.parametrize("kind", ["labelme.json", "qgis.geojson", "RoiSet.zip", "palette.png"])
+def test_the_named_parts_of_a_region_file_are_counted_apart(kind, tmp_path):
+    image = np.random.default_rng(0).normal(100, 2, (60, 80))
+    image[[15, 40, 30], [15, 20, 60]] += 80
+    Image.fromarray(image.astype("u1")).save(tmp_path / "face.png")
+    rings = {"cheek": [(5, 5), (35, 5), (35, 55), (5, 55)]}
+    rings["chin"] = [(45, 10), (75, 10), (75, 50), (45, 50)]
+    path = tmp_path / kind
+    if kind == "labelme.json":
+        shapes = [{"label": name, "points": ring} for name, ring in rings.items()]
+        path.write_text(json.dumps({"shapes": shapes}))
+    elif kind == "qgis.geojson":
+        features = [
+            {"properties": {"Name": name}, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+            for name, ring in rings.items()
+        ]
+        features = [{"type": "Feature", **each} for each in features]
+        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    elif kind == "RoiSet.zip":
+        roifile.roiwrite(path, [ImagejRoi.frompoints(ring, name=n) for n, ring in rings.items()])
+    else:
+        labels = np.zeros(image.shape, "u1")
+        labels[5:55, 5:35] = 1
+        labels[10:50, 45:75] = 2
+        picture = Image.fromarray(labels)
+        picture.putpalette([0, 0, 0, 128, 0, 0, 0, 128, 0])
+        picture.save(path)
+    levar.run_batch(tmp_path / "face.png", tmp_path / "out", region=path)
+    rows = csv.DictReader((tmp_path / "out/counts.csv").read_text("utf-8-sig").splitlines())
+    counted = {row["region"]: (int(row["count"]), int(row["region_pixels"])) for row in rows}
+    names = ["region 1", "region 2"] if kind == "palette.png" else list(rings)
+    assert [counted[name] for name in names] == [(2, 1500), (1, 1200)]

@@ -12,19 +12,19 @@ from typing import Any
 
 import levar
 from levar.base import atomic
-from levar.base.arrays import Array
 from levar.base.errors import explain
 from levar.base.progress import Cancelled, Progress, in_turn, reports_progress, stage
 from levar.blocks.threads import run_all
+from levar.io.marks.canvas import Canvas
+from levar.io.marks.regions import regions_in_file
 from levar.io.packing import unpack_truth
-from levar.io.read.reading import read
 from levar.io.write.maps import suffixes
 from levar.recipe.settings import Recipe, as_recipe
 from levar.workflow.analysis import Analysis
 from levar.workflow.detecting import Image, earlier_for, with_references
 from levar.workflow.exporting import write_result
 from levar.workflow.inputs import Paths, as_paths
-from levar.workflow.kept import Kept, Work, has_counted, read_input, regions_in, with_parts
+from levar.workflow.kept import Kept, Work, has_counted, read_input, with_parts
 from levar.workflow.record import RECORD, Record, fingerprint
 from levar.workflow.studies.folder import (
     StudyFolder,
@@ -185,12 +185,6 @@ def _refuse_existing(folder: Path, tasks: list[Task]) -> None:
         raise FileExistsError(message)
 
 
-def _regions_in_file(path: Path, shape: tuple[int, ...]) -> dict[str, Array]:
-    with suppress(ValueError):  # outlines, for example, which are no image
-        return regions_in(read(path, truth_variable="").data, shape)
-    return {}
-
-
 @dataclass(frozen=True)
 class _Outcome:
     row: Row
@@ -291,7 +285,8 @@ class Batch:
             path = self.study.folder / (task.name + RECORD)
             record = Record(path=path, shape=list(shape), work=before.work if before else {})
         taken = record.work
-        if item.region and (regions := _regions_in_file(item.region, shape)):
+        canvas = Canvas(scene.shape, scene.georeference, scene.pixel_size)
+        if item.region and (regions := regions_in_file(item.region, canvas)):
             record = replace(record, work=with_parts(record.work, regions=regions))
         work = Work.of(record)
         scene = work.apply(scene, item, region, task.recipe)

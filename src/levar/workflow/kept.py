@@ -39,7 +39,6 @@ _PARTS: dict[str, Any] = {
         lambda packed: {name: unpack_mask(text) for name, text in packed.items()},
     ),
 }
-_MOST_LABELS = 32
 _SAID_OF = {"blind": "marks", "alone": "region"}  # these mean nothing without those
 
 
@@ -96,17 +95,6 @@ def with_parts(work: dict[str, Any], **parts: Any) -> dict[str, Any]:
         work = work | {name: None if value is None else _PARTS[name][0](value)}
     stored = {name: part for name, part in work.items() if part is not None}
     return {name: part for name, part in stored.items() if _SAID_OF.get(name, name) in stored}
-
-
-def regions_in(labels: Array, shape: tuple[int, ...]) -> dict[str, Array]:
-    """The parts of a region that was painted with several labels, such as "region 2".
-
-    Other values than small whole numbers are the soft edge of one region.
-    """
-    if labels.shape != shape[-2:] or labels.dtype.kind not in "iu" or labels.max() > _MOST_LABELS:
-        return {}
-    used = [label for label in np.unique(np.asarray(labels)).tolist() if label > 0]
-    return {f"region {label}": labels == label for label in used} if len(used) > 1 else {}
 
 
 def read_input(item: Input, recipe: Recipe, lazy: bool | None = None) -> tuple[Scene, Array | None]:

@@ -9,7 +9,8 @@ from napari.layers import Labels, Layer
 from qtpy.QtCore import QObject, Signal
 
 from levar.base.arrays import both
-from levar.workflow.kept import Kept, Work, regions_in
+from levar.io.marks.regions import regions_in
+from levar.workflow.kept import Kept, Work
 from napari_levar.layers.display import outline_layer, show_as_region
 from napari_levar.layers.scenes import (
     FOUND,

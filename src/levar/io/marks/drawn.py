@@ -3,8 +3,9 @@
 import base64
 import io
 import json
+import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ class Shape:
     kind: str
     parts: list[np.ndarray]
     plane: tuple[int, ...] = ()
+    name: str = ""
 
 
 def read_drawn(path: Path, canvas: Canvas, notes: list[str]) -> np.ndarray:
@@ -51,6 +53,21 @@ def read_drawn(path: Path, canvas: Canvas, notes: list[str]) -> np.ndarray:
     return _filled(near, canvas)
 
 
+def named_outlines(path: Path, canvas: Canvas, most: int) -> dict[str, np.ndarray]:
+    """For each name in the file, a map of what its shapes cover; none if there are over `most`."""
+    named: dict[str, list[Shape]] = {}
+    for shape in _shapes_in(path, canvas):
+        if shape.name and sum(map(len, shape.parts)) and _reaches(shape, canvas):
+            named.setdefault(shape.name, []).append(shape)
+    if len(named) > most:
+        return {}
+    return {name: _filled(shapes, canvas) for name, shapes in named.items()}
+
+
+def _called(name: Any, shapes: Iterable[Shape]) -> list[Shape]:
+    return [replace(shape, name=str(name or shape.name).strip()) for shape in shapes]
+
+
 def _shapes_in(path: Path, canvas: Canvas) -> list[Shape]:
     suffix = path.suffix.lower()
     if suffix in (".json", ".geojson"):
@@ -64,7 +81,7 @@ def _shapes_in(path: Path, canvas: Canvas) -> list[Shape]:
         if all(isinstance(item, dict) and "type" in item for item in items):
             return _of_geojson(items, path, canvas)
     elif rois := _rois_in(path):
-        return [shape for roi in rois for shape in _of_roi(roi, canvas)]
+        return [shape for roi in rois for shape in _called(_name_of(roi), _of_roi(roi, canvas))]
     raise FileContentError(
         f"{path.name} is not read as truth or as a region. Save outlines as GeoJSON, as labelme's "
         "JSON, or as ImageJ's ROIs (.roi, RoiSet.zip); a map as a picture or an array; and points "
@@ -160,8 +177,11 @@ def _geometries(item: dict, path: Path, canvas: Canvas) -> Iterator[Shape]:
     kind = item["type"]
     if kind in ("FeatureCollection", "GeometryCollection", "Feature"):
         members = item.get("features") or item.get("geometries") or [item.get("geometry")]
+        said = {key.lower(): value for key, value in (item.get("properties") or {}).items()}
+        kind_of = said.get("classification")  # QuPath's
+        name = said.get("name") or (kind_of.get("name") if isinstance(kind_of, dict) else None)
         for member in filter(None, members):
-            yield from _geometries(member, path, canvas)
+            yield from _called(name, _geometries(member, path, canvas))
         return
     stated = item.get("plane")  # QuPath's
     plane = _plane(stated.get("t", 0), stated.get("z", 0), canvas) if stated else ()
@@ -183,23 +203,22 @@ def _of_labelme(content: dict, path: Path, canvas: Canvas) -> list[Shape]:
             f"{path.name} was drawn on an image of {stated[0]} x {stated[1]}, but this one is "
             f"{rows} x {columns}."
         )
-    shapes = []
-    for each in content["shapes"]:
-        kind = each.get("shape_type") or "polygon"
-        places = _places(each["points"], path)
-        if kind in ("point", "points"):
-            shapes += _points(places)
-        elif kind in ("line", "linestrip"):
-            shapes.append(Shape("LineString", [places]))
-        elif kind == "circle":
-            shapes.append(
-                Shape("Polygon", [_ellipse(places[0], np.hypot(*np.ptp(places, axis=0)))])
-            )
-        elif kind == "mask":
-            shapes += _traced(base64.b64decode(each["mask"]), np.floor(places[0]))
-        else:
-            shapes.append(Shape("Polygon", [_box(*places) if len(places) == 2 else places]))
-    return shapes
+    listed = content["shapes"]
+    return [shape for each in listed for shape in _called(each.get("label"), _labelled(each, path))]
+
+
+def _labelled(entry: dict, path: Path) -> list[Shape]:
+    kind = entry.get("shape_type") or "polygon"
+    places = _places(entry["points"], path)
+    if kind in ("point", "points"):
+        return _points(places)
+    if kind in ("line", "linestrip"):
+        return [Shape("LineString", [places])]
+    if kind == "circle":
+        return [Shape("Polygon", [_ellipse(places[0], np.hypot(*np.ptp(places, axis=0)))])]
+    if kind == "mask":
+        return _traced(base64.b64decode(entry["mask"]), np.floor(places[0]))
+    return [Shape("Polygon", [_box(*places) if len(places) == 2 else places])]
 
 
 def _traced(png: bytes, corner: np.ndarray) -> list[Shape]:
@@ -225,6 +244,11 @@ def _rois_in(path: Path) -> list[Any]:
         with zipfile.ZipFile(path) as archive:
             contents = [archive.read(name) for name in archive.namelist() if name.endswith(".roi")]
     return [ImagejRoi.frombytes(content) for content in contents if content.startswith(b"Iout")]
+
+
+def _name_of(roi: Any) -> str:
+    """It is empty for the digits by which ImageJ names a ROI itself."""
+    return "" if re.fullmatch(r"[\d-]*", roi.name) else roi.name
 
 
 def _of_roi(roi: Any, canvas: Canvas) -> list[Shape]:
