@@ -378,6 +378,7 @@ class Session(QObject):
             self.choose(self._newest())
         elif is_source(layer):
             self.activity.clear()
+            self.settings_changed.emit()  # it may have been the earlier image
 
     def _close(self, image: ImageState, last_layer: Layer) -> None:
         self.images.remove(image)

@@ -65,7 +65,6 @@ class LookFor(QObject):
         self.choice.changed.connect(session.look_for)
         self.earlier.changed.connect(self._choose_earlier)
         session.settings_changed.connect(self.refresh)
-        session.viewer.layers.events.removed.connect(self.refresh)
 
     @property
     def widgets(self) -> list[Widget]:

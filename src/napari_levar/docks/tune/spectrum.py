@@ -38,9 +38,10 @@ class SpectrumPlot(QWidget):
             "Blue: the pixel under the pointer. Other colours: pinned."
         )
         self.plot = Plot(session.viewer, x="Band", y="", tooltip=meaning)
-        self.plot.setMinimumHeight(6 * self.fontMetrics().height())
+        self.plot.setMinimumHeight(5 * self.fontMetrics().height())
         for side in ("bottom", "left"):
             self.plot.getAxis(side).setStyle(maxTextLevel=0)
+        self.plot.getAxis("left").setTickDensity(0.5)
         self.surroundings, self.inside, self.pointed = map(
             self._line, (QUIET_COLOUR, THRESHOLD_COLOUR, CURVE_COLOUR)
         )
