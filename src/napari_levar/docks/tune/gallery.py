@@ -65,7 +65,7 @@ class Gallery(Picking, QAbstractScrollArea):
         self.follow(Shortlist())
 
     def sizeHint(self) -> QSize:
-        return QSize(PITCH, 2 * PITCH + GAP)
+        return self.minimumSize()  # or a short dock would scroll
 
     def set_image(self, scene_of: SceneOf | None, earlier: GetPicture | None = None) -> None:
         """Take the chips from the scene that `scene_of(plane)` gives, after `earlier()`'s."""

@@ -56,9 +56,9 @@ class ReviewTab(Follower):
         self.lesson = LessonBox(session, self)
         self._make_controls()
         self._views = QSplitter(Qt.Orientation.Vertical)
-        for view, share in ((self.gallery, 3), (self.table, 2), (self.spectrum, 2)):
+        for view in (self.gallery, self.table, self.spectrum):
             self._views.addWidget(view)
-            self._views.setStretchFactor(self._views.count() - 1, share)
+        self._views.setSizes([400, 200, 400])  # taken as shares of the room
         buttons = (self._deciding, self._in_bulk, self._learning, self._revising, self.kinds)
         parts = (self.tally, *buttons, self.lesson, self._source_row, self._views)
         vertical(self, *parts, growing=self._views, margin=2)
