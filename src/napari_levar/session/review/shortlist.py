@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtCore import QObject, Signal
 
 from levar import Segmentation
-from levar.objects.runs import PLANE, ROW
+from levar.objects.runs import positions_of
 from levar.objects.table import peak_places
 
 DECISIONS = ("", "accepted", "rejected")
@@ -202,9 +202,7 @@ class Shortlist(QObject):
     def record_at(self, pixel: tuple[int, ...]) -> int | None:
         """The object that holds a pixel of the score."""
         assert self.found is not None
-        planes = self.found.score.shape[:-2]
-        plane = np.ravel_multi_index(pixel[:-2], planes) if planes else 0
-        (record,) = self.found.rows_at(np.array([plane * PLANE + pixel[-2] * ROW + pixel[-1]]))
+        (record,) = self.found.rows_at(positions_of(np.array([pixel]), self.found.score.shape))
         return None if record < 0 else int(record)
 
     def centres(self, records: Any = slice(None)) -> np.ndarray:
