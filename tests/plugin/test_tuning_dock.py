@@ -547,6 +547,25 @@ def test_the_window_asks_before_closing_on_work_without_a_file(viewer, tuner, re
     assert tuner.offer.text.value == ""
 
 
+@pytest.mark.no_window
+def test_a_score_from_elsewhere_is_given_its_image(viewer, tuner, rest, qtbot):
+    cube = viewer.add_image(spotted_cube()[0])
+    other = viewer.add_image(np.zeros((7, 9)), name="other")
+    tuner.score.value = viewer.add_image(cube.data.mean(axis=0))
+    rest(tuner)
+    tab = tuner.review
+    assert tab.source.native.currentText().startswith("Choose the image")
+    tab.source.value = other
+    assert tab.source.value is None and "'other' has shape" in tuner.status.note.value
+    tab.source.value = cube
+    rest(tuner)
+    for key, row in ((Qt.Key.Key_Right, 0), (Qt.Key.Key_Right, 1), (Qt.Key.Key_Home, 0)):
+        qtbot.keyClick(tab.gallery, key)
+        assert tab.objects.row == row
+    rest(tuner)
+    assert len(tab.spectrum.inside.getData()[1]) == len(cube.data)
+
+
 def test_kept_runs_are_compared(viewer, add_dock, dock, airfield, tuner, run):
     scores = [tuner.result.score_layer.data]
     tuner.compare.keep.native.click()

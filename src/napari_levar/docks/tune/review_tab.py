@@ -152,6 +152,8 @@ class ReviewTab(Follower):
             "The image or cube that this score was made from.",
             label="Image",
         )
+        self.source.none = "Choose the image behind the score"
+        self.source.refresh()
         self._deciding = row(self.accept, self.reject, self.unmark)
         self._in_bulk = row(self.above, self.rest, self.missed)
         self._learning = row(self.group, self.more, self.flip)
