@@ -12,7 +12,8 @@ MAX_FLATTEN = 1000  # in pixels
 MAX_MARGIN = 1000
 MAX_BANDS = 16384
 MAX_PIXELS = 2**36  # 262144 x 262144
-MAX_SIDE, MAX_PLANES = 2**22 - 4, 2**18  # for objects: a pixel's position is one integer
+MAX_SIDE = 2**22 - 4  # for objects: a pixel's position is one integer
+MAX_PLANES = 2**18
 
 # A method that cannot work block by block refuses to use more memory than this share.
 MEMORY_SHARE = 0.5

@@ -23,11 +23,13 @@ def reduced(field: Field, step: int, mix: np.ndarray) -> tuple[np.ndarray, np.nd
     field = in_memory(field)
     height, width = (-(-side // step) for side in field.shape)
     means = np.zeros((len(mix), height, width), np.float32)
-    shares, valid = np.zeros((height, width), np.float32), np.ones(field.shape, bool)
+    shares = np.zeros((height, width), np.float32)
+    valid = np.ones(field.shape, bool)
     rows = max(_STRIP_VALUES // (field.channels * field.shape[1] * step), 1)
 
     def reduce_strip(top: int) -> None:
-        cells, pixels = slice(top, top + rows), slice(top * step, (top + rows) * step)
+        cells = slice(top, top + rows)
+        pixels = slice(top * step, (top + rows) * step)
         strip = field.window((pixels, slice(None)))
         if strip.mask is not None:
             valid[pixels] = strip.mask
@@ -66,7 +68,8 @@ def _add_squares(
         for band in range(-1, len(values)):  # first the count of the valid pixels
             line[:] = 0
             for at in range(row * step, min((row + 1) * step, len(valid))):
-                known, source = valid[at], values[band, at]
+                known = valid[at]
+                source = values[band, at]
                 if band < 0:
                     for i in range(len(line)):
                         line[i] += known[i]

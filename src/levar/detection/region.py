@@ -43,7 +43,8 @@ def bright(image: np.ndarray, levels: tuple[float, float] | None = None) -> np.n
             return valid
         sample = sample.clip(*np.quantile(sample, [0.001, 0.99]))  # glints are no third class
         cut = threshold_otsu(sample)
-        dark, light = sample[sample <= cut], sample[sample > cut]
+        dark = sample[sample <= cut]
+        light = sample[sample > cut]
         if len(light) == 0 or np.median(dark) > _BELT * np.median(light):
             return valid
         belt = np.median(dark)  # the cut lies near it, to keep what is in shade

@@ -69,7 +69,9 @@ class Sampler:
     """
 
     def __init__(self, design: Design, exact: Factor, rng: np.random.Generator) -> None:
-        self.exact, self.channel_of, self.shifts = exact, design.channel_of, exact.centre
+        self.exact = exact
+        self.channel_of = design.channel_of
+        self.shifts = exact.centre
         if design.centred:  # each column is then taken about a mean of its own
             self.channel_of = np.arange(design.width)
             self.shifts = np.linalg.solve(exact.weights[:, :-1], exact.weights[:, -1])
@@ -89,10 +91,12 @@ class Sampler:
         """
         from scipy.linalg import solve_triangular
 
-        columns, whitener = np.flatnonzero(self.exact.kept), self.exact.whitener
+        columns = np.flatnonzero(self.exact.kept)
+        whitener = self.exact.whitener
         for done, column in enumerate(in_turn(columns, 0.8)):
             used = columns[: done + 1]
-            positions, scales = np.empty(0, np.int64), None
+            positions = np.empty(0, np.int64)
+            scales = None
             if done:
                 positions = self.running.draw(size, replace=reweighted)
                 scales = self.running.probability(positions) ** -0.5 if reweighted else None
@@ -112,7 +116,8 @@ class Sampler:
         self, columns: np.ndarray, positions: np.ndarray, scales: np.ndarray | None = None
     ) -> Factor:
         """The factor of the given columns (in rising order) over the rows at `positions`."""
-        values, flat = self.patch.values, self.patch.layout.columns[columns]
+        values = self.patch.values
+        flat = self.patch.layout.columns[columns]
         size = max(_TASK_VALUES // len(columns), 1024)
         tasks = [slice(first, first + size) for first in range(0, len(positions), size)]
 

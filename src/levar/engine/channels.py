@@ -123,7 +123,8 @@ def _mean_of_spectra(
         count += runs[run, 1] - runs[run, 0]
     for row in range(out.shape[0]):
         for i in range(out.shape[1]):
-            first, total = row * row_stride + i * pixel_stride, 0.0
+            first = row * row_stride + i * pixel_stride
+            total = 0.0
             for run in range(len(runs)):
                 for at in range(np.uintp(first + runs[run, 0]), np.uintp(first + runs[run, 1])):
                     value = np.float64(flat[at])

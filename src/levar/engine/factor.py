@@ -127,13 +127,15 @@ def _orthonormalise(
     `energy` is the size of the sums behind each row of `matrix`, and says how far a pivot can
     be trusted. Returns the largest relative doubt in a pivot.
     """
-    width, worst = len(matrix), 0.0
+    width = len(matrix)
+    worst = 0.0
     lower = np.zeros((width, width))
     sources = np.zeros((width, width))  # each new row of weights, in terms of the old rows
     for k in range(width):
         if not kept[k]:
             continue
-        pivot, sources[k, k] = matrix[k, k], 1.0
+        pivot = matrix[k, k]
+        sources[k, k] = 1.0
         for j in range(k):
             if lower[j, j] > 0:
                 shared = matrix[k, j]

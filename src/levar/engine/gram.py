@@ -106,7 +106,8 @@ def _tile_transformed_gram(
 
 def _tile_gram(loader: Loader, tile: Tile) -> Gram | None:
     patch = loader(tile)
-    count, stray = patch.validity.count, patch.validity.stray
+    count = patch.validity.count
+    stray = patch.validity.stray
     if not count:
         return None
     centre = patch.centre.repeat(len(patch.layout.steps))
@@ -126,8 +127,10 @@ def _tile_gram(loader: Loader, tile: Tile) -> Gram | None:
 
 def _run_gram(patch: Patch) -> tuple[np.ndarray, np.ndarray]:
     """U'U over every position from start to stop, and each column's energy."""
-    layout, width = patch.layout, len(patch.layout.columns)
-    matrix, energy = np.zeros((width + 1, width + 1)), np.zeros(width + 1)
+    layout = patch.layout
+    width = len(patch.layout.columns)
+    matrix = np.zeros((width + 1, width + 1))
+    energy = np.zeros(width + 1)
     if len(layout.steps) == 1:
         matrix[:-1, :-1] = cross_products(*patch.run)
     else:
@@ -171,21 +174,30 @@ def _lag_products(
     sums = np.zeros(5 * len(leads))
     for first in range(start, stop, 1024):
         for k in range(len(leads)):
-            at, j0, j1 = np.uintp(first + leads[k, 0]), leads[k, 1] + first, leads[k, 2] + first
-            j2, j3, j4 = leads[k, 3] + first, leads[k, 4] + first, leads[k, 5] + first
+            at = np.uintp(first + leads[k, 0])
+            j0 = leads[k, 1] + first
+            j1 = leads[k, 2] + first
+            j2 = leads[k, 3] + first
+            j3 = leads[k, 4] + first
+            j4 = leads[k, 5] + first
             a = b = c = d = e = 0.0
             for p in range(np.uintp(min(1024, stop - first))):
                 x = values[at + p]
-                a, b = a + x * values[np.uintp(j0) + p], b + x * values[np.uintp(j1) + p]
-                c, d = c + x * values[np.uintp(j2) + p], d + x * values[np.uintp(j3) + p]
+                a = a + x * values[np.uintp(j0) + p]
+                b = b + x * values[np.uintp(j1) + p]
+                c = c + x * values[np.uintp(j2) + p]
+                d = d + x * values[np.uintp(j3) + p]
                 e += x * values[np.uintp(j4) + p]
             for lead, total in enumerate((a, b, c, d, e), 5 * k):
                 sums[lead] += total
     slid = np.zeros(len(sums), np.int64)  # how far each sum's window has moved
     for k in range(len(pairs)):
-        i, j, lead = pairs[k, 0], pairs[k, 1], pairs[k, 2]
+        i = pairs[k, 0]
+        j = pairs[k, 1]
+        lead = pairs[k, 2]
         at = leads[lead // 5, 0] + slid[lead]
-        other, move = at + columns[j] - columns[i], columns[i] - at
+        other = at + columns[j] - columns[i]
+        move = columns[i] - at
         gained = 0.0
         for p in range(np.uintp(move)):
             gained += values[np.uintp(stop + at) + p] * values[np.uintp(stop + other) + p]

@@ -43,7 +43,8 @@ class Layout:
         self.columns = (self.stride * np.arange(channels)[:, None] + self.steps).ravel()
         self.start = int(self.reach @ self.strides)
         self.stop = self.size - self.start
-        self.known_lines, self.core_lines = self._lines(self.known), self._lines(self.core)
+        self.known_lines = self._lines(self.known)
+        self.core_lines = self._lines(self.core)
 
     def view(self, flat: np.ndarray, area: tuple[slice, ...]) -> np.ndarray:
         return flat[: self.size].reshape(self.shape)[area]
@@ -82,7 +83,8 @@ class Validity:
     """Which pixels of a layout are valid, and what that makes of each position's row."""
 
     def __init__(self, valid: np.ndarray, layout: Layout) -> None:
-        self.valid, self._steps = valid, layout.steps
+        self.valid = valid
+        self._steps = layout.steps
         self.kinds = np.zeros(layout.stride, np.uint8)
         inside = tuple(slice(r, n - r) for r, n in zip(layout.reach, layout.shape, strict=True))
         layout.view(self.kinds, inside)[...] = layout.view(valid, inside)

@@ -13,7 +13,8 @@ class _Memory:
     """Shows NumPy a stretch of another array's memory, and keeps that array alive."""
 
     def __init__(self, array: np.ndarray, length: int, read_only: bool) -> None:
-        self.array, self.__array_interface__ = array, array.__array_interface__
+        self.array = array
+        self.__array_interface__ = array.__array_interface__
         address = self.__array_interface__["data"][0]
         self.__array_interface__.update(shape=(length,), strides=None, data=(address, read_only))
 
@@ -34,7 +35,8 @@ def flattened(field: Field) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
     bands = np.arange(len(data)) if field.bands is None else field.bands
     compiled = data.dtype.isnative and data.dtype.char not in "?eg" and data.flags.aligned
     if not compiled or min(data.strides) < 0:
-        data, bands = data[field.band_index].astype(np.float64), np.arange(len(bands))
+        data = data[field.band_index].astype(np.float64)
+        bands = np.arange(len(bands))
     values, strides = as_line(data, read_only=True)
     return values, bands * strides[0], strides[1:]
 
@@ -65,7 +67,9 @@ def load_planes(
     gives up at the first missing value, and returns None.
     """
     values, channels, strides = flattened(field)
-    shape, step, marker = field.shape, strides[-1], field.marker
+    shape = field.shape
+    step = strides[-1]
+    marker = field.marker
     lines = (values, channels, line_starts(shape, strides), step, targets, shape[-1])
     if centre is None:
         centre = np.zeros(len(channels))
@@ -100,7 +104,8 @@ def _typical_pixel(
         line = (tried + len(sources) // 2) % len(sources)
         for place in range(length):
             i = (place + length // 2) % length
-            usable, at = valid[targets[line] + i], sources[line] + i * step
+            usable = valid[targets[line] + i]
+            at = sources[line] + i * step
             for k in range(len(channels) if usable else 0):
                 usable &= not _is_missing(np.float64(values[at + channels[k]]), marker)
             if usable:
@@ -108,7 +113,9 @@ def _typical_pixel(
             if c >= 0:
                 for k in range(len(channels)):
                     plane = values[channels[k] :]
-                    x, y, z = np.float64(plane[a]), np.float64(plane[b]), np.float64(plane[c])
+                    x = np.float64(plane[a])
+                    y = np.float64(plane[b])
+                    z = np.float64(plane[c])
                     centre[k] = max(min(x, y), min(max(x, y), z))
                 return
 
@@ -128,15 +135,18 @@ def _copy_runs(
 
     Runs that lie side by side are turned a square at a time; the last squares overlap.
     """
-    flat, done = planes.ravel(), 0
+    flat = planes.ravel()
+    done = 0
     while done < len(sources):
         k = max(min(done, len(sources) - TURNED), 0)
-        square, apart = min(len(sources), length) >= TURNED, 0
+        square = min(len(sources), length) >= TURNED
+        apart = 0
         for j in range(1, TURNED if square else 0):
             apart = targets[k + 1] - targets[k]
             square &= sources[k + j] == sources[k] + j and targets[k + j] == targets[k] + j * apart
         k = k if square else done
-        source, target = here + sources[k], there + targets[k]
+        source = here + sources[k]
+        target = there + targets[k]
         if square:
             for start in range(0, length, TURNED):
                 i = min(start, length - TURNED)
@@ -175,13 +185,17 @@ def _load(
                 first = channels[0] + sources[top] + left * step
                 for at in range(first, first + size * step, 64 // values.itemsize):
                     prefetch(values, at)
-                here, there = sources[top] + left * step, targets[top] + left
+                here = sources[top] + left * step
+                there = targets[top] + left
                 _copy_runs(values, channels, here, step, planes, plane_starts, there, size)
             for k in range(len(channels)):
-                plane, middle = planes[k], centre[k]
+                plane = planes[k]
+                middle = centre[k]
                 if step != 1 and not side_by_side:
-                    here, there = channels[k] + left * step, plane_starts[k] + left
-                    starts, ends = sources[top:bottom], targets[top:bottom]
+                    here = channels[k] + left * step
+                    there = plane_starts[k] + left
+                    starts = sources[top:bottom]
+                    ends = targets[top:bottom]
                     _copy_runs(values, starts, here, step, planes, ends, there, size)
                 for line in range(top, bottom):
                     source = np.uintp(channels[k] + sources[line] + left * step)
@@ -203,7 +217,8 @@ def _load(
                         value = np.float64(values[source + i * np.uintp(step)])
                         valid[target + i] &= not _is_missing(value, marker)
     for first in range(0, len(valid), 64):
-        start, stop = np.uintp(first), np.uintp(min(first + 64, len(valid)))
+        start = np.uintp(first)
+        stop = np.uintp(min(first + 64, len(valid)))
         all_valid = np.uint8(1)
         for p in range(start, stop):
             all_valid = np.uint8(all_valid & valid[p])

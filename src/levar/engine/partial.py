@@ -23,7 +23,8 @@ def score_partial(
 
     Rows that come together and lack the same entries share their projection.
     """
-    layout, valid = patch.layout, patch.validity.valid
+    layout = patch.layout
+    valid = patch.validity.valid
     while len(positions):
         done = _score(patch.values, valid, layout.columns, layout.steps, positions, directions, out)
         positions = positions[done:]
@@ -33,7 +34,8 @@ def score_partial(
 @inlined
 def _project_out(rows: np.ndarray, count: int) -> float:
     """Make rows[count] orthogonal to the rows before it; returns its sum of squares."""
-    width, squares = rows.shape[1], 0.0
+    width = rows.shape[1]
+    squares = 0.0
     for m in range(count):
         share = 0.0
         for k in range(width):

@@ -13,7 +13,8 @@ from levar.blocks.threads import scratch
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 
 _PANEL_VALUES = 2**16
-_RUN, _GROUP = 512, 48  # rows and columns that are multiplied while they are in the cache
+_RUN = 512  # rows that are multiplied while they are in the cache,
+_GROUP = 48  # and columns
 
 
 def padded(count: int) -> int:
@@ -31,11 +32,13 @@ class Weights:
     """
 
     def __init__(self, matrix: np.ndarray) -> None:
-        self.count, self._spare = len(matrix), -len(matrix) % 4
+        self.count = len(matrix)
+        self._spare = -len(matrix) % 4
         # Spare functions go first, where a triangular matrix has the fewest columns.
         columns = matrix.shape[1] - 1
         filled = np.zeros((self._spare + self.count, columns + 4))
-        filled[self._spare :, :columns], filled[self._spare :, -1] = matrix[:, :-1], matrix[:, -1]
+        filled[self._spare :, :columns] = matrix[:, :-1]
+        filled[self._spare :, -1] = matrix[:, -1]
         self._fours = filled.reshape(-1, 4, columns + 4).transpose(0, 2, 1).copy()
         # All four use the first `width` columns, and the later ones up to three more.
         used = filled[:, :columns] != 0

@@ -129,7 +129,8 @@ class Loader:
 
     def __call__(self, tile: Tile, centre: np.ndarray | None = None) -> Patch:
         """Load `tile` about `centre`, or about a typical pixel of its own."""
-        source, layout = tile.field, layout_of(tile, self.offsets, self.halo)
+        source = tile.field
+        layout = layout_of(tile, self.offsets, self.halo)
         values = scratch("patch", source.channels * layout.stride)
         load = partial(load_planes, source, layout.known_lines, values.reshape(-1, layout.stride))
         left_out = self._left_out_of(tile, layout)
@@ -163,7 +164,8 @@ def _write(
     bits = np.uint8(wanted)
     for k in range(len(planes)):
         for line in range(len(sources)):
-            source, target = np.uintp(sources[line]), np.uintp(targets[k, line])
+            source = np.uintp(sources[line])
+            target = np.uintp(targets[k, line])
             for i in range(np.uintp(length)):
                 value = planes[k, source + i]
                 out[target + i] = value if np.uint8(kinds[source + i] & bits) == bits else np.nan

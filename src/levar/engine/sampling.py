@@ -16,7 +16,8 @@ class RunningLeverage:
     """The leverage so far of each position in a patch; NaN for rows outside the fit."""
 
     def __init__(self, patch: Patch, rng: np.random.Generator) -> None:
-        self.patch, self.rng = patch, rng
+        self.patch = patch
+        self.rng = rng
         blocks = -(-(patch.layout.stop - patch.layout.start) // _BLOCK)
         self._totals = np.zeros(blocks)
         # Single precision is ample for a probability, and halves the memory.
@@ -27,11 +28,14 @@ class RunningLeverage:
     def add_squares(self, weights: np.ndarray) -> None:
         """Add the square of one linear function (columns, then a constant) of every row."""
         used = np.flatnonzero(weights[:-1])
-        columns, factors = self.patch.layout.columns[used] + self.patch.layout.start, weights[used]
+        columns = self.patch.layout.columns[used] + self.patch.layout.start
+        factors = weights[used]
 
         def one(first: int) -> None:
             last = min(first + _TASK_BLOCKS, len(self._totals))
-            values, scores, totals = self.patch.values, self._scores, self._totals
+            values = self.patch.values
+            scores = self._scores
+            totals = self._totals
             _add_squares(values, columns, factors, weights[-1], first, last, scores, totals)
 
         run_all(one, range(0, len(self._totals), _TASK_BLOCKS))
@@ -41,7 +45,8 @@ class RunningLeverage:
 
         def one(first: int) -> None:
             scores = self._scores[first * _BLOCK : (first + _TASK_BLOCKS) * _BLOCK]
-            layout, norms = self.patch.layout, scratch("scores", len(scores))
+            layout = self.patch.layout
+            norms = scratch("scores", len(scores))
             line = (np.array([layout.start + first * _BLOCK]), np.zeros(1, int), len(scores))
             unasked = self.patch.values.view(np.uint8)  # no bits are wanted, so any bytes will do
             weights.squared_norms(self.patch.values, layout.columns, line, unasked, 0, norms)
@@ -67,7 +72,8 @@ class RunningLeverage:
         Without replacement, each round draws the missing number from the rows that are left,
         and drops repeats: the same distribution as drawing one row at a time.
         """
-        picks, count = np.empty(size, np.int64), 0
+        picks = np.empty(size, np.int64)
+        count = 0
         totals = self._totals.copy()
         while count < size and (total := totals.sum()) > 0:
             # Summed exponential gaps are uniform draws, already in order.
@@ -98,7 +104,8 @@ def _add_squares(
         p = block * _BLOCK
         a = b = c = d = repeat(constant)
         for j in range(len(columns)):
-            factor, at = repeat(factors[j]), p + columns[j]
+            factor = repeat(factors[j])
+            at = p + columns[j]
             a = multiply_add(factor, load(values, at), a)
             b = multiply_add(factor, load(values, at + LANES), b)
             c = multiply_add(factor, load(values, at + 2 * LANES), c)

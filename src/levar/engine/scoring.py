@@ -72,7 +72,8 @@ def fit_design(
 
 def leverage_map(fit: Fit, *, unit: float = 1.0) -> Array:
     """The leverage of each fitted pixel in the given unit, and NaN elsewhere."""
-    design, loader = fit.design, fit.design.loader()
+    design = fit.design
+    loader = fit.design.loader()
     one = partial(_leverage_tile, loader, fit.centre, Weights(fit.weights / math.sqrt(unit)))
     return map_tiles(one, design.source, loader.halo, pixels=design.tile_pixels)
 
@@ -82,7 +83,8 @@ def pooled_map(fit: Fit, *, limit: float = math.inf) -> tuple[Array, HighRows]:
 
     The unit is the mean leverage. Also returns the fitted rows above `limit`, if that is finite.
     """
-    design, loader = fit.design, fit.design.loader(rings=1)
+    design = fit.design
+    loader = fit.design.loader(rings=1)
     gain = fit.unit**-0.5
     directions = np.ascontiguousarray(gain * fit.factor.weights.T)
     one = partial(_pooled_tile, loader, fit.centre, Weights(gain * fit.weights), directions, limit)
@@ -116,15 +118,18 @@ def _pooled_tile(
     out: np.ndarray,
 ) -> HighRows | None:
     patch = loader(tile, centre)
-    layout, kinds = patch.layout, patch.validity.kinds
-    scores, start = scratch("scores", layout.stride), np.array([layout.start])
+    layout = patch.layout
+    kinds = patch.validity.kinds
+    scores = scratch("scores", layout.stride)
+    start = np.array([layout.start])
     everything = (start, start, layout.stop - layout.start)
     weights.squared_norms(*patch.run[:2], everything, kinds, VALID, scores)
     high = _high_rows(patch, scores, limit)
     score_partial(patch, patch.validity.incomplete, directions, scores)
 
     pooled = scratch("pooled", layout.stride)
-    first, last = 2 * layout.start, 2 * layout.stop - layout.size
+    first = 2 * layout.start
+    last = 2 * layout.stop - layout.size
     _pool(scores, layout.steps, first, last, pooled)
     if _any_unset(pooled, kinds, first, last):
         # A pixel that is in no valid pixel's row is judged in the rows of the missing ones.

@@ -24,7 +24,8 @@ from levar.workflow.inputs import Input, gather_among, naming
 from levar.workflow.kept import Kept, Work, read_input
 
 RULES = "objects", "f1", "youden"
-GOOD, USABLE = 0.8, 0.6  # the lower of precision and recall
+GOOD = 0.8  # the lower of precision and recall
+USABLE = 0.6
 _FEW_MARKS = 20
 _STEPS = 16  # thresholds tried for each halving of their height over the background
 _HELD_BYTES = 2**30  # further scores wait on disk

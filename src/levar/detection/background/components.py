@@ -22,7 +22,8 @@ _MOST_ROUNDS = 8
 _PART = 2560  # pixels that a thread multiplies at a time
 _FAINTEST = 1e-9  # a share of the variance below this is rounding noise
 # No band is trusted as if its noise were below these shares of its variance.
-_LEAST_NOISE, _LEAST_NOISE_IN_MEAN = 1e-3, 1e-2
+_LEAST_NOISE = 1e-3
+_LEAST_NOISE_IN_MEAN = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +106,8 @@ def fit_spectra(values: np.ndarray) -> Spectra:
     # A far pixel is drawn in, not dropped: a strong target's colour is worth a component.
     shrink = np.where(valid, FAR / np.maximum(reach, FAR), 0.0)
     mean = _standardise(pixels, centre, spread, shrink) / valid.sum()
-    rows, cuts = rows_of(pixels, len(pixels)), [*range(0, len(valid), _PART), len(valid)]
+    rows = rows_of(pixels, len(pixels))
+    cuts = [*range(0, len(valid), _PART), len(valid)]
     products = sum(run_all(lambda part: cross_products(*rows, *part), pairwise(cuts)))
     covariance = products / valid.sum() - np.outer(mean, mean)
     with one_blas_thread():
@@ -139,7 +141,8 @@ def _without_outliers(pixels: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray
             break
         centre, narrower = _moments(pixels, near)
         # A band that varies only in its outliers is a constant ground with spots.
-        before, spread = spread, np.where(narrower > 1e-12 * np.abs(centre), narrower, spread)
+        before = spread
+        spread = np.where(narrower > 1e-12 * np.abs(centre), narrower, spread)
         reach = _reach(pixels, centre, spread)
         if (spread > before / 2).all():
             break
@@ -148,11 +151,15 @@ def _without_outliers(pixels: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray
 
 @summing_kernel
 def _moments(pixels: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    means, deviations, count = np.empty(len(pixels)), np.empty(len(pixels)), 0
+    means = np.empty(len(pixels))
+    deviations = np.empty(len(pixels))
+    count = 0
     for i in range(len(used)):
         count += used[i]
     for k in range(len(pixels)):
-        band, total, squares = pixels[k], 0.0, 0.0
+        band = pixels[k]
+        total = 0.0
+        squares = 0.0
         for i in range(len(used)):
             value = band[i]  # read whether used or not, so that the loop has no branch
             total += value if used[i] else 0.0
@@ -160,7 +167,8 @@ def _moments(pixels: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarr
         for i in range(len(used)):
             square = (band[i] - mean) ** 2
             squares += square if used[i] else 0.0
-        means[k], deviations[k] = mean, np.sqrt(squares / count)
+        means[k] = mean
+        deviations[k] = np.sqrt(squares / count)
     return means, deviations
 
 
@@ -168,7 +176,9 @@ def _moments(pixels: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _reach(pixels: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
     reach = np.zeros(pixels.shape[1])
     for k in range(len(pixels)):
-        band, middle, unit = pixels[k], centre[k], 1 / spread[k]
+        band = pixels[k]
+        middle = centre[k]
+        unit = 1 / spread[k]
         for i in range(len(reach)):
             distance = abs(band[i] - middle) * unit
             reach[i] = distance if distance > reach[i] else reach[i]
@@ -182,7 +192,10 @@ def _standardise(
     """In place. Returns each band's sum."""
     sums = np.empty(len(pixels))
     for k in range(len(pixels)):
-        band, middle, unit, total = pixels[k], centre[k], 1 / spread[k], 0.0
+        band = pixels[k]
+        middle = centre[k]
+        unit = 1 / spread[k]
+        total = 0.0
         for i in range(len(shrink)):
             value = (band[i] - middle) * unit * shrink[i]
             band[i] = value = value if shrink[i] > 0 else 0.0
@@ -195,7 +208,9 @@ def _standardise(
 def _squared_steps(pixels: np.ndarray, step: int, used: np.ndarray) -> np.ndarray:
     sums = np.empty(len(pixels))
     for k in range(len(pixels)):
-        here, there, total = pixels[k], pixels[k, step:], 0.0
+        here = pixels[k]
+        there = pixels[k, step:]
+        total = 0.0
         for i in range(len(there)):
             total += (here[i] - there[i]) ** 2 * used[i]
         sums[k] = total

@@ -10,7 +10,8 @@ from levar.blocks.field import Field, has_data
 from levar.blocks.lazy import loaded
 from levar.blocks.threads import run_all
 
-_WHOLE_PIXELS, _WHOLE_VALUES = 2**15, 2**23  # a scene within these is its own sample
+_WHOLE_PIXELS = 2**15  # a scene within these is its own sample
+_WHOLE_VALUES = 2**23
 _VALUES = 2**19
 _CACHED_BYTES = 2**21  # so few can be turned later, when they are used
 _PART_VALUES = 2**17  # that a thread reads at a time
@@ -74,7 +75,8 @@ def values_in(field: Field, rows: np.ndarray) -> Array:
     """(channel, row, col) as stored; lazy unless the field is a NumPy array."""
     if not isinstance(field.data, np.ndarray):
         return as_dask(field)[:, rows]
-    data, bands = field.data, field.band_index
+    data = field.data
+    bands = field.band_index
     if len(rows) == field.shape[0]:
         return data[bands]
     empty = np.ma.empty if np.ma.isMaskedArray(data) else np.empty
@@ -99,7 +101,8 @@ def rows_to_sample(field: Field, pairs: int | None = None) -> np.ndarray:
     """All the rows of a small scene; or so many `pairs`, or enough for a fit, from all over it."""
     height, width = field.shape
     counts = np.full(height, width) if field.mask is None else np.asarray(field.mask.sum(axis=1))
-    filled, pixels = np.flatnonzero(counts), int(counts.sum())
+    filled = np.flatnonzero(counts)
+    pixels = int(counts.sum())
     if pairs is None:
         share = 1 if _is_small(pixels, field) else _wanted(field) / pixels
         pairs = max(int(np.ceil(share * len(filled) / 2)), _LEAST_PAIRS)

@@ -22,7 +22,8 @@ from levar.recipe.settings import Recipe
 
 # The detector's threshold is set for single pixels. By chance, wider objects reach less than that
 # in white noise, and more in blotchy texture. Measured on a megapixel of clean, simulated texture:
-_PERSISTENCE, _FACTOR = (0.26, 0.33, 0.5), (0.75, 1.05, 1.45)
+_PERSISTENCE = (0.26, 0.33, 0.5)
+_FACTOR = (0.75, 1.05, 1.45)
 _FLOOR = 0.015  # of the typical spot's score; below it lie skirts, and errors of the background
 _LEAST_SPOT = 5  # pixels
 
