@@ -156,8 +156,9 @@ class Scene:
 
     def plane_at(self, number: int = 0) -> "Scene":
         """The plane of a stack that has this number in an object table; or the one image itself."""
-        index = tuple(map(int, np.unravel_index(number, self.stacked)))
-        return self.plane(index) if index else self
+        if not self.stacked:
+            return self
+        return self.plane(tuple(map(int, np.unravel_index(number, self.stacked))))
 
     @property
     def allowed(self) -> Array | None:

@@ -4,13 +4,16 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import levar
 from levar.base.progress import checkpoint, in_turn, reporting, stage
 from levar.blocks import threads
+from levar.blocks.threads import one_blas_thread
 from levar.engine import partial
 
 
@@ -74,3 +77,17 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system cannot fork")
 def test_a_forked_pool_works_after_a_lazy_run():
     subprocess.run([sys.executable, "-c", FORKED], check=True)
+
+
+def test_any_thread_can_hold_blas_to_one_thread():
+    def blas_threads():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    def while_held():
+        with one_blas_thread():
+            return min(blas_threads())
+
+    before = blas_threads()
+    with ThreadPoolExecutor(1) as worker:
+        assert [while_held(), worker.submit(while_held).result(), while_held()] == [1, 1, 1]
+    assert blas_threads() == before

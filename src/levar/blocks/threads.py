@@ -121,15 +121,27 @@ def _blas() -> Any:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For small factorisations: BLAS's own threads would spin afterwards, and slow the pool."""
-    with _blas_lock:  # the limit is process-wide, so the first in sets it and the last out lifts it
+    with _changing_blas():  # the limit is process-wide: the first in sets it, the last out lifts it
         _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
     try:
         yield
     finally:
-        with _blas_lock:
+        with _changing_blas():
             limit = _blas_limits.pop()
             if not _blas_limits:
                 limit.restore_original_limits()
+
+
+@contextmanager
+def _changing_blas() -> Iterator[None]:
+    """From threadpoolctl 3.8 on, only one thread's limits count until it is made to let go."""
+    from threadpoolctl import OpenBLASController
+
+    let_go = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+    with _blas_lock:
+        let_go(force=True)
+        yield
+        let_go(force=True)
 
 
 def scratch(name: str, size: int) -> np.ndarray:
