@@ -67,18 +67,16 @@ def map_tiles(
     *,
     pixels: int | None = None,
     summaries: list[Any] | None = None,
-    out: np.ndarray | None = None,
 ) -> Array:
     """The array that `func(tile, out)` fills, tile by tile; lazy if the field is.
 
     It has the field's grid, behind an axis of `channels` if that is given. What `func` returns
     is added to the list `summaries`, if given; for a lazy field that takes a pass at once.
-    A field in memory is written to `out`, if that is given.
     """
     leading = () if channels is None else (channels,)
     job = _Job(func, _per_axis(halo, field), pixels or _default_pixels(field), leading, dtype)
     if not field.lazy:
-        array, results = job.run(Tile.whole(field), out)
+        array, results = job.run(Tile.whole(field))
     else:
         array = chunks.map_chunks(partial(_chunk_output, job), field, job.halo, leading, dtype)
         results = [] if summaries is None else _summaries(job, field)
@@ -96,10 +94,10 @@ class _Job:
     dtype: DTypeLike | None = None  # None: no output array
     summed: bool = False
 
-    def run(self, area: Tile, out: Array = None) -> tuple[Array, list[Any]]:
+    def run(self, area: Tile) -> tuple[Array, list[Any]]:
         """Cut the core of `area`, the whole image or one Dask chunk, into tiles."""
-        if out is None and self.dtype is not None:
-            out = np.empty(self.leading + area.shape, self.dtype)
+        shape = self.leading + area.shape
+        out: Array = None if self.dtype is None else np.empty(shape, self.dtype)
 
         def one(piece: tuple[slice, ...]) -> Any:
             tile = _tile_of(area, piece, self.halo)

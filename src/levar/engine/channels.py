@@ -12,7 +12,7 @@ from levar.blocks.jit import summing_kernel
 from levar.blocks.tiles import TILE_PIXELS, Tile, map_tiles
 from levar.engine.layout import FITTED
 from levar.engine.loading import flattened
-from levar.engine.products import Weights, rows_of
+from levar.engine.products import Weights
 from levar.engine.rows import Design, Loader
 
 
@@ -22,35 +22,22 @@ def spectra_of(field: Field) -> Design:
 
 
 def project(
-    design: Design,
-    centre: np.ndarray,
-    matrix: np.ndarray,
-    dtype: type = np.float64,
-    *,
-    first: np.ndarray | None = None,
-    out: np.ndarray | None = None,
+    design: Design, centre: np.ndarray, matrix: np.ndarray, dtype: type = np.float64
 ) -> Array:
     """(functions, *grid): `matrix @ (row - centre, 1)` where the row is complete, else NaN.
 
-    `centre` has one value a channel. If there is a `first` matrix, `matrix` is applied to what
-    that gives. A design in memory is written to `out`, if that is given.
+    `centre` has one value a channel.
     """
     loader = design.loader()
-    stages = [Weights(each) for each in (first, matrix) if each is not None]
-    one = partial(_project_tile, loader, centre, stages)
-    pixels = design.tile_pixels
-    return map_tiles(one, design.source, loader.halo, len(matrix), dtype, pixels=pixels, out=out)
+    one = partial(_project_tile, loader, centre, Weights(matrix))
+    return map_tiles(one, design.source, loader.halo, len(matrix), dtype, pixels=design.tile_pixels)
 
 
 def _project_tile(
-    loader: Loader, centre: np.ndarray, stages: list[Weights], tile: Tile, out: np.ndarray
+    loader: Loader, centre: np.ndarray, weights: Weights, tile: Tile, out: np.ndarray
 ) -> None:
     patch = loader(tile, centre)
-    values, columns, start, stop = patch.run
-    for number, weights in enumerate(stages):
-        planes = weights.apply(values, columns, start, stop, patch.layout.stride, f"stage {number}")
-        values, columns = rows_of(planes, len(planes))
-    patch.write(planes, FITTED, out)
+    patch.write(weights.apply(*patch.run, patch.layout.stride), FITTED, out)
 
 
 def channel_mean(field: Field) -> Array:

@@ -43,19 +43,20 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _define(function: Any, instruction: str) -> None:
-    """Let an operator work lane by lane on float32 values."""
+    """Let an operator work lane by lane."""
 
     @infer_global(function)
     class Typing(ConcreteTemplate):
-        cases = (_singles(_singles, _singles),)
+        cases = (_lanes(_lanes, _lanes), _singles(_singles, _singles))
 
-    @lower_builtin(function, _singles, _singles)
+    @lower_builtin(function, _LanesType, _LanesType)
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(*args)
 
 
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
 
 
@@ -68,20 +69,25 @@ def _stored(context: Any, kind: Any, count: int) -> Any:
     return ir.VectorType(context.get_data_type(kind.dtype), count)
 
 
-def _loader(kind: _LanesType) -> Any:
-    def load(_: Any, array: Any, index: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            pointer = _pointer(context, builder, array, args[0], args[1], kind.vector.count)
-            stored = builder.load(pointer, align=1, typ=_stored(context, array, kind.vector.count))
-            return builder.fpext(stored, kind.vector)
+def _load(array: Any, kind: _LanesType) -> Any:
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = _pointer(context, builder, array, args[0], args[1], kind.vector.count)
+        stored = builder.load(pointer, align=1, typ=_stored(context, array, kind.vector.count))
+        return builder.fpext(stored, kind.vector)
 
-        return kind(array, types.intp), build
-
-    return intrinsic(load)
+    return kind(array, types.intp), build
 
 
-load = _loader(_lanes)  # array[index : index + LANES] of a contiguous float array, as float64
-load_singles = _loader(_singles)  # array[index : index + SINGLES] of a contiguous float32 array
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """From array[index] on, in a contiguous array: LANES of float64, or SINGLES of float32."""
+    return _load(array, _singles if array.dtype == types.float32 else _lanes)
+
+
+@intrinsic
+def load_widened(_: Any, array: Any, index: Any) -> Any:
+    """LANES values of a contiguous float32 array, as float64."""
+    return _load(array, _lanes)
 
 
 @intrinsic

@@ -121,7 +121,7 @@ def _typical_pixel(
 
 
 @kernel
-def _copy_runs(
+def copy_runs(
     values: np.ndarray,
     sources: np.ndarray,
     here: int,
@@ -187,7 +187,7 @@ def _load(
                     prefetch(values, at)
                 here = sources[top] + left * step
                 there = targets[top] + left
-                _copy_runs(values, channels, here, step, planes, plane_starts, there, size)
+                copy_runs(values, channels, here, step, planes, plane_starts, there, size)
             for k in range(len(channels)):
                 plane = planes[k]
                 middle = centre[k]
@@ -196,7 +196,7 @@ def _load(
                     there = plane_starts[k] + left
                     starts = sources[top:bottom]
                     ends = targets[top:bottom]
-                    _copy_runs(values, starts, here, step, planes, ends, there, size)
+                    copy_runs(values, starts, here, step, planes, ends, there, size)
                 for line in range(top, bottom):
                     source = np.uintp(channels[k] + sources[line] + left * step)
                     target = np.uintp(targets[line] + left)

@@ -31,12 +31,12 @@ class Weights:
     `matrix` is (functions, columns + 1); its last column is a constant term.
     """
 
-    def __init__(self, matrix: np.ndarray) -> None:
+    def __init__(self, matrix: np.ndarray, dtype: type = np.float64) -> None:
         self.count = len(matrix)
         self._spare = -len(matrix) % 4
         # Spare functions go first, where a triangular matrix has the fewest columns.
         columns = matrix.shape[1] - 1
-        filled = np.zeros((self._spare + self.count, columns + 4))
+        filled = np.zeros((self._spare + self.count, columns + 4), dtype)
         filled[self._spare :, :columns] = matrix[:, :-1]
         filled[self._spare :, -1] = matrix[:, -1]
         self._fours = filled.reshape(-1, 4, columns + 4).transpose(0, 2, 1).copy()
@@ -63,18 +63,17 @@ class Weights:
         _squared_norms(values, columns, self._fours, self._widths, *lines, kinds, wanted, out)
 
     def apply(
-        self,
-        values: np.ndarray,
-        columns: np.ndarray,
-        start: int,
-        stop: int,
-        stride: int,
-        name: str = "applied",
+        self, values: np.ndarray, columns: np.ndarray, start: int, stop: int, stride: int
     ) -> np.ndarray:
-        """The scratch memory `name`, whose [k, p] is function k of row p, in lines of `stride`."""
-        planes = scratch(name, 4 * len(self._fours) * stride).reshape(-1, stride)
-        _apply(values, columns, start, stop, self._fours, self._firsts, self._widths, planes)
+        """Scratch memory whose [k, p] is function k of row p, in lines of `stride`."""
+        planes = scratch("applied", 4 * len(self._fours) * stride).reshape(-1, stride)
+        apply_fours(values, columns, start, stop, *self.in_fours, planes)
         return planes[self._spare :]
+
+    @property
+    def in_fours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For `apply_fours`, whose output begins with spare lines, to make a multiple of four."""
+        return self._fours, self._firsts, self._widths
 
 
 def batches(count: int, width: int) -> Iterator[slice]:
@@ -216,7 +215,7 @@ def _squared_norms(
 
 
 @kernel
-def _apply(
+def apply_fours(
     values: np.ndarray,
     columns: np.ndarray,
     start: int,
@@ -227,7 +226,7 @@ def _apply(
     out: np.ndarray,
 ) -> None:
     stride = out.shape[1]
-    for p in range(start, stop, LANES):
+    for p in range(start, stop, 8 * LANES // values.itemsize):
         for t in range(len(widths)):
             a, b, c, d = _four_functions(values, columns, p, fours, t, firsts[t], widths[t])
             store(out, 4 * t * stride + p, a)

@@ -4,7 +4,7 @@ import numpy as np
 
 from levar.blocks.jit import kernel, summing_kernel
 from levar.blocks.threads import run_all, scratch
-from levar.engine.lanes import LANES, load, multiply_add, repeat, store
+from levar.engine.lanes import LANES, load, load_widened, multiply_add, repeat, store
 from levar.engine.products import Weights
 from levar.engine.rows import Patch
 
@@ -110,10 +110,10 @@ def _add_squares(
             b = multiply_add(factor, load(values, at + LANES), b)
             c = multiply_add(factor, load(values, at + 2 * LANES), c)
             d = multiply_add(factor, load(values, at + 3 * LANES), d)
-        store(scores, p, multiply_add(a, a, load(scores, p)))
-        store(scores, p + LANES, multiply_add(b, b, load(scores, p + LANES)))
-        store(scores, p + 2 * LANES, multiply_add(c, c, load(scores, p + 2 * LANES)))
-        store(scores, p + 3 * LANES, multiply_add(d, d, load(scores, p + 3 * LANES)))
+        store(scores, p, multiply_add(a, a, load_widened(scores, p)))
+        store(scores, p + LANES, multiply_add(b, b, load_widened(scores, p + LANES)))
+        store(scores, p + 2 * LANES, multiply_add(c, c, load_widened(scores, p + 2 * LANES)))
+        store(scores, p + 3 * LANES, multiply_add(d, d, load_widened(scores, p + 3 * LANES)))
         total = 0.0  # in single precision, the processor's LANES would change a seed's draws
         for i in range(_BLOCK):
             score = scores[np.uintp(p + i)]

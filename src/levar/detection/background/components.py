@@ -8,14 +8,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.blocks.jit import summing_kernel
 from levar.blocks.threads import one_blas_thread, run_all
 from levar.detection.background.strips import strips_of
-from levar.engine.channels import project, spectra_of
 from levar.engine.gram import NothingToFitError
 from levar.engine.products import cross_products, rows_of
+from levar.engine.projection import Projection
 
 FAR = 6.0  # standard deviations, in any one band
 _MOST_ROUNDS = 8
@@ -43,10 +42,9 @@ class Components:
         weights = self.matrix[:, :-1]
         return weights if self.averaging is None else weights @ self.averaging[:, :-1]
 
-    def of(self, field: Field, dtype: type = np.float64, out: np.ndarray | None = None) -> Array:
-        """(component, row, col), with NaN where the field is not valid."""
-        design = spectra_of(field)
-        return project(design, self.centre, self.matrix, dtype, first=self.averaging, out=out)
+    @property
+    def projection(self) -> Projection:
+        return Projection(self.centre, self.matrix, self.averaging)
 
     def after(self, averages: "Components") -> "Components":
         """These functions of the `averages`, as functions of a spectrum."""

@@ -12,7 +12,7 @@ from levar.blocks.threads import run_all
 
 _WHOLE_PIXELS = 2**15  # a scene within these is its own sample
 _WHOLE_VALUES = 2**23
-_VALUES = 2**19
+_VALUES = 2**18
 _CACHED_BYTES = 2**21  # so few can be turned later, when they are used
 _PART_VALUES = 2**17  # that a thread reads at a time
 _PIXELS = 2**13, 2**16  # at least and at most

@@ -5,10 +5,12 @@ from levar.detection.background.components import principal_components
 from levar.detection.detectors import Scored
 from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.preparation import Prepared
+from levar.engine.channels import project, spectra_of
 from levar.recipe.settings import Recipe
 
 
 def score(prepared: Prepared, recipe: Recipe) -> Scored:
     field = prepared.field
-    planes = principal_components(field, recipe.components).of(field)
+    components = principal_components(field, recipe.components)
+    planes = project(spectra_of(field), components.centre, components.matrix)
     return pooled_leverage(Field(planes), recipe)

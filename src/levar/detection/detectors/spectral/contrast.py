@@ -16,7 +16,7 @@ from levar.blocks.threads import scratch
 from levar.engine.lanes import (
     SINGLES,
     larger,
-    load_singles,
+    load,
     multiply_add,
     repeat,
     smaller,
@@ -25,8 +25,6 @@ from levar.engine.lanes import (
 )
 
 Core = tuple[slice, ...]
-
-LARGEST = 1e15  # of a component, so that its square fits in float32
 
 # (down, right). The first half point forward in memory, and the second half are their opposites.
 DIRECTIONS = np.array([(0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1)])
@@ -77,7 +75,7 @@ class Framed:
     @classmethod
     def of(cls, planes: np.ndarray, core: Core, reach: int) -> "Framed":
         framed = cls.blank(len(planes), planes.shape[1:], core, reach)
-        np.clip(planes, -LARGEST, LARGEST, out=framed.planes[:, *framed.known])
+        framed.planes[:, *framed.known] = planes
         return framed
 
 
@@ -145,14 +143,14 @@ def _contrast(
                 a = b = c = d = zero
                 for plane in range(count):
                     at = (plane * height + row) * stride + column
-                    here = load_singles(planes, at)
-                    step = here - load_singles(planes, at + straight)
+                    here = load(planes, at)
+                    step = here - load(planes, at + straight)
                     a = multiply_add(step, step, a)
-                    step = here - load_singles(planes, at + slant * stride + slant)
+                    step = here - load(planes, at + slant * stride + slant)
                     b = multiply_add(step, step, b)
-                    step = here - load_singles(planes, at + straight * stride)
+                    step = here - load(planes, at + straight * stride)
                     c = multiply_add(step, step, c)
-                    step = here - load_singles(planes, at + slant * stride - slant)
+                    step = here - load(planes, at + slant * stride - slant)
                     d = multiply_add(step, step, d)
                 store(kept, starts[0, point] + column, a)
                 store(kept, starts[1, point] + column, b)
@@ -164,7 +162,7 @@ def _contrast(
             for ray in range(_RAYS):
                 total = known = distance = zero
                 for point in range(points):
-                    distance = load_singles(kept, starts[ray, point] + column)
+                    distance = load(kept, starts[ray, point] + column)
                     total = where_known(distance, total + distance, total)
                     known = where_known(distance, known + one, known)
                 mean = total / known
@@ -176,6 +174,6 @@ def _contrast(
             found = where_known(least, least, least_cut_short)
             if points == 1:
                 found = where_known(longest, (least + second) / (one + one), found)
-            own = load_singles(planes, row * stride + column)
+            own = load(planes, row * stride + column)
             alone = multiply_add(zero, own, one)  # NaN stays NaN
             store(out, (row - top) * out.shape[1] + column - left, where_known(found, found, alone))

@@ -11,11 +11,12 @@ from functools import partial
 
 import numpy as np
 
-from levar.base.arrays import Array, is_dask
-from levar.blocks.chunks import keep, keep_all
+from levar.base.arrays import Array
+from levar.blocks.chunks import as_dask, keep, keep_all
 from levar.blocks.field import Field, side_by_side
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.detectors import Scored
+from levar.detection.detectors.spectral.clutter import TILE_PIXELS
 from levar.detection.detectors.spectral.description import Peaks, facts_of, typical_width
 from levar.detection.detectors.spectral.faint import SPREAD, faint_level, faint_margin
 from levar.detection.detectors.spectral.look import Scale, look_level, measure_contrasts, scales_for
@@ -36,7 +37,6 @@ from levar.recipe.settings import Recipe
 OTHER_POWER = 0.25
 SHORT_POWER = 4.0  # short of it, the score falls fast, so that noise does not blur the look's map
 _PICTURE_BANDS = 3  # so few make no spectrum that is worth describing
-_MERGED_PIXELS = 2**16  # in a tile, whose halo is narrow
 
 
 def score(prepared: Prepared, recipe: Recipe) -> Scored:
@@ -58,7 +58,7 @@ def score(prepared: Prepared, recipe: Recipe) -> Scored:
     of_spectrum = None if margin is None else spectrum_threshold(margin)
     merger = _Merger(threshold, of_lone_pixels - of_objects, faint is not None, of_spectrum)
     levels = side_by_side([each for each in (level, faint, margin) if each is not None])
-    best = keep(map_tiles(merger.score_tile, levels, STEPS + 1 + SPREAD, pixels=_MERGED_PIXELS))
+    best = keep(map_tiles(merger.score_tile, levels, STEPS + 1 + SPREAD, pixels=TILE_PIXELS))
 
     notes += too_wide_notes(coarse_look, look, best, threshold, scales[-1].size)
     facts = None
@@ -77,18 +77,16 @@ def _measure(
     """
     if whitening.spectrum is not None:
         look, evidence = look_and_evidence(field, whitening.look, whitening.spectrum)
+        found = [measure_contrasts(Field(look), None, scales), coarse(look).copy(), evidence]
     else:
-        look = whitening.look.components.of(field, np.float32)
-        evidence = None
-    measured = measure_contrasts(look, scales)
-    coarse_look = coarse(look).copy()
-    if not is_dask(look):
-        return measured, coarse_look, evidence
-    if evidence is None:
-        measured, coarse_look = keep_all([measured, coarse_look])
-    else:
-        measured, coarse_look, evidence = keep_all([measured, coarse_look, evidence])
-    return measured, coarse_look, evidence
+        if field.lazy:  # so that both of its uses share a read
+            field = Field(as_dask(field), field.mask, field.nodata)
+        to_look = whitening.look.components.projection
+        mask = None if field.mask is None else coarse(field.mask)
+        on_grid = Field(coarse(field.data), mask, field.nodata, field.bands)
+        found = [measure_contrasts(field, to_look, scales), to_look.of(on_grid)]
+    measured, coarse_look, *by_spectrum = keep_all(found) if field.lazy else found
+    return measured, coarse_look, by_spectrum[0] if by_spectrum else None
 
 
 @dataclass(frozen=True)

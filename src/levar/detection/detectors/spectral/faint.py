@@ -18,7 +18,7 @@ from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.blur import local_mean
 from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
 from levar.detection.detectors.spectral.contrast import rays_of
-from levar.detection.detectors.spectral.morphology import dilated
+from levar.detection.detectors.spectral.morphology import Canvas, dilated
 from levar.detection.detectors.spectral.whitening import Look
 
 SIGMA = 1.3  # pixels: a spot that the optics blur, at the usual sampling
@@ -29,6 +29,7 @@ _RADIUS = 4  # pixels from the centre of a spot to its ground: three sigma
 SPREAD = _RADIUS + math.ceil(SIGMA)  # pixels that a strong one shows in, once smoothed
 _SPIKE = 4.5  # the level by look of a single pixel that is strong enough to pass when smoothed
 _HALO = 2 * _RADIUS
+_ENDS = rays_of([_RADIUS], [_RADIUS / math.sqrt(2)])[:4, 0]  # one end of each of the four lines
 _LINES = Lines(12)
 _FLOOR_QUANTILE = 0.95  # of the curvature: so much is usual in this image
 _LEAST_FLOOR = 0.3  # of the look's floor, which knows of rounding
@@ -55,7 +56,8 @@ def faint_margin(level: np.ndarray, look_level: np.ndarray, flagged: np.ndarray)
     since smoothing spreads both.
     """
     margin = level - math.log(LEAST_RATIO)
-    margin[dilated(flagged | (look_level > _SPIKE), SPREAD) > 0] = np.nan
+    if (strong := flagged | (look_level > _SPIKE)).any():
+        margin[dilated(strong, SPREAD) > 0] = np.nan
     return margin
 
 
@@ -79,7 +81,11 @@ def _usual_curvature(brightness: Array) -> float:
 def _level_tile(
     floor: float, strongest: float, shape: tuple[int, ...], tile: Tile, out: np.ndarray
 ) -> None:
-    evidence = np.log(np.minimum(_curvature(tile.field.data[0]), strongest) / floor + 1)
+    evidence = _curvature(tile.field.data[0])
+    np.minimum(evidence, strongest, out=evidence)
+    evidence /= floor
+    evidence += 1
+    np.log(evidence, out=evidence)
     out[...] = evidence[tile.core] - _LINES.clutter(evidence, tile.core, from_middle(tile, shape))
 
 
@@ -89,16 +95,14 @@ def _curvature(brightness: np.ndarray) -> np.ndarray:
     whole = slice(0, height), slice(0, width)
     smooth = local_mean(brightness, SIGMA, (_RADIUS, _RADIUS), whole)
     smooth[np.isnan(brightness)] = np.nan
-    around = np.pad(smooth, _RADIUS, constant_values=np.nan)
-
-    def shifted(down: int, right: int) -> np.ndarray:
-        return around[_RADIUS + down :, _RADIUS + right :][:height, :width]
-
-    ends = rays_of([_RADIUS], [_RADIUS / math.sqrt(2)])[:4, 0]
-    twice = 2 * smooth
-    least = np.full_like(twice, np.inf)
-    for end in ends:
-        bend = shifted(*end) + shifted(*-end)
+    canvas = Canvas(smooth, _RADIUS)
+    values = canvas.values
+    start, stop = canvas.span()
+    twice = 2 * values[start:stop]
+    least = canvas.blank()
+    least[start:stop] = np.inf
+    for step in _ENDS @ (canvas.width, 1):
+        bend = values[start + step : stop + step] + values[start - step : stop - step]
         bend -= twice
-        np.minimum(least, np.square(bend, out=bend), out=least)
-    return least / 4
+        np.minimum(least[start:stop], np.square(bend, out=bend), out=least[start:stop])
+    return canvas.inside(least) / 4

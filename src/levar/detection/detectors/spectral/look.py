@@ -7,7 +7,7 @@ The texture is the pooled AR leverage of the brightness. Each pixel keeps its be
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,7 +21,6 @@ from levar.detection.detectors.ar import pooled_leverage
 from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
 from levar.detection.detectors.spectral.contrast import (
     DIRECTIONS,
-    LARGEST,
     Core,
     Framed,
     around,
@@ -31,6 +30,7 @@ from levar.detection.detectors.spectral.contrast import (
 )
 from levar.detection.detectors.spectral.morphology import opened
 from levar.detection.detectors.spectral.whitening import Look
+from levar.engine.projection import Projection
 from levar.recipe.settings import Recipe
 
 SMALL = 6  # pixels: a target up to this size is compared with its nearer neighbours, too
@@ -43,6 +43,7 @@ DOUBT = 2.5  # the power of the share of a wide scale's rays that are whole, dow
 
 _MOST_ROUGHNESS = 5  # times the median around it: the most that a value adds to the mean
 _LEAST_UNIT = 1e-9  # a constant ground has no leverage at all
+_MOST_TEXTURE = 1e30  # it must fit in float32
 _CORNER_RAYS = 3  # that end inside the image, from its corner
 _SMALL_POINTS = np.array([0.25, 0.5, 1])  # along a ray, as shares of its length
 _LINE_SHARE = 5 / 6  # of the reach, each way: a line is longer than any target of that size
@@ -64,7 +65,7 @@ class Scale:
     def reach(self) -> int:
         return self.size + self.margin
 
-    @property
+    @cached_property
     def rays(self) -> np.ndarray:
         diagonal = max(self.reach / math.sqrt(2), self.size)  # it must leave a square, too
         shares = np.ones(1) if self.wide else _SMALL_POINTS
@@ -90,11 +91,14 @@ def scales_for(target_size: int | None) -> list[Scale]:
     return [Scale(size) for size in sizes]
 
 
-def measure_contrasts(planes: Array, scales: list[Scale]) -> Array:
-    """(1 + scale, row, col): the brightness, and then the contrast at each scale."""
-    one = partial(_measure_tile, scales)
+def measure_contrasts(field: Field, to_look: Projection | None, scales: list[Scale]) -> Array:
+    """(1 + scale, row, col): the brightness, and then the contrast at each scale.
+
+    Without a projection `to_look`, the field holds the look already.
+    """
+    one = partial(_measure_tile, to_look, scales)
     halo = scales[-1].reach
-    return map_tiles(one, Field(planes), halo, 1 + len(scales), np.float32, pixels=TILE_PIXELS)
+    return map_tiles(one, field, halo, 1 + len(scales), np.float32, pixels=TILE_PIXELS)
 
 
 def look_level(
@@ -105,7 +109,7 @@ def look_level(
     texture = pooled_leverage(Field.of(brightness), recipe, pattern_only=True)
     leverage = texture.score
     if is_dask(leverage):  # like the contrasts, with which it will share its chunks
-        leverage = keep(np.minimum(leverage, LARGEST**2).astype(np.float32))
+        leverage = keep(np.minimum(leverage, _MOST_TEXTURE).astype(np.float32))
     # Rounding counts as background too, or on flat ground one grey level would be a texture.
     unit = _background_mean(leverage) / USUAL_TEXTURE + look.rounding_share
     one = partial(_level_tile, scales, look, unit, leverage.shape)
@@ -121,10 +125,11 @@ def level_at(
     evidence = opened(evidence, scale.thinnest)
     level = evidence[core] - scale.lines.clutter(evidence, core, origin)
     if scale.wide:
-        whole = whole_rays(np.isfinite(evidence), core, scale.rays)
         level -= WIDE_PENALTY / freedom**2
-        cut_short = whole < len(DIRECTIONS)
-        level[cut_short] -= _doubt(whole[cut_short])
+        window, inner = around(core, scale.reach)
+        valid = np.isfinite(evidence[window])
+        if np.count_nonzero(valid) < math.prod(side + 2 * scale.reach for side in level.shape):
+            level -= _doubt(whole_rays(valid, inner, scale.rays))
     return level
 
 
@@ -139,13 +144,19 @@ def _doubt(whole_count: np.ndarray) -> np.ndarray:
 
     With fewer than a corner has, a pixel could stand out because they all end on a target.
     """
-    counts = np.arange(len(DIRECTIONS), dtype=np.float32)
+    counts = np.arange(len(DIRECTIONS) + 1, dtype=np.float32)
     doubt = -DOUBT * np.log(np.maximum(counts / len(DIRECTIONS), 0.5))
-    return np.where(counts < _CORNER_RAYS, np.inf, doubt)[whole_count]
+    return np.where(counts < _CORNER_RAYS, np.inf, doubt).take(whole_count)
 
 
-def _measure_tile(scales: list[Scale], tile: Tile, out: np.ndarray) -> None:
-    framed = Framed.of(tile.field.data, tile.core, scales[-1].reach)
+def _measure_tile(
+    to_look: Projection | None, scales: list[Scale], tile: Tile, out: np.ndarray
+) -> None:
+    if to_look is None:
+        framed = Framed.of(tile.field.data, tile.core, scales[-1].reach)
+    else:
+        framed = Framed.blank(to_look.count, tile.field.shape, tile.core, scales[-1].reach)
+        to_look.write(tile.field, framed.planes[:, *framed.known])
     brightness, *contrasts = out
     brightness[...] = framed.planes[0][framed.core]
     for contrast, scale in zip(contrasts, scales, strict=True):
@@ -164,7 +175,7 @@ def _level_tile(
     floor = np.float32(look.floor)  # so that neither factor has a veto
     with np.errstate(over="ignore"):
         texture = np.multiply(leverage, 1 / unit, dtype=np.float32)
-    np.minimum(texture, LARGEST**2, out=texture)
+    np.minimum(texture, _MOST_TEXTURE, out=texture)
     texture += floor
     log_texture = np.log(texture, out=texture)
     out[...] = -np.inf

@@ -9,13 +9,13 @@ from functools import cache
 import numpy as np
 
 from levar.blocks.jit import kernel
-from levar.engine.lanes import SINGLES, larger, load_singles, repeat, smaller, store, where_known
+from levar.engine.lanes import SINGLES, larger, load, repeat, smaller, store, where_known
 
 # (down, right): the steps of lines at eight angles.
 _ORIENTATIONS = np.array([(0, 1), (1, 2), (1, 1), (2, 1), (1, 0), (2, -1), (1, -1), (1, -2)])
 
 
-class _Canvas:
+class Canvas:
     """An image in a frame of NaN, as one line of `values`. Equal steps along that make a line."""
 
     def __init__(self, image: np.ndarray, margin: int) -> None:
@@ -39,30 +39,38 @@ class _Canvas:
         return rows[:, self.margin : self.width - self.margin]
 
     def in_square(self, values: np.ndarray, radius: int, highest: bool) -> np.ndarray:
-        """The highest or the least of `values` around each pixel of the image."""
+        """The highest or the least of `values` around each pixel. The frame may be anything."""
         down = np.empty_like(values)
         out = np.empty_like(values)
         start, stop = self.span()
         steps = np.arange(-radius, radius + 1)
         _extremes(values, steps * self.width, start - radius, stop + radius, highest, down)
         _extremes(down, steps, start, stop, highest, out)
-        return self.inside(out)
+        return out
+
+    def highest_neighbour(self, values: np.ndarray) -> np.ndarray:
+        """The highest of the eight `values` around each pixel. The frame may be anything."""
+        forward = np.array([1, self.width - 1, self.width, self.width + 1])
+        out = np.empty_like(values)
+        _extremes(values, np.concatenate([forward, -forward]), *self.span(), True, out)
+        return out
 
 
 def dilated(image: np.ndarray, radius: int) -> np.ndarray:
     """The highest valid value in the square around each pixel, or minus infinity."""
-    canvas = _Canvas(image, radius)
-    return canvas.in_square(canvas.values, radius, highest=True)
+    canvas = Canvas(image, radius)
+    return canvas.inside(canvas.in_square(canvas.values, radius, highest=True))
 
 
 def opened(image: np.ndarray, radius: int) -> np.ndarray:
     """The image without its bright things under 2 * radius + 1 pixels wide. NaN stays NaN."""
     if radius == 0:
         return image
-    canvas = _Canvas(image, radius)
+    canvas = Canvas(image, radius)
     eroded = canvas.in_square(canvas.values, radius, highest=False)
-    np.minimum(eroded, image, out=canvas.inside(canvas.values))  # which brings back the NaN
-    return np.minimum(canvas.in_square(canvas.values, radius, highest=True), image)
+    np.minimum(eroded, canvas.values, out=eroded)  # which changes nothing but brings back the NaN
+    result = canvas.in_square(eroded, radius, highest=True)
+    return canvas.inside(np.minimum(result, canvas.values, out=result))
 
 
 def opened_by_lines(image: np.ndarray, half_length: int, spread: int) -> np.ndarray:
@@ -71,22 +79,19 @@ def opened_by_lines(image: np.ndarray, half_length: int, spread: int) -> np.ndar
     A line needs its centre and one end on valid pixels, so that the image's edge cannot make a
     line of a spot. The result is minus infinity where no line fits.
     """
-    canvas = _Canvas(image, half_length + spread)
+    canvas = Canvas(image, half_length + spread)
     lines = canvas.blank()
     best = canvas.blank()
     steps = _ORIENTATIONS @ (canvas.width, 1)
     counts = _steps_in(half_length)
     _open_by_lines(canvas.values, steps, counts, canvas.span(), canvas.span(spread), lines, best)
-    return canvas.in_square(best, spread, highest=True)
+    return canvas.inside(canvas.in_square(best, spread, highest=True))
 
 
 def highest_neighbour(image: np.ndarray) -> np.ndarray:
     """The highest valid one of each pixel's eight neighbours, or minus infinity."""
-    canvas = _Canvas(image, 1)
-    forward = np.array([1, canvas.width - 1, canvas.width, canvas.width + 1])
-    out = np.empty_like(canvas.values)
-    _extremes(canvas.values, np.concatenate([forward, -forward]), *canvas.span(), True, out)
-    return canvas.inside(out)
+    canvas = Canvas(image, 1)
+    return canvas.inside(canvas.highest_neighbour(canvas.values))
 
 
 @cache
@@ -102,7 +107,7 @@ def _extremes(
     for at in range(start, stop, SINGLES):
         found = repeat(np.float32(-np.inf if highest else np.inf))
         for k in range(len(steps)):
-            other = load_singles(values, at + steps[k])
+            other = load(values, at + steps[k])
             found = larger(other, found) if highest else smaller(other, found)
         store(out, at, found)
 
@@ -122,17 +127,17 @@ def _open_by_lines(
         step = steps[k]
         half = step * counts[k]
         for at in range(inside[0], inside[1], SINGLES):
-            before = after = load_singles(values, at)  # a NaN here stays
+            before = after = load(values, at)  # a NaN here stays
             for count in range(1, counts[k] + 1):
-                before = smaller(load_singles(values, at - count * step), before)
-                after = smaller(load_singles(values, at + count * step), after)
+                before = smaller(load(values, at - count * step), before)
+                after = smaller(load(values, at + count * step), after)
             least = smaller(before, after)
-            if_cut = where_known(load_singles(values, at + half), least, missing)
-            store(lines, at, where_known(load_singles(values, at - half), least, if_cut))
+            if_cut = where_known(load(values, at + half), least, missing)
+            store(lines, at, where_known(load(values, at - half), least, if_cut))
         for at in range(wanted[0], wanted[1], SINGLES):
             after = repeat(np.float32(-np.inf))
-            before = larger(load_singles(lines, at), larger(load_singles(best, at), after))
+            before = larger(load(lines, at), larger(load(best, at), after))
             for count in range(1, counts[k] + 1):
-                before = larger(load_singles(lines, at - count * step), before)
-                after = larger(load_singles(lines, at + count * step), after)
+                before = larger(load(lines, at - count * step), before)
+                after = larger(load(lines, at + count * step), after)
             store(best, at, larger(before, after))

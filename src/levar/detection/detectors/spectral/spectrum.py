@@ -17,13 +17,13 @@ from levar.blocks.chunks import keep
 from levar.blocks.field import Field
 from levar.blocks.jit import kernel
 from levar.blocks.tiles import Tile, map_tiles
-from levar.detection.background.components import Components
 from levar.detection.blur import local_mean
 from levar.detection.detectors.spectral.clutter import TILE_PIXELS, Lines, from_middle
 from levar.detection.detectors.spectral.contrast import Core, Framed, around, contrast_of, rays_of
 from levar.detection.detectors.spectral.morphology import highest_neighbour
 from levar.detection.detectors.spectral.whitening import Look, Spectrum, unexplained
-from levar.engine.lanes import SINGLES, load_singles, repeat, store
+from levar.engine.lanes import SINGLES, load, repeat, store
+from levar.engine.projection import Projection
 
 REACH = 12  # pixels from a target to its surroundings, so patches up to this width are found
 PATCH_GAIN = 2.0  # the mean of 3 x 3 pixels has about half the evidence on real ground
@@ -47,7 +47,7 @@ def look_and_evidence(field: Field, look: Look, spectrum: Spectrum) -> tuple[Arr
     The spectrum's own components never exist for more than a tile.
     """
     matrix = np.vstack([look.components.matrix, spectrum.components.matrix])
-    one = partial(_project_tile, replace(look.components, matrix=matrix), spectrum)
+    one = partial(_project_tile, replace(look.components, matrix=matrix).projection, spectrum)
     count = len(look.components.matrix) + 1
     planes = map_tiles(one, field, REACH + 1, count, np.float32, pixels=_PROJECTED_PIXELS)
     return planes[:-1], planes[-1]
@@ -75,9 +75,9 @@ def _margin_tile(least: float, shape: tuple[int, ...], tile: Tile, out: np.ndarr
     out[...] = level[core] - SPREADS * spread - least
 
 
-def _project_tile(both: Components, spectrum: Spectrum, tile: Tile, out: np.ndarray) -> None:
-    framed = Framed.blank(len(both.matrix), tile.field.shape, tile.core, REACH + 1)
-    both.of(tile.field, out=framed.planes[:, *framed.known])
+def _project_tile(both: Projection, spectrum: Spectrum, tile: Tile, out: np.ndarray) -> None:
+    framed = Framed.blank(both.count, tile.field.shape, tile.core, REACH + 1)
+    both.write(tile.field, framed.planes[:, *framed.known])
     look, pixels = np.split(framed.planes, [len(out) - 1])
     out[:-1] = look[:, *framed.core]
     window, core = around(framed.core, 1)
@@ -109,8 +109,8 @@ def _to_patch_means(planes: np.ndarray, sums: np.ndarray) -> None:
     for plane in range(count):
         values = planes[plane]
         for at in range(width, (height - 1) * width, SINGLES):
-            around = load_singles(values, at - width) + load_singles(values, at + width)
-            store(sums, at, around + load_singles(values, at))
+            around = load(values, at - width) + load(values, at + width)
+            store(sums, at, around + load(values, at))
         for at in range(width, (height - 2) * width, SINGLES):
-            around = load_singles(sums, at - 1) + load_singles(sums, at + 1)
-            store(values, at, (around + load_singles(sums, at)) / nine)
+            around = load(sums, at - 1) + load(sums, at + 1)
+            store(values, at, (around + load(sums, at)) / nine)

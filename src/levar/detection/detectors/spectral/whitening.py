@@ -135,7 +135,7 @@ def whitening_of(field: Field) -> Whitening:
         of_values = principal = fit_spectra(values.copy()).components(len(values))
     else:
         averages, bands = _averages(sampled)
-        values = averages.of(sampled)
+        values = averages.projection.of(sampled).astype(float)
         of_values = fit_spectra(values.copy()).components(len(values))
         principal = of_values.after(averages)
     valid = ~np.isnan(values[0])
