@@ -118,7 +118,8 @@ def test_rx_with_a_singular_covariance():
 
 
 def test_var_equals_its_definition():
-    components = principal_components(Field(CUBE), 3).of(Field(CUBE))
+    fit = principal_components(Field(CUBE), 3)
+    components = np.tensordot(fit.of_bands, CUBE - fit.centre[:, None, None], 1)
     expected = pooled_score(components, box((1, 1)))
     np.testing.assert_allclose(run(CUBE, "var", components=3).score, expected, rtol=1e-7)
 

@@ -182,7 +182,7 @@ def test_the_fit_is_what_the_manual_says():
     brightness /= brightness.std()
     rest = standard - np.outer(standard @ brightness / 5120, brightness)
     others = linalg.svd(rest / np.sqrt(noise + 0.001)[:, None], full_matrices=False)[2][:3]
-    planes = spectra.components(4).of(Field(cube)).reshape(4, -1)
+    planes = spectra.components(4).projection.of(Field(cube)).reshape(4, -1)
     np.testing.assert_allclose(
         abs(planes), abs(np.vstack([brightness, others * 5120**0.5])), atol=1e-4
     )
@@ -191,7 +191,7 @@ def test_the_fit_is_what_the_manual_says():
 @pytest.mark.parametrize("shape", [(64, 80), (400, 500), (40, 6000)], ids=str)
 def test_adjacent_pixels_lie_one_unit_apart(shape):
     field = Field(ground(12, shape))
-    planes = whitening_of(field).look.components.of(field)
+    planes = whitening_of(field).look.components.projection.of(field)
     assert np.square(np.diff(planes)).sum(axis=0).mean() == pytest.approx(1, rel=0.15)
 
 

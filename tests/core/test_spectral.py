@@ -69,7 +69,7 @@ def test_the_score_at_one_size_is_what_the_manual_says():
     cube = ground(6)
     cube[:, 30:33, 40:44] += colour(6)
     look = whitening_of(Field(cube)).look
-    planes = look.components.of(Field(cube))
+    planes = look.components.projection.of(Field(cube)).astype(float)
     ar = pooled_leverage(Field(planes[:1]), levar.Recipe(), pattern_only=True).score
     runs = ar.ravel()[: ar.size // 32 * 32].reshape(-1, 32)
     ar *= 0.2 / np.minimum(runs, 5 * np.median(runs, axis=1, keepdims=True)).mean()

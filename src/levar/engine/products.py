@@ -4,15 +4,18 @@ Everywhere, `values[p + columns]` is the row at position p.
 """
 
 from collections.abc import Iterator
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from levar.blocks.jit import inlined, kernel, summing_kernel
-from levar.blocks.threads import scratch
+from levar.blocks.threads import run_all, scratch
 from levar.engine.lanes import LANES, load, multiply_add, repeat, store
 
 _PANEL_VALUES = 2**16
+_PART = 1280  # rows that a thread multiplies at a time
 _RUN = 512  # rows that are multiplied while they are in the cache,
 _GROUP = 48  # and columns
 
@@ -102,6 +105,14 @@ def cross_products(values: np.ndarray, columns: np.ndarray, start: int, stop: in
     lower = np.zeros((count + 3, count + 3))
     _cross_products(values, spare, start, stop, lower)
     return lower[:count, :count].copy()
+
+
+def line_products(panel: np.ndarray) -> np.ndarray:
+    """`panel @ panel.T` of a contiguous float64 array, shared between the threads."""
+    rows = rows_of(panel, len(panel))
+    cuts = [*range(0, panel.shape[1], _PART), panel.shape[1]]
+    parts = run_all(lambda part: cross_products(*rows, *part), pairwise(cuts))
+    return reduce(np.add, parts)
 
 
 @kernel

@@ -1,6 +1,6 @@
 """Linear functions of each pixel's spectrum, as float32 planes.
 
-It gives what `channels.project` does, three times as fast: a short run of pixels is loaded,
+It is about twice as fast as `channels.project`: a short run of pixels is loaded,
 multiplied and written while it stays in the fastest cache.
 """
 
@@ -17,13 +17,14 @@ from levar.engine.loading import as_line, copy_runs, flattened
 from levar.engine.products import Weights, apply_fours
 
 _RUN = 96  # pixels: whole lanes, and an odd number of pairs of cache lines
-_FARTHEST = 1e12  # what one band can add to a function, so that squares fit in float32
+_FARTHEST = 1e9  # what one band can add to a function, so that squares fit in float32
 
 
 class Projection:
     """`matrix @ (spectrum - centre, 1)`, or with a `first` matrix, `matrix @ (what that gives, 1)`.
 
-    A pixel that is not valid gives NaN.
+    The functions must be whitened, or at least of a size near 1, since far larger values are cut
+    short. A pixel that is not valid gives NaN.
     """
 
     def __init__(
@@ -45,14 +46,15 @@ class Projection:
     def write(self, field: Field, out: np.ndarray) -> None:
         """Fill the (function, row, col) `out` from a tile's field."""
         mask = np.broadcast_to(True if field.mask is None else field.mask, field.shape)
-        if abs(field.data.strides[1]) < abs(field.data.strides[2]):  # read in the order of memory
+        _, down, across = map(abs, field.data.strides)
+        if len(mask) > 1 and down < across:  # read in the order of memory
             field = Field(field.data.swapaxes(1, 2), None, field.nodata, field.bands)
             mask = mask.T
             out = out.swapaxes(1, 2)
         _project(
             *flattened(field),
             field.marker,
-            np.ascontiguousarray(mask).view(np.uint8).copy(),
+            np.array(mask, order="C"),
             self._centre,
             self._units,
             self._first_count,

@@ -4,21 +4,19 @@ It does not depend on any band's unit, and no pixel can weigh much in it, howeve
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from levar.blocks.field import Field
 from levar.blocks.jit import summing_kernel
-from levar.blocks.threads import one_blas_thread, run_all
+from levar.blocks.threads import one_blas_thread
 from levar.detection.background.strips import strips_of
 from levar.engine.gram import NothingToFitError
-from levar.engine.products import cross_products, rows_of
+from levar.engine.products import line_products
 from levar.engine.projection import Projection
 
 FAR = 6.0  # standard deviations, in any one band
 _MOST_ROUNDS = 8
-_PART = 2560  # pixels that a thread multiplies at a time
 _FAINTEST = 1e-9  # a share of the variance below this is rounding noise
 # No band is trusted as if its noise were below these shares of its variance.
 _LEAST_NOISE = 1e-3
@@ -104,10 +102,7 @@ def fit_spectra(values: np.ndarray) -> Spectra:
     # A far pixel is drawn in, not dropped: a strong target's colour is worth a component.
     shrink = np.where(valid, FAR / np.maximum(reach, FAR), 0.0)
     mean = _standardise(pixels, centre, spread, shrink) / valid.sum()
-    rows = rows_of(pixels, len(pixels))
-    cuts = [*range(0, len(valid), _PART), len(valid)]
-    products = sum(run_all(lambda part: cross_products(*rows, *part), pairwise(cuts)))
-    covariance = products / valid.sum() - np.outer(mean, mean)
+    covariance = line_products(pixels) / valid.sum() - np.outer(mean, mean)
     with one_blas_thread():
         unique = 1 / np.linalg.inv(covariance + _FAINTEST * np.eye(len(mean))).diagonal()
     grid = valid.reshape(values.shape[1:])

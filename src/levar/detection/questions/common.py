@@ -8,6 +8,7 @@ from levar.base.arrays import Array
 from levar.blocks.field import Field
 from levar.detection.preparation import Prepared
 from levar.engine.channels import project, spectra_of
+from levar.engine.products import line_products
 
 _USUAL = 2.0  # times the median leverage: a row beyond this weighs less in a fit
 _FAINTEST = 1e-9  # of the largest variance: a direction with less is rounding noise
@@ -37,8 +38,9 @@ def binned(field: Field, groups: np.ndarray) -> Array:
 def moments(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean and covariance of (channel, pixel) values."""
     centre = values @ weights / weights.sum()
-    scaled = (values - centre[:, None]) * np.sqrt(weights / weights.sum())
-    return centre, scaled @ scaled.T
+    scaled = np.subtract(values, centre[:, None], order="C", dtype=float)
+    scaled *= np.sqrt(weights / weights.sum())
+    return centre, line_products(scaled)
 
 
 def whitener_of(covariance: np.ndarray) -> np.ndarray:

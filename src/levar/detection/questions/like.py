@@ -12,12 +12,13 @@ from functools import partial
 
 import numpy as np
 
+from levar.base.arrays import Array, both
 from levar.base.progress import checkpoint
 from levar.blocks.chunks import keep
 from levar.blocks.field import Field, has_data
 from levar.blocks.jit import summing_kernel
 from levar.blocks.lazy import count_in
-from levar.blocks.threads import one_blas_thread
+from levar.blocks.threads import one_blas_thread, run_all
 from levar.blocks.tiles import Tile, map_tiles
 from levar.detection.background.strips import read_strips, rows_to_sample
 from levar.detection.detectors import Scored
@@ -34,6 +35,7 @@ from levar.detection.questions.common import (
 )
 from levar.detection.questions.resampling import Resampled, in_unit_of, resampled
 from levar.engine.gram import NothingToFitError
+from levar.engine.projection import Projection
 from levar.recipe.library import Library
 
 THRESHOLD = 7.0  # for one spectrum. Real backgrounds have far longer tails than a Gaussian.
@@ -101,7 +103,8 @@ def score_like(prepared: Prepared, library: Library) -> Scored:
 
     field = prepared.field
     tile_pixels = _TILE_VALUES // max(field.channels, len(targets))
-    one = partial(_score_tile, background, wide, local)
+    whitening = _whitening(background.whitener, background.centre)
+    one = partial(_score_tile, whitening, background, wide, local)
     score, best = keep(map_tiles(one, field, halo=1, channels=2, pixels=tile_pixels))
     return Scored(
         score,
@@ -159,7 +162,7 @@ def _sample(field: Field) -> tuple[np.ndarray, np.ndarray]:
     pairs = rows_to_sample(field, max(math.ceil(share * field.shape[0]), _LEAST_ROWS))
     rows = np.union1d(pairs, np.maximum(pairs - 1, 0))
     strips = read_strips(field, rows).field.window(())
-    valid = _valid(strips)
+    valid: Array = both(strips.mask, has_data(strips.data, strips.nodata).all(axis=0))
     # A row counts if those above and below it were read too.
     surrounded = np.isin(rows - 1, [-1, *rows]) & np.isin(rows + 1, [*rows, field.shape[0]])
     whole = len(rows) == len(pairs)  # a region's own edge is no gap in the sample
@@ -170,10 +173,13 @@ def _sample(field: Field) -> tuple[np.ndarray, np.ndarray]:
             "the bands and the no-data value."
         )
     places = places[np.linspace(0, len(places) - 1, min(wanted, len(places))).astype(int)]
-    values = np.ascontiguousarray(strips.data[strips.band_index], np.result_type(strips.data, "f4"))
+    values = np.ascontiguousarray(strips.data, np.result_type(strips.data, "f4"))
     pixels = np.empty((field.channels, len(places)))
     rings = np.empty(pixels.shape)
-    _gather(values, valid, places, pixels, rings)
+    run_all(
+        lambda band: _gather(values[band], valid, places, pixels[band], rings[band]),
+        range(len(values)),
+    )
     return pixels, rings
 
 
@@ -205,10 +211,11 @@ def _fit(pixels: np.ndarray, rings: np.ndarray) -> tuple[_Background, np.ndarray
         whitener = whitener_of(groups @ covariance @ groups.T) @ groups
         if not len(whitener):
             raise NothingToFitError("The image is constant: it has no spectrum to compare.")
-        whitened = _whitened(whitener, pixels, centre)
+        whitening = _whitening(whitener, centre)
+        whitened = whitening.of(Field(pixels[:, None]))[:, 0]
         if rounds_left:
             weights = weights_for(squared_lengths(whitened))
-    around = _whitened(whitener, rings, centre)
+    around = whitening.of(Field(rings[:, None]))[:, 0]
     shares = (weights / weights.sum()).astype(np.float32)
     # The turn that sorts the components by how well their rings predict them (Switzer and Green's
     # maximum autocorrelation factors, 1984).
@@ -223,41 +230,34 @@ def _fit(pixels: np.ndarray, rings: np.ndarray) -> tuple[_Background, np.ndarray
     return _Background(centre, turn @ whitener, gain, miss), whitened, misses / miss[:, None]
 
 
-def _whitened(whitener: np.ndarray, values: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """(component, pixel) in single precision, from (band, ...) values in any type and layout."""
-    exact = np.result_type(values, np.float32)
-    centred = np.empty_like(values, np.float32)
-    with np.errstate(over="ignore", invalid="ignore"):  # pixels without data may hold anything
-        np.subtract(values.T, centre.astype(exact), out=centred.T, casting="same_kind")
-        return whitener.astype(np.float32) @ centred.reshape(len(centred), -1)
-
-
-def _valid(field: Field) -> np.ndarray:
-    """(row, col), of a field in memory."""
-    values = field.data[field.band_index]
-    valid = np.ones(field.shape, bool) if field.mask is None else field.mask.copy()
-    if field.nodata is not None or values.dtype.kind == "f":
-        valid &= has_data(values, field.nodata).all(axis=0)
-    return valid
+def _whitening(whitener: np.ndarray, centre: np.ndarray) -> Projection:
+    return Projection(centre, np.pad(whitener, ((0, 0), (0, 1))))
 
 
 def _score_tile(
-    background: _Background, wide: _Test, local: _Test, tile: Tile, out: np.ndarray
+    whitening: Projection,
+    background: _Background,
+    wide: _Test,
+    local: _Test,
+    tile: Tile,
+    out: np.ndarray,
 ) -> None:
     """`out` takes the score, and the number of the spectrum that gave it."""
-    field = tile.field
-    valid = _valid(field)
+    planes = np.empty((whitening.count, *tile.field.shape), np.float32)
+    whitening.write(tile.field, planes)
+    valid = ~np.isnan(planes[0])
+    if not valid.all():
+        planes[:, ~valid] = 0
+    misses = np.empty_like(planes)
+    _ring_misses(planes, valid, background.gain, background.miss, misses)
     with one_blas_thread():
-        whitened = _whitened(background.whitener, field.data[field.band_index], background.centre)
-        if not valid.all():
-            whitened[:, ~valid.ravel()] = 0
-        planes = whitened.reshape(-1, *valid.shape)
-        misses = np.empty_like(planes)
-        _ring_misses(planes, valid, background.gain, background.miss, misses)
-        both = [wide.statistics(whitened), local.statistics(misses.reshape(whitened.shape))]
-    both[1] += _WIDE_SHARE * (both[0] - both[1])
-    scores = [each.max(axis=0).reshape(valid.shape) for each in both]
-    best = [each.argmax(axis=0).reshape(valid.shape) for each in both]
+        tested = [
+            test.statistics(each.reshape(len(each), -1))
+            for test, each in ((wide, planes), (local, misses))
+        ]
+    tested[1] += _WIDE_SHARE * (tested[0] - tested[1])
+    scores = [each.max(axis=0).reshape(valid.shape) for each in tested]
+    best = [each.argmax(axis=0).reshape(valid.shape) for each in tested]
     # A lone pixel is judged better against its ring, so the wide test needs a second pixel.
     scores[0] = np.minimum(scores[0], highest_neighbour(np.where(valid, scores[0], np.nan)))
     out[0] = np.where(valid, np.maximum(*scores), np.nan)[tile.core]
@@ -286,22 +286,21 @@ def _standardise(
 def _gather(
     values: np.ndarray, valid: np.ndarray, places: np.ndarray, pixels: np.ndarray, rings: np.ndarray
 ) -> None:
-    """The values at `places`, and the means of their valid neighbours, or else their own."""
+    """One band's values at `places`, and the means of their valid neighbours, or else their own."""
     height, width = valid.shape
-    for band in range(len(values)):
-        for n in range(len(places)):
-            row = places[n, 0]
-            col = places[n, 1]
-            total = 0.0
-            count = 0
-            for i in range(max(row - 1, 0), min(row + 2, height)):
-                for j in range(max(col - 1, 0), min(col + 2, width)):
-                    if valid[i, j]:
-                        total += values[band, i, j]
-                        count += 1
-            own = np.float64(values[band, row, col])
-            pixels[band, n] = own
-            rings[band, n] = (total - own) / (count - 1) if count > 1 else own
+    for n in range(len(places)):
+        row = places[n, 0]
+        col = places[n, 1]
+        total = 0.0
+        count = 0
+        for i in range(max(row - 1, 0), min(row + 2, height)):
+            for j in range(max(col - 1, 0), min(col + 2, width)):
+                if valid[i, j]:
+                    total += values[i, j]
+                    count += 1
+        own = np.float64(values[row, col])
+        pixels[n] = own
+        rings[n] = (total - own) / (count - 1) if count > 1 else own
 
 
 @summing_kernel

@@ -109,7 +109,7 @@ def look_level(
     texture = pooled_leverage(Field.of(brightness), recipe, pattern_only=True)
     leverage = texture.score
     if is_dask(leverage):  # like the contrasts, with which it will share its chunks
-        leverage = keep(np.minimum(leverage, _MOST_TEXTURE).astype(np.float32))
+        leverage = keep(_in_float32(leverage))
     # Rounding counts as background too, or on flat ground one grey level would be a texture.
     unit = _background_mean(leverage) / USUAL_TEXTURE + look.rounding_share
     one = partial(_level_tile, scales, look, unit, leverage.shape)
@@ -133,10 +133,15 @@ def level_at(
     return level
 
 
+def _in_float32(leverage: Array) -> Array:
+    return np.minimum(leverage, _MOST_TEXTURE).astype(np.float32)
+
+
 def _background_mean(leverage: Array) -> float:
     """The unit of leverage is its mean, which a strong crowd would raise. This one it does not."""
-    runs, medians = runs_with_medians(sample_of(leverage))
-    return max(float(np.minimum(runs, _MOST_ROUGHNESS * medians[:, None]).mean()), _LEAST_UNIT)
+    runs, medians = runs_with_medians(_in_float32(sample_of(leverage)))
+    usual = np.minimum(runs, _MOST_ROUGHNESS * medians[:, None])
+    return max(float(usual.mean(dtype=float)), _LEAST_UNIT)
 
 
 def _doubt(whole_count: np.ndarray) -> np.ndarray:

@@ -24,7 +24,8 @@ _THINNEST = 2  # steps: the radius of what the default sizes find by themselves
 
 def coarse(planes: Array) -> Array:
     """The points of the grid, in an image or in each of several planes."""
-    return planes[..., STEP // 2 :: STEP, STEP // 2 :: STEP]
+    top, left = (min(STEP // 2, side - 1) for side in planes.shape[-2:])
+    return planes[..., top::STEP, left::STEP]
 
 
 def too_wide_notes(
@@ -35,7 +36,7 @@ def too_wide_notes(
     scales = [
         each for each in _SCALES if widest < STEP * each.size and each.size < max(planes.shape)
     ]
-    if not scales or not planes.size:
+    if not scales:
         return ()
     levels = run_all(lambda scale: _level(planes, look, scale), scales)
     level = np.maximum.reduce(levels)
