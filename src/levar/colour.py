@@ -49,7 +49,8 @@ class Picture:
         if is_ready_for_screen(scene):
             return cls(scene, bands, np.array([(0.0, 255.0)] * 3))
         values = sample(scene, bands)
-        limits = np.array([contrast(band) for band in values])
+        of_band = {band: contrast(values[bands.index(band)]) for band in set(bands)}
+        limits = np.array([of_band[band] for band in bands])
         (least, low), (high, most) = np.sort(limits, axis=0)[[0, -1]].T
         if scene.wavelengths is not None and high - low > ALIKE * (most - least):
             limits[:] = least, most
@@ -73,13 +74,9 @@ class Picture:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:, :], dtype)
 
-    def chip(self, window: Window) -> np.ndarray:
-        """A small window with its own brightness and contrast. Its usual colour keeps its hue."""
-        return chips_alike([self], window)[0]
-
 
 def chips_alike(pictures: Sequence[Picture], window: Window) -> list[np.ndarray]:
-    """The chip of each picture, all with one contrast, so that they can be compared."""
+    """A small window of each picture, all with one contrast. The usual colour keeps its hue."""
     centred = []
     largest = 0.0  # of the differences from the usual colour
     for picture in pictures:
@@ -139,12 +136,13 @@ def contrast(values: Array, clipped: float = CLIPPED) -> tuple[float, float]:
     Fill that no file declares is the lowest or the highest value there is, so those do not count.
     """
     values = np.asarray(values, float)
-    values = values[np.isfinite(values)]
+    values = np.sort(values[np.isfinite(values)])  # far faster than np.quantile
     if not len(values):
         return 0.0, 1.0
-    inner = values[(values > values.min()) & (values < values.max())] if clipped else values
+    inner = values[(values > values[0]) & (values < values[-1])] if clipped else values
     for some, share in ((inner, clipped), (values, 0)):
-        low, high = np.quantile(some, [share, 1 - share]) if len(some) else (0, 0)
+        places = np.multiply([share, 1 - share], len(some) - 1)
+        low, high = np.interp(places, np.arange(len(some)), some) if len(some) else (0, 0)
         if low < high:
             return float(low), float(high)
     return float(low), float(low + max(abs(low), 1))

@@ -6,7 +6,7 @@ from skimage.exposure import rescale_intensity
 
 from levar import Scene
 from levar.blocks.pyramid import thinned
-from levar.colour import Picture, colour_bands, contrast
+from levar.colour import Picture, chips_alike, colour_bands, contrast
 
 
 def cube(bands=31, shape=(60, 80)):
@@ -75,13 +75,13 @@ def test_a_chip_in_shadow_has_its_own_contrast():
     data[:, :30] /= 50
     picture, window = Picture.of(Scene(data)), np.s_[:20, :20]
     assert np.ptp(picture[window]) < 5
-    assert np.ptp(picture.chip(window)) > 150
+    assert np.ptp(chips_alike([picture], window)) > 150
 
 
 def test_a_chip_of_skin_keeps_its_colour_and_deepens_the_spot():
     photograph = np.full((20, 20, 3), (190, 150, 130), np.uint8)
     photograph[9, 9] -= np.uint8([10, 20, 15])
-    chip = Picture.of(Scene(photograph, channel_axis=2)).chip(np.s_[:, :])
+    (chip,) = chips_alike([Picture.of(Scene(photograph, channel_axis=2))], np.s_[:, :])
     assert chip[0, 0].tolist() == [190, 150, 130]
     assert chip[9, 9, 1] < 50
 

@@ -11,9 +11,8 @@ from levar.colour import Picture, chips_alike
 from levar.objects.segmentation import Segmentation
 
 LEAST_PIXELS = 15  # of the image across a chip
-OUTLINE = (0, 224, 255)
-Plane = tuple[int, ...]
-PicturesOf = Callable[[Plane], list[Picture]]
+OUTLINE = (0, 229, 255)  # unlike skin, soil and plants
+PicturesOf = Callable[[int], list[Picture]]  # of a plane, by its number in an object table
 
 
 def chips(
@@ -38,7 +37,7 @@ def chips(
         rows -= rows[0]
         columns -= columns[0]
 
-        pictures = pictures_of(tuple(map(int, np.unravel_index(box.plane, shape[:-2]))))
+        pictures = pictures_of(box.plane)
         step = math.ceil(side / (2 * pixels))
         sparse = [slice(span.start, span.stop, step) for span in window[1:]]
         seen = np.array(chips_alike(pictures, (sparse[0], sparse[1])))

@@ -113,7 +113,7 @@ def _sizes(
     one_level: np.ndarray,
     steps: np.ndarray,
 ) -> np.ndarray:
-    squares = steps @ whitener.T
+    squares = np.dot(steps, whitener.T)  # for a single column, @ is far slower
     squares *= squares
     squares += one_level
     return size_of(squares)

@@ -144,7 +144,8 @@ def busy_share(field: Field) -> float:
     steps = np.abs(np.diff(line[~np.isnan(line)]))
     if len(steps) < 20 * _STRETCH:
         return 1.0
-    change = np.median(steps[len(steps) % _STRETCH :].reshape(-1, _STRETCH), axis=1)
+    stretches = np.sort(steps[len(steps) % _STRETCH :].reshape(-1, _STRETCH), axis=1)
+    change = (stretches[:, _STRETCH // 2 - 1] + stretches[:, _STRETCH // 2]) / 2  # the median
     share = np.mean(change >= np.quantile(change, 0.95) / _CALM)
     return float(np.interp(share, (0, 0.25, 0.5), (0, 0.25, 1)))
 

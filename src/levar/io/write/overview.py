@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -13,13 +14,13 @@ import numpy as np
 from levar.colour import Picture
 from levar.io.write.figures import new_figure, save_figure
 from levar.io.write.maps import strips
+from levar.objects.chips import OUTLINE, chips
 from levar.objects.runs import locate
 from levar.scene import Scene
 
 if TYPE_CHECKING:
     from levar import Curve, Segmentation
 
-OUTLINE = (0, 229, 255)  # unlike skin, soil and plants
 _REGION_OUTLINE = (255, 255, 0)
 NUMBERED = 60  # the highest objects; more numbers would hide the image
 CHIP = 64
@@ -102,21 +103,10 @@ def outlined(
     return sheet.folded(np.asarray(image), 255)
 
 
-def chips(scene: Scene | None, found: Segmentation, rows: np.ndarray) -> np.ndarray:
-    """A close-up of the object in each of these rows of the table, side by side."""
-    from PIL import Image
-
-    planes = rows["plane"].tolist() if found.score.ndim > 2 else [0] * len(rows)
-    pictures = {plane: _picture(scene, found, plane) for plane in set(planes)}
-    cut = []
-    for row, plane in zip(rows, planes, strict=True):
-        reach = min(round(1.2 * math.sqrt(row["area"])) + 6, 128)
-        corner = np.round([row["row"], row["col"]]) - reach
-        top, left = np.minimum(corner, np.subtract(found.score.shape[-2:], 2 * reach + 1)).clip(0)
-        window = np.s_[int(top) : int(top) + 2 * reach + 1, int(left) : int(left) + 2 * reach + 1]
-        chip = Image.fromarray(pictures[plane].chip(window))
-        cut.append(np.asarray(chip.resize((CHIP, CHIP), Image.Resampling.BOX)))
-    return np.hstack(cut)
+def chip_strip(scene: Scene | None, found: Segmentation, labels: list[int]) -> np.ndarray:
+    """A close-up of each of these objects, side by side."""
+    pictures_of = cache(lambda plane: [_picture(scene, found, plane)])
+    return np.hstack(chips(pictures_of, found, labels, CHIP))
 
 
 def write_overview(

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from levar.base import atomic
-from levar.io.write.overview import CHIP, chips, outlined
+from levar.io.write.overview import CHIP, chip_strip, outlined
 from levar.objects.kinds import colours
 from levar.objects.segmentation import Segmentation
 from levar.workflow.analysis import Analysis
@@ -69,7 +69,8 @@ def picture_writers(analysis: Analysis) -> dict[str, Callable[[Path], None]]:
     picture = partial(outlined, scene, found, SIDE, with_region=is_confined)
     writers = {PICTURE: lambda path: _save(picture(), path)}
     if len(top := close_ups(found)):
-        writers[CLOSE_UPS] = lambda path: _save(chips(scene, found, top), path)
+        strip = partial(chip_strip, scene, found, top["label"].tolist())
+        writers[CLOSE_UPS] = lambda path: _save(strip(), path)
     return writers
 
 

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QAbstractScrollArea
 from levar import Scene, Segmentation
 from levar.base.progress import in_turn
 from levar.colour import Picture
-from levar.objects.chips import PicturesOf, Plane, chips
+from levar.objects.chips import PicturesOf, chips
 from levar.objects.kinds import colours
 from levar.objects.spectra import mean_spectra
 from napari_levar.docks.tune.object_table import MARKS
@@ -30,7 +30,7 @@ REJECTED_OPACITY = 0.35
 HEADING_COLOUR = "#20242b"
 
 Align = Qt.AlignmentFlag
-SceneOf = Callable[[Plane], Scene]
+SceneOf = Callable[[int], Scene]
 GetPicture = Callable[[], Picture]
 
 
@@ -243,7 +243,7 @@ class Gallery(Picking, QAbstractScrollArea):
         self._pictures_of = None  # or every redraw would try again
 
 
-def _pictures(scene_of: SceneOf, earlier: GetPicture | None, plane: Plane) -> list[Picture]:
+def _pictures(scene_of: SceneOf, earlier: GetPicture | None, plane: int) -> list[Picture]:
     later = Picture.of(scene_of(plane))
     return [later] if earlier is None else [earlier(), later]
 
@@ -260,7 +260,7 @@ def _write(painter: QPainter, cell: QRect, edge: Any, text: str, colour: str) ->
 def _group_spectra(
     scene_of: SceneOf, found: Segmentation, members: dict[int, np.ndarray]
 ) -> dict[int, np.ndarray]:
-    scene = scene_of(())  # a stack has no groups
+    scene = scene_of(0)  # a stack has no groups
     return {
         group: np.array(mean_spectra(scene, found, labels)[1:])
         for group, labels in in_turn(members.items())

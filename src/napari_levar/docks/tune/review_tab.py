@@ -243,7 +243,7 @@ class ReviewTab(Follower):
             own = None if self.spectrum.isHidden() else self.result.run
             if own and own.scene and objects.found and objects.current is not None:
                 plane = tuple(objects.centres([objects.current])[0, :-2].astype(int))
-                get_scene = partial(steps.spectra_behind, own, plane)
+                get_scene = partial(steps.spectra_behind, own.scene, plane)
                 several = not plane and objects.chosen.any()
                 labels = objects.labels(objects.chosen if several else [objects.current])
                 self.spectrum.show_objects(get_scene, objects.found, labels)
@@ -264,7 +264,7 @@ class ReviewTab(Follower):
     def _point_at(self, position: Any) -> None:
         own = None if self.spectrum.isHidden() else self.result.run
         if own and own.scene and (pixel := self._pixel_at(position)):
-            self.spectrum.show_pixel(partial(steps.spectra_behind, own, pixel[:-2]), pixel)
+            self.spectrum.show_pixel(partial(steps.spectra_behind, own.scene, pixel[:-2]), pixel)
         else:
             self.spectrum.hide_pixel()
 

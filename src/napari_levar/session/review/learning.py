@@ -108,6 +108,6 @@ class Learning(QObject):
 def _measured(
     teacher: Teacher | None, run: Analysis, found: Segmentation, grouping: bool
 ) -> tuple[Teacher, Measured, np.ndarray | None]:
-    teacher = teacher or Teacher(steps.image_behind(run, ()), run.detection)
+    teacher = teacher or Teacher(steps.image_behind(run), run.detection)
     measured = teacher.measured(found)
     return teacher, measured, measured.groups if grouping else None

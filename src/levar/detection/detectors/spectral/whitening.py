@@ -267,4 +267,4 @@ def _evidence(leading_count: int, squares: np.ndarray) -> np.ndarray:
 
 
 def _summed(squares: np.ndarray) -> np.ndarray:
-    return squares @ np.ones(squares.shape[1])  # several times faster than a sum over short rows
+    return np.dot(squares, np.ones(squares.shape[1]))  # much faster than a sum over short rows
