@@ -1,31 +1,29 @@
 """One recipe over many files."""
 
 import errno
+import operator
 import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import levar
 from levar.base import atomic
 from levar.base.errors import explain
 from levar.base.progress import Cancelled, Progress, in_turn, reports_progress, stage
+from levar.blocks.processes import Processes
 from levar.blocks.threads import run_all
-from levar.io.marks.canvas import Canvas
-from levar.io.marks.regions import regions_in_file
-from levar.io.packing import unpack_truth
 from levar.io.write.maps import suffixes
 from levar.recipe.settings import Recipe, as_recipe
-from levar.workflow.analysis import Analysis
-from levar.workflow.detecting import Image, earlier_for, with_references
-from levar.workflow.exporting import write_result
+from levar.workflow.detecting import Image, with_references
 from levar.workflow.inputs import Paths, as_paths
-from levar.workflow.kept import Kept, Work, has_counted, read_input, with_parts
-from levar.workflow.record import RECORD, Record, fingerprint
+from levar.workflow.kept import Work
+from levar.workflow.record import RECORD, Record
+from levar.workflow.studies.analyser import Analyser
 from levar.workflow.studies.folder import (
     StudyFolder,
     copies_since,
@@ -33,7 +31,6 @@ from levar.workflow.studies.folder import (
     spare_name,
     without_folders,
 )
-from levar.workflow.studies.marking import corrected_by_marks
 from levar.workflow.studies.migration import opened
 from levar.workflow.studies.plan import Task, Why, gather_images, plan
 from levar.workflow.studies.tables import Tables, empty_row, row_of
@@ -219,18 +216,23 @@ class Batch:
         if pixels and not self.lazy:
             most_bytes = min(first.size * _SMALL_PIXELS * (1 - unscored) / pixels, _SMALL_BYTES)
         small = [task for task in others if task.size <= most_bytes]
-        # Readers set warning filters, which threads would leave behind for one another.
-        with stage(len(small) / max(len(others), 1)), warnings.catch_warnings():
-            run_all(self._attempt, small)
+        with (
+            stage(len(small) / max(len(others), 1)),
+            warnings.catch_warnings(),  # readers set filters, which threads would leave behind
+            Processes(len(small)) as processes,
+        ):
+            # The lock that keeps the window's own saving apart holds only within one process.
+            run = operator.call if self.kept else processes.run
+            run_all(partial(self._attempt, run=run), small)
         self._tell()
         for task in in_turn([task for task in others if task.name not in self.outcomes], 1):
             self._attempt(task)
 
-    def _attempt(self, task: Task) -> None:
+    def _attempt(self, task: Task, run: Callable[..., Record] = operator.call) -> None:
         self.study.problems.pop(task.name, None)
         try:
             record = self._standing(task)
-            row = row_of(record or self._analyse(task), task.item.path)
+            row = row_of(record or run(self._analyser, task), task.item.path)
             self.outcomes[task.name] = _Outcome(row, skipped=record is not None)
         except Exception as error:
             if isinstance(error, Cancelled) or getattr(error, "errno", None) in _DISK_FULL:
@@ -272,56 +274,8 @@ class Batch:
         stands = task.why is None or (task.why is Why.VERSION and not self.overwrite)
         return earlier if stands else None
 
-    def _analyse(self, task: Task) -> Record:
-        item = task.item
-        origin = fingerprint(item.files())
-        earlier_image = None if task.since is None else earlier_for(item.path, task.since)
-        scene, region = read_input(item, task.recipe, self.lazy)
-        shape = scene.stacked + scene.shape
-        kept = Kept.of(item.path, shape, task.recipe.variable) if self.kept else None
-        record = task.earlier
-        if record is None or task.why is Why.IMAGE:
-            before = kept.record if kept else None
-            path = self.study.folder / (task.name + RECORD)
-            record = Record(path=path, shape=list(shape), work=before.work if before else {})
-        taken = record.work
-        canvas = Canvas(scene.shape, scene.georeference, scene.pixel_size)
-        if item.region and (regions := regions_in_file(item.region, canvas)):
-            record = replace(record, work=with_parts(record.work, regions=regions))
-        work = Work.of(record)
-        scene = work.apply(scene, item, region, task.recipe)
-        if scene.truth is None and record.by_hand and record.truth is not None:
-            scene = scene.replace(truth=unpack_truth(record.truth))
-        if work.review and task.why is Why.SETTINGS:
-            scene.notes += ("Its decisions were made under other settings.",)
-        with stage(0.8):
-            analysis = Analysis.run(scene, work.fitted(task.recipe), since=earlier_image)
-            if analysis.detection.mismatch:
-                raise ValueError(analysis.detection.mismatch)
-            analysis = analysis.replace(review=work.review)
-            if work.blind and work.marks is not None:
-                are_new = not has_counted(record, record.work["marks"])
-                analysis = corrected_by_marks(analysis, work.marks, overrule=are_new)
-            analysis.work_out("found", "curve")
-        if fingerprint(item.files()) != origin:
-            raise ValueError(f"{item.path.name} changed while it was analysed. Run it again.")
-        record = replace(
-            record,
-            source=None if item.bands else item.path,
-            image=task.image,
-            shape=list(shape),
-            origin=origin,
-            made_by=levar.__version__,
-            batch_recipe=self.recipe.to_dict(),
-            work=with_parts(record.work, review=analysis.review),
-            compared={} if task.why in (Why.SETTINGS, Why.VERSION) else record.compared,
-        )
-        record = write_result(
-            analysis,
-            record,
-            task.earlier,
-            format=self.study.format,
-            overview=self.study.overview,
-            overwrite=self.overwrite or task.why is not Why.IN_THE_WAY,
-        )
-        return kept.join(record, taken) if kept else record
+    @property
+    def _analyser(self) -> Analyser:
+        study = self.study
+        output = study.folder, study.format, study.overview, self.overwrite
+        return Analyser(self.recipe, *output, kept=self.kept, lazy=self.lazy)
