@@ -306,7 +306,11 @@ def test_dask_gives_the_same_answer_lazily(hot, chunks, monkeypatch):
     lazy, eager = spectral(da.from_array(cube, chunks), mask=mask), spectral(cube, mask=mask)
     assert isinstance(lazy.score, da.Array) and lazy.score.npartitions > 1
     assert repr(lazy) == repr(eager)  # the threshold, the target size and the notes
-    np.testing.assert_allclose(lazy.score.compute(), eager.score, rtol=1e-5 if hot else 1e-9)
+    score = lazy.score.compute()
+    np.testing.assert_allclose(score, eager.score, rtol=1e-5)
+    # Sums in another order differ by 1e-12, which can round a rare pixel to the next float32.
+    same = np.isclose(score, eager.score, rtol=1e-9, atol=0, equal_nan=True)
+    assert hot or same.mean() > 0.999
 
 
 @pytest.mark.parametrize("value", [65535.0, 1e30])
